@@ -1,0 +1,1 @@
+//! The only way out: URL policy, checked dialling and bounded exchanges.

@@ -1,0 +1,1 @@
+//! Ids, events, destinations and the pure delivery rules.

@@ -1,0 +1,1 @@
+//! The receiving side: API client, durable inbox and file collector.

@@ -1,0 +1,1 @@
+//! HTML and options to bytes, in a supervised Chromium.

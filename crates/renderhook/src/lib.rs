@@ -1,0 +1,1 @@
+//! HTML to PDFs and images, with signed webhooks.

@@ -1,0 +1,1 @@
+//! The operations that every face calls, and the background workers.

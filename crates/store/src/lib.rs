@@ -1,0 +1,1 @@
+//! Schema, SQL and the batching writer, on SQLite or PostgreSQL.

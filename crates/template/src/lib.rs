@@ -1,0 +1,1 @@
+//! Bounded Jinja evaluation, data schemas and the design gallery.

@@ -1,1 +1,19 @@
 //! The only way out: URL policy, checked dialling and bounded exchanges.
+
+mod address;
+mod connection;
+mod dial;
+mod exchange;
+mod policy;
+mod pool;
+mod resolve;
+mod target;
+mod tls;
+
+pub use address::is_public;
+pub use exchange::{Answer, Egress, Failure, Limits, Reason, Request};
+pub use ipnet::IpNet;
+pub use policy::Refusal;
+pub use resolve::{Resolve, SystemResolver};
+pub use target::Target;
+pub use tls::{TlsError, client_tls};

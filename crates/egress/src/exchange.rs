@@ -1,0 +1,170 @@
+//! One request and its answer, within a time and a size. Redirects are returned, never followed.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode, header::HOST};
+use http_body_util::Full;
+use ipnet::IpNet;
+use tokio_rustls::TlsConnector;
+
+use crate::{
+    Refusal, Resolve, Target,
+    connection::{Broken, Connection},
+    dial::dial,
+    policy::judge,
+    pool::Pool,
+};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Request {
+    pub method: Method,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// For everything: lookup, connect, handshake and the last byte of the answer.
+    pub timeout: Duration,
+    /// For the whole answer as it is sent, headers included.
+    pub max_bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Failure {
+    /// Set if the answer had begun.
+    pub status: Option<StatusCode>,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("The connection could not be made, or broke.")]
+    Connect,
+    #[error("The TLS handshake failed, or the certificate is not trusted for this host.")]
+    Tls,
+    #[error("The answer was not complete in time.")]
+    Timeout,
+    #[error("The answer is too large.")]
+    TooLarge,
+}
+
+impl Reason {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Refused(refusal) => refusal.code(),
+            Self::Connect => "connect",
+            Self::Tls => "tls",
+            Self::Timeout => "timeout",
+            Self::TooLarge => "response_too_large",
+        }
+    }
+}
+
+/// An HTTP client that can reach only what the policy allows. Clones share their connections.
+#[derive(Clone)]
+pub struct Egress(Arc<Inner>);
+
+struct Inner {
+    trusted: Vec<IpNet>,
+    resolver: Arc<dyn Resolve>,
+    tls: TlsConnector,
+    pool: Pool,
+}
+
+impl Egress {
+    /// `trusted` networks may be reached on any port, over HTTP too. Needs a Tokio runtime.
+    pub fn new(trusted: Vec<IpNet>, resolver: Arc<dyn Resolve>, tls: rustls::ClientConfig) -> Self {
+        Self(Arc::new(Inner { trusted, resolver, tls: Arc::new(tls).into(), pool: Pool::new() }))
+    }
+
+    /// Whether the target could be dialled now. Opens no socket to it.
+    pub async fn check(&self, target: &Target) -> Result<(), Refusal> {
+        let lookup = tokio::time::timeout(CHECK_TIMEOUT, self.permitted_addresses(target));
+        let verdict = lookup.await.unwrap_or(Err(Refusal::HostUnresolved));
+        // A wrong scheme or port is the more useful thing to hear about.
+        verdict.map(drop).or_else(|refusal| target.require_https_443().and(Err(refusal)))
+    }
+
+    pub async fn exchange(&self, target: &Target, request: Request, limits: Limits) -> Result<Answer, Failure> {
+        let mut status = None;
+        let exchange = self.send(target, &request, limits.max_bytes, &mut status);
+        let outcome = tokio::time::timeout(limits.timeout, exchange).await.unwrap_or(Err(Reason::Timeout));
+        outcome.map_err(|reason| Failure { status, reason })
+    }
+
+    async fn send(
+        &self,
+        target: &Target,
+        request: &Request,
+        max_bytes: usize,
+        status: &mut Option<StatusCode>,
+    ) -> Result<Answer, Reason> {
+        let mut idle = self.idle_connection(target).await;
+        loop {
+            let reused = idle.is_some();
+            let mut connection = match idle.take() {
+                Some(connection) => connection,
+                // Boxed: a TLS handshake's state is large, and most exchanges never need it.
+                None => Box::pin(self.connect(target)).await?,
+            };
+            match connection.send(on_the_wire(target, request), max_bytes, status).await {
+                Ok(answer) => {
+                    if connection.is_open().await {
+                        self.0.pool.put(&target.origin, connection);
+                    }
+                    return Ok(answer);
+                }
+                // The peer closed a kept-alive connection just as it was reused.
+                Err(Broken::Unanswered) if reused => {}
+                Err(Broken::Unanswered) => return Err(Reason::Connect),
+                Err(Broken::Midway(reason)) => return Err(reason),
+            }
+        }
+    }
+
+    async fn idle_connection(&self, target: &Target) -> Option<Connection> {
+        loop {
+            let mut connection = self.0.pool.take(&target.origin)?;
+            if connection.is_open().await {
+                return Some(connection);
+            }
+        }
+    }
+
+    async fn connect(&self, target: &Target) -> Result<Connection, Reason> {
+        dial(target, &self.permitted_addresses(target).await?, &self.0.tls).await
+    }
+
+    async fn permitted_addresses(&self, target: &Target) -> Result<Vec<IpAddr>, Refusal> {
+        if self.0.trusted.is_empty() {
+            target.require_https_443()?;
+        }
+        let addresses = match target.literal_address() {
+            Some(address) => vec![address],
+            None => self.0.resolver.resolve(target.host()).await,
+        };
+        judge(target, &addresses, &self.0.trusted)?;
+        Ok(addresses)
+    }
+}
+
+fn on_the_wire(target: &Target, request: &Request) -> http::Request<Full<Bytes>> {
+    let mut wire = http::Request::new(Full::new(request.body.clone()));
+    *wire.method_mut() = request.method.clone();
+    *wire.uri_mut() = target.path.clone();
+    *wire.headers_mut() = request.headers.clone();
+    wire.headers_mut().insert(HOST, target.host_header.clone());
+    wire
+}

@@ -1,0 +1,96 @@
+//! Which targets may be dialled. Pure: the addresses are an argument.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::{Target, is_public};
+
+/// Why the policy turns a URL down. The messages are shown to users.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("The URL is not well formed. Write it in full, starting with https://.")]
+    UrlMalformed,
+    #[error("The URL is longer than 2048 characters.")]
+    UrlTooLong,
+    #[error("The URL must use HTTPS.")]
+    SchemeNotHttps,
+    #[error("The URL must use port 443.")]
+    PortNot443,
+    #[error("The URL must not hold a user name or password.")]
+    UrlHasCredentials,
+    #[error("The URL's host name does not resolve to any address.")]
+    HostUnresolved,
+    #[error("The URL's host is, or resolves to, an address that is not on the public internet.")]
+    AddressNotPublic,
+}
+
+impl Refusal {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::UrlMalformed => "url_malformed",
+            Self::UrlTooLong => "url_too_long",
+            Self::SchemeNotHttps => "scheme_not_https",
+            Self::PortNot443 => "port_not_443",
+            Self::UrlHasCredentials => "url_has_credentials",
+            Self::HostUnresolved => "host_unresolved",
+            Self::AddressNotPublic => "address_not_public",
+        }
+    }
+}
+
+/// Every address must pass: one private answer among public ones refuses the name.
+pub(crate) fn judge(target: &Target, addresses: &[IpAddr], trusted: &[IpNet]) -> Result<(), Refusal> {
+    if addresses.is_empty() {
+        return Err(Refusal::HostUnresolved);
+    }
+    let untrusted = addresses.iter().filter(|address| !trusted.iter().any(|net| net.contains(&address.to_canonical())));
+    for address in untrusted {
+        target.require_https_443()?;
+        if !is_public(*address) {
+            return Err(Refusal::AddressNotPublic);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(url: &str, answers: &[&str], trusted: &[&str]) -> Result<(), Refusal> {
+        let target = Target::parse(url)?;
+        let answers = answers.iter().map(|address| address.parse().unwrap());
+        let addresses: Vec<IpAddr> = target.literal_address().into_iter().chain(answers).collect();
+        judge(&target, &addresses, &trusted.iter().map(|net| net.parse().unwrap()).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_public_https_name_passes() {
+        assert_eq!(verdict("https://a.example:443/in?x=1", &["11.0.0.1", "2a00::1"], &[]), Ok(()));
+    }
+
+    #[test]
+    fn one_private_answer_refuses_the_name() {
+        assert_eq!(verdict("https://a.example", &["11.0.0.1", "169.254.0.9"], &[]), Err(Refusal::AddressNotPublic));
+    }
+
+    #[test]
+    fn other_spellings_of_a_private_address_are_refused() {
+        let hosts =
+            "2130706433 0x7f000001 0177.0.0.1 127.1 １２７.0.0.1 [::ffff:7f00:1] [64:ff9b::7f00:1] [2002:7f00:1::]";
+        for host in hosts.split(' ') {
+            assert_eq!(verdict(&format!("https://{host}/"), &[], &[]), Err(Refusal::AddressNotPublic), "{host}");
+        }
+    }
+
+    #[test]
+    fn trust_lifts_the_scheme_and_port_rules_for_that_network_alone() {
+        let trusted = ["10.0.0.0/8"];
+        assert_eq!(verdict("http://a.example:81", &["10.1.1.1"], &trusted), Ok(()));
+        assert_eq!(verdict("http://a.example", &["10.1.1.1", "11.0.0.1"], &trusted), Err(Refusal::SchemeNotHttps));
+        assert_eq!(verdict("https://a.example:81", &["11.0.0.1"], &trusted), Err(Refusal::PortNot443));
+        assert_eq!(verdict("https://a.example", &["192.168.0.1"], &trusted), Err(Refusal::AddressNotPublic));
+        assert_eq!(verdict("https://me@a.example", &["10.1.1.1"], &trusted), Err(Refusal::UrlHasCredentials));
+    }
+}

@@ -1,0 +1,141 @@
+//! A pool of warm worker processes, shared fairly between accounts.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::process::Signal;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::Semaphore;
+
+use crate::wire::{self, Reply};
+use crate::{Fault, Request, worker};
+
+/// Only a request this slow can have made a worker large, and replacing the worker gives the memory back.
+const RETIRE_AFTER: Duration = Duration::from_millis(100);
+/// For a worker that is stuck without using CPU time.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller's mistake.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// Ours.
+    #[error("the template worker failed: {0}")]
+    Worker(#[from] io::Error),
+}
+
+/// Evaluates templates in child processes, which it starts when they are first needed.
+pub struct Engine {
+    program: PathBuf,
+    idle: Mutex<Vec<Worker>>,
+    workers: Semaphore,
+    /// An account gets half of the workers at most, so its costly templates keep nobody else waiting.
+    shares: Mutex<HashMap<String, Weak<Semaphore>>>,
+    share_size: usize,
+}
+
+impl Engine {
+    /// `program` must call [`worker::serve`] when its one argument is [`worker::SUBCOMMAND`].
+    pub fn new(program: PathBuf) -> Self {
+        let share_size = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+        let workers = Semaphore::new(2 * share_size);
+        Self { program, idle: Mutex::default(), workers, shares: Mutex::default(), share_size }
+    }
+
+    /// The HTML that the request makes.
+    pub async fn evaluate(&self, account: &str, request: Request<'_>) -> Result<String, Error> {
+        request.check_sizes()?;
+        let share = self.share_of(account);
+        let _permits = (share.acquire().await, self.workers.acquire().await);
+        let message = wire::encode_request(request);
+
+        let warm = self.idle.lock().pop();
+        if let Some(worker) = warm {
+            match self.ask(worker, &message).await {
+                // It may have died while idle, or of what earlier requests left behind: a fresh one decides.
+                Err(death) if death.signal != Some(Signal::XCPU) => {}
+                outcome => return conclude(outcome),
+            }
+        }
+        conclude(self.ask(self.start()?, &message).await)
+    }
+
+    fn share_of(&self, account: &str) -> Arc<Semaphore> {
+        let mut shares = self.shares.lock();
+        shares.get(account).and_then(Weak::upgrade).unwrap_or_else(|| {
+            shares.retain(|_, share| share.strong_count() > 0);
+            let share = Arc::new(Semaphore::new(self.share_size));
+            shares.insert(account.to_owned(), Arc::downgrade(&share));
+            share
+        })
+    }
+
+    fn start(&self) -> io::Result<Worker> {
+        let mut process = Command::new(&self.program)
+            .arg(worker::SUBCOMMAND)
+            .env_clear()
+            // The allocator's first arena and each thread's stack count against the memory limit.
+            .envs([("MIMALLOC_ARENA_RESERVE", "32MiB"), ("TOKIO_WORKER_THREADS", "1")])
+            // Ctrl-C is for the server, which then finishes its requests.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
+        let input = process.stdin.take().expect("stdin is piped");
+        let output = BufReader::with_capacity(64 << 10, process.stdout.take().expect("stdout is piped"));
+        Ok(Worker { process, input, output })
+    }
+
+    /// Owns the worker meanwhile, so that a caller who gives up ends it rather than leave a reply in its pipe.
+    async fn ask(&self, mut worker: Worker, message: &[u8]) -> Result<Reply, Death> {
+        let started = Instant::now();
+        let exchange = async {
+            worker.input.write_all(message).await?;
+            wire::read_reply(&mut worker.output).await
+        };
+        match tokio::time::timeout(GIVE_UP_AFTER, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+            Ok(reply) => {
+                if started.elapsed() < RETIRE_AFTER {
+                    self.idle.lock().push(worker);
+                }
+                Ok(reply)
+            }
+            Err(error) => {
+                // A process that is already dying keeps its own signal.
+                let _ = worker.process.start_kill();
+                let status = worker.process.wait().await.ok();
+                Err(Death { signal: status.and_then(|status| status.signal()).and_then(Signal::from_named_raw), error })
+            }
+        }
+    }
+}
+
+struct Worker {
+    process: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+struct Death {
+    signal: Option<Signal>,
+    error: io::Error,
+}
+
+fn conclude(outcome: Result<Reply, Death>) -> Result<String, Error> {
+    match outcome {
+        Ok(reply) => Ok(reply?),
+        // Out of CPU time, or of memory or stack.
+        Err(Death { signal: Some(Signal::XCPU | Signal::ABORT | Signal::SEGV), .. }) => Err(Fault::work_limit().into()),
+        Err(Death { error, .. }) => Err(error.into()),
+    }
+}

@@ -1,0 +1,142 @@
+//! What is wrong with a template, its schema or its data, in the words of the API.
+
+use minijinja::ErrorKind;
+use serde::{Deserialize, Serialize};
+
+/// Reasons quote names from the source or the schema, which can be of any length.
+const MAX_TEXT_CHARS: usize = 240;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Code {
+    Syntax,
+    MissingData,
+    Evaluation,
+    InvalidFilterInput,
+    DataInvalid,
+    SchemaInvalid,
+    BrandDataConflict,
+    SourceLimit,
+    DataLimit,
+    OutputLimit,
+    WorkLimit,
+}
+
+impl Code {
+    /// The API's error code.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Syntax => "template_syntax_error",
+            Self::MissingData => "template_missing_data",
+            Self::Evaluation => "template_evaluation_error",
+            Self::InvalidFilterInput => "template_invalid_filter_input",
+            Self::DataInvalid => "template_data_invalid",
+            Self::SchemaInvalid => "invalid_request",
+            Self::BrandDataConflict => "brand_data_conflict",
+            Self::SourceLimit => "template_source_limit",
+            Self::DataLimit => "template_data_limit",
+            Self::OutputLimit => "template_output_limit",
+            Self::WorkLimit => "template_work_limit",
+        }
+    }
+}
+
+/// A mistake of the caller's. It names places and rules, and never a value from the data.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub code: Code,
+    pub message: String,
+    pub details: Vec<Detail>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Detail {
+    /// `data` or `schema` followed by a JSON Pointer. `None` stands for the source, which each route names its own way.
+    pub field: Option<String>,
+    pub reason: String,
+    /// Counted from 1.
+    pub line: Option<u32>,
+    /// Counted from 1, in characters.
+    pub column: Option<u32>,
+}
+
+impl Detail {
+    pub(crate) fn new(field: &str, reason: &str) -> Self {
+        Self { field: Some(clip(field)), reason: clip(reason), line: None, column: None }
+    }
+}
+
+/// Marks an error as a filter's refusal of its input.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid filter input")]
+pub(crate) struct InvalidFilterInput;
+
+impl Fault {
+    pub(crate) fn new(code: Code, message: &str) -> Self {
+        Self { code, message: message.to_owned(), details: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, detail: Detail) -> Self {
+        self.details.push(detail);
+        self
+    }
+
+    pub(crate) fn work_limit() -> Self {
+        Self::new(
+            Code::WorkLimit,
+            "The template or its schema needs too much time, memory or nesting. Simplify its loops and patterns.",
+        )
+    }
+
+    pub(crate) fn from_jinja(outermost: &minijinja::Error, source: &str) -> Self {
+        // A fault inside a block comes wrapped in one that only says so.
+        let error = std::iter::successors(Some(outermost), |error| cause(error)).last().unwrap_or(outermost);
+        let reason = match error.detail() {
+            // The one message of the engine's that quotes its operands.
+            Some(detail) if detail.starts_with("unable to calculate") => "overflow or division by zero".to_owned(),
+            Some(detail) => detail.to_owned(),
+            None => error.kind().to_string(),
+        };
+        let located = if error.line().is_some() { error } else { outermost };
+        let before = located.range().and_then(|range| source.get(..range.start));
+        let column = before.and_then(|text| text.rsplit('\n').next()).map_or(0, |line| line.chars().count()) + 1;
+        let line = located.line().map(|line| before.map_or(line, |text| text.matches('\n').count() + 1) as u32);
+        let detail = Detail { field: None, reason: clip(&reason), line, column: line.and(Some(column as u32)) };
+        Self::classify(error, &reason).with(detail)
+    }
+
+    fn classify(error: &minijinja::Error, reason: &str) -> Self {
+        match error.kind() {
+            ErrorKind::SyntaxError | ErrorKind::BadEscape => {
+                Self::new(Code::Syntax, "The template is not valid Jinja. Correct it at the line and column given.")
+            }
+            ErrorKind::OutOfFuel => Self::work_limit(),
+            ErrorKind::WriteFailure => {
+                Self::new(Code::OutputLimit, "The template makes over 5 MiB of HTML. Split the document.")
+            }
+            // Arithmetic on a missing value is reported as a mismatch of types, with a note of what was missing.
+            kind if kind == ErrorKind::UndefinedError || reason.contains("` is undefined") => Self::new(
+                Code::MissingData,
+                "The template uses a value that the data lacks. Send it, or give it a default(…).",
+            ),
+            _ if std::error::Error::source(error).is_some_and(|cause| cause.is::<InvalidFilterInput>()) => {
+                Self::new(Code::InvalidFilterInput, "A filter was given a value that it can't use. Correct the value.")
+            }
+            _ if ["recursion limit", "too many elements", "too large"].iter().any(|sign| reason.contains(sign)) => {
+                Self::work_limit()
+            }
+            _ => Self::new(Code::Evaluation, "The template failed. Correct it at the line and column given."),
+        }
+    }
+}
+
+fn cause(error: &minijinja::Error) -> Option<&minijinja::Error> {
+    std::error::Error::source(error)?.downcast_ref()
+}
+
+fn clip(text: &str) -> String {
+    match text.char_indices().nth(MAX_TEXT_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,43 @@
+//! The child process that evaluates templates. The kernel ends it if a request takes too much.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::evaluate::Evaluator;
+use crate::wire;
+
+/// The argument that makes the engine's program call [`serve`].
+pub const SUBCOMMAND: &str = "template-worker";
+
+const MAX_MEMORY_BYTES: u64 = 512 << 20;
+
+/// The kernel counts whole seconds, so a request gets between this less one and this. CPU time rather than the
+/// clock's, so that a busy machine refuses nothing that an idle one accepts.
+const MAX_CPU_SECONDS: u64 = 3;
+
+/// Answers requests from standard input on standard output until the engine closes the pipe.
+pub fn serve() -> io::Result<()> {
+    limit(Resource::Core, 0)?;
+    limit(Resource::Data, MAX_MEMORY_BYTES)?;
+    let mut input = io::stdin().lock();
+    // `Stdout` would cut each reply in two at its last line break.
+    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut evaluator = Evaluator::default();
+    loop {
+        limit(Resource::Cpu, clock_gettime(ClockId::ProcessCPUTime).tv_sec as u64 + MAX_CPU_SECONDS)?;
+        match wire::read_request(&mut input, |request| evaluator.evaluate(request)) {
+            Ok(reply) => output.write_all(&wire::encode_reply(&reply)?)?,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
+    let maximum = getrlimit(resource).maximum;
+    Ok(setrlimit(resource, Rlimit { current: Some(wanted.min(maximum.unwrap_or(wanted))), maximum })?)
+}

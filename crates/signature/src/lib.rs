@@ -1,1 +1,9 @@
-//! Sign and verify Thirds-Signature webhook headers.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod sign;
+mod verify;
+
+pub use sign::{Key, standard_secret, standard_signature, thirds_signature};
+pub use verify::{Error, MAX_HEADER_BYTES, TOLERANCE_SECONDS, verify};

@@ -30,5 +30,8 @@ pub fn client_tls(extra_roots: Option<&Path>) -> Result<ClientConfig, TlsError> 
         }
         certificates.into_iter().try_for_each(|certificate| roots.add(certificate))?;
     }
-    Ok(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+    Ok(ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }

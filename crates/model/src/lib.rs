@@ -1,1 +1,22 @@
-//! Ids, events, destinations and the pure delivery rules.
+//! Ids, events, destinations and the pure delivery rules. Nothing here reads a clock but [`Clock`].
+
+mod account;
+mod delivery;
+mod event;
+mod id;
+pub mod json;
+mod pace;
+mod retry;
+mod time;
+mod webhook;
+mod word;
+
+pub use account::*;
+pub use delivery::*;
+pub use event::*;
+pub use id::*;
+pub use pace::*;
+pub use retry::*;
+pub use time::*;
+pub use webhook::*;
+pub use word::UnknownWord;

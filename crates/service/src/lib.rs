@@ -1,1 +1,113 @@
 //! The operations that every face calls, and the background workers.
+//!
+//! An operation is a method of [`Service`]. It takes the caller's [`Account`](renderhook_model::Account), ids as the
+//! text that the caller sent, and a request type; it validates, does the work, and returns the type that the API shows.
+
+mod accounts;
+mod auth;
+mod config;
+mod error;
+mod event_log;
+mod event_types;
+mod health;
+pub mod input;
+mod keys;
+mod master_key;
+mod node;
+mod page;
+mod publish;
+mod sessions;
+mod test_events;
+mod upkeep;
+mod webhooks;
+mod workers;
+
+use std::{ops::Deref, sync::Arc};
+
+pub use accounts::*;
+pub use auth::{Caller, random_secret};
+pub use config::*;
+pub use error::*;
+pub use event_log::*;
+pub use event_types::*;
+pub use keys::*;
+pub use master_key::MasterKey;
+pub use page::*;
+use prometheus_client::registry::Registry;
+pub use publish::*;
+use renderhook_delivery::Deliverer;
+use renderhook_egress::Egress;
+use renderhook_model::{Time, WebhookId};
+use renderhook_store::{Lease, Store};
+pub use sessions::*;
+pub use test_events::*;
+use tokio::sync::watch;
+pub use webhooks::*;
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Service(Arc<Shared>);
+
+pub struct Shared {
+    pub config: Config,
+    store: Store,
+    /// For destinations.
+    egress: Egress,
+    credentials: auth::Credentials,
+    master_key: MasterKey,
+    /// `None` until the node has joined, and while it is cut off.
+    lease: watch::Sender<Option<Lease>>,
+    workers: workers::Workers,
+    health: health::Health,
+}
+
+impl Deref for Service {
+    type Target = Shared;
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Store(#[from] renderhook_store::Error),
+    #[error(
+        "the master key is not the one that this store's secrets are encrypted with; \
+         set RENDERHOOK_MASTER_KEY to the key that the store was first started with"
+    )]
+    WrongMasterKey,
+}
+
+impl Service {
+    /// Checks that this node fits the store, and starts its workers.
+    pub async fn start(config: Config, secrets: Secrets, store: Store) -> std::result::Result<Self, StartError> {
+        let master_key = secrets.master_key.clone();
+        if store.setting_or_insert("master_key_id", master_key.id()).await? != master_key.id() {
+            return Err(StartError::WrongMasterKey);
+        }
+        let mut registry = Registry::with_prefix("renderhook");
+        let egress = Egress::new(config.allow_egress.clone(), config.resolver.clone(), config.tls.clone());
+        let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
+            String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?).ok().map(Into::into)
+        });
+        let deliverer = Deliverer::new(store.clone(), egress.clone(), config.delivery, open_secret, &mut registry);
+        let service = Self(Arc::new(Shared {
+            credentials: auth::Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
+            lease: watch::Sender::new(None),
+            workers: workers::Workers::default(),
+            health: health::Health::new(registry),
+            config,
+            store,
+            egress,
+            master_key,
+        }));
+        service.start_node(deliverer).await?;
+        service.spawn_worker("upkeep", service.clone().keep_tidy());
+        Ok(service)
+    }
+
+    pub fn now(&self) -> Time {
+        self.store.clock().now()
+    }
+}

@@ -1,0 +1,130 @@
+//! The parts of a request, with our errors in place of the framework's.
+
+use std::time::Duration;
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{HeaderMap, header::CONTENT_TYPE, request::Parts},
+    response::{IntoResponseParts, ResponseParts},
+};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use renderhook_service::{
+    Error,
+    input::{IdempotencyKey, misfit, parse_json},
+};
+use serde::de::DeserializeOwned;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
+
+use crate::{ApiError, ApiResult};
+
+pub const SMALL_BODY: usize = 16 * 1024;
+/// A body gets this long, and more for each byte that has come, so a trickle ends soon and a slow link still works.
+const BODY_GRACE: Duration = Duration::from_secs(10);
+const SLOWEST_BYTES_A_SECOND: usize = 32 * 1024;
+/// The memory that large bodies may hold together while they arrive.
+static ARRIVING_BYTES: Semaphore = Semaphore::const_new(256 << 20);
+
+/// A JSON body of at most `LIMIT` bytes. Put it after the caller's extractor, so that strangers' bodies are never read.
+pub struct JsonBody<T, const LIMIT: usize = SMALL_BODY>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for JsonBody<T, LIMIT> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
+        Ok(Self(parse_json(&read_json_bytes(request, LIMIT).await?)?))
+    }
+}
+
+/// The bytes of a body that says it is JSON.
+pub async fn read_json_bytes(request: Request, limit: usize) -> Result<Bytes, Error> {
+    if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
+        return Err(Error::new(415, "unsupported_media_type", "Send the body with Content-Type: application/json."));
+    }
+    read_body(request.into_body(), limit).await
+}
+
+/// The `Content-Type` without its parameters.
+pub fn media_type(headers: &HeaderMap) -> &str {
+    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    content_type.split(';').next().unwrap_or_default().trim()
+}
+
+pub async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
+    let too_large = || Error::too_large("The request's body", limit);
+    let incomplete = |why| Error::invalid("body", "invalid value", why);
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let (started, mut bytes, mut held) = (Instant::now(), Vec::new(), Vec::new());
+    loop {
+        let deadline = started + BODY_GRACE + Duration::from_secs((bytes.len() / SLOWEST_BYTES_A_SECOND) as u64);
+        let frame = timeout_at(deadline, body.frame())
+            .await
+            .map_err(|_| incomplete("The body came too slowly. Send it again."))?;
+        let Some(frame) = frame else { return Ok(bytes.into()) };
+        let frame = frame.map_err(|_| incomplete("The body was cut off. Send it again."))?;
+        let Ok(chunk) = frame.into_data() else { continue };
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        if bytes.is_empty() && body.is_end_stream() {
+            return Ok(chunk);
+        }
+        bytes.extend_from_slice(&chunk);
+        while bytes.len() > (held.len() + 1) * SMALL_BODY {
+            let room = ARRIVING_BYTES.try_acquire_many(SMALL_BODY as u32);
+            held.push(room.map_err(|_| Error::overloaded("too many large bodies are arriving"))?);
+        }
+    }
+}
+
+/// The variable parts of the path. One that cannot be read names nothing, so it is a 404.
+pub struct Path<T = String>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> ApiResult<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|_| Error::not_found())?.0))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
+        Ok(Self(query.map_err(|error| misfit(&error))?))
+    }
+}
+
+/// The `Idempotency-Key` header, if there is one.
+pub struct Idempotency(pub Option<IdempotencyKey>);
+
+impl<S: Send + Sync> FromRequestParts<S> for Idempotency {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        Ok(Self(parts.headers.get("idempotency-key").map(|key| IdempotencyKey::parse(key.as_bytes())).transpose()?))
+    }
+}
+
+/// Adds `Idempotency-Replayed: true` to an answer if it is one.
+pub struct Replayed(pub bool);
+
+impl IntoResponseParts for Replayed {
+    type Error = <[(&'static str, &'static str); 1] as IntoResponseParts>::Error;
+
+    fn into_response_parts(self, parts: ResponseParts) -> Result<ResponseParts, Self::Error> {
+        self.0.then_some([("idempotency-replayed", "true")]).into_response_parts(parts)
+    }
+}

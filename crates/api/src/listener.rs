@@ -1,0 +1,82 @@
+//! Accepts connections, and bounds what they can cost.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use rustix::process::{Resource, getrlimit};
+use tokio::{
+    io::AsyncReadExt,
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// Also how long an idle connection is kept.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_CONNECTIONS: u64 = 8192;
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_secs(2);
+const MAX_LINGER_BYTES: u64 = 64 << 20;
+
+/// Serves until `stop`, then finishes the requests that have begun.
+pub async fn serve(listener: TcpListener, app: Router, stop: CancellationToken) {
+    // The other descriptors are for deliveries, files and the store.
+    let most = getrlimit(Resource::Nofile).current.map_or(MAX_CONNECTIONS, |limit| MAX_CONNECTIONS.min(limit / 2));
+    let (room, connections) = (Arc::new(Semaphore::new(most as usize)), TaskTracker::new());
+    let accept = async {
+        let mut wind_down = stop.child_token();
+        loop {
+            if room.available_permits() == 0 {
+                // Idle and half-sent connections must not lock others out: they close now, and busy ones after their answer.
+                std::mem::replace(&mut wind_down, stop.child_token()).cancel();
+            }
+            let Ok(place) = room.clone().acquire_owned().await else { return };
+            match listener.accept().await {
+                Ok((socket, _)) => {
+                    let connection = serve_connection(socket, app.clone(), wind_down.child_token());
+                    connections.spawn(async move {
+                        connection.await;
+                        drop(place);
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(50)).await;
+                }
+            }
+        }
+    };
+    stop.run_until_cancelled(accept).await;
+    drop(listener);
+    connections.close();
+    timeout(SHUTDOWN_LIMIT, connections.wait()).await.ok();
+}
+
+async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: CancellationToken) {
+    socket.set_nodelay(true).ok();
+    // A client that stops reading an answer would otherwise keep its connection for ever.
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(&socket, 60_000).ok();
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    // Above our own limits, so that a request past those still gets the error envelope.
+    builder.max_headers(256).max_buf_size(160 * 1024);
+    // A request that has begun runs to its end even if the client goes, so no operation is left half done.
+    builder.half_close(true);
+    {
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(app)));
+        if wind_down.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            connection.await.ok();
+            return;
+        }
+    }
+    // Closing with a refused body unread would reset the connection, and the client would lose the answer that says why.
+    timeout(LINGER, tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink())).await.ok();
+}

@@ -1,0 +1,78 @@
+//! Events and their bodies.
+
+use std::io::Write;
+
+use bytes::Bytes;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{EventId, Time};
+
+pub const RENDER_CANCELLED: &str = "render.cancelled";
+pub const RENDER_FAILED: &str = "render.failed";
+pub const RENDER_SUCCEEDED: &str = "render.succeeded";
+/// The types that exist without being declared, sorted.
+pub const RENDER_EVENTS: [&str; 3] = [RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED];
+
+pub const MAX_EVENT_DATA_BYTES: usize = 256 * 1024;
+pub const MAX_EVENT_TYPE_LENGTH: usize = 100;
+
+/// A name such as `invoice.paid`. It needs no escaping in JSON, a URL or a space-separated list.
+pub fn is_event_type_name(name: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+    };
+    name.len() <= MAX_EVENT_TYPE_LENGTH && name.split('.').all(is_word)
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct EventType {
+    pub name: String,
+    #[schema(required)]
+    pub description: Option<String>,
+}
+
+/// An event without its data.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct EventHead {
+    pub id: EventId,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub created_at: Time,
+}
+
+impl EventHead {
+    pub fn new(id: EventId, kind: String) -> Self {
+        Self { id, kind, created_at: Time(id.seq()) }
+    }
+
+    /// The bytes that every attempt sends. `data` is JSON, and goes in untouched.
+    pub fn body(&self, data: &[u8]) -> Bytes {
+        let Self { id, kind, created_at } = self;
+        let mut body = Vec::with_capacity(data.len() + kind.len() + 112);
+        write!(body, r#"{{"id":"{id}","type":"{kind}","created_at":"{created_at}","data":"#)
+            .expect("a Vec takes any write");
+        body.extend_from_slice(data);
+        body.push(b'}');
+        body.into()
+    }
+}
+
+/// The `data` of a render event. `output` is `pdf` or `image`, and `state` is the job's final status.
+pub fn job_event_data(public_url: &str, output: &str, job_id: &str, state: &str, reference: Option<&str>) -> Bytes {
+    #[derive(Serialize)]
+    struct Data<'a> {
+        job: Job<'a>,
+    }
+    #[derive(Serialize)]
+    struct Job<'a> {
+        id: &'a str,
+        state: &'a str,
+        output: &'a str,
+        url: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reference: Option<&'a str>,
+    }
+    let job = Job { id: job_id, state, output, url: format!("{public_url}/v1/{output}/{job_id}"), reference };
+    serde_json::to_vec(&Data { job }).expect("strings serialise").into()
+}

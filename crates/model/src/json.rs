@@ -1,0 +1,75 @@
+//! What is asked of JSON that is kept as the sender wrote it.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+/// Parsers at the receiving end give up at about twice this.
+pub const MAX_DEPTH: usize = 64;
+
+/// Whether well-formed JSON nests deeper than [`MAX_DEPTH`].
+pub fn is_too_deep(json: &[u8]) -> bool {
+    // Counting is many times faster than walking, and settles nearly every case.
+    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() <= MAX_DEPTH {
+        return false;
+    }
+    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'{' | b'[', false) if depth == MAX_DEPTH => return true,
+            (b'{' | b'[', false) => depth += 1,
+            (b'}' | b']', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// A hash that ignores key order, spacing and how a string is escaped. Numbers count as they are written,
+/// since two that differ may round to the same float. Check [`is_too_deep`] first: this recurses.
+pub fn fingerprint(json: &RawValue) -> [u8; 32] {
+    let text = json.get();
+    let mut hash = Sha256::new_with_prefix(&text.as_bytes()[..1]);
+    if let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
+        for (key, value) in members {
+            hash.update(Sha256::digest(key));
+            hash.update(fingerprint(value));
+        }
+    } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
+        items.into_iter().for_each(|item| hash.update(fingerprint(item)));
+    } else if let Ok(string) = serde_json::from_str::<String>(text) {
+        hash.update(string);
+    } else {
+        hash.update(text);
+    }
+    hash.finalize().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn print(text: &str) -> [u8; 32] {
+        fingerprint(serde_json::from_str(text).unwrap())
+    }
+
+    #[test]
+    fn depth_counts_brackets_outside_strings() {
+        let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(!is_too_deep(nested(MAX_DEPTH).as_bytes()));
+        assert!(is_too_deep(nested(MAX_DEPTH + 1).as_bytes()));
+        assert!(!is_too_deep(format!(r#"["\"{}"]"#, "[".repeat(500)).as_bytes()));
+        assert!(!is_too_deep(format!("[{}1]", "[],".repeat(500)).as_bytes()));
+    }
+
+    #[test]
+    fn fingerprints_differ_only_where_meaning_does() {
+        assert_eq!(print(r#"{"a":[1,"é"],"b":{"c":1,"d":2}}"#), print(r#"{ "b":{"d":2,"c":1}, "a":[1,"\u00e9"] }"#));
+        assert_ne!(print("[1,2]"), print("[2,1]"));
+        assert_ne!(print(r#"["1"]"#), print("[1]"));
+        assert_ne!(print("[100000000000000000001]"), print("[100000000000000000002]"));
+    }
+}

@@ -1,0 +1,96 @@
+//! Instants, and the one clock that they come from.
+
+use std::{
+    fmt,
+    ops::{Add, Sub},
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A row's key: the microsecond at which it was written, nudged forward where needed so that keys
+/// rise in commit order. One number is thus a row's identity, its creation time and its place in a list.
+pub type Seq = i64;
+
+/// Microseconds since 1970, written as RFC 3339 in UTC to the millisecond.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn unix_seconds(self) -> u64 {
+        (self.0 / 1_000_000).max(0) as u64
+    }
+
+    /// Zero if `later` has passed.
+    pub fn until(self, later: Time) -> Duration {
+        Duration::from_micros(later.0.saturating_sub(self.0).max(0) as u64)
+    }
+
+    pub fn timestamp(self) -> Timestamp {
+        Timestamp::from_microsecond(self.0).unwrap_or(Timestamp::MAX)
+    }
+}
+
+fn micros(duration: Duration) -> i64 {
+    i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+    fn add(self, duration: Duration) -> Time {
+        Time(self.0.saturating_add(micros(duration)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+    fn sub(self, duration: Duration) -> Time {
+        Time(self.0.saturating_sub(micros(duration)))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:.3}", self.timestamp())
+    }
+}
+
+impl FromStr for Time {
+    type Err = jiff::Error;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(|timestamp: Timestamp| Time(timestamp.as_microsecond()))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(|_| de::Error::custom("not an RFC 3339 time"))
+    }
+}
+
+/// The system's clock. Clones share an offset, with which tests cross a day or a month at once.
+#[derive(Debug, Clone, Default)]
+pub struct Clock(Arc<AtomicI64>);
+
+impl Clock {
+    pub fn now(&self) -> Time {
+        Time(Timestamp::now().as_microsecond() + self.0.load(Relaxed))
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.0.fetch_add(micros(by), Relaxed);
+    }
+}

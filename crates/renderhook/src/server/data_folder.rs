@@ -1,0 +1,58 @@
+//! The folder of an embedded store, and the one-line files in it.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use secrecy::SecretString;
+
+pub struct DataFolder(pub PathBuf);
+
+impl DataFolder {
+    pub const API_KEY: &str = "api-key";
+    pub const DATABASE: &str = "renderhook.db";
+    pub const MASTER_KEY: &str = "master-key";
+    pub const OPERATOR_KEY: &str = "operator-key";
+    pub const PUBLISH_KEY: &str = "publish-key";
+    /// Where the server listens now, for client commands run beside it.
+    pub const URL: &str = "url";
+
+    /// Makes it if it is missing. A new or empty folder becomes its owner's alone.
+    pub fn create(path: &Path) -> Result<Self> {
+        let create = || -> io::Result<()> {
+            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            if fs::read_dir(path)?.next().is_none() {
+                // A mounted volume may belong to someone else; the files in it are private all the same.
+                fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
+            }
+            Ok(())
+        };
+        create().with_context(|| format!("cannot use {} as the data folder", path.display()))?;
+        Ok(Self(path.into()))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn read_secret(&self, name: &str) -> Result<Option<SecretString>> {
+        match fs::read_to_string(self.path(name)) {
+            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().into())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", self.path(name).display())),
+        }
+    }
+
+    /// All or nothing, for the owner alone, and on disk when this returns.
+    pub fn write_line(&self, name: &str, line: &str) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        writeln!(file, "{line}")?;
+        file.as_file().sync_all()?;
+        file.persist(self.path(name))?;
+        File::open(&self.0)?.sync_all()
+    }
+}

@@ -1,0 +1,149 @@
+//! Starts and stops a whole server.
+
+mod data_folder;
+mod options;
+mod postgres_url;
+pub mod secrets;
+
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use data_folder::DataFolder;
+pub use options::{Options, Role};
+pub use postgres_url::parse_postgres_url;
+use renderhook_egress::{Resolve, SystemResolver, client_tls};
+use renderhook_model::{Account, Clock};
+use renderhook_service::{Config, DeliverySettings, Roles, Service};
+use renderhook_store::{Database, Store};
+pub use secrets::GivenSecrets;
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+/// What a server takes from the machine around it, and tests replace.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub clock: Clock,
+    pub resolver: Arc<dyn Resolve>,
+    /// The `renderhook` binary, for work that is done in child processes.
+    pub program: PathBuf,
+}
+
+impl Surroundings {
+    pub fn of_this_process() -> Result<Self> {
+        let resolver = Arc::new(SystemResolver::new().context("cannot set up name lookups")?);
+        Ok(Self { clock: Clock::default(), resolver, program: std::env::current_exe()? })
+    }
+}
+
+pub struct Server {
+    /// Where it listens, as seen from this machine.
+    pub url: String,
+    pub service: Service,
+    /// Set by the first start on an embedded store.
+    pub first_account: Option<Account>,
+    stop_listening: CancellationToken,
+    listening: JoinHandle<()>,
+}
+
+impl Server {
+    /// It is answering requests when this returns.
+    pub async fn start(options: Options, given: GivenSecrets, surroundings: Surroundings) -> Result<Self> {
+        ensure!(
+            options.public_url.is_some() || !options.listen.ip().is_unspecified(),
+            "--listen is a wildcard address, so say with --public-url where customers reach this server"
+        );
+        let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
+        let url = local_url(listener.local_addr()?);
+        let config = configure(&options, &url, &surroundings)?;
+        let (database, folder, secrets) = match &options.database_url {
+            Some(database_url) => {
+                ensure!(
+                    options.files_url.is_some(),
+                    "with --database-url, give --files-url too: a place that every node sees"
+                );
+                (parse_postgres_url(database_url)?, None, given.check()?)
+            }
+            None => {
+                let Roles { api, deliver, .. } = config.roles;
+                ensure!(
+                    api && deliver,
+                    "a node on SQLite is the only one, so its --roles must include api and deliver"
+                );
+                let folder = DataFolder::create(&options.data)?;
+                let file = folder.path(DataFolder::DATABASE);
+                let secrets = given.or_from(&folder, !file.exists())?.check()?;
+                (Database::Sqlite(file), Some(folder), secrets)
+            }
+        };
+        let store = Store::open(database, surroundings.clock).await.context("cannot open the store")?;
+        let service = match Service::start(config, secrets, store.clone()).await {
+            Ok(service) => service,
+            Err(error) => {
+                store.close().await;
+                bail!(error);
+            }
+        };
+        let mut first_account = None;
+        if let Some(folder) = folder {
+            first_account = service.create_first_account(|key| folder.write_line(DataFolder::API_KEY, key)).await?;
+            // Only a convenience, and a full disk must not keep the server from starting.
+            folder.write_line(DataFolder::URL, &url).ok();
+        }
+        let (app, stop_listening) = (renderhook_api::app(service.clone(), faces()), CancellationToken::new());
+        let listening = tokio::spawn(renderhook_api::serve(listener, app, stop_listening.clone()));
+        Ok(Self { url, service, first_account, stop_listening, listening })
+    }
+
+    /// Serves until `stop` ends, then finishes what is in flight. Fails if a worker dies first.
+    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let has_crashed = tokio::select! {
+            () = stop => false,
+            () = self.service.crashed() => true,
+        };
+        self.stop().await;
+        ensure!(!has_crashed, "a worker died, so the server has stopped; nothing that it accepted is lost");
+        Ok(())
+    }
+
+    pub async fn stop(self) {
+        self.stop_listening.cancel();
+        self.service.stop(async { drop(self.listening.await) }).await;
+    }
+}
+
+/// What is served beside the API.
+fn faces() -> axum::Router<Service> {
+    axum::Router::new()
+}
+
+fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) -> Result<Config> {
+    let has = |role| options.roles.contains(&role);
+    Ok(Config {
+        public_url: options.public_url.clone().unwrap_or_else(|| local_url.into()),
+        roles: Roles { api: has(Role::Api), deliver: has(Role::Deliver), render: has(Role::Render) },
+        allow_egress: options.allow_egress.clone(),
+        resolver: surroundings.resolver.clone(),
+        tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
+        delivery: DeliverySettings { retry_schedule: options.retry_schedule, probe_pause: options.probe_pause },
+        event_retention: options.event_retention,
+    })
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    // The default of 128 drops connections when many clients arrive at once.
+    socket.listen(4096)
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}

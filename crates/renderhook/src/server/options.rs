@@ -1,0 +1,83 @@
+//! The flags of `renderhook serve`.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use ipnet::IpNet;
+use renderhook_model::RetrySchedule;
+use url::Url;
+
+#[derive(Clone, clap::Parser)]
+pub struct Options {
+    /// Folder for the SQLite file, rendered files and generated keys
+    #[arg(long, value_name = "DIR", default_value = "./renderhook-data")]
+    pub data: PathBuf,
+    /// Address of the API and the dashboard
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+    /// Origin at which customers reach this server [default: from --listen]
+    #[arg(long, value_name = "URL", value_parser = parse_origin)]
+    pub public_url: Option<String>,
+    /// A postgres:// URL, for several nodes; best given as its variable [default: SQLite in --data]
+    #[arg(long, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// Where rendered files go: file:///path or s3://bucket/prefix [default: a folder in --data]
+    #[arg(long, value_name = "URL")]
+    pub files_url: Option<String>,
+    /// What this node does
+    #[arg(long, value_name = "ROLE,…", value_delimiter = ',', default_value = "api,deliver,render")]
+    pub roles: Vec<Role>,
+
+    /// Networks trusted as destinations, on any port and over HTTP too
+    #[arg(long, value_name = "CIDR,…", value_delimiter = ',', value_parser = parse_network, help_heading = "Delivery")]
+    pub allow_egress: Vec<IpNet>,
+    /// PEM file of extra trusted root certificates
+    #[arg(long, value_name = "FILE", help_heading = "Delivery")]
+    pub egress_ca: Option<PathBuf>,
+    /// The seven waits between eight attempts
+    #[arg(long, value_name = "D,…", default_value = "10s,2m,30m,3h,5h,7h,8h", value_parser = parse_schedule, help_heading = "Delivery")]
+    pub retry_schedule: RetrySchedule,
+    /// Longest pause between attempts to a destination that keeps failing
+    #[arg(long, value_name = "D", default_value = "15m", value_parser = parse_duration, help_heading = "Delivery")]
+    pub probe_pause: Duration,
+    /// How long events and attempts are kept
+    #[arg(long, value_name = "D", default_value = "30d", value_parser = parse_duration, help_heading = "Delivery")]
+    pub event_retention: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Role {
+    Api,
+    Deliver,
+    Render,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
+    duration.ok_or_else(|| "write a number and a unit, such as 50ms, 10s, 2m, 3h or 30d".into())
+}
+
+fn parse_schedule(text: &str) -> Result<RetrySchedule, String> {
+    let waits = text.split(',').map(parse_duration).collect::<Result<Vec<_>, _>>()?;
+    waits.try_into().map(RetrySchedule).map_err(|waits: Vec<_>| format!("give seven waits, not {}", waits.len()))
+}
+
+fn parse_network(text: &str) -> Result<IpNet, String> {
+    let text = text.trim();
+    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    network.map_err(|_| "write a network such as 10.0.0.0/8, or one address".into())
+}
+
+fn parse_origin(text: &str) -> Result<String, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let origin = url
+        .map(|url| (url.origin().ascii_serialization(), url))
+        .filter(|(origin, url)| url.as_str() == format!("{origin}/"));
+    origin
+        .map(|(origin, _)| origin)
+        .ok_or_else(|| "write a scheme and a host with no path, such as https://hooks.example.com".into())
+}

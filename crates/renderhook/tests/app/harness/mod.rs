@@ -1,0 +1,36 @@
+//! What the tests stand on.
+
+mod app;
+mod client;
+mod receiver;
+mod resolver;
+mod site;
+
+use std::time::Duration;
+
+pub use app::*;
+pub use client::*;
+pub use receiver::*;
+pub use resolver::*;
+pub use serde_json::{Value, json};
+pub use site::*;
+
+/// Far longer than anything should take, so that a busy machine fails no test.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// For a state that nothing announces: asks until `probe` gives something.
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe().await {
+            return found;
+        }
+        assert!(tokio::time::Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(15)).await;
+    }
+}
+
+/// `text(&body["id"])`
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).to_owned()
+}

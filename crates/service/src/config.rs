@@ -1,0 +1,34 @@
+//! What the operator chooses at start-up.
+
+use std::{sync::Arc, time::Duration};
+
+pub use renderhook_delivery::Settings as DeliverySettings;
+use renderhook_egress::{IpNet, Resolve};
+use secrecy::SecretString;
+
+use crate::MasterKey;
+
+pub struct Config {
+    /// Scheme and host, with no slash at the end.
+    pub public_url: String,
+    pub roles: Roles,
+    pub allow_egress: Vec<IpNet>,
+    pub resolver: Arc<dyn Resolve>,
+    pub tls: rustls::ClientConfig,
+    pub delivery: DeliverySettings,
+    /// How long events and attempts are kept.
+    pub event_retention: Duration,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Roles {
+    pub api: bool,
+    pub deliver: bool,
+    pub render: bool,
+}
+
+pub struct Secrets {
+    pub master_key: MasterKey,
+    pub operator_key: SecretString,
+    pub publish_key: Option<SecretString>,
+}

@@ -1,0 +1,88 @@
+//! Readiness and metrics.
+
+use std::time::Duration;
+
+use prometheus_client::{
+    encoding::text::{encode_eof, encode_registry},
+    metrics::{
+        counter::ConstCounter,
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+    },
+    registry::Registry,
+};
+use renderhook_store::{Backlog, Lease};
+use tokio::{sync::Mutex, time::timeout};
+
+use crate::{Error, Result, Service};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) struct Health {
+    registry: Registry,
+    /// Anyone may ask for a check, so only one at a time gets to queue for the writer.
+    checking: Mutex<()>,
+}
+
+impl Health {
+    pub(crate) fn new(registry: Registry) -> Self {
+        Self { registry, checking: Mutex::new(()) }
+    }
+}
+
+impl Service {
+    /// Succeeds if the store takes writes and this node's workers are running.
+    pub async fn check_ready(&self) -> Result<()> {
+        let not_ready = |why: &'static str| Error::new(503, "overloaded", why).retry_after(1);
+        if self.workers.stopping.is_cancelled() {
+            return Err(not_ready("This node is shutting down."));
+        }
+        let check = async {
+            let _turn = self.health.checking.lock().await;
+            self.store.check().await
+        };
+        match timeout(CHECK_TIMEOUT, check).await {
+            Err(_) => Err(not_ready("The store is not answering.")),
+            Ok(Err(error)) => Err(not_ready("The store is not taking writes.").caused_by(error)),
+            Ok(Ok(())) if self.lease.borrow().as_ref().is_some_and(Lease::is_valid) => Ok(()),
+            Ok(Ok(())) => Err(not_ready("This node's workers are waiting to join the store again.")),
+        }
+    }
+
+    /// For the whole store, whichever node is asked.
+    pub async fn backlog(&self) -> Result<Backlog> {
+        Ok(self.store.backlog().await?)
+    }
+
+    /// Prometheus text. While the store is down, it leaves out only what is read from there.
+    pub async fn metrics(&self) -> Result<String> {
+        let mut current = Registry::with_prefix("renderhook");
+        let accepted = ConstCounter::new(self.store.events_accepted());
+        current.register("events_accepted", "Events that this node has stored", accepted);
+        let backlog = timeout(CHECK_TIMEOUT, self.backlog()).await.ok().and_then(Result::ok);
+        current.register("store_up", "Whether the store answered", ConstGauge::new(i64::from(backlog.is_some())));
+        if let Some(backlog) = backlog {
+            let states = [("pending", backlog.pending), ("held", backlog.held), ("failed", backlog.failed)];
+            current.register("backlog", "Deliveries that have not arrived, by state", gauges("state", &states));
+            let age = backlog.oldest_pending.map_or(0.0, |oldest| oldest.until(self.now()).as_secs_f64());
+            current.register("backlog_age_seconds", "Age of the oldest pending delivery's event", ConstGauge::new(age));
+            let reasons =
+                [("delivery_failure", backlog.disabled_by_failures), ("owner_request", backlog.disabled_by_owner)];
+            current.register("destinations_disabled", "Disabled destinations, by reason", gauges("reason", &reasons));
+        }
+        let mut text = String::new();
+        for registry in [&self.health.registry, &current] {
+            encode_registry(&mut text, registry).map_err(Error::internal)?;
+        }
+        encode_eof(&mut text).map_err(Error::internal)?;
+        Ok(text)
+    }
+}
+
+fn gauges(label: &'static str, values: &[(&'static str, i64)]) -> Family<[(&'static str, &'static str); 1], Gauge> {
+    let family = Family::<_, Gauge>::default();
+    for (name, value) in values {
+        family.get_or_create(&[(label, *name)]).set(*value);
+    }
+    family
+}

@@ -1,0 +1,118 @@
+//! Keeps this node's lease, and its lanes in step with the shards that it holds.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use renderhook_delivery::{Deliverer, Lanes};
+use renderhook_model::ATTEMPT_TIMEOUT;
+use renderhook_store::{Membership, Result, Topic, Watcher};
+use tokio::time::{sleep, timeout};
+
+use crate::Service;
+
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+/// A safety net: every delivery is announced to its lane, so this search should find nothing new.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(60);
+const LANES_DRAIN_LIMIT: Duration = ATTEMPT_TIMEOUT.saturating_add(Duration::from_secs(5));
+const WORKERS_DRAIN_LIMIT: Duration = Duration::from_secs(40);
+
+/// The time from joining until the lease is lost or given up.
+struct Term {
+    membership: Membership,
+    lanes: Arc<Lanes>,
+    serving: u64,
+    /// Shards whose waiting work has yet to be looked for.
+    unsearched: u64,
+    searched_at: Instant,
+    nodes: Watcher,
+    missed: Watcher,
+}
+
+impl Service {
+    pub(crate) async fn start_node(&self, deliverer: Arc<Deliverer>) -> Result<()> {
+        let (service, first) = (self.clone(), self.begin_term(&deliverer).await?);
+        self.workers.supervise(&self.workers.node, "node", async move {
+            service.serve_term(first).await;
+            while !service.workers.stopping.is_cancelled() {
+                match service.begin_term(&deliverer).await {
+                    Ok(term) => service.serve_term(term).await,
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot join the store, and will try again");
+                        service.wait_up_to(RENEW_INTERVAL / 2, std::future::pending::<()>()).await;
+                    }
+                }
+            }
+        });
+        Ok(())
+    }
+
+    async fn begin_term(&self, deliverer: &Arc<Deliverer>) -> Result<Term> {
+        let (nodes, missed) = (self.store.watch(Topic::Nodes), self.store.watch(Topic::Missed));
+        let mut membership = self.store.join(self.config.roles.deliver).await?;
+        let lanes = Arc::new(Lanes::start(deliverer.clone(), membership.lease().clone()));
+        let serving = membership.renew(0).await?;
+        let unsearched = lanes.serve(serving);
+        self.lease.send_replace(Some(membership.lease().clone()));
+        Ok(Term { membership, lanes, serving, unsearched, searched_at: Instant::now(), nodes, missed })
+    }
+
+    async fn serve_term(&self, mut term: Term) {
+        let (lease, lanes) = (term.membership.lease().clone(), term.lanes.clone());
+        let drained = async {
+            self.workers.stopping.cancelled().await;
+            let workers = timeout(WORKERS_DRAIN_LIMIT, self.workers.tasks.wait());
+            if !matches!(tokio::join!(timeout(LANES_DRAIN_LIMIT, lanes.drain()), workers), (Ok(()), Ok(()))) {
+                tracing::warn!("stopping with work unrecorded; it will be done again");
+            }
+        };
+        let is_stopping = tokio::select! {
+            () = self.keep_up(&mut term) => false,
+            () = lease.lost() => false,
+            () = drained => true,
+        };
+        self.lease.send_replace(None);
+        if !is_stopping {
+            tracing::warn!("this node lost its lease, and has stopped its work until it joins again");
+        } else if let Err(error) = term.membership.leave().await {
+            tracing::warn!(%error, "could not hand the lease back; it will run out instead");
+        }
+    }
+
+    /// Never returns.
+    async fn keep_up(&self, term: &mut Term) {
+        loop {
+            if let Err(error) = self.renew_and_search(term).await {
+                tracing::warn!(%error, "cannot reach the store, and will try again");
+            }
+            tokio::select! {
+                () = sleep(RENEW_INTERVAL) => {}
+                () = term.nodes.announced() => {}
+                () = term.missed.announced() => {
+                    term.lanes.reload_all();
+                    term.unsearched = u64::MAX;
+                    // Failing commits announce this again and again.
+                    sleep(RENEW_INTERVAL / 4).await;
+                }
+            }
+        }
+    }
+
+    async fn renew_and_search(&self, term: &mut Term) -> Result<()> {
+        // Alone on an embedded store, it has nobody to prove itself to.
+        if self.store.is_shared() {
+            term.serving = term.membership.renew(term.lanes.busy_shards()).await?;
+        }
+        if self.workers.stopping.is_cancelled() {
+            return Ok(());
+        }
+        term.unsearched |= term.lanes.serve(term.serving);
+        if term.searched_at.elapsed() > SEARCH_INTERVAL {
+            (term.unsearched, term.searched_at) = (u64::MAX, Instant::now());
+        }
+        term.lanes.find_work(term.unsearched & term.serving).await?;
+        term.unsearched = 0;
+        Ok(())
+    }
+}

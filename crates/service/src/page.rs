@@ -1,0 +1,59 @@
+//! Pages of a list, and the cursors between them.
+
+use renderhook_model::Seq;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{Error, Result};
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+    /// Clamped to 1–100; 20 if left out.
+    pub limit: Option<i64>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    /// Null on the last page.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+}
+
+impl PageQuery {
+    pub(crate) fn limit(&self) -> i64 {
+        self.limit.unwrap_or(20).clamp(1, 100)
+    }
+
+    pub(crate) fn position(&self) -> Result<Option<Seq>> {
+        self.cursor.as_deref().map(parse_cursor).transpose()
+    }
+
+    /// A page of a newest-first list. `fetch` gets the key to stay below and how many rows to return.
+    pub(crate) async fn newest_first<T, Rows: Future<Output = renderhook_store::Result<Vec<T>>>>(
+        &self,
+        seq: fn(&T) -> Seq,
+        fetch: impl FnOnce(Seq, i64) -> Rows,
+    ) -> Result<Page<T>> {
+        // One more than is shown tells whether there is another page.
+        let mut data = fetch(self.position()?.unwrap_or(Seq::MAX), self.limit() + 1).await?;
+        let has_more = data.len() > self.limit() as usize;
+        data.truncate(self.limit() as usize);
+        Ok(Page { next_cursor: data.last().filter(|_| has_more).map(seq).map(cursor_at), data })
+    }
+}
+
+pub(crate) fn cursor_at(position: Seq) -> String {
+    format!("c{position:016x}")
+}
+
+fn parse_cursor(cursor: &str) -> Result<Seq> {
+    let position = cursor.strip_prefix('c').and_then(|hex| Seq::from_str_radix(hex, 16).ok());
+    position.filter(|position| cursor_at(*position) == cursor).ok_or_else(|| {
+        Error::new(400, "invalid_cursor", "Send a next_cursor exactly as it was given, or leave it out to start again.")
+    })
+}

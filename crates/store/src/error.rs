@@ -1,0 +1,32 @@
+//! What can go wrong in the store. No message holds a stored value.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// Locked, full, overloaded or out of reach: worth trying again.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the store failed: {0}")]
+    Fault(String),
+    #[error("another Renderhook process is using this store; stop it, or give this one its own --data folder")]
+    InUse,
+    #[error("this store has format {found}, and this release reads up to {supported}; run a newer release")]
+    NewerFormat { found: i64, supported: i64 },
+}
+
+impl Error {
+    pub(crate) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+
+    pub(crate) fn fault(cause: impl ToString) -> Self {
+        Self::Fault(cause.to_string())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::unavailable(error)
+    }
+}

@@ -1,0 +1,39 @@
+//! Brings the schema up to this release's format.
+
+use crate::{
+    Error, Result,
+    db::{Conn, Driver, params},
+};
+
+/// The scripts of each format, oldest first. A released format's scripts never change.
+#[rustfmt::skip]
+const FORMATS: &[&[&str]] = &[&[
+    include_str!("../migrations/1/accounts.sql"),
+    include_str!("../migrations/1/delivery.sql"),
+]];
+
+/// One transaction under the write lock, so nodes that start together migrate once.
+pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
+    let mut conn = driver.begin().await?;
+    let (found, supported) = (format(&mut conn).await?, FORMATS.len() as i64);
+    if found > supported {
+        return Err(Error::NewerFormat { found, supported });
+    }
+    if found < supported {
+        for script in FORMATS[found as usize..].iter().copied().flatten() {
+            conn.define(script).await?;
+        }
+        conn.execute("UPDATE state SET format = $1", &params![supported]).await?;
+    }
+    conn.commit().await
+}
+
+async fn format(conn: &mut Conn) -> Result<i64> {
+    let has_schema = match conn {
+        Conn::Sqlite(_) => "SELECT count(*) FROM sqlite_schema WHERE name = 'state'",
+        Conn::Postgres(_) => {
+            "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'state'"
+        }
+    };
+    if conn.one(has_schema, &[]).await? { conn.one("SELECT format FROM state", &[]).await } else { Ok(0) }
+}

@@ -1,0 +1,154 @@
+//! Records attempts: the log entry, the delivery's next state and the failure count, together.
+
+use std::collections::{HashMap, HashSet};
+
+use renderhook_model::{Delivery, DisabledReason, FAILURES_THAT_DISABLE, Outcome, Pause, Seq, Time};
+
+use crate::{
+    LaneSignal, Lease, Result, Topic,
+    db::{Row, params},
+    tx::Tx,
+};
+
+/// The `due_at` of a delivery that is out of attempts.
+pub(crate) const FAILED: Time = Time(-1);
+
+/// What follows an attempt.
+#[derive(Debug, Clone, Copy)]
+pub enum Next {
+    Delivered,
+    RetryAt(Time),
+    GiveUp,
+    /// It was a test, which is never retried and leaves the failure count alone.
+    TestOver,
+}
+
+pub struct AttemptResult {
+    lease: Lease,
+    webhook: Seq,
+    delivery: Delivery,
+    outcome: Outcome,
+    next: Next,
+    pause: Pause,
+    /// Set after a failed write, since a commit whose answer was lost may have happened.
+    pub(crate) may_be_recorded: bool,
+}
+
+impl AttemptResult {
+    /// `pause` is the destination's, after this attempt.
+    pub fn new(lease: Lease, webhook: Seq, mut delivery: Delivery, outcome: Outcome, next: Next, pause: Pause) -> Self {
+        delivery.body = Default::default();
+        Self { lease, webhook, delivery, outcome, next, pause, may_be_recorded: false }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Health {
+    disabled_reason: Option<DisabledReason>,
+    failure_count: i64,
+    pause: Pause,
+}
+
+impl Health {
+    fn count(&mut self, result: &AttemptResult) {
+        self.pause = result.pause;
+        self.failure_count = match result.next {
+            Next::Delivered => 0,
+            Next::RetryAt(_) | Next::GiveUp => self.failure_count + 1,
+            Next::TestOver => return,
+        };
+        if self.failure_count >= FAILURES_THAT_DISABLE {
+            self.disabled_reason.get_or_insert(DisabledReason::DeliveryFailure);
+        }
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) async fn record_results(&mut self, results: &[AttemptResult]) -> Result<()> {
+        let results: Vec<_> = results.iter().filter(|result| self.holds(&result.lease)).collect();
+        let before = self.health_of(&results).await?;
+        let mut after = before.clone();
+        let (mut attempts, mut delivered, mut undelivered) = (Vec::new(), Vec::new(), Vec::new());
+        for result in &results {
+            let &&AttemptResult { webhook, ref delivery, outcome, next, .. } = result;
+            // A destination that is missing was deleted while the attempt was in flight.
+            let Some(health) = after.get_mut(&webhook) else { continue };
+            let (event, retry_count) = (delivery.event.seq(), delivery.retry_count);
+            match next {
+                Next::TestOver if !self.end_test(result).await? => continue,
+                Next::TestOver => {}
+                _ if result.may_be_recorded && !self.awaits(result).await? => continue,
+                Next::Delivered => delivered.push(params![event, webhook]),
+                Next::RetryAt(due_at) => undelivered.push(params![event, webhook, retry_count + 1, due_at]),
+                Next::GiveUp => undelivered.push(params![event, webhook, retry_count + 1, FAILED]),
+            }
+            health.count(result);
+            let event = (!matches!(next, Next::TestOver)).then_some(event);
+            let Outcome { status_code, reason, duration } = outcome;
+            let (seq, kind, duration_ms) = (self.next_seq(), &*delivery.kind, duration.as_millis() as i64);
+            attempts.push(params![seq, webhook, event, kind, status_code, reason, duration_ms, retry_count]);
+        }
+        let sql =
+            "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count) {rows}";
+        self.execute_rows(sql, &attempts).await?;
+        self.execute_rows("DELETE FROM deliveries WHERE (event, webhook) IN {rows}", &delivered).await?;
+        let sql = "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
+                   WHERE event = r.column1 AND webhook = r.column2";
+        self.execute_rows(sql, &undelivered).await?;
+        // Before the receipts below: a lane must know that it is disabled before it hears that it may go on.
+        self.save_health(&before, after).await?;
+        for result in results {
+            let retry_at = if let Next::RetryAt(due_at) = result.next { Some(due_at) } else { None };
+            self.signal(result.webhook, LaneSignal::Recorded { event: result.delivery.event.seq(), retry_at });
+        }
+        Ok(())
+    }
+
+    async fn health_of(&mut self, results: &[&AttemptResult]) -> Result<HashMap<Seq, Health>> {
+        let webhooks: HashSet<_> = results.iter().map(|result| result.webhook).collect();
+        let keys: Vec<_> = webhooks.into_iter().map(|webhook| params![webhook]).collect();
+        let sql =
+            "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes FROM webhooks WHERE seq IN {rows}";
+        let read = |row: &mut Row| {
+            let (seq, disabled_reason, failure_count) = (row.take()?, row.parse_optional()?, row.take()?);
+            let pause = Pause { until: row.take()?, failed_probes: row.take()? };
+            Ok((seq, Health { disabled_reason, failure_count, pause }))
+        };
+        Ok(self.query_rows(sql, &keys, read).await?.into_iter().collect())
+    }
+
+    async fn save_health(&mut self, before: &HashMap<Seq, Health>, after: HashMap<Seq, Health>) -> Result<()> {
+        let mut rows = Vec::new();
+        for (webhook, health) in after {
+            let Health { disabled_reason, failure_count, pause } = health;
+            if disabled_reason != before[&webhook].disabled_reason {
+                self.routing_changed();
+                self.signal(webhook, LaneSignal::Changed);
+            }
+            if health != before[&webhook] {
+                let reason = disabled_reason.map(DisabledReason::as_str);
+                rows.push(params![webhook, reason, failure_count, pause.until, pause.failed_probes]);
+            }
+        }
+        let sql =
+            "UPDATE webhooks SET disabled_reason = r.column2, failure_count = r.column3, paused_until = r.column4,
+                   failed_probes = r.column5 FROM ({rows}) AS r WHERE seq = r.column1";
+        self.execute_rows(sql, &rows).await.map(drop)
+    }
+
+    /// False if that test had already ended.
+    async fn end_test(&mut self, result: &AttemptResult) -> Result<bool> {
+        self.announce(Topic::Test(result.webhook));
+        self.signal(result.webhook, LaneSignal::Changed);
+        let sql = "UPDATE webhooks SET test_event = NULL, test_body = NULL, test_finished_at = $3
+                   WHERE seq = $1 AND test_event = $2";
+        let params = params![result.webhook, result.delivery.event.to_string(), self.now];
+        Ok(self.execute(sql, &params).await? == 1)
+    }
+
+    /// Whether the delivery is still as it was before this attempt.
+    async fn awaits(&mut self, result: &AttemptResult) -> Result<bool> {
+        let sql = "SELECT count(*) FROM deliveries WHERE event = $1 AND webhook = $2 AND retry_count = $3";
+        self.one(sql, &params![result.delivery.event.seq(), result.webhook, result.delivery.retry_count]).await
+    }
+}

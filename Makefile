@@ -1,0 +1,28 @@
+.PHONY: test demo tools lint rust-lint rust-test
+.NOTPARALLEL:
+
+## Installs what the machine lacks, then runs every check and test.
+test: tools lint rust-test script-test
+
+## Renders an invoice, delivers its signed event and collects the PDF.
+demo:
+	@scripts/install-tools.sh browser fonts
+	cargo run --locked --release --bin renderhook -- demo
+
+tools:
+	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pdf-tools node python shellcheck
+
+lint: rust-lint script-lint
+	shellcheck .ci/run scripts/*.sh
+
+rust-lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+# Many tests wait on a timeout rather than on the processor, so more run at once than there are cores.
+rust-test: export RUST_TEST_THREADS ?= 4
+rust-test: script-deps
+	cargo test --locked --workspace
+	scripts/postgres.sh with cargo test --locked --workspace --test app -- --skip cluster::
+
+-include scripts.mk bench/bench.mk dist.mk

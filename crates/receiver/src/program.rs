@@ -1,0 +1,66 @@
+//! The user's program, which runs for each collected file.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, io};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::Command;
+
+use crate::Job;
+
+pub struct Program {
+    path: PathBuf,
+    time_limit: Duration,
+}
+
+impl Program {
+    /// Looks a bare name up on `PATH`. A typo shows at start-up, not at the first file.
+    pub fn find(name: &Path, time_limit: Duration) -> io::Result<Program> {
+        let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
+        let folders = if is_bare { env::var_os("PATH").unwrap_or_default() } else { OsString::new() };
+        let can_run =
+            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+        let path = env::split_paths(&folders).map(|folder| folder.join(name)).find(can_run).ok_or_else(|| {
+            io::Error::other(
+                "no such executable; give one program without arguments, as ./NAME if it is in this folder",
+            )
+        })?;
+        Ok(Program { path: std::path::absolute(path)?, time_limit })
+    }
+
+    /// No shell is involved: the file's path is the one argument.
+    pub(crate) async fn run(&self, file: &Path, event_id: &str, job: &Job) -> Result<(), String> {
+        let mut command = Command::new(&self.path);
+        // Our own variables hold the key and the secrets.
+        let inherited = env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"RENDERHOOK_"));
+        command.env_clear().envs(inherited).arg(file).stdin(Stdio::null()).process_group(0);
+        command.env("RENDERHOOK_EVENT_ID", event_id).env("RENDERHOOK_JOB_ID", job.id.as_str());
+        command.env("RENDERHOOK_JOB_REFERENCE", job.reference.as_deref().unwrap_or_default());
+
+        let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;
+        let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id as i32)));
+        let ended = tokio::time::timeout(self.time_limit, child.wait()).await;
+        let status = ended.map_err(|_| format!("was killed after {:?}", self.time_limit))?;
+        group.0 = None;
+        match status {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(format!("ended with {status}")),
+            Err(error) => Err(format!("was lost: {error}")),
+        }
+    }
+}
+
+/// Ends a script together with whatever it started, so that the next try does not run beside them.
+struct KillOnDrop(Option<Pid>);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+# The JavaScript and Python of the repository: their tools, linters and tests.
+
+.PHONY: script-deps script-lint script-test
+
+script-deps: node_modules/.package-lock.json .venv/installed
+
+node_modules/.package-lock.json: package.json package-lock.json
+	@echo "Installing the Node.js development tools into node_modules"
+	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+
+.venv/installed: requirements-dev.txt
+	@echo "Installing the Python development tools into .venv"
+	python3 -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	touch $@
+
+script-lint: script-deps
+	node_modules/.bin/eslint --max-warnings 0
+	node_modules/.bin/tsc
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+# The tests that need the Rust verifier or the server are in crates/renderhook/tests/app.
+script-test: script-deps
+	node --test sdk/tests/verify-third.test.mjs
+	PYTHONPATH=sdk/python .venv/bin/python -m unittest discover --start-directory sdk/tests

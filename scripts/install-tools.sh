@@ -89,4 +89,4 @@ if [ -n "$update_command" ]; then
     $update_command -qq || give_up
 fi
 echo "Running: $(install_command)"
-$(install_command) || give_up
+eval "$(install_command)" || give_up

@@ -1,6 +1,7 @@
 //! One module a command. Each has an `Args` and a `run`.
 
 mod completions;
+mod serve;
 mod sign;
 mod verify;
 
@@ -8,6 +9,8 @@ use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run the server: API, dashboard, delivery and rendering
+    Serve(Box<serve::Args>),
     /// Check a Thirds-Signature header, and say why it fails
     Verify(verify::Args),
     /// Make a Thirds-Signature header for a local test
@@ -22,6 +25,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
+            Command::Serve(args) => block_on(serve::run(*args)),
             Command::Verify(args) => verify::run(args),
             Command::Sign(args) => sign::run(args),
             Command::Completions(args) => completions::run(args),
@@ -31,7 +35,6 @@ impl Command {
 }
 
 /// Only the commands that need a runtime pay for one.
-#[allow(dead_code)]
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(command)
 }

@@ -1,0 +1,51 @@
+//! `renderhook serve`
+
+use std::io::{IsTerminal, stderr};
+
+use anyhow::Result;
+use renderhook::server::{DataFolder, GivenSecrets, Options, Server, Surroundings, secrets};
+use rustix::{
+    fs::Mode,
+    process::{Resource, Rlimit, getrlimit, setrlimit, umask},
+};
+
+use crate::cli::{logging::LogArgs, shutdown, variables::secret};
+
+#[derive(clap::Args)]
+#[command(after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
+    from the files that those names plus _FILE point to. On SQLite, any that is not given is generated into --data.")]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    logs: LogArgs,
+}
+
+pub async fn run(Args { options, logs }: Args) -> Result<()> {
+    logs.init();
+    // Whatever the server writes is for its owner alone.
+    umask(Mode::RWXG | Mode::RWXO);
+    // The usual soft limit of 1024 descriptors is less than a thousand slow receivers need.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(10_240)), maximum: most }).ok();
+
+    let given = GivenSecrets {
+        master_key: secret(secrets::MASTER_KEY)?,
+        operator_key: secret(secrets::OPERATOR_KEY)?,
+        publish_key: secret(secrets::PUBLISH_KEY)?,
+    };
+    let (stop, api_key_file) = (shutdown::on_signal()?, options.data.join(DataFolder::API_KEY));
+    let server = Server::start(options, given, Surroundings::of_this_process()?).await?;
+    if let Some(account) = &server.first_account {
+        tracing::info!(account = %account.id, "made the first account, and saved its API key in {}", api_key_file.display());
+        // The link is a credential, so it must not reach a log.
+        if stderr().is_terminal() {
+            let link = server.service.create_sign_in_link(&account.id.to_string()).await?;
+            eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
+        }
+    }
+    tracing::info!("listening on {}", server.url);
+    server.run_until(stop.cancelled()).await?;
+    tracing::info!("stopped");
+    Ok(())
+}

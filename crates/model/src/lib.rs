@@ -1,22 +1,26 @@
 //! Ids, events, destinations and the pure delivery rules. Nothing here reads a clock but [`Clock`].
 
 mod account;
+mod brand;
 mod delivery;
 mod event;
 mod id;
 pub mod json;
 mod pace;
 mod retry;
+mod template;
 mod time;
 mod webhook;
 mod word;
 
 pub use account::*;
+pub use brand::*;
 pub use delivery::*;
 pub use event::*;
 pub use id::*;
 pub use pace::*;
 pub use retry::*;
+pub use template::*;
 pub use time::*;
 pub use webhook::*;
 pub use word::UnknownWord;

@@ -12,6 +12,8 @@ pub struct Config {
     /// Scheme and host, with no slash at the end.
     pub public_url: String,
     pub roles: Roles,
+    /// The `renderhook` binary, which is run again to evaluate templates.
+    pub program: std::path::PathBuf,
     pub allow_egress: Vec<IpNet>,
     pub resolver: Arc<dyn Resolve>,
     pub tls: rustls::ClientConfig,

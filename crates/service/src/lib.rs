@@ -5,10 +5,14 @@
 
 mod accounts;
 mod auth;
+mod brand_kits;
+mod branding;
 mod config;
+mod documents;
 mod error;
 mod event_log;
 mod event_types;
+mod gallery;
 mod health;
 pub mod input;
 mod keys;
@@ -17,6 +21,7 @@ mod node;
 mod page;
 mod publish;
 mod sessions;
+mod templates;
 mod test_events;
 mod upkeep;
 mod webhooks;
@@ -26,10 +31,13 @@ use std::{ops::Deref, sync::Arc};
 
 pub use accounts::*;
 pub use auth::{Caller, random_secret};
+pub use brand_kits::*;
 pub use config::*;
+pub use documents::*;
 pub use error::*;
 pub use event_log::*;
 pub use event_types::*;
+pub use gallery::*;
 pub use keys::*;
 pub use master_key::MasterKey;
 pub use page::*;
@@ -40,6 +48,7 @@ use renderhook_egress::Egress;
 use renderhook_model::{Time, WebhookId};
 use renderhook_store::{Lease, Store};
 pub use sessions::*;
+pub use templates::*;
 pub use test_events::*;
 use tokio::sync::watch;
 pub use webhooks::*;
@@ -55,6 +64,7 @@ pub struct Shared {
     egress: Egress,
     credentials: auth::Credentials,
     master_key: MasterKey,
+    templates: renderhook_template::Engine,
     /// `None` until the node has joined, and while it is cut off.
     lease: watch::Sender<Option<Lease>>,
     workers: workers::Workers,
@@ -97,6 +107,7 @@ impl Service {
             lease: watch::Sender::new(None),
             workers: workers::Workers::default(),
             health: health::Health::new(registry),
+            templates: renderhook_template::Engine::new(config.program.clone()),
             config,
             store,
             egress,

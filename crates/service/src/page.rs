@@ -24,6 +24,21 @@ pub struct Page<T> {
     pub next_cursor: Option<String>,
 }
 
+/// A page of renders, templates or brand kits, whose lists call their rows `items`.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ItemPage<T> {
+    pub items: Vec<T>,
+    /// Null on the last page.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+}
+
+impl<T> From<Page<T>> for ItemPage<T> {
+    fn from(page: Page<T>) -> Self {
+        Self { items: page.data, next_cursor: page.next_cursor }
+    }
+}
+
 impl PageQuery {
     pub(crate) fn limit(&self) -> i64 {
         self.limit.unwrap_or(20).clamp(1, 100)

@@ -28,6 +28,11 @@ impl Owner {
             Self::Account => &[
                 ("api_keys", "seq"),
                 ("sessions", "hash"),
+                ("templates", "seq"),
+                ("template_versions", "seq"),
+                ("template_settings", "template"),
+                ("brand_kits", "seq"),
+                ("brand_assets", "seq"),
                 ("sign_in_links", "hash"),
                 ("events", "seq"),
             ],

@@ -6,6 +6,7 @@
 mod accounts;
 mod append;
 mod attempts;
+mod brand_kits;
 mod cleanup;
 mod db;
 mod error;
@@ -20,6 +21,7 @@ mod requeue;
 mod results;
 mod routing;
 mod sessions;
+mod templates;
 mod tx;
 mod webhooks;
 mod writer;
@@ -28,6 +30,7 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use accounts::AccountChanges;
 pub use append::{NewEvent, Published};
+pub use brand_kits::{BrandFile, BrandKitChanges};
 pub use db::PostgresSettings;
 pub use error::{Error, Result};
 pub use event_log::{EventFilter, StoredEvent};
@@ -38,6 +41,7 @@ pub use queue::{Backlog, Destination, Waiting};
 use renderhook_model::Clock;
 pub use results::{AttemptResult, Next};
 pub use sessions::Session;
+pub use templates::{TemplateChanges, TemplateFilter};
 pub use webhooks::{SealedSecret, TestQueued};
 
 use crate::db::{Conn, Driver};

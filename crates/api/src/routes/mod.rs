@@ -1,11 +1,13 @@
 //! One module a resource. A handler names its caller, calls one operation, and picks the status.
 
 mod accounts;
+mod brand_kits;
 mod deliveries;
 mod events;
 pub(crate) mod health;
 mod keys;
 mod sessions;
+mod templates;
 mod webhooks;
 
 use renderhook_service::Service;
@@ -25,11 +27,13 @@ struct List<T> {
 pub(crate) fn all() -> Routes {
     Routes::new()
         .merge(accounts::routes())
+        .merge(brand_kits::routes())
         .merge(deliveries::routes())
         .merge(events::routes())
         .merge(health::routes())
         .merge(keys::routes())
         .merge(sessions::routes())
+        .merge(templates::routes())
         .merge(webhooks::routes())
         .routes(routes!(crate::openapi::serve_document))
 }

@@ -125,6 +125,7 @@ fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) ->
     Ok(Config {
         public_url: options.public_url.clone().unwrap_or_else(|| local_url.into()),
         roles: Roles { api: has(Role::Api), deliver: has(Role::Deliver), render: has(Role::Render) },
+        program: surroundings.program.clone(),
         allow_egress: options.allow_egress.clone(),
         resolver: surroundings.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,

@@ -1,0 +1,56 @@
+//! Saved templates and their versions.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{Seq, TemplateId, Time};
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct TemplateSummary {
+    #[serde(skip)]
+    pub seq: Seq,
+    pub id: TemplateId,
+    #[schema(required)]
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    pub created_at: Time,
+    /// An archived template can be read, but not rendered or given a version.
+    #[schema(required)]
+    pub archived_at: Option<Time>,
+    pub latest_version: i64,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct TemplateContent {
+    /// Jinja that makes HTML.
+    pub source: String,
+    /// The JSON Schema that data must satisfy, as it was written.
+    #[schema(required, value_type = Option<Object>)]
+    pub schema: Option<Box<RawValue>>,
+}
+
+impl TemplateContent {
+    pub fn schema_text(&self) -> Option<&str> {
+        self.schema.as_deref().map(RawValue::get)
+    }
+}
+
+/// A template with the content of its latest version.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Template {
+    #[serde(flatten)]
+    pub summary: TemplateSummary,
+    #[serde(flatten)]
+    pub content: TemplateContent,
+}
+
+/// Never changes.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct TemplateVersion {
+    /// Counted from 1.
+    pub version: i64,
+    pub created_at: Time,
+    #[serde(flatten)]
+    pub content: TemplateContent,
+}

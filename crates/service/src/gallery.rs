@@ -1,0 +1,53 @@
+//! The ready-made designs, as the API shows them.
+
+use renderhook_template::gallery::{self, Design, Output};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{Found, Result};
+
+#[derive(Serialize, ToSchema)]
+pub struct GalleryEntry {
+    pub slug: &'static str,
+    pub name: &'static str,
+    pub description: &'static str,
+    /// `pdf` or `image`: what it is meant to become.
+    pub output: &'static str,
+    /// Of one page, in pixels. Give these as `image.width` and `image.height`; a PDF needs no options.
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct GalleryDesign {
+    #[serde(flatten)]
+    pub entry: GalleryEntry,
+    pub source: &'static str,
+    #[schema(value_type = Object)]
+    pub schema: Box<RawValue>,
+    /// Data that satisfies the schema.
+    #[schema(value_type = Object)]
+    pub sample: Box<RawValue>,
+}
+
+fn entry(design: &Design) -> GalleryEntry {
+    let Design { slug, name, description, width, height, .. } = *design;
+    let output = if design.output == Output::Pdf { "pdf" } else { "image" };
+    GalleryEntry { slug, name, description, output, width, height }
+}
+
+pub fn gallery() -> Vec<GalleryEntry> {
+    gallery::DESIGNS.iter().map(entry).collect()
+}
+
+pub fn gallery_design(slug: &str) -> Result<GalleryDesign> {
+    let design = gallery::find(slug).or_not_found()?;
+    let json = |text| serde_json::from_str(text).expect("the gallery's files are JSON");
+    Ok(GalleryDesign {
+        entry: entry(design),
+        source: design.source,
+        schema: json(design.schema),
+        sample: json(design.sample),
+    })
+}

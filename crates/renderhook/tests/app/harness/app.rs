@@ -116,6 +116,13 @@ impl TestAccount {
         Self { id: text(&account["id"]), client: operator.with_key(Some(&api_key)), api_key }
     }
 
+    /// The same account, calling the server at `url`.
+    pub fn at(&self, url: &str) -> Self {
+        let mut account = self.clone();
+        account.client.url = url.into();
+        account
+    }
+
     /// Registers a destination for the three render types.
     pub async fn register(&self, url: &str) -> TestWebhook {
         let webhook = self.post("/v1/webhooks", json!({"url": url})).await.expect(201);

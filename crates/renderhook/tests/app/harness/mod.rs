@@ -2,6 +2,7 @@
 
 mod app;
 mod client;
+mod process;
 mod receiver;
 mod resolver;
 mod site;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use app::*;
 pub use client::*;
+pub use process::*;
 pub use receiver::*;
 pub use resolver::*;
 pub use serde_json::{Value, json};

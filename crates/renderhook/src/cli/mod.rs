@@ -1,6 +1,6 @@
 //! What several commands share.
-#![allow(dead_code)]
 
+pub mod client;
 pub mod input;
 pub mod logging;
 pub mod output;

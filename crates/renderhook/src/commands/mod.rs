@@ -1,9 +1,16 @@
 //! One module a command. Each has an `Args` and a `run`.
 
+mod accounts;
 mod completions;
+mod events;
+mod keys;
+mod listen;
+mod receive;
+mod render;
 mod serve;
 mod sign;
 mod verify;
+mod webhooks;
 
 use anyhow::Result;
 
@@ -11,6 +18,20 @@ use anyhow::Result;
 pub enum Command {
     /// Run the server: API, dashboard, delivery and rendering
     Serve(Box<serve::Args>),
+    /// Make a PDF or an image from an HTML file or a saved template
+    Render(Box<render::Args>),
+    /// Register, test and repair webhook destinations
+    Webhooks(webhooks::Args),
+    /// Read the event log, and publish events
+    Events(events::Args),
+    /// Make and revoke API keys
+    Keys(keys::Args),
+    /// Manage accounts, as the operator
+    Accounts(accounts::Args),
+    /// Take signed events, and save each finished file to a folder
+    Receive(receive::Args),
+    /// Forward the account's events to a server on this machine, with no tunnel
+    Listen(listen::Args),
     /// Check a Thirds-Signature header, and say why it fails
     Verify(verify::Args),
     /// Make a Thirds-Signature header for a local test
@@ -26,6 +47,13 @@ impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Command::Serve(args) => block_on(serve::run(*args)),
+            Command::Render(args) => block_on(render::run(*args)),
+            Command::Webhooks(args) => block_on(webhooks::run(args)),
+            Command::Events(args) => block_on(events::run(args)),
+            Command::Keys(args) => block_on(keys::run(args)),
+            Command::Accounts(args) => block_on(accounts::run(args)),
+            Command::Receive(args) => block_on(receive::run(args)),
+            Command::Listen(args) => block_on(listen::run(args)),
             Command::Verify(args) => verify::run(args),
             Command::Sign(args) => sign::run(args),
             Command::Completions(args) => completions::run(args),

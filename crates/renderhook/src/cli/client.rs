@@ -1,0 +1,184 @@
+//! How the client commands find the server, and print its answers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use renderhook_receiver::{Api, ApiError, backoff};
+use reqwest::RequestBuilder;
+use secrecy::SecretString;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{input, output, variables};
+
+pub const SERVER_FOLDER: &str = "./renderhook-data";
+/// About eight seconds of tries.
+const RETRIES: u32 = 5;
+
+/// Which key a request needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Account,
+    Operator,
+    Publisher,
+}
+
+impl Role {
+    /// The key's variable, and its file in a server's data folder.
+    fn sources(self) -> (&'static str, &'static str) {
+        match self {
+            Role::Account => ("RENDERHOOK_API_KEY", "api-key"),
+            Role::Operator => ("RENDERHOOK_OPERATOR_KEY", "operator-key"),
+            Role::Publisher => ("RENDERHOOK_PUBLISH_KEY", "publish-key"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ClientArgs {
+    /// The server's address [default: that of the server in the data folder]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Client")]
+    api: Option<Url>,
+    /// A local server's data folder, which holds its address and keys
+    #[arg(long = "data", alias = "data-dir", env = "RENDERHOOK_DATA", default_value = SERVER_FOLDER)]
+    #[arg(global = true, value_name = "DIR", help_heading = "Client")]
+    folder: PathBuf,
+    /// Print JSON, for programs
+    #[arg(long, global = true, help_heading = "Client")]
+    pub json: bool,
+}
+
+impl ClientArgs {
+    pub fn locate(&self, role: Role) -> Result<(Url, SecretString)> {
+        locate(self.api.as_ref(), &self.folder, role)
+    }
+
+    pub fn connect(&self, role: Role) -> Result<Client> {
+        let (url, key) = self.locate(role)?;
+        Ok(Client { api: Api::new(url, &key)?, json: self.json })
+    }
+}
+
+/// The address and the key. What is given wins over what the folder holds.
+pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, SecretString)> {
+    let saved = |name: &str| input::text(&folder.join(name)).map(|line| line.trim().to_owned());
+    let local = saved("url").and_then(|url| Ok(Url::parse(&url)?));
+    let (url, is_local) = match (api, local) {
+        (Some(api), local) => (api.clone(), local.is_ok_and(|local| local.origin() == api.origin())),
+        (None, Ok(local)) => (local, true),
+        (None, Err(error)) => {
+            bail!("no server to talk to ({error:#}). Start `renderhook serve` here, or pass --api URL")
+        }
+    };
+    let (variable, file) = role.sources();
+    let mut given = variables::secret(variable)?;
+    if given.is_none() && role == Role::Publisher {
+        given = variables::secret(Role::Operator.sources().0)?;
+    }
+    let key = match given {
+        Some(key) => key,
+        // The folder's keys go to the folder's server alone.
+        None if is_local => saved(file).with_context(|| format!("set {variable}"))?.into(),
+        None => bail!("set {variable} to the key for {}", url.origin().ascii_serialization()),
+    };
+    Ok((url, key))
+}
+
+pub struct Client {
+    pub api: Api,
+    pub json: bool,
+}
+
+impl Client {
+    /// Prints the answer as it came under `--json`, and otherwise as `for_people` likes.
+    pub async fn print(&self, request: RequestBuilder, for_people: impl FnOnce(&Value) -> Result<()>) -> Result<Value> {
+        let body = self.api.bytes(request).await?;
+        self.print_body(&body, for_people)
+    }
+
+    pub fn print_body(&self, body: &[u8], for_people: impl FnOnce(&Value) -> Result<()>) -> Result<Value> {
+        let body = if body.is_empty() { b"{}" } else { body };
+        let answer = serde_json::from_slice(body).map_err(|_| ApiError::Unexpected)?;
+        if self.json { output::line(String::from_utf8_lossy(body).trim_end()) } else { for_people(&answer) }?;
+        Ok(answer)
+    }
+
+    /// Prints one object, with the fields in `first` on top.
+    pub async fn show(&self, request: RequestBuilder, first: &[&str]) -> Result<()> {
+        let answer = self.print(request, |answer| output::record(answer, first)).await?;
+        if !self.json && answer.get("secret").or(answer.get("api_key")).is_some() {
+            eprintln!("\nSave the secret now. It is not shown again.");
+        }
+        Ok(())
+    }
+
+    pub async fn confirm(&self, request: RequestBuilder, done: &str) -> Result<()> {
+        self.print(request, |_| output::line(done)).await.map(drop)
+    }
+
+    /// Prints every page of a list.
+    pub async fn list(&self, route: &[&str], columns: &[&str], when_empty: &str) -> Result<()> {
+        let progress = spinner("Listing");
+        let mut items = Vec::new();
+        let mut request = self.api.get(route);
+        loop {
+            let mut page: Value = self.api.json(request).await?;
+            items.append(page["data"].as_array_mut().ok_or(ApiError::Unexpected)?);
+            let Some(cursor) = page["next_cursor"].as_str() else { break };
+            request = self.api.get(route).query(&[("cursor", cursor), ("limit", "100")]);
+        }
+        drop(progress);
+        match items.is_empty() {
+            _ if self.json => output::line(json!({"data": items})),
+            true => output::line(when_empty),
+            false => output::table(&items, columns),
+        }
+    }
+
+    /// For a request that is safe to repeat: rides out a restart or a busy moment.
+    pub async fn patiently(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+        let mut failures = 0;
+        loop {
+            let copy = request.try_clone().ok_or_else(|| anyhow!("the request holds a value that cannot be sent"))?;
+            failures += 1;
+            match self.api.bytes(copy).await {
+                Err(error) if error.is_transient() && failures <= RETRIES && error.retry_after().as_secs() <= 5 => {
+                    tokio::time::sleep(backoff(failures, Duration::MAX).max(error.retry_after())).await;
+                }
+                result => return Ok(result?),
+            }
+        }
+    }
+}
+
+/// Shows on a terminal only, and clears itself when dropped.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(message);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    spinner
+}
+
+/// A request body without the fields that were not given, at any depth.
+pub fn without_nulls(mut body: Value) -> Value {
+    if let Value::Object(fields) = &mut body {
+        fields.values_mut().for_each(|value| *value = without_nulls(value.take()));
+        fields.retain(|_, value| !value.is_null() && *value != json!({}));
+    }
+    body
+}
+
+/// An RFC 3339 time, or how long ago, such as `2h`.
+pub fn parse_since(text: &str) -> Result<jiff::Timestamp, &'static str> {
+    let ago = || jiff::Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
+    text.parse().ok().or_else(ago).ok_or("give a time such as 2027-01-31T09:00:00Z, or how long ago, such as 2h or 3d")
+}
+
+/// Makes a request safe to repeat. A key that the user gives makes the whole command so.
+pub fn idempotent(request: RequestBuilder, key: Option<String>) -> RequestBuilder {
+    request.header("idempotency-key", key.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())))
+}

@@ -1,0 +1,45 @@
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::client::{ClientArgs, Role};
+
+const FIELDS: &[&str] = &["id", "name", "secret", "status"];
+const COLUMNS: &[&str] = &["id", "name", "display_prefix", "status", "created_at"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the account's API keys
+    List,
+    /// Make an API key, and show it once
+    Create {
+        name: String,
+        /// As the operator, make it for this account, such as one that lost its keys
+        #[arg(long, value_name = "ID")]
+        for_account: Option<String>,
+    },
+    /// Revoke an API key at once
+    #[command(alias = "delete")]
+    Revoke { id: String },
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let is_operator = matches!(args.action, Action::Create { for_account: Some(_), .. });
+    let client = args.client.connect(if is_operator { Role::Operator } else { Role::Account })?;
+    let api = &client.api;
+    match args.action {
+        Action::List => client.list(&["keys"], COLUMNS, "No keys.").await,
+        Action::Create { name, for_account } => {
+            let request = for_account.map_or_else(|| api.post(&["keys"]), |id| api.post(&["accounts", &id, "keys"]));
+            client.show(request.json(&json!({"name": name})), FIELDS).await
+        }
+        Action::Revoke { id } => client.show(api.delete(&["keys", &id]), FIELDS).await,
+    }
+}

@@ -1,0 +1,139 @@
+//! Sends a document to the server, waits for its job, and saves the file.
+
+mod assets;
+mod css;
+mod html;
+mod options;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::HumanBytes;
+use renderhook_receiver::{ApiError, Download, Job};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::cli::client::{Client, ClientArgs, Role, idempotent, spinner};
+use crate::cli::{input, output};
+
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+#[command(mut_arg("folder", |folder| folder.long("data-dir").alias(None)))]
+#[command(
+    after_help = "Images, fonts, stylesheets and scripts in the file's folder go along with it.\n\nExamples:\n  \
+    renderhook render invoice.html -o invoice.pdf --paper Letter --margin 15mm\n  \
+    renderhook render card.html -o card.png --width 1200 --height 630\n  \
+    renderhook render --template tpl_… --data order.json -o invoice.pdf"
+)]
+pub struct Args {
+    /// The HTML file; - is standard input
+    #[arg(required_unless_present = "template", conflicts_with = "template")]
+    file: Option<PathBuf>,
+    /// Where to save it: .pdf, .png, .jpg or .webp [default: the file's name with .pdf, in this folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Render this saved template instead of a file
+    #[arg(long, value_name = "ID", requires = "data")]
+    template: Option<String>,
+    /// The template's version [default: the latest]
+    #[arg(long, value_name = "N", requires = "template")]
+    template_version: Option<u32>,
+    /// A JSON file with the template's values. With it, an HTML file is a template too
+    #[arg(long, value_name = "FILE", env = "RENDERHOOK_DATA_FILE")]
+    data: Option<PathBuf>,
+    /// The same key again makes no second job
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+    #[command(flatten)]
+    options: options::Options,
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    html: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    options: Value,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let destination = destination(&args)?;
+    let (route, options) = args.options.for_file(&destination)?;
+    let request = Request {
+        html: args.file.as_deref().map(document).transpose()?,
+        template_id: args.template.as_deref(),
+        version: args.template_version,
+        data: args.data.as_deref().map(input::json_object).transpose()?,
+        options,
+    };
+    let client = args.client.connect(Role::Account)?;
+    let cannot_write = || format!("cannot write {}", destination.display());
+    // A folder that takes no file must show before a credit is spent.
+    Download::to(&destination).map_err(|error| std::io::Error::from(error.kind())).with_context(cannot_write)?;
+
+    let progress = spinner("Rendering");
+    let mut answer =
+        client.patiently(idempotent(client.api.post(&[route]).json(&request), args.idempotency_key)).await?;
+    let job = loop {
+        let job: Job = serde_json::from_slice(&answer).map_err(|_| ApiError::Unexpected)?;
+        if !job.is_live() {
+            break job;
+        }
+        tokio::time::sleep(POLL).await;
+        let read = client.patiently(client.api.get(&job.id.route())).await;
+        answer = read.with_context(|| format!("lost track of the job {}", job.id.as_str()))?;
+    };
+    if let Some(why) = job.failure() {
+        drop(progress);
+        client.print_body(&answer, |_| Ok(()))?;
+        bail!("{why}{}", diagnostics(&client, &job).await.unwrap_or_default());
+    }
+
+    progress.set_message("Downloading");
+    let saved = Download::to(&destination).with_context(cannot_write)?.save(&client.api, &job).await;
+    let size = saved.with_context(|| format!("the job {} succeeded, but was not saved", job.id.as_str()))?;
+    drop(progress);
+    let summary = format!("Saved {} ({}, {})", destination.display(), HumanBytes(size), job.id.as_str());
+    client.print_body(&answer, |_| output::line(summary)).map(drop)
+}
+
+fn destination(args: &Args) -> Result<PathBuf> {
+    let name = args.file.as_deref().filter(|file| !input::is_stdin(file)).and_then(Path::file_name);
+    let beside = name.map(|name| Path::new(name).with_extension("pdf"));
+    args.output.clone().or(beside).context("say where to save the file, such as -o invoice.pdf")
+}
+
+fn document(file: &Path) -> Result<String> {
+    let html = input::text(file)?;
+    ensure!(!html.trim().is_empty(), "{} is empty", file.display());
+    if input::is_stdin(file) {
+        return Ok(html);
+    }
+    let (html, warnings) = assets::inline(file, &html)?;
+    for warning in warnings {
+        eprintln!("warning: {}", output::printable(&warning));
+    }
+    Ok(html)
+}
+
+/// The server's own words on a failure. None from a server without the route, such as thirds.ai.
+async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
+    let [kind, id] = job.id.route();
+    let found: Value = client.api.json(client.api.get(&[kind, id, "diagnostics"])).await.ok()?;
+    let mut words = format!("\n{}", found["message"].as_str()?);
+    for asset in found["assets"].as_array().into_iter().flatten() {
+        words += &format!("\n  {}: {}", asset["url"].as_str()?, asset["reason"].as_str()?);
+    }
+    Some(words)
+}

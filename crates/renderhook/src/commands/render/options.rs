@@ -1,0 +1,103 @@
+//! Turns flags into the options of a render request. The server judges their values.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::cli::client::without_nulls;
+use crate::cli::input;
+
+const PAPERS: [&str; 11] = ["A0", "A1", "A2", "A3", "A4", "A5", "A6", "Letter", "Legal", "Ledger", "Tabloid"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The brand kit that a template gets as `brand`
+    #[arg(long, value_name = "ID")]
+    brand_kit: Option<String>,
+    /// Your own name for the job, which its event repeats
+    #[arg(long, value_name = "TEXT")]
+    reference: Option<String>,
+    /// Run the page's scripts
+    #[arg(long)]
+    javascript: bool,
+    /// Render without an image, font or stylesheet that can't be had, instead of failing
+    #[arg(long)]
+    ignore_missing_assets: bool,
+    /// A JSON file with any other fields of the request, such as {"pdf": {"title": "Invoice"}}. Flags win
+    #[arg(long, value_name = "FILE")]
+    options: Option<PathBuf>,
+    /// The paper size [default: A4]
+    #[arg(long, value_name = "SIZE", value_parser = PAPERS, ignore_case = true, help_heading = "PDF")]
+    paper: Option<String>,
+    /// Turn the paper on its side
+    #[arg(long, help_heading = "PDF")]
+    landscape: bool,
+    /// The margin on all four sides, such as 15mm
+    #[arg(long, value_name = "LENGTH", help_heading = "PDF")]
+    margin: Option<String>,
+    /// The width [default: 1280]
+    #[arg(long, value_name = "PIXELS", help_heading = "Image")]
+    width: Option<u32>,
+    /// The height [default: 720]
+    #[arg(long, value_name = "PIXELS", help_heading = "Image")]
+    height: Option<u32>,
+    /// The quality of a JPEG or WebP, from 1 to 100 [default: 80]
+    #[arg(long, value_name = "N", help_heading = "Image")]
+    quality: Option<u8>,
+    /// Leave the background of a PNG or WebP transparent
+    #[arg(long, help_heading = "Image")]
+    transparent: bool,
+}
+
+impl Options {
+    /// The route that makes a file of this name, and the request's options.
+    pub fn for_file(&self, destination: &Path) -> Result<(&'static str, Value)> {
+        let paper = self.paper.as_ref().and_then(|given| PAPERS.iter().find(|name| name.eq_ignore_ascii_case(given)));
+        let margin = &self.margin;
+        let mut flags = without_nulls(json!({
+            "brand_kit_id": self.brand_kit,
+            "reference": self.reference,
+            "javascript": {"mode": self.javascript.then_some("enabled")},
+            "assets": {"on_error": self.ignore_missing_assets.then_some("ignore")},
+            "pdf": {
+                "format": paper,
+                "landscape": self.landscape.then_some(true),
+                "margins": {"top": margin, "right": margin, "bottom": margin, "left": margin},
+            },
+            "image": {
+                "width": self.width,
+                "height": self.height,
+                "quality": self.quality,
+                "transparent": self.transparent.then_some(true),
+            },
+        }));
+        let route = match destination.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "pdf" => {
+                ensure!(flags["image"].is_null(), "--width, --height, --quality and --transparent are for images");
+                "pdf"
+            }
+            format @ ("png" | "jpg" | "jpeg" | "webp") => {
+                ensure!(flags["pdf"].is_null(), "--paper, --landscape and --margin are for PDFs");
+                flags["image"]["format"] = format.replace("jpg", "jpeg").into();
+                "image"
+            }
+            _ => bail!("{} must end in .pdf, .png, .jpg or .webp, which chooses the format", destination.display()),
+        };
+        let mut options = match &self.options {
+            Some(file) => serde_json::from_str(input::json_object(file)?.get())?,
+            None => json!({}),
+        };
+        overlay(&mut options, flags);
+        Ok((route, options))
+    }
+}
+
+fn overlay(base: &mut Value, top: Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.into_iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top,
+    }
+}

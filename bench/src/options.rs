@@ -1,0 +1,164 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use tempfile::TempDir;
+use url::Url;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Scenario {
+    /// Flood to 50 destinations, on SQLite and on PostgreSQL
+    Flood,
+    /// Flood to one destination
+    Single,
+    /// Flood to 5,000 destinations
+    Wide,
+    /// Flood with ten destinations an account
+    Fanout,
+    /// Flood of 64 KiB events
+    Large,
+    /// Flood with idempotency keys
+    Idempotent,
+    /// From publishing to receipt at 100 events a second
+    Latency,
+    /// The same beside a hung receiver with 2,000 events waiting
+    HungOne,
+    /// The same beside 1,000 hung receivers
+    HungMany,
+    /// Flood, memory and bulk operations on a large store
+    Backlog,
+    /// The dashboard's pages on a large store
+    Dashboard,
+    /// Events accepted by `renderhook receive`
+    Receive,
+    /// A one-page invoice
+    Invoice,
+    /// The invoice from 20 accounts in turn
+    Accounts,
+    /// A 1200×630 PNG
+    Png,
+    /// A 400-row report
+    Report,
+    /// A chart drawn by JavaScript
+    Chart,
+    /// A saved, branded invoice against its raw HTML
+    Branded,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Contender {
+    /// Renderhook on its embedded store
+    Renderhook,
+    /// Renderhook on PostgreSQL (needs --database-url)
+    Postgres,
+    /// The ceiling: signs and forwards, stores nothing
+    Relay,
+    /// A running Svix server (needs --svix-url)
+    Svix,
+    /// Puppeteer on the same browser, a tab a job
+    Puppeteer,
+}
+
+impl Contender {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Renderhook => "Renderhook",
+            Self::Postgres => "Renderhook on PostgreSQL",
+            Self::Relay => "relay",
+            Self::Svix => "Svix",
+            Self::Puppeteer => "Puppeteer",
+        }
+    }
+}
+
+/// Measures Renderhook beside its peers. Tables go to standard output, progress to standard error.
+#[derive(Parser)]
+pub struct Options {
+    /// What to measure [default: everything]
+    scenarios: Vec<Scenario>,
+    /// Who takes part [default: all that are configured]
+    #[arg(long, value_delimiter = ',')]
+    senders: Vec<Contender>,
+    /// Turns for each sender; figures are medians over them
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    pub rounds: u16,
+    /// Length of a turn; turns that measure latency last twice as long
+    #[arg(long = "seconds", value_name = "SECONDS", default_value = "2", value_parser = parse_seconds)]
+    pub turn: Duration,
+    /// Events in the large store, each waiting after five attempts
+    #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..))]
+    pub stored: u32,
+    /// The renderhook binary [default: the one beside this program]
+    #[arg(long, env = "BENCH_SERVER")]
+    server: Option<PathBuf>,
+    /// The browser for both Renderhook and Puppeteer [default: found on PATH]
+    #[arg(long, env = "BENCH_BROWSER")]
+    browser: Option<PathBuf>,
+    /// A PostgreSQL on which the benchmark may create and drop a database of its own
+    #[arg(long, env = "BENCH_DATABASE_URL", hide_env_values = true)]
+    pub database_url: Option<Url>,
+    /// A Svix server on this machine, such as http://127.0.0.1:8071
+    #[arg(long, env = "BENCH_SVIX_URL", requires = "svix_token")]
+    pub svix_url: Option<Url>,
+    /// Its bearer token
+    #[arg(long, env = "BENCH_SVIX_TOKEN", hide_env_values = true)]
+    pub svix_token: Option<String>,
+    /// Folder of the receiver's cert.pem and key.pem, made if missing
+    #[arg(long, env = "BENCH_TLS", default_value = "target/bench/tls")]
+    pub tls: PathBuf,
+    /// Where temporary stores go. Not the system's temporary folder, which may be memory and make syncing free
+    #[arg(long, env = "BENCH_WORK_DIR", default_value = "target/bench")]
+    work_dir: PathBuf,
+    /// Be the relay, on this address
+    #[arg(long, hide = true)]
+    pub relay: Option<SocketAddr>,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Options {
+    pub fn runs(&self, scenario: Scenario) -> bool {
+        self.scenarios.is_empty() || self.scenarios.contains(&scenario)
+    }
+
+    /// Those of `usual` that take part. One that is asked for by name does so even if it isn't usual.
+    pub fn among(&self, usual: &[Contender], possible: &[Contender]) -> Vec<Contender> {
+        if !self.senders.is_empty() {
+            return possible.iter().copied().filter(|contender| self.senders.contains(contender)).collect();
+        }
+        let configured = |contender: &Contender| match contender {
+            Contender::Postgres => self.database_url.is_some(),
+            Contender::Svix => self.svix_url.is_some(),
+            _ => true,
+        };
+        usual.iter().copied().filter(configured).collect()
+    }
+
+    pub fn includes(&self, contender: Contender) -> bool {
+        !self.among(&[contender], &[contender]).is_empty()
+    }
+
+    pub fn server(&self) -> Result<PathBuf> {
+        Ok(self.server.clone().unwrap_or(std::env::current_exe()?.with_file_name("renderhook")))
+    }
+
+    pub fn browser(&self) -> Result<PathBuf> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let on_path = ["chromium-headless-shell", "chrome-headless-shell", "chromium", "google-chrome"]
+            .into_iter()
+            .flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)))
+            .find(|file| file.is_file());
+        self.browser.clone().or(on_path).context("no Chromium on PATH; name one with --browser")
+    }
+
+    pub fn scratch_folder(&self) -> Result<TempDir> {
+        std::fs::create_dir_all(&self.work_dir)?;
+        Ok(TempDir::with_prefix_in("run-", &self.work_dir)?)
+    }
+}

@@ -1,0 +1,115 @@
+//! The customers' servers. Each destination has a TLS port of its own, so that no sender can share
+//! one connection among destinations that would be different hosts in real life.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use parking_lot::{Mutex, RwLock};
+use renderhook_signature::Key;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use crate::ledger::Ledger;
+use crate::wire::{Message, Wire};
+use crate::{signatures, tls};
+
+/// What stands behind one destination's URL.
+pub struct Mailbox {
+    pub key: Key,
+    pub ledger: Arc<Ledger>,
+    /// The destination's number in the ledger.
+    pub destination: usize,
+    /// While this is true, requests are read and not answered.
+    pub hung: watch::Receiver<bool>,
+}
+
+struct Shared {
+    acceptor: TlsAcceptor,
+    /// By the number in the URL's path.
+    mailboxes: RwLock<Vec<Option<Arc<Mailbox>>>>,
+    connections: Mutex<JoinSet<()>>,
+}
+
+pub struct Receiver {
+    shared: Arc<Shared>,
+    addresses: Vec<SocketAddr>,
+    _listeners: JoinSet<()>,
+}
+
+impl Receiver {
+    pub fn start(tls_folder: &Path, ports: usize) -> Result<Self> {
+        let acceptor = tls::acceptor(tls_folder)?;
+        let shared = Arc::new(Shared { acceptor, mailboxes: RwLock::default(), connections: Mutex::default() });
+        let (mut addresses, mut listeners) = (Vec::new(), JoinSet::new());
+        for _ in 0..ports {
+            let socket = TcpSocket::new_v4().context("too few open files allowed; see `ulimit -Hn`")?;
+            socket.set_nodelay(true)?;
+            socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+            let (listener, shared) = (socket.listen(1024)?, shared.clone());
+            addresses.push(listener.local_addr()?);
+            listeners.spawn(async move {
+                loop {
+                    match listener.accept().await {
+                        Ok((stream, _)) => shared.connections.lock().spawn(shared.clone().serve(stream)),
+                        Err(error) => return eprintln!("the receiver stopped accepting: {error}"),
+                    };
+                }
+            });
+        }
+        Ok(Self { shared, addresses, _listeners: listeners })
+    }
+
+    /// A new URL on the `port`th port, and the number under which to [`Receiver::open`] it once its secret is known.
+    pub fn reserve(&self, port: usize) -> (String, usize) {
+        let mut mailboxes = self.shared.mailboxes.write();
+        let number = mailboxes.len();
+        mailboxes.push(None);
+        (format!("https://{}/{number}", self.addresses[port]), number)
+    }
+
+    pub fn open(&self, number: usize, mailbox: Mailbox) {
+        self.shared.mailboxes.write()[number] = Some(Arc::new(mailbox));
+    }
+
+    /// Closes every connection, so that one sender's sockets don't count against the next one's turn.
+    pub fn hang_up(&self) {
+        *self.shared.connections.lock() = JoinSet::new();
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        self.hang_up();
+    }
+}
+
+impl Shared {
+    /// A connection that breaks is the sender's to retry: if it doesn't, the ledger shows the loss.
+    async fn serve(self: Arc<Self>, stream: TcpStream) {
+        let Ok(stream) = self.acceptor.accept(stream).await else { return };
+        let mut wire = Wire::new(stream);
+        while let Ok(Some(mailbox)) = wire.receive(|request| self.take(request)).await {
+            if *mailbox.hung.borrow() {
+                _ = mailbox.hung.clone().wait_for(|hung| !hung).await;
+            }
+            if wire.answer("200 OK", b"").await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn take(&self, request: &Message) -> Result<Arc<Mailbox>> {
+        let number: usize = request.subject.trim_start_matches('/').parse()?;
+        let mailbox = self.mailboxes.read().get(number).cloned().flatten().context("unknown path")?;
+        let outcome = signatures::check(&mailbox.key, request)
+            .and_then(|()| mailbox.ledger.arrive(mailbox.destination, request.body));
+        if let Err(fault) = outcome {
+            mailbox.ledger.fail(fault);
+        }
+        Ok(mailbox)
+    }
+}

@@ -1,0 +1,23 @@
+//! The work that is measured, and the target for each figure.
+
+mod branded;
+mod dashboard;
+mod flood;
+mod large_store;
+mod latency;
+mod receive;
+mod render;
+
+use anyhow::Result;
+
+use crate::options::Options;
+use crate::report::Report;
+
+pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
+    flood::run(options, report).await?;
+    latency::run(options, report).await?;
+    receive::run(options, report).await?;
+    render::run(options, report).await?;
+    branded::run(options, report).await?;
+    large_store::run(options, report).await
+}

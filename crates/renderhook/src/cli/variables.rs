@@ -25,7 +25,7 @@ fn give_variable(mut flag: Arg) -> Arg {
         flag = flag.env(&*usual.leak()).hide_env(true);
     }
     if matches!(flag.get_action(), ArgAction::SetTrue) {
-        flag = flag.value_parser(BoolishValueParser::new()).hide_possible_values(true);
+        flag = flag.value_parser(BoolishValueParser::new());
     }
     // A database URL holds a password.
     flag.hide_env_values(true)

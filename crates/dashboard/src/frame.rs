@@ -1,0 +1,160 @@
+//! Who is looking, and the frame that every page of theirs stands in.
+
+use std::{any::Any, ops::Deref};
+
+use askama::Template;
+use axum::{
+    extract::FromRequestParts,
+    http::request::Parts,
+    response::{Html, IntoResponse, Response},
+};
+use renderhook_api::{ApiError, ApiResult, auth::Browser};
+use renderhook_model::Account;
+use renderhook_service::{Caller, Error, Service};
+
+/// Path, label and icon. A link is current on every page whose path starts with its own.
+type Link = (&'static str, &'static str, &'static str);
+
+#[rustfmt::skip]
+const ACCOUNT_LINKS: &[Link] = &[
+    ("/webhooks", "Webhooks", "webhook"),
+    ("/events", "Events", "event"),
+    ("/keys", "API keys", "key"),
+    ("/reference", "API reference", "book"),
+];
+#[rustfmt::skip]
+const OPERATOR_LINKS: &[Link] = &[
+    ("/backlog", "Backlog", "pulse"),
+    ("/accounts", "Accounts", "people"),
+    ("/reference", "API reference", "book"),
+];
+
+/// Anyone who is signed in. Like the two extractors below, it checks the CSRF token of a write.
+pub struct Frame {
+    pub service: Service,
+    caller: Caller,
+    csrf_token: String,
+    path: String,
+}
+
+/// An account.
+pub struct Visit {
+    pub account: Account,
+    frame: Frame,
+}
+
+/// The operator.
+pub struct OperatorVisit(pub Frame);
+
+impl FromRequestParts<Service> for Frame {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
+        let Browser { caller, session_token } = Browser::from_request_parts(parts, service).await?;
+        let csrf_token = service.csrf_token(&session_token);
+        Ok(Self { service: service.clone(), caller, csrf_token, path: parts.uri.path().into() })
+    }
+}
+
+impl FromRequestParts<Service> for Visit {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
+        let frame = Frame::from_request_parts(parts, service).await?;
+        match frame.caller.clone() {
+            Caller::Account(account) => Ok(Self { account, frame }),
+            Caller::Operator => Err(wrong_caller("This page is an account's, and you are signed in as the operator.")),
+        }
+    }
+}
+
+impl FromRequestParts<Service> for OperatorVisit {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
+        let frame = Frame::from_request_parts(parts, service).await?;
+        match frame.caller {
+            Caller::Operator => Ok(Self(frame)),
+            Caller::Account(_) => Err(wrong_caller("This page is the operator's. Sign in with the operator key.")),
+        }
+    }
+}
+
+fn wrong_caller(message: &'static str) -> ApiError {
+    Error::new(403, "unauthorized", message).into()
+}
+
+impl Deref for Visit {
+    type Target = Frame;
+    fn deref(&self) -> &Frame {
+        &self.frame
+    }
+}
+
+impl Frame {
+    /// Templates can read `origin`, the server's public URL, and the filters `now`.
+    pub fn render(&self, template: &impl Template) -> ApiResult<String> {
+        let values: [(&str, &dyn Any); 2] = [("now", &self.service.now()), ("origin", &self.service.config.public_url)];
+        Ok(template.render_with_values(&values).map_err(Error::internal)?)
+    }
+
+    pub fn page(&self, title: &str, content: &impl Template) -> ApiResult<Page> {
+        Ok(Page {
+            title: title.into(),
+            content: self.render(content)?,
+            links: self.links(),
+            viewer: match &self.caller {
+                Caller::Account(account) => account.name.clone(),
+                Caller::Operator => "Operator".into(),
+            },
+            csrf_token: self.csrf_token.clone(),
+            path: self.path.clone(),
+            assets: Vec::new(),
+            is_live: false,
+        })
+    }
+
+    /// Where a visit starts.
+    pub fn home(&self) -> &'static str {
+        self.links()[0].0
+    }
+
+    fn links(&self) -> &'static [Link] {
+        match self.caller {
+            Caller::Account(_) => ACCOUNT_LINKS,
+            Caller::Operator => OPERATOR_LINKS,
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "frame.html")]
+pub struct Page {
+    title: String,
+    content: String,
+    links: &'static [Link],
+    viewer: String,
+    csrf_token: String,
+    path: String,
+    assets: Vec<&'static str>,
+    is_live: bool,
+}
+
+impl Page {
+    /// Adds a script or a stylesheet from `assets/`.
+    pub fn with(mut self, asset: &'static str) -> Self {
+        self.assets.push(asset);
+        self
+    }
+
+    /// Makes the page bring itself up to date every few seconds.
+    pub fn live(self) -> Self {
+        Self { is_live: true, ..self }
+    }
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        Html(self.to_string()).into_response()
+    }
+}

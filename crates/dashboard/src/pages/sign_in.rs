@@ -1,0 +1,18 @@
+use askama::Template;
+use axum::{
+    response::{Html, Redirect},
+    routing::get,
+};
+
+use super::Routes;
+use crate::frame::Frame;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/", get(async |frame: Frame| Redirect::to(frame.home())))
+        .route("/sign-in", get(async || Html(SignIn.to_string())))
+}
+
+#[derive(Template)]
+#[template(path = "sign-in.html")]
+struct SignIn;

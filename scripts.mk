@@ -24,4 +24,5 @@ script-lint: script-deps
 # The tests that need the Rust verifier or the server are in crates/renderhook/tests/app.
 script-test: script-deps
 	node --test sdk/tests/verify-third.test.mjs
+	node --test --test-concurrency=2 crates/dashboard/tests/*.test.mjs
 	PYTHONPATH=sdk/python .venv/bin/python -m unittest discover --start-directory sdk/tests

@@ -1,0 +1,150 @@
+// The real server and a real browser. `useDashboard()` starts both once for a test file.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
+import { after, before } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+import { chromium } from "playwright-core";
+
+export const PROGRAM = process.env.RENDERHOOK_TEST_PROGRAM ?? fileURLToPath(new URL("../../../target/debug/renderhook", import.meta.url));
+/** Far longer than anything should take, so that a busy machine fails no test. */
+export const PATIENCE = 60_000;
+const FLAGS = {
+  listen: "127.0.0.1:0",
+  "allow-egress": "127.0.0.0/8",
+  "retry-schedule": "20ms,20ms,20ms,20ms,20ms,20ms,20ms",
+  "probe-pause": "5ms",
+};
+
+export function launchBrowser() {
+  const names = ["chromium", "chromium-browser", "google-chrome", "microsoft-edge"];
+  const paths = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
+  const executablePath = [...paths, "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"].find(existsSync);
+  assert.ok(executablePath, "these tests need Chromium on PATH");
+  return chromium.launch({ executablePath });
+}
+
+/** `api("POST", "/v1/keys", {name})` gives the JSON of a successful answer. */
+function client(url, key) {
+  return async (method, path, body) => {
+    const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
+    const response = await fetch(url + path, { method, headers, body: JSON.stringify(body) });
+    const text = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${text}`);
+    return text && JSON.parse(text);
+  };
+}
+
+/** `renderhook serve` in a folder of its own. `flags` go over the ones above. */
+export async function startServer(flags = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "renderhook-"));
+  const args = Object.entries({ ...FLAGS, data: join(folder, "data"), ...flags }).map(([name, value]) => `--${name}=${value}`);
+  const child = spawn(PROGRAM, ["serve", ...args], { stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(child, "exit");
+  const log = [];
+  const url = await new Promise((resolve, reject) => {
+    exited.then(() => reject(new Error(`the server stopped:\n${log.join("\n")}`)), reject);
+    createInterface({ input: child.stderr }).on("line", (line) => {
+      log.push(line);
+      const found = line.match(/listening on (http:\/\/[\d.:]+)/);
+      if (found) resolve(found[1]);
+    });
+  });
+  const operatorKey = readFileSync(join(folder, "data/operator-key"), "utf8").trim();
+  const operator = client(url, operatorKey);
+  return {
+    url,
+    folder,
+    operatorKey,
+    operator,
+    async newAccount(fields = {}) {
+      const { id, api_key: key } = await operator("POST", "/v1/accounts", { name: "Test", ...fields });
+      const publish = (data = {}, type = "render.succeeded") => operator("POST", "/v1/events", { account_id: id, type, data });
+      return { id, key, api: client(url, key), publish };
+    },
+    async stop() {
+      child.kill("SIGTERM");
+      await exited;
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** A destination that answers with `status`, and keeps what it was sent. */
+export async function startReceiver(t) {
+  const receiver = { status: 200, requests: [] };
+  const server = createServer(async (request, response) => {
+    const body = Buffer.concat(await request.toArray()).toString();
+    receiver.requests.push({ path: request.url, headers: request.headers, body, status: receiver.status });
+    response.writeHead(receiver.status).end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return Object.assign(receiver, { url: `http://127.0.0.1:${server.address().port}/hooks` });
+}
+
+/** For a state that nothing announces: asks until `probe` gives something. */
+export async function eventually(what, probe) {
+  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(20)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  assert.fail(`gave up waiting until ${what}`);
+}
+
+/** Gives the server of {@link startServer}, with `newPage`, `signIn` and `open`. */
+export function useDashboard(flags) {
+  const site = {
+    /** The test fails if a script throws, the security policy is broken, or anything comes from elsewhere. */
+    async newPage(t, options = {}) {
+      const context = await site.browser.newContext({ baseURL: site.url, permissions: ["clipboard-read", "clipboard-write"], ...options });
+      context.setDefaultTimeout(PATIENCE);
+      const page = await context.newPage();
+      const faults = [];
+      page.on("pageerror", (error) => faults.push(error.stack));
+      page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
+      page.on("request", (sent) => /^http/.test(sent.url()) && !sent.url().startsWith(site.url) && faults.push(sent.url()));
+      t.after(async () => {
+        await context.close();
+        assert.deepEqual(faults, []);
+      });
+      return page;
+    },
+    async signIn(t, key, path, options) {
+      const page = await site.newPage(t, options);
+      assert.ok((await page.request.post("/v1/sign-in", { data: { api_key: key } })).ok());
+      await page.goto(path);
+      return page;
+    },
+    /** A new account, signed in at `path`. */
+    async open(t, path, fields) {
+      const account = await site.newAccount(fields);
+      return { account, page: await site.signIn(t, account.key, path) };
+    },
+  };
+  before(async () => {
+    Object.assign(site, await startServer(flags));
+    site.browser = await launchBrowser();
+  });
+  after(() => Promise.all([site.browser?.close(), site.stop?.()]));
+  return site;
+}
+
+/** Clicks the one visible button with this name, in the open dialog if there is one. */
+export async function press(page, name) {
+  const dialog = page.getByRole("dialog");
+  await ((await dialog.count()) ? dialog : page).getByRole("button", { name, exact: true }).click();
+}
+
+/** Waits until the text is on show. */
+export function see(scope, text) {
+  return scope.getByText(text).filter({ visible: true }).first().waitFor();
+}

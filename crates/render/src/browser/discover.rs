@@ -1,0 +1,52 @@
+//! Where a browser is.
+
+use std::path::{Path, PathBuf};
+
+pub const INSTALL_ADVICE: &str = "Install Chromium (apt install chromium-headless-shell, dnf install chromium-headless, \
+                                  or brew install --cask google-chrome), or name one with --browser.";
+
+/// Best first: the headless shell starts and opens tabs faster than a full browser.
+const NAMES: &[&str] = &[
+    "chromium-headless-shell",
+    "chrome-headless-shell",
+    "headless_shell",
+    "chromium",
+    "chromium-browser",
+    "Chromium",
+    "google-chrome-stable",
+    "google-chrome",
+    "chrome",
+    "Google Chrome",
+    "microsoft-edge-stable",
+    "microsoft-edge",
+    "Microsoft Edge",
+];
+
+const USUAL_FOLDERS: &[&str] = &[
+    "/usr/bin",
+    "/usr/local/bin",
+    "/usr/lib64/chromium-browser",
+    "/opt/google/chrome",
+    "/opt/homebrew/bin",
+    "/snap/bin",
+    "/Applications/Chromium.app/Contents/MacOS",
+    "/Applications/Google Chrome.app/Contents/MacOS",
+    "/Applications/Microsoft Edge.app/Contents/MacOS",
+];
+
+/// The best browser on `PATH` or in the usual places.
+pub fn find_browser() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders: Vec<_> = std::env::split_paths(&path).chain(USUAL_FOLDERS.iter().map(PathBuf::from)).collect();
+    let mut candidates = NAMES.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    candidates.find(|candidate| is_program(candidate))
+}
+
+/// Chromium refuses to start its sandbox as root.
+pub fn sandbox_is_possible() -> bool {
+    !rustix::process::geteuid().is_root()
+}
+
+fn is_program(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}

@@ -1,0 +1,173 @@
+//! What a caller may ask of a render. These types are also the API's shapes.
+
+mod image;
+mod length;
+mod pdf;
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use self::{
+    image::{ImageFormat, ImageOptions},
+    length::Length,
+    pdf::{Margins, PaperFormat, PdfOptions, Viewport},
+};
+
+const DEFAULT_WIDTH: u32 = 1280;
+const DEFAULT_HEIGHT: u32 = 720;
+
+/// Everything about a render but its HTML.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Options {
+    pub output: Output,
+    pub javascript: JavaScriptOptions,
+    pub assets: AssetOptions,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    Pdf { pdf: Box<PdfOptions>, viewport: Viewport },
+    Image(ImageOptions),
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JavaScriptOptions {
+    pub mode: JavaScriptMode,
+}
+
+/// With `enabled`, a page whose `<html>` has `data-thirds-render-ready` is captured once that is `"true"`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JavaScriptMode {
+    #[default]
+    Disabled,
+    Enabled,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AssetOptions {
+    pub on_error: OnAssetError,
+}
+
+/// What an image, font or stylesheet that cannot be had does to the job.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnAssetError {
+    #[default]
+    Fail,
+    Ignore,
+}
+
+/// An option with a value that cannot be used. The message never repeats the value.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field} {problem}.")]
+pub struct InvalidOption {
+    /// A dotted path from the root of the request.
+    pub field: &'static str,
+    problem: String,
+}
+
+impl Options {
+    pub fn validate(&self) -> Result<(), InvalidOption> {
+        match &self.output {
+            Output::Pdf { pdf, viewport } => pdf.validate().and_then(|()| viewport.validate()),
+            Output::Image(image) => image.validate(),
+        }
+    }
+
+    pub(crate) fn runs_scripts(&self) -> bool {
+        self.javascript.mode == JavaScriptMode::Enabled
+    }
+}
+
+impl From<Output> for Options {
+    fn from(output: Output) -> Self {
+        Self { output, javascript: JavaScriptOptions::default(), assets: AssetOptions::default() }
+    }
+}
+
+impl Output {
+    pub fn media_type(&self) -> &'static str {
+        match self {
+            Self::Pdf { .. } => "application/pdf",
+            Self::Image(image) => image.format.media_type(),
+        }
+    }
+
+    pub(crate) fn viewport(&self) -> Viewport {
+        match self {
+            Self::Pdf { viewport, .. } => *viewport,
+            Self::Image(image) => Viewport { width: image.width, height: image.height, ..Viewport::default() },
+        }
+    }
+}
+
+fn require(holds: bool, field: &'static str, problem: &str) -> Result<(), InvalidOption> {
+    if holds { Ok(()) } else { Err(InvalidOption { field, problem: problem.to_owned() }) }
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(
+    value: T,
+    range: RangeInclusive<T>,
+    field: &'static str,
+) -> Result<(), InvalidOption> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(InvalidOption { field, problem: format!("must be from {} to {}", range.start(), range.end()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn refused_field(output: Value) -> Option<&'static str> {
+        Options::from(serde_json::from_value::<Output>(output).unwrap()).validate().err().map(|error| error.field)
+    }
+
+    #[test]
+    fn pdf_options_name_the_field_at_fault() {
+        let cases = [
+            (json!({}), None),
+            (json!({"width": "80mm", "height": "20cm", "margins": {"top": "0", "left": 12}}), None),
+            (json!({"width": "80mm"}), Some("pdf.height")),
+            (json!({"height": "80mm"}), Some("pdf.width")),
+            (json!({"format": "A4", "width": "8in", "height": "8in"}), Some("pdf.format")),
+            (json!({"width": "201in", "height": "8in"}), Some("pdf.width")),
+            (json!({"width": "8in", "height": "wide"}), Some("pdf.height")),
+            (json!({"margins": {"top": "-1mm"}}), Some("pdf.margins.top")),
+            (json!({"margins": {"left": "11cm", "right": "10cm"}}), Some("pdf.margins")),
+            (json!({"landscape": true, "margins": {"left": "11cm", "right": "10cm"}}), None),
+            (json!({"scale": 2.01}), Some("pdf.scale")),
+            (json!({"password": ""}), Some("pdf.password")),
+            (json!({"password": "a\u{7}b"}), Some("pdf.password")),
+            (json!({"password": "é".repeat(64)}), Some("pdf.password")),
+            (json!({"title": "x".repeat(1001)}), Some("pdf.title")),
+        ];
+        for (pdf, field) in cases {
+            assert_eq!(refused_field(json!({"pdf": {"pdf": pdf, "viewport": {}}})), field, "{pdf}");
+        }
+        assert_eq!(refused_field(json!({"pdf": {"pdf": {}, "viewport": {"width": 319}}})), Some("viewport.width"));
+    }
+
+    #[test]
+    fn image_options_name_the_field_at_fault() {
+        let cases = [
+            (json!({"format": "webp", "quality": 1, "transparent": true}), None),
+            (json!({"format": "png", "quality": 80}), Some("image.quality")),
+            (json!({"format": "jpeg", "quality": 101}), Some("image.quality")),
+            (json!({"format": "jpeg", "transparent": true}), Some("image.transparent")),
+            (json!({"format": "png", "height": 4321}), Some("image.height")),
+        ];
+        for (image, field) in cases {
+            assert_eq!(refused_field(json!({"image": image})), field, "{image}");
+        }
+    }
+}

@@ -1,0 +1,197 @@
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{DEFAULT_HEIGHT, DEFAULT_WIDTH, InvalidOption, Length, require, within};
+
+const MAX_TEMPLATE_BYTES: usize = 1 << 20;
+const MAX_METADATA_CHARACTERS: usize = 1000;
+/// PDF readers ignore whatever follows.
+const MAX_PASSWORD_BYTES: usize = 127;
+const SMALLEST_SIDE_INCHES: f64 = 0.1;
+const LARGEST_SIDE_INCHES: f64 = 200.0;
+
+/// Without `format`, `width`, `height` or `landscape`, the page has the size in the document's `@page` rule, or A4.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PdfOptions {
+    pub format: Option<PaperFormat>,
+    /// With `height`, in place of `format`.
+    pub width: Option<Length>,
+    pub height: Option<Length>,
+    pub margins: Margins,
+    pub landscape: Option<bool>,
+    pub print_background: bool,
+    #[schema(minimum = 0.1, maximum = 2)]
+    pub scale: f64,
+    pub display_header_footer: bool,
+    /// HTML for the top margin. Elements of class `pageNumber`, `totalPages`, `title` and `date` are filled in.
+    pub header_template: Option<String>,
+    /// HTML for the bottom margin, as `header_template`.
+    pub footer_template: Option<String>,
+    #[schema(max_length = 1000)]
+    pub title: Option<String>,
+    #[schema(max_length = 1000)]
+    pub author: Option<String>,
+    #[schema(max_length = 1000)]
+    pub subject: Option<String>,
+    /// Needed to open the file, which is encrypted with AES-256.
+    #[schema(min_length = 1, max_length = 127)]
+    pub password: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+pub enum PaperFormat {
+    A0,
+    A1,
+    A2,
+    A3,
+    A4,
+    A5,
+    A6,
+    Letter,
+    Legal,
+    Ledger,
+    Tabloid,
+}
+
+/// Each is 0 unless given.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Margins {
+    pub top: Option<Length>,
+    pub right: Option<Length>,
+    pub bottom: Option<Length>,
+    pub left: Option<Length>,
+}
+
+/// The window in which the page loads before it is printed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Viewport {
+    #[schema(minimum = 320, maximum = 7680)]
+    pub width: u32,
+    #[schema(minimum = 200, maximum = 4320)]
+    pub height: u32,
+    #[schema(minimum = 1, maximum = 3)]
+    pub device_scale_factor: f64,
+}
+
+/// A page in inches, before `landscape` turns it.
+pub(crate) struct Paper {
+    pub width: f64,
+    pub height: f64,
+    /// Top, right, bottom, left.
+    pub margins: [f64; 4],
+}
+
+impl Default for PdfOptions {
+    fn default() -> Self {
+        Self {
+            format: None,
+            width: None,
+            height: None,
+            margins: Margins::default(),
+            landscape: None,
+            print_background: true,
+            scale: 1.0,
+            display_header_footer: false,
+            header_template: None,
+            footer_template: None,
+            title: None,
+            author: None,
+            subject: None,
+            password: None,
+        }
+    }
+}
+
+impl PdfOptions {
+    pub(super) fn validate(&self) -> Result<(), InvalidOption> {
+        self.paper()?;
+        within(self.scale, 0.1..=2.0, "pdf.scale")?;
+        let templates =
+            [("pdf.header_template", &self.header_template), ("pdf.footer_template", &self.footer_template)];
+        for (field, template) in templates {
+            require(template.as_ref().is_none_or(|t| t.len() <= MAX_TEMPLATE_BYTES), field, "must be 1 MiB at most")?;
+        }
+        for (field, text) in [("pdf.title", &self.title), ("pdf.author", &self.author), ("pdf.subject", &self.subject)]
+        {
+            let fits = text.as_ref().is_none_or(|text| text.chars().count() <= MAX_METADATA_CHARACTERS);
+            require(fits, field, "must be 1000 characters at most")?;
+        }
+        let usable = |password: &str| {
+            let prepared = stringprep::saslprep(password);
+            prepared.is_ok_and(|prepared| (1..=MAX_PASSWORD_BYTES).contains(&prepared.len()))
+        };
+        let problem = "must be 1 to 127 bytes of text that PDF readers accept: no control characters or emoji";
+        require(self.password.as_deref().is_none_or(usable), "pdf.password", problem)
+    }
+
+    pub(crate) fn paper(&self) -> Result<Paper, InvalidOption> {
+        let (width, height) = if self.width.is_none() && self.height.is_none() {
+            self.format.unwrap_or(PaperFormat::A4).inches()
+        } else {
+            require(self.format.is_none(), "pdf.format", "cannot be given with pdf.width and pdf.height")?;
+            (side(&self.width, "pdf.width")?, side(&self.height, "pdf.height")?)
+        };
+        let margins @ [top, right, bottom, left] = [
+            inches(&self.margins.top, "pdf.margins.top")?,
+            inches(&self.margins.right, "pdf.margins.right")?,
+            inches(&self.margins.bottom, "pdf.margins.bottom")?,
+            inches(&self.margins.left, "pdf.margins.left")?,
+        ];
+        let (across, down) = if self.landscape == Some(true) { (height, width) } else { (width, height) };
+        let room = (across - left - right).min(down - top - bottom);
+        require(room >= SMALLEST_SIDE_INCHES, "pdf.margins", "must leave room on the page")?;
+        Ok(Paper { width, height, margins })
+    }
+
+    pub(crate) fn leaves_size_to_css(&self) -> bool {
+        self.format.is_none() && self.width.is_none() && self.landscape.is_none()
+    }
+}
+
+fn inches(length: &Option<Length>, field: &'static str) -> Result<f64, InvalidOption> {
+    let problem = "must be a length in px, in, cm or mm, such as 20mm";
+    length.as_ref().map_or(Some(0.0), Length::inches).ok_or_else(|| InvalidOption { field, problem: problem.into() })
+}
+
+fn side(length: &Option<Length>, field: &'static str) -> Result<f64, InvalidOption> {
+    require(length.is_some(), field, "is needed too: give both pdf.width and pdf.height")?;
+    let inches = inches(length, field)?;
+    require((SMALLEST_SIDE_INCHES..=LARGEST_SIDE_INCHES).contains(&inches), field, "must be from 0.1in to 200in")?;
+    Ok(inches)
+}
+
+impl PaperFormat {
+    fn inches(self) -> (f64, f64) {
+        let millimetres = |width: f64, height: f64| (width / 25.4, height / 25.4);
+        match self {
+            Self::A0 => millimetres(841.0, 1189.0),
+            Self::A1 => millimetres(594.0, 841.0),
+            Self::A2 => millimetres(420.0, 594.0),
+            Self::A3 => millimetres(297.0, 420.0),
+            Self::A4 => millimetres(210.0, 297.0),
+            Self::A5 => millimetres(148.0, 210.0),
+            Self::A6 => millimetres(105.0, 148.0),
+            Self::Letter => (8.5, 11.0),
+            Self::Legal => (8.5, 14.0),
+            Self::Ledger => (17.0, 11.0),
+            Self::Tabloid => (11.0, 17.0),
+        }
+    }
+}
+
+impl Default for Viewport {
+    fn default() -> Self {
+        Self { width: DEFAULT_WIDTH, height: DEFAULT_HEIGHT, device_scale_factor: 1.0 }
+    }
+}
+
+impl Viewport {
+    pub(super) fn validate(&self) -> Result<(), InvalidOption> {
+        within(self.width, 320..=7680, "viewport.width")?;
+        within(self.height, 200..=4320, "viewport.height")?;
+        within(self.device_scale_factor, 1.0..=3.0, "viewport.device_scale_factor")
+    }
+}

@@ -25,11 +25,10 @@ const TOTAL_BYTES_FACTOR: usize = 5;
 const LOCAL: &str = "Local files and the browser's own pages may not be loaded.";
 
 /// What Chromium blocks or discards by itself shows only in its log: the words before the address, and their meaning.
-const LOGGED_PROBLEMS: [(&str, Severity, &str); 4] = [
+const LOGGED_PROBLEMS: [(&str, Severity, &str); 3] = [
     ("Not allowed to load local resource: ", Severity::Refused, LOCAL),
     ("Fetch API cannot load ", Severity::Refused, LOCAL),
     ("Failed to decode downloaded font: ", Severity::Unavailable, "It is not a font that the browser can read."),
-    ("Refused to apply style from '", Severity::Unavailable, "It was not served as text/css."),
 ];
 
 pub(super) struct Download {
@@ -43,6 +42,8 @@ pub(super) struct Assets {
     limits: Limits,
     /// Made by the current document.
     requests: usize,
+    /// A font in a `data:` URL needs no request, but it too loads only after the layout that first uses it.
+    inline_fonts: usize,
     /// Images, fonts and style sheets that the page has asked for and not yet received, by request id.
     awaited: HashMap<String, String>,
     waiting: VecDeque<Request>,
@@ -66,6 +67,7 @@ impl Assets {
             egress,
             limits,
             requests: 0,
+            inline_fonts: 0,
             awaited: HashMap::new(),
             waiting: VecDeque::new(),
             downloads: JoinSet::new(),
@@ -81,6 +83,11 @@ impl Assets {
 
     pub fn requests(&self) -> usize {
         self.requests
+    }
+
+    /// Rises whenever the page starts to load something that could change how it looks.
+    pub fn loads(&self) -> usize {
+        self.requests + self.inline_fonts
     }
 
     pub fn is_busy(&self) -> bool {
@@ -103,9 +110,7 @@ impl Assets {
             }
             Event::Logged(log) => {
                 for (words, severity, reason) in LOGGED_PROBLEMS {
-                    if let Some(url) =
-                        log.entry.text.strip_prefix(words).and_then(|rest| rest.split([' ', '\'']).next())
-                    {
+                    if let Some(url) = log.entry.text.strip_prefix(words).and_then(|rest| rest.split(' ').next()) {
                         self.problems.note(severity, url.trim_end_matches('.'), reason);
                     }
                 }
@@ -159,6 +164,7 @@ impl Assets {
     fn started(&mut self, Request { request_id, request, kind, .. }: Request) {
         let needs_no_network = ["data:", "blob:", "about:"].iter().any(|scheme| request.url.starts_with(scheme));
         if needs_no_network || kind == Kind::Other {
+            self.inline_fonts += usize::from(kind == Kind::Font);
             return;
         }
         self.requests += 1;

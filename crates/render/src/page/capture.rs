@@ -62,7 +62,7 @@ impl Page<'_> {
         self.load(html, self.print_style()).await?;
         self.await_ready_signal().await?;
         loop {
-            if self.tab.state.print_media || self.assets.requests() > 0 {
+            if self.tab.state.print_media || self.assets.loads() > 0 {
                 self.set_print_media(true).await?;
                 self.settle().await?;
             }
@@ -97,11 +97,11 @@ impl Page<'_> {
     ) -> Result<Option<File>, Stop> {
         self.require_assets()?;
         self.activity = activity;
-        let requests = self.assets.requests();
+        let loads = self.assets.loads();
         let file = self.call(method, params).await?;
         self.inspect().await?;
         self.require_assets()?;
-        Ok((self.assets.requests() == requests).then_some(file))
+        Ok((self.assets.loads() == loads).then_some(file))
     }
 
     /// A page with scripts gets no style of ours: it may measure itself, or wait for a transition.

@@ -71,9 +71,15 @@ pub(super) async fn fetch(egress: &Egress, url: &str, kind: Kind, limits: Limits
     if kind.is_required() && !answer.status.is_success() {
         return Err(Missed::unavailable(format_args!("The server answered {}.", answer.status)));
     }
-    if kind == Kind::Image && media_type.starts_with("text/html") && answer.body.trim_ascii_start().starts_with(b"<") {
-        return Err(Missed::unavailable("The server answered with a web page, not an image."));
+    if kind.is_required() && media_type.starts_with("text/html") && answer.body.trim_ascii_start().starts_with(b"<") {
+        return Err(Missed::unavailable("The server answered with a web page."));
     }
+    // Chromium would drop a mislabelled asset without a word. It tells one bitmap format from another by itself.
+    let media_type = match kind {
+        Kind::Stylesheet if !media_type.starts_with("text/css") => "text/css".into(),
+        Kind::Image if !media_type.starts_with("image/") => "image/png".into(),
+        _ => media_type,
+    };
     // Object stores send a file that was stored compressed as it is, whatever the request accepts.
     let mut body = answer.body.clone();
     if header(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {

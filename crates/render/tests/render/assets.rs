@@ -101,7 +101,7 @@ async fn an_asset_that_cannot_be_had_fails_the_job_and_is_named() {
         (format!("<img src='{url}/noise'>"), format!("{url}/noise"), "not an image"),
         (format!("<body background='{url}/page'>"), format!("{url}/page"), "web page"),
         (format!("<img src='{url}/circle'>"), format!("{url}/circle"), "blocked"),
-        (format!("<!doctype html><link rel=stylesheet href='{url}/page'>"), format!("{url}/page"), "text/css"),
+        (format!("<!doctype html><link rel=stylesheet href='{url}/page'>"), format!("{url}/page"), "web page"),
         (font("missing"), format!("{url}/missing"), "404"),
         (font("noise"), format!("{url}/noise"), "not a font"),
         ("<img src='images/logo.png'>".into(), "images/logo.png".into(), "in full"),

@@ -84,7 +84,8 @@ async fn every_script_is_drawn_without_a_charset() {
     for word in ["Crème brûlée", "請求書", "한국어", "م", "🧾"] {
         assert!(text.contains(word), "{word} is not in {text}");
     }
-    assert!(file.ask("pdffonts", &[]).contains("Emoji"));
+    let [red, _, blue, _] = rig.picture("<body style='margin: 0; font-size: 150px'>🟥", &small_png()).await.at(90, 90);
+    assert!(red > 200 && blue < 100, "emoji are drawn in colour");
 }
 
 #[tokio::test]

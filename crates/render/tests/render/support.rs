@@ -173,8 +173,9 @@ impl Picture {
         pixel
     }
 
+    /// Nearly: a colour profile can move a channel by a step.
     pub fn has(&self, colour: [u8; 4]) -> bool {
-        self.pixels.chunks(self.channels).any(|pixel| pixel == &colour[..self.channels])
+        self.pixels.chunks(self.channels).any(|pixel| pixel.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 2))
     }
 }
 

@@ -1,19 +1,8 @@
 //! Why a render gave no file.
 
+pub use renderhook_model::ErrorCategory as Category;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = ErrorCategory)]
-pub enum Category {
-    InvalidInput,
-    UnsafeAsset,
-    ResourceLimit,
-    Timeout,
-    RendererFailure,
-    InternalFailure,
-}
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]

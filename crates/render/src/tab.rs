@@ -99,6 +99,10 @@ impl Tab {
         for answer in settings.map(|(method, params)| tab.call::<serde::de::IgnoredAny, _>(method, params)) {
             answer.await?;
         }
+        if runs_scripts {
+            // Many invoices call it as they load, and the full browser would then wait on its print dialog.
+            tab.tell("Page.addScriptToEvaluateOnNewDocument", json!({"source": "window.print = () => {}"}));
+        }
         tab.renew_document().await?;
         Ok(tab)
     }

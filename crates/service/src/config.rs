@@ -18,6 +18,7 @@ pub struct Config {
     pub resolver: Arc<dyn Resolve>,
     pub tls: rustls::ClientConfig,
     pub delivery: DeliverySettings,
+    pub render: crate::RenderSettings,
     /// How long events and attempts are kept.
     pub event_retention: Duration,
 }

@@ -70,6 +70,10 @@ impl Service {
                 [("delivery_failure", backlog.disabled_by_failures), ("owner_request", backlog.disabled_by_owner)];
             current.register("destinations_disabled", "Disabled destinations, by reason", gauges("reason", &reasons));
         }
+        if let Ok(Ok(jobs)) = timeout(CHECK_TIMEOUT, self.live_jobs()).await {
+            let states = [("queued", jobs.queued), ("running", jobs.running)];
+            current.register("jobs", "Render jobs that have not ended, by state", gauges("state", &states));
+        }
         let mut text = String::new();
         for registry in [&self.health.registry, &current] {
             encode_registry(&mut text, registry).map_err(Error::internal)?;

@@ -20,6 +20,7 @@ mod master_key;
 mod node;
 mod page;
 mod publish;
+mod renders;
 mod sessions;
 mod templates;
 mod test_events;
@@ -47,6 +48,7 @@ use renderhook_delivery::Deliverer;
 use renderhook_egress::Egress;
 use renderhook_model::{Time, WebhookId};
 use renderhook_store::{Lease, Store};
+pub use renders::*;
 pub use sessions::*;
 pub use templates::*;
 pub use test_events::*;
@@ -69,6 +71,7 @@ pub struct Shared {
     lease: watch::Sender<Option<Lease>>,
     workers: workers::Workers,
     health: health::Health,
+    renders: renders::Renders,
 }
 
 impl Deref for Service {
@@ -106,6 +109,7 @@ impl Service {
             credentials: auth::Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
             lease: watch::Sender::new(None),
             workers: workers::Workers::default(),
+            renders: renders::Renders::new(&config, &mut registry),
             health: health::Health::new(registry),
             templates: renderhook_template::Engine::new(config.program.clone()),
             config,
@@ -115,6 +119,7 @@ impl Service {
         }));
         service.start_node(deliverer).await?;
         service.spawn_worker("upkeep", service.clone().keep_tidy());
+        service.start_render_workers();
         Ok(service)
     }
 

@@ -34,6 +34,10 @@ impl Owner {
                 ("brand_kits", "seq"),
                 ("brand_assets", "seq"),
                 ("sign_in_links", "hash"),
+                ("job_queue", "job"),
+                ("job_inputs", "job"),
+                ("jobs", "seq"),
+                ("credit_use", "account, month"),
                 ("events", "seq"),
             ],
             Self::Webhook => &[
@@ -68,7 +72,7 @@ impl Store {
                 break;
             }
         }
-        if removed == 0 {
+        if removed == 0 && tx.abandon_files(owner, STEP).await? == 0 {
             tx.execute("DELETE FROM purges WHERE owner = $1", &params![owner]).await?;
         }
         tx.commit().await?;

@@ -183,6 +183,7 @@ impl Membership {
 impl Tx<'_> {
     async fn remove_node(&mut self, node: i64) -> Result<()> {
         self.execute("DELETE FROM nodes WHERE id = $1", &params![node]).await?;
+        self.release_jobs(node, &[]).await?;
         self.routing_changed();
         self.announce(Topic::Nodes);
         Ok(())

@@ -24,6 +24,10 @@ pub enum Topic {
     Events(Seq),
     /// This destination's test ended.
     Test(Seq),
+    /// A job is waiting for a node to render it.
+    JobsWaiting,
+    /// This job ended.
+    JobEnded(Seq),
     /// A node joined, left or gave up shards.
     Nodes,
     /// Something may have been committed unannounced.

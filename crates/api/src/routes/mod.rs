@@ -6,6 +6,7 @@ mod deliveries;
 mod events;
 pub(crate) mod health;
 mod keys;
+mod renders;
 mod sessions;
 mod templates;
 mod webhooks;
@@ -32,6 +33,7 @@ pub(crate) fn all() -> Routes {
         .merge(events::routes())
         .merge(health::routes())
         .merge(keys::routes())
+        .merge(renders::routes())
         .merge(sessions::routes())
         .merge(templates::routes())
         .merge(webhooks::routes())

@@ -4,7 +4,7 @@ use axum::{
     http::{StatusCode, header::SET_COOKIE},
     response::IntoResponse,
 };
-use renderhook_model::Account;
+use renderhook_model::{Account, Credits};
 use renderhook_service::{Service, SignIn};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -42,6 +42,9 @@ async fn sign_out(State(service): State<Service>, browser: Browser) -> ApiResult
 #[derive(Serialize, ToSchema)]
 struct Me {
     account: Account,
+    /// Null for an unmetered account.
+    #[schema(required)]
+    credits: Option<Credits>,
     /// What a browser sends as `x-csrf-token`. Null for an API key.
     #[schema(required)]
     csrf_token: Option<String>,
@@ -54,5 +57,5 @@ struct Me {
 async fn me(State(service): State<Service>, signed_in: SignedIn) -> ApiResult<Json<Me>> {
     let csrf_token = signed_in.session_token.as_deref().map(|token| service.csrf_token(token));
     let account = signed_in.account()?;
-    Ok(Json(Me { account, csrf_token }))
+    Ok(Json(Me { credits: service.credits(&account).await?, account, csrf_token }))
 }

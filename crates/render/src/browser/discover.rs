@@ -34,11 +34,15 @@ const USUAL_FOLDERS: &[&str] = &[
     "/Applications/Microsoft Edge.app/Contents/MacOS",
 ];
 
-/// The best browser on `PATH` or in the usual places.
-pub fn find_browser() -> Option<PathBuf> {
+/// The program that was `named`, by path or by name, or else the best browser on `PATH` or in the usual places.
+pub fn find_browser(named: Option<&Path>) -> Option<PathBuf> {
+    if let Some(path) = named.filter(|path| path.components().count() > 1) {
+        return std::path::absolute(path).ok().filter(|path| is_program(path));
+    }
+    let names = named.map_or_else(|| NAMES.iter().map(Path::new).collect(), |name| vec![name]);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders: Vec<_> = std::env::split_paths(&path).chain(USUAL_FOLDERS.iter().map(PathBuf::from)).collect();
-    let mut candidates = NAMES.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    let mut candidates = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
     candidates.find(|candidate| is_program(candidate))
 }
 

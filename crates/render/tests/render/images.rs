@@ -30,7 +30,7 @@ async fn jpeg_and_webp_decode_to_the_page() {
         let html =
             format!("<body style='margin: 0; background: blue'><img src='{source}' style='outline: 1px solid lime'>");
         let shown = rig.picture(&html, &image(json!({"format": "png", "width": 330, "height": 210}))).await;
-        assert!(matches!(shown.at(40, 40), [240.., ..16, ..16, 255]), "{format}");
+        assert!(matches!(shown.at(40, 40), [240..=255, 0..16, 0..16, 255]), "{format}");
         assert_eq!(shown.at(200, 150), if transparent { BLUE } else { WHITE });
         assert_eq!([shown.at(320, 100), shown.at(100, 200)], [GREEN; 2]);
     }

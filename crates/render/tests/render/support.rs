@@ -52,7 +52,7 @@ impl Rig {
 
     /// `RENDERHOOK_BROWSER` runs the suite in another browser.
     pub fn trusting(networks: &[&str], change: impl FnOnce(&mut Config)) -> Self {
-        let browser = std::env::var_os("RENDERHOOK_BROWSER").map(Into::into).or_else(find_browser);
+        let browser = find_browser(std::env::var_os("RENDERHOOK_BROWSER").as_deref().map(AsRef::as_ref));
         let scratch = tempfile::tempdir().unwrap();
         let mut config = Config::new(browser.expect(INSTALL_ADVICE));
         config.scratch = scratch.path().into();

@@ -15,6 +15,7 @@ pub struct DataFolder(pub PathBuf);
 impl DataFolder {
     pub const API_KEY: &str = "api-key";
     pub const DATABASE: &str = "renderhook.db";
+    pub const FILES: &str = "files";
     pub const MASTER_KEY: &str = "master-key";
     pub const OPERATOR_KEY: &str = "operator-key";
     pub const PUBLISH_KEY: &str = "publish-key";

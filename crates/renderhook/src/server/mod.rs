@@ -3,6 +3,7 @@
 mod data_folder;
 mod options;
 mod postgres_url;
+mod render_options;
 pub mod secrets;
 
 use std::{
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use data_folder::DataFolder;
 pub use options::{Options, Role};
 pub use postgres_url::parse_postgres_url;
+pub use render_options::{RenderOptions, open_files};
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
 use renderhook_model::{Account, Clock};
 use renderhook_service::{Config, DeliverySettings, Roles, Service};
@@ -60,13 +62,7 @@ impl Server {
         let url = local_url(listener.local_addr()?);
         let config = configure(&options, &url, &surroundings)?;
         let (database, folder, secrets) = match &options.database_url {
-            Some(database_url) => {
-                ensure!(
-                    options.files_url.is_some(),
-                    "with --database-url, give --files-url too: a place that every node sees"
-                );
-                (parse_postgres_url(database_url)?, None, given.check()?)
-            }
+            Some(database_url) => (parse_postgres_url(database_url)?, None, given.check()?),
             None => {
                 let Roles { api, deliver, .. } = config.roles;
                 ensure!(
@@ -130,6 +126,7 @@ fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) ->
         resolver: surroundings.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         delivery: DeliverySettings { retry_schedule: options.retry_schedule, probe_pause: options.probe_pause },
+        render: options.render.settings(open_files(options)?),
         event_retention: options.event_retention,
     })
 }

@@ -46,6 +46,9 @@ pub struct Options {
     /// How long events and attempts are kept
     #[arg(long, value_name = "D", default_value = "30d", value_parser = parse_duration, help_heading = "Delivery")]
     pub event_retention: Duration,
+
+    #[command(flatten)]
+    pub render: super::RenderOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -55,7 +58,7 @@ pub enum Role {
     Render,
 }
 
-fn parse_duration(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
     duration.ok_or_else(|| "write a number and a unit, such as 50ms, 10s, 2m, 3h or 30d".into())
@@ -66,7 +69,7 @@ fn parse_schedule(text: &str) -> Result<RetrySchedule, String> {
     waits.try_into().map(RetrySchedule).map_err(|waits: Vec<_>| format!("give seven waits, not {}", waits.len()))
 }
 
-fn parse_network(text: &str) -> Result<IpNet, String> {
+pub(super) fn parse_network(text: &str) -> Result<IpNet, String> {
     let text = text.trim();
     let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| "write a network such as 10.0.0.0/8, or one address".into())

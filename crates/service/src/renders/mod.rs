@@ -1,0 +1,275 @@
+//! The operations on render jobs. `runner` does the work, `files` keeps the results and `downloads` hands them out.
+
+mod downloads;
+mod files;
+mod input;
+mod request;
+mod runner;
+mod turns;
+
+use std::time::Duration;
+
+pub use downloads::{DownloadLink, DownloadedFile};
+pub use files::{Files, FilesError};
+use prometheus_client::registry::Registry;
+use renderhook_egress::{Egress, IpNet};
+use renderhook_model::{
+    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, JobTemplate, Seq, json::fingerprint, month_of,
+};
+use renderhook_render::{AssetProblem, INSTALL_ADVICE, Renderer};
+use renderhook_store::{Admission, JobCounts, JobFilter, NewJob, Topic};
+pub use request::{ImageRequest, PdfRequest, RenderRequest};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Config, Error, Found, ItemPage, PageQuery, Result, Service,
+    input::{Created, IdempotencyKey, check_line, parse_id},
+};
+
+/// Room for 5 MiB of HTML in which JSON has escaped every character that is not ASCII, and for the options.
+pub const MAX_RENDER_BODY: usize = 18 << 20;
+const LONGEST_WAIT: Duration = Duration::from_secs(25);
+
+pub struct RenderSettings {
+    /// `None` if there is no browser.
+    pub browser: Option<renderhook_render::Config>,
+    pub allow_assets: Vec<IpNet>,
+    pub files: Files,
+    /// Renders at once on this node. An account with none under way may add one more.
+    pub concurrency: usize,
+    pub max_live_jobs: u32,
+    pub file_retention: Duration,
+}
+
+pub(crate) struct Renders {
+    /// `None` on a node that does not render.
+    renderer: Option<Renderer>,
+    metrics: runner::Metrics,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct JobWithDownload {
+    #[serde(flatten)]
+    pub job: Job,
+    /// Null unless there is a file.
+    #[schema(required)]
+    pub download: Option<DownloadLink>,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RenderQuery {
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+    /// Clamped to 1–100; 20 if left out.
+    pub limit: Option<i64>,
+    /// Part of a reference or of a template's name, in any case.
+    #[param(max_length = 200)]
+    pub q: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diagnostics {
+    pub id: JobId,
+    pub status: JobStatus,
+    #[schema(required)]
+    pub error: Option<JobError>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Explanation {
+    /// What happened, in words.
+    pub message: String,
+    /// The first twenty assets that are not in the file, the worst first.
+    pub assets: Vec<AssetProblem>,
+}
+
+impl Renders {
+    pub(crate) fn new(config: &Config, registry: &mut Registry) -> Self {
+        let egress = || Egress::new(config.render.allow_assets.clone(), config.resolver.clone(), config.tls.clone());
+        let browser = config.render.browser.clone().filter(|_| config.roles.render);
+        Self {
+            renderer: browser.map(|browser| Renderer::new(browser, egress())),
+            metrics: runner::Metrics::new(registry),
+        }
+    }
+}
+
+impl Service {
+    /// Returns once the job is on disk, or, if the request says to wait, once it has ended or 25 seconds have passed.
+    pub async fn create_render(
+        &self,
+        account: &Account,
+        request: impl Into<RenderRequest>,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<JobWithDownload>> {
+        let request = request.into();
+        let wait = request.wait;
+        let Created { value: job, is_replay } = self.accept(account, request, key).await?;
+        let ended = match wait && job.status.is_live() {
+            true => self.wait_up_to(LONGEST_WAIT, self.job_ended(account.seq, job.id)).await.flatten(),
+            false => None,
+        };
+        // The job exists whatever the store does now, so the caller must hear of it.
+        let job = match ended {
+            None if wait => self.store.job(account.seq, job.id).await.ok().flatten().unwrap_or(job),
+            ended => ended.unwrap_or(job),
+        };
+        Ok(Created { value: self.with_download(job), is_replay })
+    }
+
+    /// `id` is of either output, here and below.
+    pub async fn render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
+        Ok(self.with_download(self.job(account, id).await?))
+    }
+
+    /// Newest first; both outputs unless one is named.
+    pub async fn renders(
+        &self,
+        account: &Account,
+        output: Option<JobOutput>,
+        query: RenderQuery,
+    ) -> Result<ItemPage<Job>> {
+        let RenderQuery { cursor, limit, q } = query;
+        let text = q.as_deref().unwrap_or_default().trim();
+        if !text.is_empty() {
+            check_line("q", text, 200)?;
+        }
+        let fetch = |before, limit| self.store.jobs(JobFilter { account: account.seq, output, text }, before, limit);
+        let page = PageQuery { cursor, limit }.newest_first(|job: &Job| job.id.seq, fetch).await?;
+        Ok(page.into())
+    }
+
+    /// A job that has already ended is returned as it is.
+    pub async fn cancel_render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
+        let job = self.store.cancel_job(account.seq, parse_id(id)?, &self.config.public_url).await?;
+        Ok(self.with_download(job.or_not_found()?))
+    }
+
+    /// Removes the file. The job stays in the history.
+    pub async fn delete_render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
+        let job = self.job(account, id).await?;
+        if job.status.is_live() {
+            return Err(Error::new(409, "job_not_finished", "This job has not ended. Wait for it, or cancel it."));
+        }
+        if let Some(artifact) = job.kept_artifact() {
+            self.store.delete_job_file(account.seq, job.id.seq, &artifact.file).await?;
+            // It is out of reach already, and the sweeper tries again if this fails.
+            self.config.render.files.remove(&artifact.file).await.ok();
+        }
+        self.render(account, id).await
+    }
+
+    pub async fn render_diagnostics(&self, account: &Account, id: &str) -> Result<Diagnostics> {
+        let Job { id, status, error, .. } = self.job(account, id).await?;
+        let stored = if status.is_live() { None } else { self.store.job_diagnostics(id.seq).await? };
+        let message = match status {
+            JobStatus::Queued => "The job is waiting for its turn.",
+            JobStatus::Running => "The job is being rendered.",
+            JobStatus::Succeeded => "The file was made, with every asset.",
+            JobStatus::Failed => "The job failed.",
+            JobStatus::Cancelled => "The job was cancelled.",
+        };
+        let explanation = match stored {
+            Some(json) => serde_json::from_str(&json).map_err(Error::internal)?,
+            None => Explanation { message: message.into(), assets: Vec::new() },
+        };
+        Ok(Diagnostics { id, status, error, explanation })
+    }
+
+    /// `None` for an unmetered account.
+    pub async fn credits(&self, account: &Account) -> Result<Option<Credits>> {
+        let (Some(monthly), now) = (account.monthly_credits, self.now()) else { return Ok(None) };
+        let used = self.store.credits_used(account.seq, now).await?;
+        Ok(Some(Credits { monthly, used, remaining: (monthly - used).max(0), renews_at: month_of(now).end }))
+    }
+
+    /// For the whole store, whichever node is asked.
+    pub async fn live_jobs(&self) -> Result<JobCounts> {
+        Ok(self.store.job_counts().await?)
+    }
+
+    async fn accept(
+        &self,
+        account: &Account,
+        request: RenderRequest,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<Job>> {
+        request.check()?;
+        let output = request.output();
+        let hash =
+            key.as_ref().map(|_| serde_json::value::to_raw_value(&request)).transpose().map_err(Error::internal)?;
+        let hash = hash.as_deref().map(fingerprint);
+        let replay = |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
+            true => Ok(Created { value: job, is_replay: true }),
+            false => Err(Error::idempotency_conflict()),
+        };
+        // Before the template is looked at, since it may have been changed or archived since the first time.
+        if let Some(key) = &key
+            && let Some((job, first_hash)) = self.store.job_with_key(account.seq, output, &key.0).await?
+        {
+            return replay(job, first_hash);
+        }
+
+        let document = self.compose(account, request.document()).await?;
+        self.require_a_renderer()?;
+        let salt = rand::random();
+        let new = NewJob {
+            account: account.seq,
+            output,
+            salt,
+            filename: request.filename(),
+            sealed_input: &input::seal(&self.master_key, salt, &request.options, &document.html),
+            reference: request.reference,
+            template: document.template.map(|used| JobTemplate { id: used.id, version: used.version, name: used.name }),
+            idempotency: key.as_ref().zip(hash.as_ref()).map(|(key, hash)| (&*key.0, &hash[..])),
+            max_live_jobs: self.config.render.max_live_jobs.into(),
+        };
+        match self.store.create_job(new).await? {
+            Admission::New(job) => Ok(Created { value: job, is_replay: false }),
+            Admission::KeyInUse(job, first_hash) => replay(job, first_hash),
+            Admission::UnknownAccount => Err(Error::unauthorized()),
+            Admission::NoCredit => {
+                let message =
+                    "This month's credits are used up. Wait for the next month, or ask the operator for more.";
+                Err(Error::new(402, "insufficient_credits", message))
+            }
+            Admission::TooManyLive => {
+                let limit = self.config.render.max_live_jobs;
+                let message = format!("This account has {limit} jobs queued or running. Wait for some to end.");
+                Err(Error::new(429, "account_concurrency_limited", message).retry_after(5))
+            }
+        }
+    }
+
+    /// A node that leaves rendering to others cannot know what they have, and trusts that they are there.
+    fn require_a_renderer(&self) -> Result<()> {
+        let message = match (&self.renders.renderer, self.config.roles.render) {
+            (None, true) => format!("This server has no browser to render with. {INSTALL_ADVICE}"),
+            (None, false) if !self.store.is_shared() => {
+                "This server does not render. Add render to its --roles.".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(503, "overloaded", message).retry_after(60))
+    }
+
+    async fn job(&self, account: &Account, id: &str) -> Result<Job> {
+        self.store.job(account.seq, parse_id(id)?).await?.or_not_found()
+    }
+
+    /// Returns when the job has ended, on whichever node. `None` if it has gone with its account.
+    async fn job_ended(&self, account: Seq, id: JobId) -> Option<Job> {
+        let mut watcher = self.store.watch(Topic::JobEnded(id.seq));
+        loop {
+            match self.store.job(account, id).await {
+                Ok(job) if job.as_ref().is_none_or(|job| !job.status.is_live()) => return job,
+                _ => watcher.changed().await,
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What a caller sends to start a render.
+
+use renderhook_model::JobOutput;
+use renderhook_render::{AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{DocumentInput, Error, Result, input::check_line};
+
+const MAX_REFERENCE_CHARACTERS: usize = 200;
+const MAX_FILENAME_CHARACTERS: usize = 120;
+
+/// A request for either output. As JSON it is what makes two requests the same.
+#[derive(Serialize)]
+pub struct RenderRequest {
+    html: Option<String>,
+    data: Option<Box<RawValue>>,
+    template_id: Option<String>,
+    version: Option<u32>,
+    brand_kit_id: Option<String>,
+    pub(super) reference: Option<String>,
+    filename: Option<String>,
+    #[serde(skip)]
+    pub(super) wait: bool,
+    pub(super) options: Options,
+}
+
+/// serde can neither refuse unknown fields nor keep raw JSON through `flatten`, so the shared fields come from here.
+macro_rules! render_request {
+    ($(#[$meta:meta])* $name:ident { $($own:tt)* } |$request:ident| $output:expr) => {
+        /// Give exactly one of: `html`; `html` and `data`; `template_id` and `data`.
+        #[derive(Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        $(#[$meta])*
+        pub struct $name {
+            /// Up to 5 MiB, rendered as it is. With `data` it is a Jinja template of up to 1 MiB.
+            pub html: Option<String>,
+            /// The template's values, up to 1 MiB.
+            #[schema(value_type = Option<Object>)]
+            pub data: Option<Box<RawValue>>,
+            pub template_id: Option<String>,
+            /// The template's latest unless given.
+            #[schema(minimum = 1)]
+            pub version: Option<u32>,
+            pub brand_kit_id: Option<String>,
+            /// Your own name for the job. It is in the job's event, and history can be searched for it.
+            #[schema(min_length = 1, max_length = 200)]
+            pub reference: Option<String>,
+            /// The name of the download. The extension is set for you.
+            #[schema(pattern = "^[A-Za-z0-9 ._-]{1,120}$")]
+            pub filename: Option<String>,
+            /// Whether to hold the answer, for up to 25 seconds, until the job has ended. True unless given.
+            pub wait: Option<bool>,
+            #[serde(default)]
+            pub javascript: JavaScriptOptions,
+            #[serde(default)]
+            pub assets: AssetOptions,
+            $($own)*
+        }
+
+        impl From<$name> for RenderRequest {
+            fn from($request: $name) -> Self {
+                let options = Options { output: $output, javascript: $request.javascript, assets: $request.assets };
+                let $name { html, data, template_id, version, brand_kit_id, reference, filename, wait, .. } = $request;
+                let wait = wait.unwrap_or(true);
+                Self { html, data, template_id, version, brand_kit_id, reference, filename, wait, options }
+            }
+        }
+    };
+}
+
+render_request! {
+    #[derive(Default)]
+    PdfRequest {
+        #[serde(default)]
+        pub pdf: PdfOptions,
+        #[serde(default)]
+        pub viewport: Viewport,
+    }
+    |request| Output::Pdf { pdf: Box::new(request.pdf), viewport: request.viewport }
+}
+
+render_request! {
+    ImageRequest {
+        pub image: ImageOptions,
+    }
+    |request| Output::Image(request.image)
+}
+
+impl RenderRequest {
+    pub(super) fn check(&self) -> Result<()> {
+        self.reference.iter().try_for_each(|text| check_line("reference", text, MAX_REFERENCE_CHARACTERS))?;
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" ._-".contains(&byte);
+        let is_name = |name: &str| (1..=MAX_FILENAME_CHARACTERS).contains(&name.len()) && name.bytes().all(is_plain);
+        if !self.filename.as_deref().is_none_or(is_name) {
+            let message =
+                "Give filename 1 to 120 characters: ASCII letters, digits, spaces, dots, underscores and hyphens.";
+            return Err(Error::invalid_value("filename", message));
+        }
+        self.options.validate().map_err(|error| Error::invalid_value(error.field, error.to_string()))
+    }
+
+    pub(super) fn output(&self) -> JobOutput {
+        match self.options.output {
+            Output::Pdf { .. } => JobOutput::Pdf,
+            Output::Image(_) => JobOutput::Image,
+        }
+    }
+
+    pub(super) fn document(&self) -> DocumentInput<'_> {
+        DocumentInput {
+            html: self.html.as_deref(),
+            data: self.data.as_deref(),
+            template_id: self.template_id.as_deref(),
+            version: self.version,
+            brand_kit_id: self.brand_kit_id.as_deref(),
+        }
+    }
+
+    /// With the true extension in place of any of ours that it came with. `None` if that leaves no name.
+    pub(super) fn filename(&self) -> Option<String> {
+        let name = self.filename.as_deref()?;
+        let is_ours =
+            |extension: &str| ["pdf", "png", "jpg", "jpeg", "webp"].contains(&&*extension.to_ascii_lowercase());
+        let stem = name.rsplit_once('.').filter(|(_, extension)| is_ours(extension)).map_or(name, |(stem, _)| stem);
+        let stem = stem.trim_matches([' ', '.']);
+        (!stem.is_empty()).then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
+    }
+}
+
+pub(super) fn extension(media_type: &str) -> &str {
+    match media_type.rsplit('/').next() {
+        Some("jpeg") => "jpg",
+        subtype => subtype.unwrap_or_default(),
+    }
+}

@@ -13,6 +13,8 @@ use tokio::time::{sleep, timeout};
 use crate::Service;
 
 const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+/// A shard that is being handed over is served by nobody, so it is let go as soon as it is quiet.
+const HANDOVER_INTERVAL: Duration = Duration::from_millis(100);
 /// A safety net: every delivery is announced to its lane, so this search should find nothing new.
 const SEARCH_INTERVAL: Duration = Duration::from_secs(60);
 const LANES_DRAIN_LIMIT: Duration = ATTEMPT_TIMEOUT.saturating_add(Duration::from_secs(5));
@@ -83,11 +85,16 @@ impl Service {
     /// Never returns.
     async fn keep_up(&self, term: &mut Term) {
         loop {
-            if let Err(error) = self.renew_and_search(term).await {
-                tracing::warn!(%error, "cannot reach the store, and will try again");
-            }
+            let interval = match self.renew_and_search(term).await {
+                Ok(()) if term.membership.is_handing_over() => HANDOVER_INTERVAL,
+                Ok(()) => RENEW_INTERVAL,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot reach the store, and will try again");
+                    RENEW_INTERVAL
+                }
+            };
             tokio::select! {
-                () = sleep(RENEW_INTERVAL) => {}
+                () = sleep(interval) => {}
                 () = term.nodes.announced() => {}
                 () = term.missed.announced() => {
                     term.lanes.reload_all();
@@ -100,6 +107,10 @@ impl Service {
     }
 
     async fn renew_and_search(&self, term: &mut Term) -> Result<()> {
+        if self.workers.stopping.is_cancelled() {
+            // One slow receiver or render must not hold up all of this node's other destinations.
+            term.membership.wind_down();
+        }
         // Alone on an embedded store, it has nobody to prove itself to.
         if self.store.is_shared() {
             term.serving = term.membership.renew(term.lanes.busy_shards()).await?;

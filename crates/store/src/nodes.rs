@@ -24,6 +24,19 @@ const LEASE: Duration = Duration::from_secs(12);
 /// The others wait longer, so that what it had in flight has timed out.
 const SILENCE_THAT_EVICTS: Duration = Duration::from_secs(25);
 
+/// How often a node that is kept from writing asks whether a frozen one is the cause.
+const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Closes those of this database's sessions that hold an advisory lock and meet the condition that follows.
+const END_LOCK_HOLDERS: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = session_user AND";
+/// The write lock is the only one with two keys. PostgreSQL's own timeout ends a transaction that is idle,
+/// but not one whose client froze while a large answer was on its way to it.
+const IS_STALLED_WRITER: &str =
+    "objsubid = 2 AND wait_event_type = 'Client' AND state_change < now() - interval '5 seconds'";
+/// A frozen node's listener reads nothing, and would in time fill the queue of notices that all nodes share.
+const IS_LISTENER_OF_NODE: &str = "objsubid = 1 AND (classid::bigint << 32) + objid::bigint = $1";
+
 /// This node's right to work. Clones share it.
 #[derive(Clone)]
 pub struct Lease(Arc<LeaseState>);
@@ -71,7 +84,10 @@ struct Node {
 pub struct Membership {
     store: Store,
     lease: Lease,
+    delivers: bool,
     serving: u64,
+    /// What the store says that it holds: `serving`, and the shards that it is handing over.
+    held: u64,
     /// Each other node's heartbeat, and since when it has stood there.
     last_heard: HashMap<i64, (i64, Instant)>,
     _lose_on_drop: DropGuard,
@@ -93,7 +109,7 @@ impl Store {
             });
         }
         let valid_until = Mutex::new(self.is_shared().then(|| Instant::now() + LEASE));
-        let mut tx = self.begin().await?;
+        let mut tx = self.begin_past_frozen_nodes().await?;
         tx.remove_node(previous).await?;
         let sql = "INSERT INTO nodes (id, heartbeat, delivers, shards) VALUES ($1, 0, $2, 0)";
         tx.execute(sql, &params![node, delivers]).await?;
@@ -103,10 +119,32 @@ impl Store {
         Ok(Membership {
             store: self.clone(),
             lease,
+            delivers,
             serving: 0,
+            held: 0,
             last_heard: HashMap::new(),
             _lose_on_drop: lose_on_drop,
         })
+    }
+
+    async fn begin_past_frozen_nodes(&self) -> Result<Tx<'_>> {
+        let end_stalled_writers = async {
+            loop {
+                tokio::time::sleep(STALL_CHECK_INTERVAL).await;
+                // If the store is out of reach, `begin` says so.
+                if self.is_shared() && self.end_stalled_writer().await.is_ok_and(|ended| ended > 0) {
+                    tracing::warn!("ended the transaction of a node that had frozen in it");
+                }
+            }
+        };
+        tokio::select! {
+            tx = self.begin() => tx,
+            never = end_stalled_writers => never,
+        }
+    }
+
+    async fn end_stalled_writer(&self) -> Result<u64> {
+        self.read().await?.execute(&format!("{END_LOCK_HOLDERS} {IS_STALLED_WRITER}"), &[]).await
     }
 }
 
@@ -115,32 +153,40 @@ impl Membership {
         &self.lease
     }
 
+    /// From now on it takes no shard, and hands over each one as soon as it is no longer busy.
+    pub fn wind_down(&mut self) {
+        self.delivers = false;
+    }
+
+    /// While this is true, nobody delivers to some destinations, so it should renew again soon.
+    pub fn is_handing_over(&self) -> bool {
+        self.held != self.serving
+    }
+
     /// Renews the lease, evicts dead nodes, and returns the shards to serve: an even share of them.
     /// A shard that it no longer serves stays its own while it is in `busy`, so a handover sends nothing twice.
     pub async fn renew(&mut self, busy: u64) -> Result<u64> {
         let (started, store, me) = (Instant::now(), self.store.clone(), self.lease.node());
-        let mut tx = store.begin().await?;
+        let mut tx = store.begin_past_frozen_nodes().await?;
         let mut nodes = self.living_nodes(&mut tx).await?;
         let Some(mine) = nodes.iter().position(|node| node.id == me).map(|index| nodes.swap_remove(index)) else {
             self.lease.0.lost.cancel();
             return Err(Error::unavailable("the other nodes gave this one up for dead"));
         };
-        let delivering = 1 + nodes.iter().filter(|node| node.delivers).count() as u32;
-        let share = if mine.delivers { SHARD_COUNT.div_ceil(delivering) } else { 0 };
-        let free = !nodes.iter().fold(0, |taken, node| taken | node.shards);
-        let kept = lowest_bits(self.serving, share);
-        let serving = kept | lowest_bits(free & !kept, share - kept.count_ones());
-        let shards = serving | self.serving | (busy & mine.shards);
-        let sql = "UPDATE nodes SET heartbeat = heartbeat + 1, shards = $2 WHERE id = $1";
-        tx.execute(sql, &params![me, shards as i64]).await?;
-        if mine.shards & !shards != 0 {
+        let serving = if self.delivers { even_share(self.serving, &nodes) } else { 0 };
+        // What it served until now may still get a lane before the caller hears of this answer.
+        let held = serving | self.serving | (busy & mine.shards);
+        let sql = "UPDATE nodes SET heartbeat = heartbeat + 1, delivers = $2, shards = $3 WHERE id = $1";
+        tx.execute(sql, &params![me, self.delivers, held as i64]).await?;
+        if mine.shards & !held != 0 {
             tx.announce(Topic::Nodes);
         }
         tx.commit().await?;
-        if let Some(until) = &mut *self.lease.0.valid_until.lock() {
+        // A lease that has run out stays so: lanes and jobs that saw it run out have let their work go.
+        if let Some(until) = self.lease.0.valid_until.lock().as_mut().filter(|until| Instant::now() < **until) {
             *until = started + LEASE;
         }
-        self.serving = serving;
+        (self.serving, self.held) = (serving, held);
         Ok(serving)
     }
 
@@ -153,23 +199,33 @@ impl Membership {
                 shards: row.take::<i64>()? as u64,
             })
         };
-        let (mut living, last_heard) = (Vec::new(), std::mem::take(&mut self.last_heard));
+        let (mut living, mut heard) = (Vec::new(), HashMap::new());
         for node in tx.query("SELECT id, heartbeat, delivers, shards FROM nodes", &[], read).await? {
-            let unmoved = last_heard.get(&node.id).filter(|(heartbeat, _)| *heartbeat == node.heartbeat);
+            let unmoved = self.last_heard.get(&node.id).filter(|(heartbeat, _)| *heartbeat == node.heartbeat);
             let since = unmoved.map_or_else(Instant::now, |(_, since)| *since);
-            let is_dead = node.id != self.lease.node()
-                // On SQLite this process holds the folder's lock. On PostgreSQL a free lock means a closed connection.
-                && (!self.store.is_shared()
-                    || since.elapsed() > SILENCE_THAT_EVICTS
-                    || tx.one("SELECT pg_try_advisory_xact_lock($1)", &params![node.id]).await?);
-            if is_dead {
+            heard.insert(node.id, (node.heartbeat, since));
+            if node.id != self.lease.node() && self.is_dead(tx, node.id, since.elapsed()).await? {
                 tx.remove_node(node.id).await?;
             } else {
-                self.last_heard.insert(node.id, (node.heartbeat, since));
                 living.push(node);
             }
         }
+        self.last_heard = heard;
         Ok(living)
+    }
+
+    async fn is_dead(&self, tx: &mut Tx<'_>, node: i64, silence: Duration) -> Result<bool> {
+        if !self.store.is_shared() {
+            // This process holds the folder's lock.
+            return Ok(true);
+        }
+        if silence > SILENCE_THAT_EVICTS {
+            tracing::warn!(node, "taking over the work of a node that has gone silent");
+            tx.execute(&format!("{END_LOCK_HOLDERS} {IS_LISTENER_OF_NODE}"), &params![node]).await?;
+            return Ok(true);
+        }
+        // Its listener holds this lock, so a free lock means a closed connection.
+        tx.one("SELECT pg_try_advisory_xact_lock($1)", &params![node]).await
     }
 
     /// Hands everything back at once.
@@ -188,6 +244,14 @@ impl Tx<'_> {
         self.announce(Topic::Nodes);
         Ok(())
     }
+}
+
+/// Keeps as much of `serving` as is its share, and fills that up with shards that nobody holds.
+fn even_share(serving: u64, others: &[Node]) -> u64 {
+    let share = SHARD_COUNT.div_ceil(1 + others.iter().filter(|node| node.delivers).count() as u32);
+    let free = !others.iter().fold(0, |taken, node| taken | node.shards);
+    let kept = lowest_bits(serving, share);
+    kept | lowest_bits(free & !kept, share - kept.count_ones())
 }
 
 fn lowest_bits(bits: u64, count: u32) -> u64 {

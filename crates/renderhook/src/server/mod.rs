@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 pub use data_folder::DataFolder;
 pub use options::{Options, Role};
-pub use postgres_url::parse_postgres_url;
+pub use postgres_url::{parse_postgres_url, with_tls_advice};
 pub use render_options::{RenderOptions, open_files};
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
 use renderhook_model::{Account, Clock};
@@ -62,7 +62,7 @@ impl Server {
         let url = local_url(listener.local_addr()?);
         let config = configure(&options, &url, &surroundings)?;
         let (database, folder, secrets) = match &options.database_url {
-            Some(database_url) => (parse_postgres_url(database_url)?, None, given.check()?),
+            Some(url) => (Database::Postgres(Box::new(parse_postgres_url(url)?)), None, given.check()?),
             None => {
                 let Roles { api, deliver, .. } = config.roles;
                 ensure!(
@@ -75,7 +75,10 @@ impl Server {
                 (Database::Sqlite(file), Some(folder), secrets)
             }
         };
-        let store = Store::open(database, surroundings.clock).await.context("cannot open the store")?;
+        let store = Store::open(database, surroundings.clock)
+            .await
+            .map_err(with_tls_advice)
+            .context("cannot open the store")?;
         let service = match Service::start(config, secrets, store.clone()).await {
             Ok(service) => service,
             Err(error) => {

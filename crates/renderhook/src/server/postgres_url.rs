@@ -1,14 +1,15 @@
 //! Reads `--database-url`. No message here quotes it, since it holds a password.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use renderhook_egress::client_tls;
-use renderhook_store::{Database, PostgresSettings};
+use renderhook_store::PostgresSettings;
 use tokio_postgres::config::{Config, Host, SslMode};
 
-/// Whenever TLS is used, the certificate and its name are checked: `require` means `verify-full`.
-pub fn parse_postgres_url(url: &str) -> Result<Database> {
+/// TLS is required unless the server is on this machine or the URL says otherwise. Whenever it is used,
+/// the certificate and its name are checked: `require` means `verify-full`.
+pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
     let url = url.trim();
     ensure!(
         url.starts_with("postgres://") || url.starts_with("postgresql://"),
@@ -16,26 +17,95 @@ pub fn parse_postgres_url(url: &str) -> Result<Database> {
     );
     // The driver knows neither `sslrootcert` nor the `verify-` modes, which the URLs of hosted databases carry.
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let (roots, others): (Vec<_>, Vec<_>) = query.split('&').partition(|pair| pair.starts_with("sslrootcert="));
-    let others =
-        others.into_iter().map(|pair| if pair.starts_with("sslmode=verify-") { "sslmode=require" } else { pair });
-    let mut config: Config =
-        format!("{base}?{}", others.collect::<Vec<_>>().join("&")).parse().context("the database URL is not valid")?;
-    let roots = roots.last().and_then(|pair| url::form_urlencoded::parse(pair.as_bytes()).next());
-    let roots = roots.filter(|(_, path)| path != "system").map(|(_, path)| PathBuf::from(&*path));
-    if config.get_ssl_mode() == SslMode::Prefer && config.get_hosts().iter().all(is_this_machine) {
-        // A stock install offers a self-signed certificate, and nothing leaves the machine.
-        config.ssl_mode(SslMode::Disable);
+    let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        match url::form_urlencoded::parse(pair.replace('+', "%2B").as_bytes()).next() {
+            Some((name, value)) if name == "sslmode" => mode = Some(parse_mode(&value)?),
+            Some((name, value)) if name == "sslrootcert" => roots = Some(PathBuf::from(&*value)),
+            _ => others.push(pair),
+        }
     }
+    // The driver's own message could quote a piece of a password that was not percent-encoded.
+    let mut config: Config = format!("{base}?{}", others.join("&")).parse().map_err(|_| {
+        anyhow!(
+            "the database URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, percent-encode any of \
+             @ : / ? % in the password, and leave out parameters that are not supported, such as sslcert"
+        )
+    })?;
+    ensure!(!config.get_hosts().is_empty(), "the database URL names no host");
+    // A stock install offers only a self-signed certificate, and nothing leaves the machine.
+    let usual = if is_on_this_machine(&config) && roots.is_none() { SslMode::Disable } else { SslMode::Require };
+    config.ssl_mode(mode.unwrap_or(usual));
+    // The listening connection is mostly silent. With the system's values, a dead one would go unnoticed for minutes.
+    config.keepalives_interval(Duration::from_secs(3)).keepalives_retries(3);
+    let roots = roots.filter(|path| path != "system");
     let tls = client_tls(roots.as_deref()).context("cannot use the database URL's sslrootcert")?;
-    Ok(Database::Postgres(Box::new(PostgresSettings { config, tls })))
+    Ok(PostgresSettings { config, tls })
 }
 
-fn is_this_machine(host: &Host) -> bool {
-    match host {
-        Host::Tcp(name) => {
-            name == "localhost" || name.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
-        }
+fn parse_mode(mode: &str) -> Result<SslMode> {
+    match mode {
+        "disable" => Ok(SslMode::Disable),
+        "allow" | "prefer" => Ok(SslMode::Prefer),
+        "require" | "verify-ca" | "verify-full" => Ok(SslMode::Require),
+        _ => Err(anyhow!("the database URL's sslmode must be disable, prefer, require or verify-full")),
+    }
+}
+
+fn is_on_this_machine(config: &Config) -> bool {
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
         Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+/// Adds what to change to the failures of a first connection that come from the URL's TLS settings.
+pub fn with_tls_advice(error: renderhook_store::Error) -> anyhow::Error {
+    let cause = error.to_string();
+    let advice = if cause.contains("server does not support TLS") {
+        "turn on TLS in PostgreSQL, or on a network that you trust add sslmode=disable to the database URL"
+    } else if cause.contains("invalid peer certificate") {
+        "name the host as its certificate does, and add sslrootcert=FILE to the database URL for a private authority"
+    } else {
+        return error.into();
+    };
+    anyhow!("{cause}; {advice}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_required_unless_the_server_is_local_or_the_url_says_otherwise() {
+        for (url, mode) in [
+            ("postgres://app@db.example/hooks", SslMode::Require),
+            ("postgres://app@db.example/hooks?sslmode=disable", SslMode::Disable),
+            ("postgresql://app@db.example/hooks?connect_timeout=3&sslmode=prefer", SslMode::Prefer),
+            ("postgres://app@localhost/hooks\r\n", SslMode::Disable),
+            ("postgres://app@[::1]:5433/hooks?", SslMode::Disable),
+            ("postgres://app@%2Frun%2Fpostgresql/hooks", SslMode::Disable),
+            ("postgres://app@localhost/hooks?sslmode=verify-full", SslMode::Require),
+            ("postgres://app@localhost/hooks?sslrootcert=system", SslMode::Require),
+            ("postgres://app@localhost/hooks?hostaddr=192.0.2.1", SslMode::Require),
+            ("postgres://app@localhost,db.example/hooks", SslMode::Require),
+        ] {
+            assert_eq!(parse_postgres_url(url).unwrap().config.get_ssl_mode(), mode, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_explained_and_not_quoted() {
+        for (url, cause) in [
+            ("mysql://app:hunter2@db.example/hooks", "must start with postgres://"),
+            ("postgres://app:a@b?hunter2=c@db.example/hooks", "percent-encode"),
+            ("postgres://app:hunter2@/hooks", "names no host"),
+            ("postgres://app:hunter2@db.example/hooks?sslmode=yes", "sslmode must be"),
+            ("postgres://app:hunter2@db.example/hooks?sslrootcert=/no/such/file", "sslrootcert"),
+        ] {
+            let message = format!("{:#}", parse_postgres_url(url).err().unwrap());
+            assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+        }
     }
 }

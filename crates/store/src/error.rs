@@ -11,6 +11,8 @@ pub enum Error {
     Fault(String),
     #[error("another Renderhook process is using this store; stop it, or give this one its own --data folder")]
     InUse,
+    #[error("the database already holds a Renderhook store; name an empty one")]
+    NotEmpty,
     #[error("this store has format {found}, and this release reads up to {supported}; run a newer release")]
     NewerFormat { found: i64, supported: i64 },
 }

@@ -23,6 +23,7 @@ mod results;
 mod routing;
 mod sessions;
 mod templates;
+mod transfer;
 mod tx;
 mod webhooks;
 mod writer;
@@ -44,6 +45,7 @@ use renderhook_model::Clock;
 pub use results::{AttemptResult, Next};
 pub use sessions::Session;
 pub use templates::{TemplateChanges, TemplateFilter};
+pub use transfer::{EmbeddedStore, MoveTarget};
 pub use webhooks::{SealedSecret, TestQueued};
 
 use crate::db::{Conn, Driver};

@@ -14,10 +14,17 @@ const FORMATS: &[&[&str]] = &[&[
     include_str!("../migrations/1/designs.sql"),
 ]];
 
+pub(crate) const FORMAT: i64 = FORMATS.len() as i64;
+
 /// One transaction under the write lock, so nodes that start together migrate once.
 pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
     let mut conn = driver.begin().await?;
-    let (found, supported) = (format(&mut conn).await?, FORMATS.len() as i64);
+    upgrade(&mut conn).await?;
+    conn.commit().await
+}
+
+pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
+    let (found, supported) = (format(conn).await?, FORMAT);
     if found > supported {
         return Err(Error::NewerFormat { found, supported });
     }
@@ -27,10 +34,11 @@ pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
         }
         conn.execute("UPDATE state SET format = $1", &params![supported]).await?;
     }
-    conn.commit().await
+    Ok(())
 }
 
-async fn format(conn: &mut Conn) -> Result<i64> {
+/// Zero if there is no schema.
+pub(crate) async fn format(conn: &mut Conn) -> Result<i64> {
     let has_schema = match conn {
         Conn::Sqlite(_) => "SELECT count(*) FROM sqlite_schema WHERE name = 'state'",
         Conn::Postgres(_) => {

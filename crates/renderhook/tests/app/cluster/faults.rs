@@ -1,0 +1,141 @@
+//! Nodes die, freeze and lose their database. Every wait here fails after a minute.
+
+use rustix::process::Signal;
+
+use super::support::*;
+
+const WRITE_LOCK: &str = "pg_locks WHERE locktype = 'advisory' AND objsubid = 2";
+
+async fn three_busy_nodes() -> (Cluster, [ServerProcess; 3], Load) {
+    let cluster = Cluster::new().await;
+    let nodes = cluster.nodes(&[NO_RENDERS]).await;
+    let mut load = Load::prepare(&nodes[0]).await;
+    nodes.iter().for_each(|node| load.publish_through(node));
+    cluster.settle(3).await;
+    load.flow().await;
+    (cluster, nodes, load)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_work_of_killed_nodes_resumes() {
+    let (cluster, mut nodes, load) = three_busy_nodes().await;
+    for killed in 1..=2 {
+        let (gate, before) = (Gate::before(&load.receiver), load.receiver.received().len());
+        load.receiver.wait_for(before + 16).await;
+        nodes[killed].kill().await;
+        gate.open(204);
+        cluster.settle(3 - killed).await;
+        load.flow().await;
+    }
+    load.finish(&cluster).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nodes_ride_out_a_crash_of_postgresql_and_closed_connections() {
+    let (cluster, nodes, load) = three_busy_nodes().await;
+    let recover = async || {
+        cluster.settle(3).await;
+        load.flow().await;
+        for node in &nodes {
+            wait_for_readiness(node, 200).await;
+        }
+    };
+    cluster.postgres.crash();
+    for node in &nodes {
+        node.operator.get("/readyz").await.expect_error(503, "overloaded");
+        node.operator.get("/healthz").await.expect(200);
+        load.accounts[0].at(&node.url).get("/v1/webhooks").await.expect_error(503, "overloaded");
+        assert!(String::from_utf8_lossy(&node.operator.get("/metrics").await.bytes).contains("renderhook_store_up 0"));
+    }
+    cluster.postgres.resume();
+    recover().await;
+
+    // All connections, then the listening ones alone, then the writing ones alone.
+    for chosen in ["true", "query LIKE '%LISTEN%'", "query = 'COMMIT' OR backend_xid IS NOT NULL"] {
+        let sql = format!(
+            "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = 'app' AND ({chosen})"
+        );
+        assert!(cluster.postgres.numbers(&sql).await[0] > 0);
+        recover().await;
+    }
+    load.finish(&cluster).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_freezes_in_a_transaction_is_replaced_and_joins_again() {
+    let cluster = Cluster::new().await;
+    let [frozen, other] = cluster.nodes(&[NO_RENDERS]).await;
+    let mut load = Load::prepare(&other).await;
+    cluster.settle(2).await;
+
+    // Its insert waits for this table, with the write lock in hand.
+    let admin = cluster.postgres.admin().await;
+    admin.batch_execute("BEGIN; LOCK TABLE events IN EXCLUSIVE MODE").await.unwrap();
+    load.publish_through(&frozen);
+    cluster
+        .postgres
+        .wait_until("EXISTS (SELECT FROM pg_locks WHERE relation = 'events'::regclass AND NOT granted)")
+        .await;
+    frozen.signal(Signal::STOP);
+    admin.batch_execute("COMMIT").await.unwrap();
+    cluster.postgres.wait_until(&format!("EXISTS (SELECT FROM {WRITE_LOCK} AND NOT granted)")).await;
+
+    load.publish_through(&other);
+    load.flow().await;
+    cluster.settle(1).await;
+    // Its listener is closed for it, or the notices that it does not read would pile up.
+    cluster
+        .postgres
+        .wait_until("(SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)")
+        .await;
+
+    frozen.signal(Signal::CONT);
+    cluster.settle(2).await;
+    wait_for_readiness(&frozen, 200).await;
+    load.flow().await;
+    load.finish(&cluster).await;
+}
+
+/// PostgreSQL's own timeout does not end a session that is stuck sending to a frozen node.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stalled_writer_that_no_timeout_ends_is_ended_by_the_other_nodes() {
+    let cluster = Cluster::new().await;
+    let node = cluster.node(&[NO_RENDERS]).await;
+    let stalled = cluster.postgres.app().await;
+    stalled.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(1919446892, 1)").await.unwrap();
+    node.wait_for_log("a node that had frozen").await;
+    wait_for_readiness(&node, 200).await;
+    assert!(stalled.batch_execute("COMMIT").await.is_err());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
+    let cluster = Cluster::new().await;
+    let (link, receiver) = (Link::to(&cluster.postgres).await, Receiver::start().await);
+    let stale = cluster.node(&[NO_RENDERS, &link.flag]).await;
+    let (account, gate) = (stale.new_account().await, Gate::before(&receiver));
+    let webhook = account.register(&receiver.url).await;
+    let event = account.publish(json!({})).await;
+    receiver.wait_for(1).await;
+
+    // Its failure waits to be written until the link is back.
+    link.cut();
+    receiver.answer(204);
+    gate.open(500);
+    let successor = cluster.node(&[NO_RENDERS]).await;
+    stale.operator.get("/readyz").await.expect_error(503, "overloaded");
+    cluster.drain().await;
+    assert!(stale.log().contains("lost its lease"), "it must stop before another node starts");
+
+    link.mend();
+    cluster.settle(2).await;
+    wait_for_readiness(&stale, 200).await;
+    // This goes through the same queue as that failure, and after it.
+    stale.new_account().await.publish(json!({})).await;
+    let account = account.at(&successor.url);
+    let delivery = account.get(&format!("/v1/events/{event}")).await.expect(200)["deliveries"][0].take();
+    assert_eq!((&delivery["state"], &delivery["attempts"][0]["status_code"]), (&json!("delivered"), &json!(204)));
+    assert_eq!(delivery["attempts"].as_array().unwrap().len(), 1);
+    assert_eq!(account.get(&webhook.path).await.expect(200)["failure_count"], 0);
+    assert_eq!(receiver.received().len(), 2);
+}

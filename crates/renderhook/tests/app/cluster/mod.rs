@@ -1,0 +1,9 @@
+//! Several `renderhook serve` processes on one PostgreSQL. Each test starts a server of its own, which it may
+//! restart or cut off, so these tests do not read `RENDERHOOK_TEST_POSTGRES`.
+
+mod support;
+
+mod any_node;
+mod faults;
+mod once;
+mod starting;

@@ -1,0 +1,83 @@
+//! Events that are published without pause while a test does things to the nodes.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use reqwest::Method;
+use tokio::{sync::watch, task::JoinSet, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::*;
+
+/// Enough for every node to have some of their destinations.
+const ACCOUNTS: usize = 16;
+
+pub struct Load {
+    pub accounts: Vec<TestAccount>,
+    pub receiver: Receiver,
+    accepted: watch::Sender<HashSet<String>>,
+    stop: CancellationToken,
+    publishers: JoinSet<()>,
+}
+
+impl Load {
+    /// Makes accounts with one destination each, and publishes nothing yet.
+    pub async fn prepare(node: &ServerProcess) -> Self {
+        let (receiver, mut accounts) = (Receiver::start().await, Vec::new());
+        for _ in 0..ACCOUNTS {
+            let account = node.new_account().await;
+            account.register(&receiver.url).await;
+            accounts.push(account);
+        }
+        Self { accounts, receiver, accepted: Default::default(), stop: Default::default(), publishers: JoinSet::new() }
+    }
+
+    /// Adds a publisher, which takes it calmly if the node is down or answers 503.
+    pub fn publish_through(&mut self, node: &ServerProcess) {
+        let (client, accounts, accepted) = (node.operator.clone(), self.accounts.clone(), self.accepted.clone());
+        let publish = async move {
+            for account in accounts.iter().cycle() {
+                let event = json!({"account_id": account.id, "type": "render.succeeded", "data": {}});
+                if let Ok(answer) = client.request(Method::POST, "/v1/events").json(&event).send().await {
+                    assert!(matches!(answer.status().as_u16(), 202 | 503), "it answered {}", answer.status());
+                    if let (true, Ok(event)) = (answer.status() == 202, answer.json::<Value>().await) {
+                        accepted.send_modify(|accepted| accepted.extend([text(&event["id"])]));
+                    }
+                }
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        let stop = self.stop.clone();
+        self.publishers.spawn(async move { stop.run_until_cancelled(publish).await.unwrap_or_default() });
+    }
+
+    /// Waits until some more events are accepted, and until all so far have arrived.
+    pub async fn flow(&self) {
+        let (goal, mut accepted) = (self.accepted.borrow().len() + 4 * ACCOUNTS, self.accepted.subscribe());
+        let more = timeout(PATIENCE, accepted.wait_for(|accepted| accepted.len() >= goal)).await;
+        let accepted = more.expect("no more events are accepted").unwrap().clone();
+        let have_arrived = |received: &[Received]| {
+            received.len() >= accepted.len() && {
+                let arrived: HashSet<_> = received.iter().map(|request| request.header("webhook-id")).collect();
+                accepted.iter().all(|id| arrived.contains(&**id))
+            }
+        };
+        self.receiver.wait_until(have_arrived).await;
+    }
+
+    /// Stops, checks that every accepted event arrived, and returns how many requests were repeats.
+    pub async fn finish(self, cluster: &Cluster) -> usize {
+        self.stop.cancel();
+        self.publishers.join_all().await;
+        cluster.drain().await;
+        let (received, mut bodies) = (self.receiver.received(), HashMap::new());
+        for request in &received {
+            assert_eq!(*bodies.entry(request.event_id()).or_insert(&request.body), &request.body);
+        }
+        let lost = self.accepted.borrow().iter().filter(|id| !bodies.contains_key(*id)).count();
+        assert_eq!(lost, 0, "accepted events never arrived");
+        received.len() - bodies.len()
+    }
+}

@@ -1,95 +1,63 @@
 //! The HTTP side: verify, store, and only then answer.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::CONNECTION;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use renderhook_signature::{Key, verify};
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
 use crate::event::Event;
 use crate::{Inbox, unix_seconds};
 
 /// Twice the largest `data` that an event may carry.
 const MAX_BODY_BYTES: usize = 512 * 1024;
-const MAX_HEAD_BYTES: usize = 64 * 1024;
-const MAX_CONNECTIONS: usize = 1024;
+/// Bodies over this take turns, which bounds the memory that strangers can hold. Render events are far smaller.
+const SMALL_BODY_BYTES: u64 = 16 * 1024;
+const LARGE_BODIES_AT_ONCE: usize = 128;
 /// The sender gives up after this long, so a slower request is of no use.
-const REQUEST_LIMIT: Duration = Duration::from_secs(10);
-/// Covers idle connections too.
-const HEAD_LIMIT: Duration = Duration::from_secs(30);
+const BODY_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct Endpoint {
-    pub keys: Vec<Key>,
-    pub inbox: Inbox,
+struct Endpoint {
+    keys: Vec<Key>,
+    inbox: Inbox,
+    large_bodies: Semaphore,
 }
 
 type Refusal = (StatusCode, String);
 
+/// Takes signed POSTs on any path, and answers `GET /healthz`.
+pub fn endpoint(keys: Vec<Key>, inbox: Inbox) -> Router {
+    let endpoint = Endpoint { keys, inbox, large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE) };
+    Router::new().route("/healthz", get(health).post(receive)).fallback(post(receive)).with_state(Arc::new(endpoint))
+}
+
+async fn health(State(endpoint): State<Arc<Endpoint>>) -> StatusCode {
+    if endpoint.inbox.is_writable().await { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+}
+
+async fn receive(State(endpoint): State<Arc<Endpoint>>, request: Request) -> impl IntoResponse {
+    endpoint.accept(request).await.map_err(|(status, why)| {
+        tracing::warn!(status = status.as_u16(), why, "refused a request");
+        // The body may be unread, which leaves the connection of no further use.
+        (status, [(CONNECTION, "close")], why)
+    })
+}
+
 impl Endpoint {
-    /// Serves until `stop`, then finishes the requests that are under way.
-    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) {
-        let endpoint = Arc::new(self);
-        let (graceful, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_LIMIT).max_buf_size(MAX_HEAD_BYTES);
-
-        let accept = || async { (places.clone().acquire_owned().await, listener.accept().await) };
-        while let Some((place, accepted)) = stop.run_until_cancelled(accept()).await {
-            match accepted {
-                Ok((socket, _)) => {
-                    let endpoint = endpoint.clone();
-                    let service = service_fn(move |request| endpoint.clone().answer(request));
-                    let connection = graceful.watch(http.serve_connection(TokioIo::new(socket), service));
-                    tokio::spawn(async move { drop((connection.await, place)) });
-                }
-                Err(error) => {
-                    // Out of descriptors, most likely. Some come back as connections close.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    sleep(Duration::from_millis(100)).await;
-                }
-            }
-        }
-        drop(listener);
-        let _ = timeout(REQUEST_LIMIT, graceful.shutdown()).await;
-    }
-
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
-        let result = match (request.method(), request.uri().path()) {
-            (&Method::POST, _) => self.receive(request).await.inspect_err(|(status, why)| {
-                tracing::warn!(status = status.as_u16(), why, "refused a request");
-            }),
-            (&Method::GET | &Method::HEAD, "/healthz") if self.inbox.is_writable().await => Ok(()),
-            (&Method::GET | &Method::HEAD, "/healthz") => {
-                Err((StatusCode::SERVICE_UNAVAILABLE, "the inbox cannot be written".to_owned()))
-            }
-            _ => Err((StatusCode::METHOD_NOT_ALLOWED, "send events with POST".to_owned())),
-        };
-        let (status, text) = result.err().unwrap_or((StatusCode::OK, "ok".to_owned()));
-        let mut response = Response::new(Full::from(text + "\n"));
-        *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-        if status == StatusCode::METHOD_NOT_ALLOWED {
-            response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
-        }
-        Ok(response)
-    }
-
-    async fn receive(&self, request: Request<Incoming>) -> Result<(), Refusal> {
+    async fn accept(&self, request: Request) -> Result<(), Refusal> {
         let (head, body) = request.into_parts();
-        let body = read(body).await?;
+        let body = tokio::time::timeout(BODY_LIMIT, self.read(body)).await;
+        let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took too long".to_owned()))??;
+
         let unauthorized = |why| (StatusCode::UNAUTHORIZED, why);
         let header = head.headers.get("thirds-signature");
         let header = header.ok_or_else(|| unauthorized("there is no Thirds-Signature header".to_owned()))?;
@@ -103,18 +71,18 @@ impl Endpoint {
             (StatusCode::SERVICE_UNAVAILABLE, "the event could not be stored; send it again".to_owned())
         })
     }
-}
 
-async fn read(mut body: Incoming) -> Result<Bytes, Refusal> {
-    if body.size_hint().lower() <= MAX_BODY_BYTES as u64 {
-        match timeout(REQUEST_LIMIT, Limited::new(&mut body, MAX_BODY_BYTES).collect()).await {
-            Ok(Ok(whole)) => return Ok(whole.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {}
-            Ok(Err(_)) => return Err((StatusCode::BAD_REQUEST, "the body was cut short".to_owned())),
-            Err(_) => return Err((StatusCode::REQUEST_TIMEOUT, "the body took too long".to_owned())),
+    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
+        let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} KiB", MAX_BODY_BYTES / 1024));
+        let _turn = match body.size_hint().exact() {
+            Some(..=SMALL_BODY_BYTES) => None,
+            Some(length) if length > MAX_BODY_BYTES as u64 => return Err(too_large()),
+            _ => self.large_bodies.acquire().await.ok(),
+        };
+        match Limited::new(body, MAX_BODY_BYTES).collect().await {
+            Ok(whole) => Ok(whole.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+            Err(_) => Err((StatusCode::BAD_REQUEST, "the body was cut short".to_owned())),
         }
     }
-    // Closing on unread bytes resets the connection, and the sender would see that in place of the answer.
-    tokio::spawn(timeout(Duration::from_secs(2), async move { while let Some(Ok(_)) = body.frame().await {} }));
-    Err((StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {} KiB", MAX_BODY_BYTES / 1024)))
 }

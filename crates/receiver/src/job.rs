@@ -84,7 +84,7 @@ impl Job {
         match self.artifact.as_ref().map(|artifact| artifact.media_type.as_str()) {
             Some("application/pdf") => "pdf",
             Some("image/png") => "png",
-            Some("image/jpeg") => "jpeg",
+            Some("image/jpeg") => "jpg",
             Some("image/webp") => "webp",
             _ => "bin",
         }

@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 pub use api::{Api, ApiError, Refusal, http_client};
 pub use collector::Collector;
 pub use download::{Download, DownloadError};
-pub use endpoint::Endpoint;
+pub use endpoint::endpoint;
 pub use inbox::{Entry, Inbox, InboxError, InboxReport, Status};
 pub use job::{Job, JobId};
 pub use program::Program;

@@ -39,7 +39,7 @@ impl Role {
 #[derive(clap::Args)]
 pub struct ClientArgs {
     /// The server's address [default: that of the server in the data folder]
-    #[arg(long, global = true, value_name = "URL", help_heading = "Client")]
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_http_url, help_heading = "Client")]
     api: Option<Url>,
     /// A local server's data folder, which holds its address and keys
     #[arg(long = "data", alias = "data-dir", env = "RENDERHOOK_DATA", default_value = SERVER_FOLDER)]
@@ -170,6 +170,11 @@ pub fn without_nulls(mut body: Value) -> Value {
         fields.retain(|_, value| !value.is_null() && *value != json!({}));
     }
     body
+}
+
+pub fn parse_http_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("give a URL that starts with http:// or https://")
 }
 
 /// An RFC 3339 time, or how long ago, such as `2h`.

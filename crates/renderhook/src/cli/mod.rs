@@ -1,6 +1,7 @@
 //! What several commands share.
 
 pub mod client;
+pub mod descriptors;
 pub mod input;
 pub mod logging;
 pub mod output;

@@ -29,6 +29,7 @@ enum Action {
     Show { id: String },
     /// Publish an event of your own (publish or operator key)
     Publish {
+        /// A render type, or one that has been declared
         #[arg(value_name = "TYPE")]
         kind: String,
         /// The event's data, a JSON object; - is standard input

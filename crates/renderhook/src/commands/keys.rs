@@ -20,6 +20,7 @@ enum Action {
     List,
     /// Make an API key, and show it once
     Create {
+        /// What the key is for, to tell it apart in a list
         name: String,
         /// As the operator, make it for this account, such as one that lost its keys
         #[arg(long, value_name = "ID")]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use renderhook_receiver::{Api, ApiError, backoff, http_client, unix_seconds};
 use renderhook_signature::{Key, standard_signature, thirds_signature};
@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use url::Url;
 
 use super::events::EventPage;
-use crate::cli::client::{ClientArgs, Role, parse_since, without_nulls};
+use crate::cli::client::{ClientArgs, Role, parse_http_url, parse_since, without_nulls};
 use crate::cli::{output, shutdown, variables};
 
 /// As for a real delivery.
@@ -39,10 +39,8 @@ pub struct Args {
     client: ClientArgs,
 }
 
-fn parse_target(text: &str) -> Result<Url> {
-    let url: Url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() }?;
-    ensure!(matches!(url.scheme(), "http" | "https"), "give an http:// or https:// URL");
-    Ok(url)
+fn parse_target(text: &str) -> Result<Url, &'static str> {
+    if text.contains("://") { parse_http_url(text) } else { parse_http_url(&format!("http://{text}")) }
 }
 
 pub async fn run(args: Args) -> Result<()> {

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use renderhook_receiver::{Api, Collector, Endpoint, Inbox, InboxReport, Program};
+use renderhook_receiver::{Api, Collector, Inbox, InboxReport, Program, endpoint};
 use serde_json::json;
 use tokio::net::TcpListener;
 use url::Url;
 
-use crate::cli::client::{Role, SERVER_FOLDER, locate};
+use crate::cli::client::{Role, SERVER_FOLDER, locate, parse_http_url};
 use crate::cli::logging::LogArgs;
-use crate::cli::{output, shutdown, variables};
+use crate::cli::{descriptors, output, shutdown, variables};
 
 #[derive(clap::Args)]
 #[command(after_help = "RENDERHOOK_WEBHOOK_SECRET holds the signing secret (several are separated by commas), and \
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
     listen: SocketAddr,
     /// The API that jobs are read from [default: that of the server in ./renderhook-data]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = parse_http_url)]
     api: Option<Url>,
     /// The folder of the inbox
     #[arg(long, global = true, value_name = "DIR", default_value = "./renderhook-inbox")]
@@ -83,9 +83,13 @@ async fn serve(args: Args) -> Result<()> {
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
 
     args.log.init();
+    descriptors::raise_limit();
     let stop = shutdown::on_signal()?;
     output::line(format!("Receiving on http://{} and saving to {}", listener.local_addr()?, args.out.display()))?;
-    tokio::join!(Endpoint { keys, inbox }.serve(listener, stop.clone()), collector.run(args.remember, stop));
+    tokio::join!(
+        renderhook_api::serve(listener, endpoint(keys, inbox), stop.clone()),
+        collector.run(args.remember, stop)
+    );
     Ok(())
 }
 

@@ -4,12 +4,9 @@ use std::io::{IsTerminal, stderr};
 
 use anyhow::Result;
 use renderhook::server::{DataFolder, GivenSecrets, Options, Server, Surroundings, secrets};
-use rustix::{
-    fs::Mode,
-    process::{Resource, Rlimit, getrlimit, setrlimit, umask},
-};
+use rustix::{fs::Mode, process::umask};
 
-use crate::cli::{logging::LogArgs, shutdown, variables::secret};
+use crate::cli::{descriptors, logging::LogArgs, shutdown, variables::secret};
 
 #[derive(clap::Args)]
 #[command(after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
@@ -25,9 +22,7 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
     logs.init();
     // Whatever the server writes is for its owner alone.
     umask(Mode::RWXG | Mode::RWXO);
-    // The usual soft limit of 1024 descriptors is less than a thousand slow receivers need.
-    let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(10_240)), maximum: most }).ok();
+    descriptors::raise_limit();
 
     let given = GivenSecrets {
         master_key: secret(secrets::MASTER_KEY)?,

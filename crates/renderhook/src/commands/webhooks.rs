@@ -23,6 +23,7 @@ enum Action {
     List,
     /// Register a destination, and show its signing secret once
     Create {
+        /// HTTPS on port 443 at a public address, or on a network in the server's --allow-egress
         url: String,
         /// The event types that it gets [default: the three render types]
         #[arg(long, value_name = "TYPE,…", value_delimiter = ',')]

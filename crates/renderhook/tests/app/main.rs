@@ -5,4 +5,5 @@ mod harness;
 
 mod cluster;
 mod designs;
+mod receiving;
 mod smoke;

@@ -37,6 +37,14 @@ impl Role {
 }
 
 #[derive(clap::Args)]
+pub struct ClientCommand<Action: clap::Subcommand> {
+    #[command(subcommand)]
+    pub action: Action,
+    #[command(flatten)]
+    pub client: ClientArgs,
+}
+
+#[derive(clap::Args)]
 pub struct ClientArgs {
     /// The server's address [default: that of the server in the data folder]
     #[arg(long, global = true, value_name = "URL", value_parser = parse_http_url, help_heading = "Client")]

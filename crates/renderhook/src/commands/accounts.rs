@@ -1,20 +1,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::cli::client::{ClientArgs, Role, without_nulls};
+use crate::cli::client::{ClientCommand, Role, without_nulls};
 
 const COLUMNS: &[&str] = &["id", "name", "status", "monthly_credits", "created_at"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientArgs,
-}
+pub type Args = ClientCommand<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the accounts
     List,
     /// Make an account, and show its first API key once

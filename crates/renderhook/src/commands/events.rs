@@ -6,22 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::cli::client::{Client, ClientArgs, Role, idempotent, parse_since, spinner, without_nulls};
+use crate::cli::client::{Client, ClientArgs, ClientCommand, Role, idempotent, parse_since, spinner, without_nulls};
 use crate::cli::{input, output};
 
 const FIELDS: &[&str] = &["id", "type", "created_at"];
 const PAGE: usize = 100;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientArgs,
-}
+pub type Args = ClientCommand<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the account's events, oldest first
     List(Filter),
     /// Show an event, and its attempts at each destination
@@ -54,7 +48,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Filter {
+pub struct Filter {
     /// Only events from this RFC 3339 time on, or from this long ago, such as 2h
     #[arg(long, value_name = "WHEN", value_parser = parse_since)]
     since: Option<Timestamp>,

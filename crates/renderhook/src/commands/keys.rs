@@ -1,21 +1,15 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::client::{ClientArgs, Role};
+use crate::cli::client::{ClientCommand, Role};
 
 const FIELDS: &[&str] = &["id", "name", "secret", "status"];
 const COLUMNS: &[&str] = &["id", "name", "display_prefix", "status", "created_at"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientArgs,
-}
+pub type Args = ClientCommand<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the account's API keys
     List,
     /// Make an API key, and show it once

@@ -2,23 +2,17 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::cli::client::{Client, ClientArgs, Role, parse_since, spinner, without_nulls};
+use crate::cli::client::{Client, ClientCommand, Role, parse_since, spinner, without_nulls};
 use crate::cli::output;
 
 const FIELDS: &[&str] = &["id", "url", "secret", "status", "disabled_reason", "events"];
 const COLUMNS: &[&str] = &["id", "url", "status", "failure_count", "last_delivery_at"];
 const ATTEMPT_COLUMNS: &[&str] = &["created_at", "event", "status_code", "retry_count", "is_test", "id"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientArgs,
-}
+pub type Args = ClientCommand<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the account's destinations
     List,
     /// Register a destination, and show its signing secret once

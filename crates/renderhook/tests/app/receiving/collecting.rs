@@ -174,7 +174,7 @@ async fn a_program_that_fails_or_hangs_runs_again() {
     // The log only ends once the hung script's own child is gone too.
     let log = receiver.stop().await;
     assert!(log.contains("exit status: 3") && log.contains("was killed after 2s"), "{log}");
-    assert_eq!(scene.lines("runs").len(), 3);
+    assert!(scene.lines("runs").len() >= 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -19,6 +19,9 @@ type Link = (&'static str, &'static str, &'static str);
 const ACCOUNT_LINKS: &[Link] = &[
     ("/webhooks", "Webhooks", "webhook"),
     ("/events", "Events", "event"),
+    ("/gallery", "Gallery", "grid"),
+    ("/templates", "Templates", "file"),
+    ("/brand-kits", "Brand kits", "brush"),
     ("/keys", "API keys", "key"),
     ("/reference", "API reference", "book"),
 ];

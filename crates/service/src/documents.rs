@@ -95,10 +95,15 @@ impl Service {
 
     /// Makes no job and costs no credit.
     pub async fn preview(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
+        let Preview { html } = self.preview_without_files(account, preview).await?;
+        Ok(Preview { html: self.embed_brand_assets(account.seq, html).await? })
+    }
+
+    /// For a reader of the HTML, who has no use for megabytes of base64.
+    pub async fn preview_without_files(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
         let schema = preview.schema.as_deref().map(RawValue::get);
         let request = Request { source: &preview.source, schema, data: Some(preview.data.get()), brand: None };
-        let html = self.fill(account, "source", request, preview.brand_kit_id.as_deref()).await?;
-        Ok(Preview { html: self.embed_brand_assets(account.seq, html).await? })
+        Ok(Preview { html: self.fill(account, "source", request, preview.brand_kit_id.as_deref()).await? })
     }
 
     /// Evaluates a template. A fault in its source is reported on `source_field`.

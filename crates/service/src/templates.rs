@@ -98,7 +98,7 @@ pub(crate) fn template_id(text: &str) -> Result<TemplateId> {
     text.parse().map_err(|_| template_not_found())
 }
 
-fn check_labels(name: Option<&str>, tags: &[String]) -> Result<()> {
+pub(crate) fn check_labels(name: Option<&str>, tags: &[String]) -> Result<()> {
     name.iter().try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
     if tags.len() > MAX_TAGS {
         return Err(Error::invalid_value("tags", "Give a template 20 tags at most."));

@@ -1,7 +1,10 @@
 //! One module a section.
 
+mod brand_kits;
+mod gallery;
 mod keys;
 mod sign_in;
+mod templates;
 
 use askama::Template;
 use axum::Router;
@@ -12,8 +15,11 @@ type Routes = Router<Service>;
 #[rustfmt::skip]
 pub fn routes() -> Routes {
     Routes::new()
+        .merge(brand_kits::routes())
+        .merge(gallery::routes())
         .merge(keys::routes())
         .merge(sign_in::routes())
+        .merge(templates::routes())
 }
 
 /// A dialog for what is shown only once.

@@ -1,0 +1,247 @@
+/** Builds a form from a JSON Schema. What a form can't express is edited as JSON, so no data is out of reach. */
+
+/**
+ * @typedef {object} Schema The keywords that shape a form. The server enforces the rest.
+ * @property {string | string[]} [type]
+ * @property {string} [title]
+ * @property {string} [description]
+ * @property {string} [format]
+ * @property {string} [$ref]
+ * @property {unknown} [default]
+ * @property {unknown[]} [enum]
+ * @property {number} [minLength]
+ * @property {number} [maxLength]
+ * @property {number} [maxItems]
+ * @property {string[]} [required]
+ * @property {Record<string, Schema>} [properties]
+ * @property {Schema} [items]
+ */
+
+/**
+ * @typedef {object} Field
+ * @property {HTMLElement} element
+ * @property {() => unknown} read Its value, or `undefined` to leave it out of the data.
+ * @property {(key: string) => Field | undefined} [child]
+ */
+
+/**
+ * @typedef {object} Place
+ * @property {Schema} root What a `$ref` points into.
+ * @property {string} label
+ * @property {boolean} required
+ * @property {number} depth
+ */
+
+/** Stops a schema that refers to itself. */
+const MAX_DEPTH = 6;
+const LONGEST_SINGLE_LINE = 200;
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {...(Node | string)} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} pointer Anything, followed by a JSON Pointer. */
+function pointerKeys(pointer) {
+  const keys = pointer.split("/").slice(1);
+  return keys.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+function isObject(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * @param {Schema} schema
+ * @param {Schema} root
+ * @returns {Schema}
+ */
+function resolve(schema, root) {
+  if (!isObject(schema)) return {};
+  if (typeof schema.$ref !== "string") return schema;
+  /** @type {unknown} */
+  let target = root;
+  for (const key of pointerKeys(schema.$ref)) target = isObject(target) ? target[key] : undefined;
+  return isObject(target) ? { ...target, ...schema } : {};
+}
+
+/**
+ * @param {Schema} schema
+ * @param {Place} place
+ * @param {HTMLElement} control
+ * @param {() => unknown} read
+ * @returns {Field}
+ */
+function labelled(schema, place, control, read) {
+  control.ariaRequired = String(place.required);
+  const caption = make("span", { className: place.required ? "required" : "" }, place.label);
+  const element = make("div", { className: "data-field" }, make("label", { className: "field" }, caption, control));
+  if (schema.description) element.append(make("small", { className: "hint" }, schema.description));
+  return { element, read };
+}
+
+/** @type {(schema: Schema, value: string | undefined, place: Place) => Field} */
+function textField(schema, value = "", place) {
+  const isDate = schema.format === "date" && /^(\d{4}-\d\d-\d\d)?$/.test(value);
+  const isLong = (schema.maxLength ?? 0) > LONGEST_SINGLE_LINE || value.includes("\n");
+  const control = isLong ? make("textarea", { value, rows: 2 }) : make("input", { type: isDate ? "date" : "text", value });
+  const mayBeEmpty = place.required && !schema.minLength && !schema.format;
+  return labelled(schema, place, control, () => (control.value || mayBeEmpty ? control.value : undefined));
+}
+
+/** @type {(schema: Schema, value: number | undefined, place: Place) => Field} */
+function numberField(schema, value, place) {
+  const control = make("input", { type: "number", step: "any", value: String(value ?? "") });
+  // A typing slip goes as null, which is refused by name. Left out, it would make a tax of nothing.
+  const blank = () => (control.validity.badInput ? null : undefined);
+  return labelled(schema, place, control, () => (control.value ? control.valueAsNumber : blank()));
+}
+
+/** @type {(schema: Schema, choices: unknown[], value: unknown, place: Place) => Field} */
+function choiceField(schema, choices, value, place) {
+  const values = [...new Set([undefined, ...choices, value])];
+  const words = values.map((choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice ?? "")));
+  const control = make("select", {}, ...words.map((word) => make("option", {}, word)));
+  control.selectedIndex = values.indexOf(value);
+  return labelled(schema, place, control, () => values[control.selectedIndex]);
+}
+
+/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
+function jsonField(schema, value, place) {
+  const text = JSON.stringify(value, null, 2) ?? "";
+  const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: place.depth ? 4 : 18 });
+  return labelled(schema, { ...place, label: `${place.label} (JSON)` }, control, () => {
+    try {
+      return control.value.trim() ? JSON.parse(control.value) : undefined;
+    } catch (error) {
+      throw new Error(`${place.label} is not valid JSON: ${/** @type {Error} */ (error).message}`, { cause: error });
+    }
+  });
+}
+
+/** @type {(schema: Schema, value: Record<string, unknown> | undefined, place: Place) => Field} */
+function objectField(schema, value = {}, place) {
+  // Data that the schema doesn't list gets a field too, or it could be neither seen nor removed.
+  const keys = new Set([...Object.keys(schema.properties ?? {}), ...Object.keys(value)]);
+  const fields = new Map(
+    [...keys].map((key) => {
+      const label = key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
+      const inner = { ...place, label, required: schema.required?.includes(key) ?? false, depth: place.depth + 1 };
+      return [key, buildField(schema.properties?.[key] ?? {}, Object.hasOwn(value, key) ? value[key] : undefined, inner)];
+    }),
+  );
+  const element = make("fieldset", { className: "data-group" }, make("legend", {}, place.label));
+  element.append(...[...fields.values()].map((field) => field.element));
+  const read = () => {
+    const entries = [...fields].map(([key, field]) => [key, field.read()]).filter((entry) => entry[1] !== undefined);
+    return place.required || entries.some((entry) => entry[1] !== "") ? Object.fromEntries(entries) : undefined;
+  };
+  return { element, read, child: (key) => fields.get(key) };
+}
+
+/** @type {(schema: Schema, value: unknown[] | undefined, place: Place) => Field} */
+function listField(schema, value, place) {
+  /** @type {Field[]} */
+  const rows = [];
+  const list = make("ol", {});
+  const add = make("button", { type: "button", className: "small" }, "Add row");
+  const changed = () => {
+    add.disabled = rows.length >= (schema.maxItems ?? Infinity);
+    list.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  /** @param {unknown} item */
+  const append = (item) => {
+    const row = buildField(schema.items ?? {}, item, { ...place, label: "Row", required: true, depth: place.depth + 1 });
+    const remove = make("button", { type: "button", className: "small quiet" }, "Remove row");
+    const entry = make("li", {}, row.element, remove);
+    remove.addEventListener("click", () => {
+      rows.splice(rows.indexOf(row), 1);
+      entry.remove();
+      changed();
+      add.focus();
+    });
+    rows.push(row);
+    list.append(entry);
+    return entry;
+  };
+  add.addEventListener("click", () => {
+    focusInside(append(defaults(schema.items ?? {}, place.root)));
+    changed();
+  });
+  value?.forEach(append);
+  changed();
+  return {
+    element: make("fieldset", { className: "data-list" }, make("legend", {}, place.label), list, add),
+    read: () => (place.required || value || rows.length ? rows.map((row) => row.read() ?? null) : undefined),
+    child: (key) => rows[Number(key)],
+  };
+}
+
+/** @type {(schema: Schema, root: Schema) => unknown} */
+function defaults(schema, root) {
+  const { default: given, properties } = resolve(schema, root);
+  if (given !== undefined || !properties) return given;
+  return Object.fromEntries(Object.entries(properties).map(([key, inner]) => [key, resolve(inner, root).default]));
+}
+
+/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
+function buildField(reference, value, outer) {
+  const schema = resolve(reference, outer.root);
+  const place = { ...outer, label: schema.title ?? outer.label };
+  const type = [schema.type].flat().find((name) => name !== "null");
+  const absent = value === undefined;
+  if (schema.enum?.every((choice) => typeof choice !== "object")) return choiceField(schema, schema.enum, value, place);
+  if (type === "boolean") return choiceField(schema, [true, false], value, place);
+  if (type === "string" && (absent || typeof value === "string")) return textField(schema, value, place);
+  if ((type === "number" || type === "integer") && (absent || typeof value === "number")) {
+    return numberField(schema, value, place);
+  }
+  if (place.depth < MAX_DEPTH && schema.properties && (absent || isObject(value))) return objectField(schema, value, place);
+  if (place.depth < MAX_DEPTH && schema.items && (absent || Array.isArray(value))) return listField(schema, value, place);
+  return jsonField(schema, value, place);
+}
+
+/** @param {Element} element */
+function focusInside(element) {
+  /** @type {HTMLElement | null} */ (element.querySelector("input, textarea, select, button"))?.focus();
+}
+
+/**
+ * @param {Schema | null} schema
+ * @param {unknown} data
+ */
+export function schemaForm(schema, data) {
+  const root = schema ?? {};
+  const form = buildField(root, data, { root, label: "Data", required: true, depth: 0 });
+  return {
+    element: form.element,
+    read: () => form.read() ?? {},
+    /**
+     * Shows each reason beside its field, in place of those shown before, and goes to the first.
+     * @param {{field: string, reason: string}[]} details
+     */
+    showFaults(details) {
+      form.element.querySelectorAll(".data-fault").forEach((note) => note.remove());
+      form.element.querySelectorAll("[aria-invalid]").forEach((control) => control.removeAttribute("aria-invalid"));
+      const fields = details.map(({ field: pointer, reason }) => {
+        const field = pointerKeys(pointer).reduce((outer, key) => outer.child?.(key) ?? outer, form);
+        field.element.append(make("small", { className: "data-fault" }, reason === "missing field" ? "Fill this in" : reason));
+        field.element.querySelector(":scope > label > :last-child")?.setAttribute("aria-invalid", "true");
+        return field;
+      });
+      if (fields[0]) focusInside(fields[0].element);
+    },
+  };
+}

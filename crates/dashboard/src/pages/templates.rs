@@ -1,0 +1,99 @@
+use askama::Template;
+use axum::{
+    Json,
+    http::header::CONTENT_SECURITY_POLICY,
+    response::{Html, IntoResponse},
+    routing::{get, post},
+};
+use renderhook_api::{
+    ApiResult,
+    extract::{JsonBody, Path, Query},
+};
+use renderhook_model::{BrandKit, TemplateSummary};
+use renderhook_service::{
+    EditorSave, Error, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, PageQuery, TemplatePatch, TemplateQuery,
+    TemplateStatus,
+};
+use serde_json::{Value, json};
+
+use super::{Routes, gallery::DOCUMENT_POLICY};
+use crate::{
+    done::Done,
+    filters,
+    frame::{Page, Visit},
+};
+
+const BLANK_SOURCE: &str = "<!doctype html>\n<style>\n  body { margin: 20mm; font-family: sans-serif; }\n</style>\n\
+    <h1>Hello, {{ name | default(\"world\") }}</h1>\n";
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/templates", get(list).post(create))
+        .route("/templates/canvas", get(canvas))
+        .route("/templates/{id}", get(edit).post(save))
+        .route("/templates/{id}/archive", post(archive))
+        .route("/templates/{id}/restore", post(restore))
+}
+
+#[derive(Template)]
+#[template(path = "templates.html")]
+struct Templates {
+    templates: ItemPage<TemplateSummary>,
+    shows_archived: bool,
+}
+
+async fn list(visit: Visit, Query(query): Query<TemplateQuery>) -> ApiResult<Page> {
+    let shows_archived = query.status == Some(TemplateStatus::Archived);
+    let templates = visit.service.templates(&visit.account, query).await?;
+    visit.page("Templates", &Templates { templates, shows_archived })
+}
+
+async fn create(visit: Visit) -> ApiResult<Done> {
+    let blank = NewTemplate { source: BLANK_SOURCE.into(), name: None, schema: None, tags: Vec::new() };
+    let template = visit.service.create_template(&visit.account, blank).await?;
+    Ok(Done::default().then_go(format!("/templates/{}", template.summary.id)))
+}
+
+#[derive(Template)]
+#[template(path = "editor.html")]
+struct Editor {
+    template: TemplateSummary,
+    /// JSON for `editor.js`.
+    state: String,
+    kits: Vec<BrandKit>,
+}
+
+async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
+    let Visit { account, .. } = &visit;
+    let state = visit.service.editor_state(account, &id).await?;
+    let kits = visit.service.brand_kits(account, &PageQuery { cursor: None, limit: Some(100) }).await?.items;
+    let json = serde_json::to_string(&state).map_err(Error::internal)?;
+    let editor = Editor { template: state.template.summary, state: json, kits };
+    let title = editor.template.name.as_deref().unwrap_or("Untitled");
+    Ok(visit.page(title, &editor)?.with("designs.css").with("editor.js"))
+}
+
+/// The editor puts each preview in a sandboxed frame inside this page, where it inherits this page's policy.
+async fn canvas() -> impl IntoResponse {
+    let page = "<!doctype html><style>body { margin: 0 } iframe { position: fixed; width: 100%; height: 100%; border: 0 }</style>";
+    ([(CONTENT_SECURITY_POLICY, DOCUMENT_POLICY)], Html(page))
+}
+
+async fn save(
+    visit: Visit,
+    Path(id): Path,
+    JsonBody(save): JsonBody<EditorSave, MAX_TEMPLATE_REQUEST_BYTES>,
+) -> ApiResult<Json<Value>> {
+    Ok(Json(json!({"version": visit.service.save_from_editor(&visit.account, &id, save).await?})))
+}
+
+async fn archive(visit: Visit, Path(id): Path) -> ApiResult<Done> {
+    visit.service.archive_template(&visit.account, &id).await?;
+    Ok(Done::say("The template is archived."))
+}
+
+async fn restore(visit: Visit, Path(id): Path) -> ApiResult<Done> {
+    let patch = TemplatePatch { archived: Some(false), ..TemplatePatch::default() };
+    visit.service.update_template(&visit.account, &id, patch).await?;
+    Ok(Done::say("The template is restored.").then_go(format!("/templates/{id}")))
+}

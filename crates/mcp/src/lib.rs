@@ -1,1 +1,99 @@
-//! MCP tools over the operations.
+//! MCP tools over the operations, at `/mcp`.
+//!
+//! There are no sessions: each request carries an API key, so any node can answer it and a revoked key stops at once.
+
+mod tool;
+mod tools;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request, State},
+    http::Uri,
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use renderhook_api::{ApiResult, auth::KeyHolder, extract::read_body};
+use renderhook_model::Account;
+use renderhook_service::{Error, Service};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+        ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+
+/// Room for the largest brand asset in base64.
+const MAX_BODY_BYTES: usize = 14 << 20;
+
+const INSTRUCTIONS: &str = "Renderhook makes PDFs and images from HTML. A usual path: create_brand_kit and \
+    add_brand_asset; list_gallery and use_gallery_design, or save_template for a design of your own; then render_pdf or \
+    render_image with template_id, data and brand_kit_id. Only renders can cost a credit. Templates are Jinja with HTML \
+    escaping; a missing value is an error unless it has default(...). Extra filters: currency(code, locale), \
+    number(digits, locale), date(format, locale), and the exact plus, minus, times and round_currency(code). A kit gives \
+    brand.name, brand.colours.primary/secondary/accent, brand.palette, brand.logo (a URL or none), brand.logos and \
+    brand.fonts[].family/src. API keys and signing secrets are handled in the dashboard, never here.";
+
+pub fn routes() -> Router<Service> {
+    Router::new().route("/mcp", post(answer))
+}
+
+async fn answer(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    request: Request,
+) -> ApiResult<Response> {
+    let (head, body) = request.into_parts();
+    // Read here, so that the API's bounds on slow and large bodies hold.
+    let body = read_body(body, MAX_BODY_BYTES).await?;
+    let public_url: Uri = service.config.public_url.parse().map_err(Error::internal)?;
+    let config = StreamableHttpServerConfig::default()
+        .with_allowed_hosts(public_url.host().into_iter().chain(["localhost", "127.0.0.1", "::1"]))
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_BODY_BYTES);
+    let assistant = Assistant { service, account };
+    let transport =
+        StreamableHttpService::new(move || Ok(assistant.clone()), Arc::new(NeverSessionManager::default()), config);
+    Ok(transport.handle(Request::from_parts(head, Body::from(body))).await.into_response())
+}
+
+/// An assistant that acts for one account.
+#[derive(Clone)]
+struct Assistant {
+    service: Service,
+    account: Account,
+}
+
+impl ServerHandler for Assistant {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("renderhook", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::ALL.iter().map(|tool| tool.definition.clone()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools::ALL.iter().find(|tool| tool.definition.name == request.name);
+        let tool = tool.ok_or_else(|| ErrorData::invalid_params("There is no such tool. See tools/list.", None))?;
+        Ok(tool.call(self.clone(), request.arguments.unwrap_or_default()).await.into())
+    }
+}

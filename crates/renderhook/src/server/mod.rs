@@ -116,7 +116,7 @@ impl Server {
 
 /// What is served beside the API.
 fn faces() -> axum::Router<Service> {
-    axum::Router::new().merge(renderhook_dashboard::routes())
+    axum::Router::new().merge(renderhook_mcp::routes()).merge(renderhook_dashboard::routes())
 }
 
 fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) -> Result<Config> {

@@ -65,7 +65,8 @@ impl Store {
         }
         let sql =
             "SELECT monthly_credits, (SELECT count(*) FROM job_queue WHERE account = $1) FROM accounts WHERE seq = $1";
-        let standing = tx.find(sql, &params![account], |row| Ok((row.take::<Option<i64>>()?, row.take::<i64>()?))).await?;
+        let standing =
+            tx.find(sql, &params![account], |row| Ok((row.take::<Option<i64>>()?, row.take::<i64>()?))).await?;
         let Some((allowance, live_jobs)) = standing else { return Ok(Admission::UnknownAccount) };
         if live_jobs >= new.max_live_jobs {
             return Ok(Admission::TooManyLive);

@@ -3,6 +3,8 @@
 mod brand_kits;
 mod files;
 mod limits;
+mod mcp;
+mod renders;
 mod templates;
 
 use reqwest::Method;

@@ -1,0 +1,80 @@
+// What an assistant does with /mcp, through the official client. mcp.rs runs it, and checks what it prints.
+
+import assert from "node:assert/strict";
+
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+
+const { url, key, webhook_id, logo, foreign_template } = JSON.parse(process.env.GIVEN);
+const client = new Client({ name: "test", version: "1" });
+const requestInit = { headers: { authorization: `Bearer ${key}` } };
+await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit }));
+
+const { tools } = await client.listTools();
+const unused = new Set(tools.map((tool) => tool.name));
+const transcript = [];
+
+async function call(name, args = {}, { fails = false } = {}) {
+  const result = await client.callTool({ name, arguments: args });
+  assert.equal(result.isError, fails, JSON.stringify(result));
+  assert.deepEqual(JSON.parse(result.content[0].text), result.structuredContent);
+  unused.delete(name);
+  transcript.push(result);
+  return result.structuredContent;
+}
+const refused = async (name, args) => (await call(name, args, { fails: true })).error;
+
+const schemaOf = (name) => tools.find((tool) => tool.name === name).inputSchema;
+assert.doesNotMatch(JSON.stringify(tools), /\$ref/);
+assert.deepEqual(schemaOf("add_brand_asset").required, ["brand_kit_id", "base64"]);
+assert.match(JSON.stringify(schemaOf("render_image").properties.image), /webp/);
+
+const { id: brand_kit_id } = await call("create_brand_kit", { name: "Acme" });
+await call("update_brand_kit", { brand_kit_id, colours: ["#0f766e"] });
+assert.equal((await call("add_brand_asset", { brand_kit_id, base64: logo })).kind, "logo");
+assert.equal((await refused("add_brand_asset", { brand_kit_id, base64: "!" })).details[0].field, "base64");
+assert.deepEqual((await call("list_brand_kits")).items[0].colours, ["#0f766e"]);
+
+const { id: template_id } = await call("save_template", { name: "Note", source: "{{ a }}" });
+const source = '<img src="{{ brand.logo }}">{{ a }}';
+assert.equal((await call("add_template_version", { template_id, source })).version, 2);
+assert.equal((await call("get_template", { template_id })).source, source);
+assert.match((await call("preview_template", { source, data: { a: "<" }, brand_kit_id })).html, /^<img src="[^"]{1,80}">&lt;$/);
+assert.equal((await refused("save_template", { source: "\n{{" })).details[0].line, 2);
+assert.equal((await refused("save_template", { source: "x", colour: 1 })).details[0].reason, "unknown field");
+assert.equal((await refused("get_template", {})).details[0].field, "template_id");
+assert.equal((await refused("get_template", { template_id: foreign_template })).code, "template_not_found");
+
+const { slug } = (await call("list_gallery")).data[0];
+const { sample } = await call("get_gallery_design", { slug });
+const invoice = await call("use_gallery_design", { slug });
+assert.deepEqual((await call("list_templates", { q: "invoice" })).items.map((item) => item.id), [invoice.id]);
+assert.equal((await refused("render_pdf", { template_id: invoice.id, data: {} })).code, "template_data_invalid");
+const request = { template_id: invoice.id, data: sample, brand_kit_id, idempotency_key: "once" };
+const job = await call("render_pdf", request);
+assert.equal((await call("render_pdf", request)).id, job.id);
+
+async function ended(started) {
+  for (;;) {
+    const now = await call("get_render", { job_id: started.id });
+    if (now.finished_at) return now;
+    await new Promise((resolve) => setTimeout(resolve, 100));
+  }
+}
+const download = async (started) => Buffer.from(await (await fetch((await ended(started)).download.url)).arrayBuffer());
+assert.equal((await download(job)).toString("latin1", 0, 5), "%PDF-");
+const picture = await call("render_image", { html: "<p>Hello", image: { format: "png" } });
+assert.equal((await download(picture)).toString("latin1", 1, 4), "PNG");
+const failed = await ended(await call("render_pdf", { html: '<img src="logo.png">' }));
+assert.match(JSON.stringify(await call("get_render_diagnostics", { job_id: failed.id })), /logo\.png/);
+
+assert.deepEqual((await call("list_webhooks")).data.map((webhook) => webhook.id), [webhook_id]);
+assert.equal((await call("test_webhook", { webhook_id })).delivered, true);
+assert.ok((await refused("test_webhook", { webhook_id })).retry.retry_after_seconds > 0);
+let delivery;
+while (!delivery) delivery = (await call("list_webhook_deliveries", { webhook_id })).data.find((attempt) => !attempt.is_test);
+assert.equal((await call("get_event", { event_id: delivery.event_id })).deliveries[0].state, "delivered");
+
+await assert.rejects(client.callTool({ name: "create_key", arguments: {} }));
+assert.deepEqual([...unused], [], "each tool's answer is searched for secrets, so each must be called");
+await client.close();
+console.log(JSON.stringify(transcript));

@@ -7,7 +7,7 @@ use crate::{
 
 /// The scripts of each format, oldest first. A released format's scripts never change.
 #[rustfmt::skip]
-const FORMATS: &[&[&str]] = &[&[
+pub(crate) const FORMATS: &[&[&str]] = &[&[
     include_str!("../migrations/1/accounts.sql"),
     include_str!("../migrations/1/delivery.sql"),
     include_str!("../migrations/1/jobs.sql"),

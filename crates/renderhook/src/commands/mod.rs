@@ -2,6 +2,8 @@
 
 mod accounts;
 mod completions;
+mod demo;
+mod doctor;
 mod events;
 mod keys;
 mod listen;
@@ -18,6 +20,10 @@ use anyhow::Result;
 pub enum Command {
     /// Run the server: API, dashboard, delivery and rendering
     Serve(Box<serve::Args>),
+    /// See it work: render an invoice, receive its signed event and collect the PDF
+    Demo(demo::Args),
+    /// Check the browser, its sandbox, fonts, the store and the clock
+    Doctor(Box<doctor::Args>),
     /// Make a PDF or an image from an HTML file or a saved template
     Render(Box<render::Args>),
     /// Register, test and repair webhook destinations
@@ -47,6 +53,8 @@ impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Command::Serve(args) => block_on(serve::run(*args)),
+            Command::Demo(args) => block_on(demo::run(args)),
+            Command::Doctor(args) => block_on(doctor::run(*args)),
             Command::Render(args) => block_on(render::run(*args)),
             Command::Webhooks(args) => block_on(webhooks::run(args)),
             Command::Events(args) => block_on(events::run(args)),

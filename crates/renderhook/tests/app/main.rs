@@ -6,4 +6,5 @@ mod harness;
 mod cluster;
 mod designs;
 mod receiving;
+mod renders;
 mod smoke;

@@ -1,0 +1,50 @@
+use std::process::Stdio;
+
+use reqwest::Method;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+use super::*;
+
+/// moto, from the development tools that `make test` installs.
+async fn start_s3() -> (Child, Client) {
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.venv/bin/moto_server");
+    let mut command = Command::new(program);
+    command.args(["--host=127.0.0.1", "--port=0"]).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut server = command.spawn().expect("run `make script-deps` first");
+    let mut lines = BufReader::new(server.stderr.take().unwrap()).lines();
+    loop {
+        if let Some((_, url)) = lines.next_line().await.unwrap().expect("moto ended").split_once("Running on ") {
+            tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+            return (server, Client::new(url.trim(), None));
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn files_go_to_a_bucket_and_come_back_through_the_server() {
+    let (site, (mut s3_process, s3)) = (Site::new().await, start_s3().await);
+    send(s3.request(Method::PUT, "/renders")).await.expect(200);
+    let mut command = ServerProcess::command(&site, &["--files-url=s3://renders/some/prefix"]);
+    command.env("AWS_ENDPOINT", &s3.url).env("AWS_ALLOW_HTTP", "true").env("AWS_REGION", "us-east-1");
+    command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test").env("NO_PROXY", "127.0.0.1");
+    let mut server = ServerProcess::spawn(&mut command).await.unwrap();
+    let account = server.new_account().await;
+    let is_in_bucket = async |job: &Value| {
+        let listing = s3.get("/renders?prefix=some/prefix/").await;
+        String::from_utf8_lossy(&listing.bytes).contains(&text(&job["id"]))
+    };
+
+    let [deleted, kept] = [json!({"html": "first"}), json!({"html": "second"})];
+    let (deleted, kept) = (render(&account, "/v1/pdf", deleted).await, render(&account, "/v1/pdf", kept).await);
+    assert!(is_in_bucket(&deleted).await && stored_files(&site) == 0);
+    account.delete(&path_of(&deleted)).await.expect(200);
+    assert!(!is_in_bucket(&deleted).await);
+    assert_eq!(pdf_text(&account, &kept).await, "second");
+
+    s3_process.kill().await.unwrap();
+    download(&account, &kept).await.expect_error(503, "overloaded");
+    server.terminate().await;
+}

@@ -31,7 +31,9 @@ async function render({ html, image }) {
   try {
     if (image) await page.setViewport(image);
     await page.setContent(html.replaceAll("@NUMBER@", String(++jobs)));
-    return await (image ? page.screenshot({ type: "png" }) : page.pdf({ format: "A4", printBackground: true }));
+    if (image) return await page.screenshot({ type: "png" });
+    // Puppeteer tags its PDFs by default, which is work that Renderhook does not do.
+    return await page.pdf({ format: "A4", printBackground: true, tagged: false });
   } finally {
     await page.close();
   }

@@ -80,7 +80,16 @@ impl Process {
     }
 }
 
-pub fn free_address() -> Result<SocketAddr> {
+impl Drop for Process {
+    /// The log goes with the folder, so its first errors are passed on.
+    fn drop(&mut self) {
+        let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
+        let errors = log.lines().filter(|line| line.contains("ERROR") || line.contains("panicked"));
+        errors.take(5).for_each(|line| eprintln!("the server logged: {line}"));
+    }
+}
+
+fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
 

@@ -1,6 +1,6 @@
 //! Takes turns in rounds, and prints their medians and the targets as Markdown.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -71,12 +71,13 @@ impl Report {
         for round in 0..usize::from(options.rounds) {
             for place in (0..names.len()).map(|place| (place + round) % names.len()) {
                 self.busy_starts += usize::from(!meter::settle().await?);
+                let started = Instant::now();
                 let turn = take_turn(place).await.with_context(|| format!("{work}: {}", names[place]))?;
                 let figure = match turn.p99.is_nan() {
                     true => format!("{} a second", number(turn.per_second)),
                     false => format!("p99 {} ms", number(turn.p99 * 1e3)),
                 };
-                eprintln!("{work}, round {}, {}: {figure}", round + 1, names[place]);
+                eprintln!("{work}, round {}, {}: {figure} (in {:.1?})", round + 1, names[place], started.elapsed());
                 results[place].1.0.push(turn);
             }
         }

@@ -1,4 +1,4 @@
-//! How long the dashboard's pages take for the account that owns the large store's events.
+//! How long the dashboard's pages take on the large store.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -12,12 +12,20 @@ use crate::meter::percentile;
 use crate::options::Options;
 use crate::report::{Bound, Report, number};
 
-const TABLE: &str = "dashboard page | ms | slowest, ms | kB";
+const TABLE: &str = "dashboard | page | ms | slowest, ms | kB";
 /// The start page, the pages that it links to, and theirs.
 const LEVELS: usize = 3;
 
-pub async fn run(options: &Options, report: &mut Report, account: &Api) -> Result<()> {
-    let signed_in = api::send(account.without_key(Method::POST, "/v1/sign-in").json(&json!({"api_key": account.key})));
+pub async fn run(options: &Options, report: &mut Report, account: &Api, operator: &Api) -> Result<()> {
+    let slowest =
+        visit(options, report, "account", account).await?.max(visit(options, report, "operator", operator).await?);
+    report.target("slowest dashboard page", slowest, Bound::AtMost(50.0), " ms");
+    Ok(())
+}
+
+/// Signs in with the client's key and times one page of each kind. Returns the slowest, in milliseconds.
+async fn visit(options: &Options, report: &mut Report, visitor: &str, client: &Api) -> Result<f64> {
+    let signed_in = api::send(client.without_key(Method::POST, "/v1/sign-in").json(&json!({"api_key": client.key})));
     let signed_in = signed_in.await?;
     let cookie = signed_in.headers().get("set-cookie").context("signing in set no cookie")?.to_str()?;
     let cookie = cookie.split(';').next().unwrap_or(cookie);
@@ -28,19 +36,17 @@ pub async fn run(options: &Options, report: &mut Report, account: &Api) -> Resul
             let (mut times, mut page) = (Vec::new(), String::new());
             for _ in 0..options.rounds {
                 let started = Instant::now();
-                page =
-                    api::send(account.without_key(Method::GET, &path).header("cookie", cookie)).await?.text().await?;
+                page = api::send(client.without_key(Method::GET, &path).header("cookie", cookie)).await?.text().await?;
                 times.push(started.elapsed().as_secs_f64() * 1e3);
             }
             let [median, most] = [0.5, 1.0].map(|share| percentile(times.iter().copied(), share));
             let cells = [median, most, page.len() as f64 / 1e3].map(number).join(" | ");
-            report.row(TABLE, format!("`{}` | {cells}", kind(&path)));
+            report.row(TABLE, format!("{visitor} | `{}` | {cells}", kind(&path)));
             slowest = slowest.max(median);
             paths.extend(links(&page).filter(|link| seen.insert(kind(link))));
         }
     }
-    report.target("slowest dashboard page", slowest, Bound::AtMost(50.0), " ms");
-    Ok(())
+    Ok(slowest)
 }
 
 /// The paths on this server that a page's anchors lead to.

@@ -40,7 +40,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     let store = LargeStore::start(options).await?;
     if options.runs(Scenario::Dashboard) {
-        dashboard::run(options, report, &store.owner.api).await?;
+        dashboard::run(options, report, &store.owner.api, &store.server.api).await?;
     }
     if options.runs(Scenario::Backlog) {
         let empty = Sender::start(options, Contender::Renderhook).await?;

@@ -11,6 +11,7 @@ use serde::{
 use crate::{Error, Result};
 
 const MAX_FIELD_PATH: usize = 200;
+const NOT_A_WORD: &str = "expected value";
 
 /// Parses a request body, which must be a JSON object.
 pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
@@ -32,7 +33,12 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         return Err(Error::invalid("body", "wrong type", "The body must be a JSON object."));
     }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body))
-        .map_err(|error| if error.inner().is_data() { misfit(&error) } else { malformed(error.inner()) })
+        .map_err(|error| if is_misfit(error.inner()) { misfit(&error) } else { malformed(error.inner()) })
+}
+
+/// For well-formed JSON. serde_json calls it a syntax error when an enum is not a string, or a number is too large.
+fn is_misfit(error: &serde_json::Error) -> bool {
+    error.is_data() || [NOT_A_WORD, "number out of range"].iter().any(|start| error.to_string().starts_with(start))
 }
 
 fn malformed(error: &serde_json::Error) -> Error {
@@ -59,6 +65,8 @@ pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
     } else if complaint.starts_with("unknown field") {
         let hint = expected.map(|expected| format!(" Expected {}.", expected.replace('`', ""))).unwrap_or_default();
         ("unknown field", format!("Remove or correct the field named in details.{hint}"))
+    } else if complaint == NOT_A_WORD {
+        ("wrong type", "Send a string for the field named in details.".into())
     } else if complaint.starts_with("invalid type") {
         ("wrong type", format!("Send {} for the field named in details.", in_json_terms(expected)))
     } else {

@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use futures_util::FutureExt;
@@ -17,6 +18,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Deliverer, lane::Lane};
+
+/// So that a lane that panics every time cannot spin.
+const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(1);
 
 /// Dropping it abandons the attempts in flight; they are made again by whoever leases their destinations next.
 pub struct Lanes(Arc<Roster>);
@@ -123,8 +127,10 @@ impl Roster {
             if let Some(Err(_panic)) =
                 roster.abandon.run_until_cancelled(AssertUnwindSafe(lane.run()).catch_unwind()).await
             {
-                // Its deliveries are in the store, and the next event or search for work opens a new lane.
+                // Its deliveries are in the store, where a new lane finds them.
+                tokio::time::sleep(PAUSE_AFTER_PANIC).await;
                 roster.mailboxes.lock().remove(&webhook);
+                roster.tell(vec![(webhook, LaneSignal::Due)]);
             }
         };
         self.tasks.spawn_on(supervised, &self.runtime);

@@ -3,8 +3,26 @@
 
 mod harness;
 
+mod abuse;
+mod accounts;
+mod answers;
 mod cluster;
+mod crashes;
 mod designs;
+mod destinations;
+mod egress;
+mod envelope;
+mod event_log;
+mod histories;
+mod observing;
+mod pacing;
+mod publishing;
 mod receiving;
 mod renders;
-mod smoke;
+mod retries;
+mod routes;
+mod sessions;
+mod signatures;
+mod startup;
+mod store_faults;
+mod test_events;

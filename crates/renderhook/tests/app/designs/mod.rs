@@ -1,7 +1,7 @@
 //! Templates, brand kits, the gallery and its editor, and MCP.
 
 mod brand_kits;
-mod files;
+pub mod files;
 mod limits;
 mod mcp;
 mod renders;

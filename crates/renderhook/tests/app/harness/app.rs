@@ -132,8 +132,7 @@ impl TestAccount {
 
     /// Publishes a `render.succeeded` event, and gives its id.
     pub async fn publish(&self, data: Value) -> String {
-        let event = json!({"account_id": self.id, "type": "render.succeeded", "data": data});
-        text(&self.with_key(Some(PUBLISH_KEY)).post("/v1/events", event).await.expect(202)["id"])
+        text(&self.publish_as("render.succeeded", data).await.expect(202)["id"])
     }
 }
 

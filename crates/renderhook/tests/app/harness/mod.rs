@@ -1,21 +1,29 @@
 //! What the tests stand on.
 
 mod app;
+mod checks;
 mod client;
+mod database;
+mod deliveries;
 mod process;
 mod receiver;
 mod resolver;
 mod site;
+mod wire;
 
 use std::time::Duration;
 
 pub use app::*;
+pub use checks::*;
 pub use client::*;
+pub use database::*;
+pub use deliveries::*;
 pub use process::*;
 pub use receiver::*;
 pub use resolver::*;
 pub use serde_json::{Value, json};
 pub use site::*;
+pub use wire::*;
 
 /// Far longer than anything should take, so that a busy machine fails no test.
 pub const PATIENCE: Duration = Duration::from_secs(60);

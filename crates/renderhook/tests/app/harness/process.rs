@@ -27,6 +27,14 @@ impl ServerProcess {
         Self::spawn(&mut Self::command(site, flags)).await.unwrap_or_else(|log| panic!("it did not start:\n{log}"))
     }
 
+    /// The same through `wrapper`, a command that sets a limit and then becomes the command in its last arguments.
+    pub async fn start_under(wrapper: &[&str], site: &Site, flags: &[&str]) -> Self {
+        let (server, mut command) = (Self::command(site, flags).into_std(), Command::new(wrapper[0]));
+        command.args(&wrapper[1..]).arg(server.get_program()).args(server.get_args()).current_dir(site.folder.path());
+        command.envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Self::spawn(&mut command).await.unwrap_or_else(|log| panic!("it did not start:\n{log}"))
+    }
+
     /// What [`ServerProcess::start`] runs, for a test that changes its variables first.
     pub fn command(site: &Site, flags: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_renderhook"));

@@ -8,16 +8,25 @@ use renderhook_egress::Resolve;
 
 /// Knows only the names that it is told.
 #[derive(Default)]
-pub struct StubResolver(Mutex<HashMap<String, Vec<IpAddr>>>);
+pub struct StubResolver {
+    names: Mutex<HashMap<String, Vec<IpAddr>>>,
+    will_panic: Mutex<bool>,
+}
 
 impl StubResolver {
     pub fn set(&self, host: &str, addresses: &[&str]) {
-        self.0.lock().insert(host.into(), addresses.iter().map(|address| address.parse().unwrap()).collect());
+        self.names.lock().insert(host.into(), addresses.iter().map(|address| address.parse().unwrap()).collect());
+    }
+
+    /// The next lookup panics, in whichever worker makes it.
+    pub fn panic_once(&self) {
+        *self.will_panic.lock() = true;
     }
 }
 
 impl Resolve for StubResolver {
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Vec<IpAddr>> {
-        Box::pin(std::future::ready(self.0.lock().get(host).cloned().unwrap_or_default()))
+        assert!(!std::mem::take(&mut *self.will_panic.lock()), "this panic is part of the test");
+        Box::pin(std::future::ready(self.names.lock().get(host).cloned().unwrap_or_default()))
     }
 }

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use tempfile::TempDir;
 
-use super::authority;
+use super::{Sql, authority};
 
 pub const MASTER_KEY: &str = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57";
 pub const OPERATOR_KEY: &str = "operator-key-for-tests-0123456789abcdef";
@@ -14,17 +14,25 @@ pub struct Site {
     pub folder: TempDir,
     /// `None` on SQLite.
     pub database_url: Option<String>,
+    _cleanup: Option<DropDatabase>,
 }
 
 impl Site {
     /// On the database that this run of the suite is for.
     pub async fn new() -> Self {
-        let mut site = Self { folder: TempDir::new().unwrap(), database_url: None };
-        std::fs::write(site.folder.path().join("ca.pem"), &authority().pem).unwrap();
+        let mut site = Self::embedded();
         if let Ok(server_url) = std::env::var("RENDERHOOK_TEST_POSTGRES") {
             site.database_url = Some(create_database(&server_url).await);
+            site._cleanup = site.database_url.as_deref().map(|url| DropDatabase::new(server_url, url));
         }
         site
+    }
+
+    /// On SQLite in either run.
+    pub fn embedded() -> Self {
+        let folder = TempDir::new().unwrap();
+        std::fs::write(folder.path().join("ca.pem"), &authority().pem).unwrap();
+        Self { folder, database_url: None, _cleanup: None }
     }
 
     pub fn data(&self) -> PathBuf {
@@ -55,11 +63,32 @@ impl Site {
 
 /// Returns the URL of a new, empty database on that server.
 pub async fn create_database(server_url: &str) -> String {
-    let (client, connection) = tokio_postgres::connect(server_url, tokio_postgres::NoTls).await.unwrap();
-    tokio::spawn(connection);
     let name = format!("test_{:016x}", rand::random::<u64>());
-    client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
+    Sql::postgres(server_url).await.run(&format!("CREATE DATABASE {name}")).await;
     let mut url = url::Url::parse(server_url).unwrap();
     url.set_path(&name);
     url.into()
+}
+
+/// An empty database is 7 MB, and a run makes hundreds.
+struct DropDatabase {
+    server_url: String,
+    statement: String,
+}
+
+impl DropDatabase {
+    fn new(server_url: String, database_url: &str) -> Self {
+        let name = &url::Url::parse(database_url).unwrap()[url::Position::BeforePath..url::Position::AfterPath][1..];
+        Self { server_url, statement: format!("DROP DATABASE {name} WITH (FORCE)") }
+    }
+}
+
+impl Drop for DropDatabase {
+    fn drop(&mut self) {
+        let remove = async { Sql::postgres(&self.server_url).await.run(&self.statement).await };
+        // On a thread of its own, since the test's runtime may be shutting down.
+        std::thread::scope(|scope| {
+            scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove)).join().ok()
+        });
+    }
 }

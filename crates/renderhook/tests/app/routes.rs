@@ -1,0 +1,223 @@
+//! Walks the OpenAPI document, so that every route is tried: with the wrong caller, the wrong ids, and as intended.
+
+use std::collections::BTreeSet;
+
+use reqwest::{Method, RequestBuilder};
+
+use crate::{designs::files::logo, harness::*};
+
+const PUBLIC_ROUTES: &str = "getLiveness getReadiness getOpenApi signIn download";
+
+struct Route {
+    method: Method,
+    path: String,
+    operation: Value,
+    components: Value,
+}
+
+async fn routes(app: &TestApp) -> Vec<Route> {
+    let document = app.anonymous().get("/v1/openapi.json").await.expect(200);
+    let mut routes = Vec::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let (method, components) = (method.to_uppercase().parse().unwrap(), document["components"].clone());
+            routes.push(Route { method, path: path.clone(), operation: operation.clone(), components });
+        }
+    }
+    routes
+}
+
+impl Route {
+    fn name(&self) -> &str {
+        self.operation["operationId"].as_str().unwrap()
+    }
+
+    fn takes(&self, credential: &str) -> bool {
+        self.operation["security"].as_array().into_iter().flatten().any(|way| way.get(credential).is_some())
+    }
+
+    /// The path with every parameter set to one value.
+    fn path_with(&self, value: &str) -> String {
+        self.path.split('/').map(|part| if part.starts_with('{') { value } else { part }).collect::<Vec<_>>().join("/")
+    }
+
+    /// The path, naming things that are made for `owner` on the way.
+    async fn path_owned_by(&self, owner: &TestAccount, receiver: &Receiver) -> String {
+        let mut path = String::new();
+        for part in self.path.split('/').skip(1) {
+            let create = async |request: RequestBuilder| text(&send(request).await.json["id"]);
+            let post = |body: Value| create(owner.request(Method::POST, &path).json(&body));
+            let value = match part {
+                "{account_id}" => owner.id.clone(),
+                "{webhook_id}" => owner.register(&receiver.url).await.id,
+                "{event_id}" => owner.publish(json!({})).await,
+                "{key_id}" | "{kit_id}" => post(json!({"name": "Name"})).await,
+                "{template_id}" => post(json!({"source": "Hello"})).await,
+                "{job_id}" => post(render(&path)).await,
+                "{asset_id}" => create(with_logo(owner.request(Method::POST, &path))).await,
+                "{version}" => "1".into(),
+                "{slug}" => "client-invoice".into(),
+                "{token}" => {
+                    return text(&owner.post("/v1/pdf", render("/v1/pdf")).await.expect(200)["download"]["url"]);
+                }
+                _ if part.starts_with('{') => panic!("say here how to make a {part} for {}", self.path),
+                _ => part.into(),
+            };
+            path = format!("{path}/{value}");
+        }
+        path
+    }
+
+    /// With a body that the route accepts from `owner`.
+    fn request(&self, caller: &Client, path: &str, owner: &TestAccount) -> RequestBuilder {
+        let request = caller.request(self.method.clone(), path);
+        let body = match self.name() {
+            _ if self.operation.get("requestBody").is_none() => return request,
+            _ if self.method == Method::PATCH => json!({}),
+            _ if matches!(path, "/v1/pdf" | "/v1/image") => render(path),
+            "addBrandAsset" => return with_logo(request),
+            "createAccount" | "createAccountKey" | "createKey" | "createBrandKit" | "createEventType" => {
+                json!({"name": "Name"})
+            }
+            "createTemplate" | "createTemplateVersion" => json!({"source": "Hello"}),
+            "previewTemplate" => json!({"source": "Hello", "data": {}}),
+            "createWebhook" => json!({"url": UNUSED_URL}),
+            "recoverWebhook" => json!({"since": "2000-01-01T00:00:00Z"}),
+            "publishEvent" => json!({"account_id": owner.id, "type": "render.failed", "data": {}}),
+            "signIn" => json!({"api_key": owner.api_key}),
+            name => panic!("say here what body {name} takes"),
+        };
+        request.json(&body)
+    }
+
+    /// Sends it, and checks that the document describes the answer.
+    async fn send(&self, request: RequestBuilder, status: impl Fn(u16) -> bool) -> Answer {
+        let (answer, name) = (send(request).await, self.name());
+        assert!(status(answer.status), "{name}: {answer:?}");
+        let described = &self.operation["responses"][answer.status.to_string()];
+        assert!(described.is_object(), "{name} does not list {}", answer.status);
+        if !answer.json.is_null() {
+            let schema =
+                json!({"allOf": [described["content"]["application/json"]["schema"]], "components": self.components});
+            jsonschema::validate(&schema, &answer.json).unwrap_or_else(|error| panic!("{name}: {error}"));
+        }
+        answer
+    }
+
+    async fn refuse(&self, request: RequestBuilder, status: u16) -> Value {
+        let mut error = self.send(request, |found| found == status).await.json["error"].take();
+        error["request_id"].take();
+        error
+    }
+}
+
+fn render(path: &str) -> Value {
+    if path == "/v1/pdf" { json!({"html": "Hello"}) } else { json!({"html": "Hello", "image": {"format": "png"}}) }
+}
+
+fn with_logo(request: RequestBuilder) -> RequestBuilder {
+    request.header("content-type", "image/png").body(logo([0; 3]))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_route_serves_its_owner_and_gives_a_stranger_the_404_of_any_wrong_id() {
+    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    // Sessions have tests of their own, and an account is erased only once it is suspended.
+    for route in routes(&app).await.iter().filter(|route| !matches!(route.name(), "signOut" | "deleteAccount")) {
+        let owner = app.new_account().await;
+        let path = route.path_owned_by(&owner, &receiver).await;
+        if route.takes("api_key") && path != route.path && !route.path.contains("{slug}") {
+            let foreign = route.refuse(route.request(&app, &path, &owner), 404).await;
+            let id = path.split('/').nth(3).unwrap();
+            let unknown = path.replace(id, &format!("{}{:032}", id.trim_end_matches(|c| c != '_'), 0));
+            for wrong in [unknown, path.replace(id, &id.to_uppercase()), path.replace(id, "x%00'")] {
+                assert_eq!(route.refuse(route.request(&owner, &wrong, &owner), 404).await, foreign, "{wrong}");
+            }
+        }
+        let caller = if route.takes("operator_key") { &app.operator } else { &*owner };
+        route.send(route.request(caller, &path, &owner), |status| (200..300).contains(&status)).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_route_refuses_every_caller_that_it_does_not_name() {
+    let (app, suspended) = (TestApp::start().await, json!({"status": "suspended"}));
+    let (barred, anonymous) = (app.new_account().await, app.anonymous());
+    app.operator.patch(&format!("/v1/accounts/{}", barred.id), suspended).await.expect(200);
+    let signed_in = anonymous.post("/v1/sign-in", json!({"api_key": app.api_key})).await;
+    let cookie = signed_in.header("set-cookie").split(';').next().unwrap();
+    for route in routes(&app).await {
+        if route.operation.get("security").is_none() {
+            assert!(PUBLIC_ROUTES.split(' ').any(|name| name == route.name()), "{} needs no key", route.name());
+            continue;
+        }
+        let request = |key: Option<&str>| route.request(&app.with_key(key), &route.path_with("1"), &app);
+        assert_eq!(route.refuse(request(None), 401).await["code"], "unauthorized");
+        for (credential, key) in
+            [("api_key", &*app.api_key), ("operator_key", OPERATOR_KEY), ("publish_key", PUBLISH_KEY)]
+        {
+            // The gallery belongs to nobody, so the operator may read it too.
+            if !(route.takes(credential) || (key == OPERATOR_KEY && route.path.starts_with("/v1/gallery"))) {
+                route.refuse(request(Some(key)), 401).await;
+            }
+        }
+        if route.takes("api_key") {
+            assert_eq!(route.refuse(request(Some(&barred.api_key)), 403).await["code"], "account_suspended");
+        }
+        let by_cookie = request(None).header("cookie", cookie);
+        if !route.takes("session") {
+            let refusal = send(by_cookie).await;
+            assert!(matches!(refusal.status, 401 | 403), "{}: {refusal:?}", route.name());
+        } else if route.method != Method::GET {
+            assert_eq!(route.refuse(by_cookie, 403).await["code"], "csrf_rejected");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_route_has_the_405_413_415_and_431_and_no_method_that_is_not_listed() {
+    let app = TestApp::start().await;
+    let routes = routes(&app).await;
+    for route in &routes {
+        let (caller, path) = (if route.takes("operator_key") { &app.operator } else { &**app }, route.path_with("1"));
+        let answer = send(caller.request(Method::PUT, &path)).await;
+        let allowed: BTreeSet<_> =
+            answer.header("allow").split(',').map(str::trim).filter(|name| *name != "HEAD").collect();
+        let listed = routes.iter().filter(|other| other.path == route.path).map(|other| other.method.as_str());
+        assert_eq!(allowed, listed.collect(), "{path}");
+        answer.expect_error(405, "method_not_allowed");
+        let request = || caller.request(route.method.clone(), &path);
+        route.refuse(request().header("pad", "p".repeat(33_000)), 431).await;
+        if route.operation["requestBody"]["content"].get("application/json").is_some() {
+            route.refuse(request().body("{}"), 415).await;
+            let json = || request().header("content-type", "application/json");
+            route.refuse(json().header("content-length", 1_u64 << 30), 413).await;
+            route.refuse(json().body("[".repeat(10_000)), 400).await;
+            route.refuse(json().body(r#"{"unheard_of": 1}"#), 400).await;
+        }
+    }
+}
+
+fn references(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(references).collect(),
+        Value::Object(fields) => fields.values().flat_map(references).chain(value["$ref"].as_str()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_document_names_the_protocols_operations_and_its_references_resolve() {
+    let app = TestApp::start().await;
+    let routes = routes(&app).await;
+    let names: BTreeSet<_> = routes.iter().map(Route::name).collect();
+    assert_eq!(names.len(), routes.len());
+    let protocol = "testWebhook listWebhookDeliveries createWebhook listWebhooks getWebhook deleteWebhook \
+        rotateWebhookSecret disableWebhook enableWebhook replayWebhook";
+    assert!(names.is_superset(&protocol.split(' ').collect()));
+    let document = app.get("/v1/openapi.json").await.expect(200);
+    assert!(references(&document).len() > routes.len());
+    for reference in references(&document) {
+        assert!(document.pointer(reference.trim_start_matches('#')).is_some(), "{reference}");
+    }
+}

@@ -34,6 +34,13 @@ fn data_stays_text() {
 }
 
 #[test]
+fn the_stricter_built_in_filters_still_do_their_work() {
+    let source = "{{ rows | sum(attribute='n.0') }} {{ rows | join('<', 'n.0') }} {{ [2, 3] | max }} {{ '<' | e }} \
+        {{ rows | map(attribute='m', default=4) | sum(start=1) }} {{ 1.25 | round(1, method='ceil') }} {{ 'a b' | urlencode }}";
+    assert_eq!(run(source, r#"{"rows": [{"n": [1]}, {"n": [2]}]}"#).unwrap(), "3 1&lt;2 3 &lt; 9 1.3 a%20b");
+}
+
+#[test]
 fn objects_keep_the_order_of_their_keys() {
     assert_eq!(run("{% for key in map %}{{ key }}{% endfor %}", r#"{"map": {"z": 1, "a": 2}}"#).unwrap(), "za");
 }
@@ -57,6 +64,12 @@ fn each_fault_has_its_code_and_place() {
         ("{% for x in gone %}{% endfor %}", Code::MissingData),
         ("{{ gone * 2 }}", Code::MissingData),
         ("{{ gone | currency }}", Code::MissingData),
+        ("{{ gone | e }}", Code::MissingData),
+        ("{{ gone | tojson }}", Code::MissingData),
+        ("{{ gone | round(2) }}", Code::MissingData),
+        ("{{ [{'n': 1}, {}] | sum(attribute='n') }}", Code::MissingData),
+        ("{{ [{'n': 1}, {}] | map(attribute='n') | sum }}", Code::MissingData),
+        ("{{ [{'n': 1}, {}] | join(', ', 'n') }}", Code::MissingData),
         ("{{ gone | date }}", Code::MissingData),
         ("{{ 1 | plus(gone) }}", Code::MissingData),
         ("{{ 1 | currency(code=gone) }}", Code::MissingData),

@@ -2,6 +2,7 @@
 
 mod date;
 mod money;
+mod strict;
 
 use icu_locale_core::Locale;
 use minijinja::value::Kwargs;
@@ -13,6 +14,7 @@ use crate::fault::InvalidFilterInput;
 const FORMATTING_FUEL: u64 = 10;
 
 pub(crate) fn register(environment: &mut Environment) {
+    strict::register(environment);
     environment.add_filter("currency", money::currency);
     environment.add_filter("number", money::number);
     environment.add_filter("round_currency", money::round_currency);

@@ -15,6 +15,8 @@ async fn a_runaway_template_is_refused_and_the_next_one_works() {
     for source in [
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}".to_owned(),
         repeat("'x'", 40, "n.x ~ n.x"),
+        // Asks for the memory before any fuel is charged.
+        "{{ 'a' | indent(2000000000, true) | length }}".to_owned(),
         // Well within its fuel, this overflows the stack.
         repeat("[]", 100_000, "[n.x]") + "{{ n.x }}",
         // And this overflows the compiler's.

@@ -37,7 +37,8 @@ pub struct Download {
 impl Download {
     pub fn to(destination: &Path) -> io::Result<Download> {
         let destination = std::path::absolute(destination)?;
-        let folder = destination.parent().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
+        let folder =
+            destination.parent().filter(|_| !destination.is_dir()).ok_or(io::ErrorKind::IsADirectory)?.to_owned();
         // The umask decides who may read it, as for any new file.
         let permissions = Permissions::from_mode(0o666);
         let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).permissions(permissions).tempfile_in(&folder)?;

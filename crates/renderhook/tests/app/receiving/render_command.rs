@@ -70,11 +70,14 @@ async fn a_failure_says_why_and_leaves_an_earlier_file_alone() {
     shell.run("render page.html -o page.docx").await.fails("must end in .pdf");
     shell.run("render page.html --width 800").await.fails("are for images");
     shell.run("render page.html -o missing/page.pdf").await.fails("cannot write missing/page.pdf");
+    let elsewhere = Shell::of(&app);
+    elsewhere.write("folder.pdf/file", "");
+    elsewhere.pipe(b"<p>", "render - -o folder.pdf").await.fails("cannot write folder.pdf: is a directory");
     shell.run("render wide.html").await.fails("not UTF-8");
     shell.run("render page.html --data empty.json").await.fails("template_missing_data").fails("at line 1");
     assert_eq!(app.get("/v1/pdf").await.json["items"], json!([]));
 
-    shell.run("render page.html").await.fails("logo.png is left out: there is no such file").fails("the job failed");
+    shell.run("render page.html").await.fails("logo.png is left out: there is no such file").fails("\n  logo.png: ");
     assert_eq!(shell.read("page.pdf"), b"earlier");
     assert_eq!(shell.files("."), ["empty.json", "page.html", "page.pdf", "wide.html"]);
     shell.run("render page.html --ignore-missing-assets").await.ok();

@@ -7,7 +7,7 @@ test: tools lint rust-test script-test
 ## Renders an invoice, delivers its signed event and collects the PDF.
 demo:
 	@scripts/install-tools.sh browser fonts
-	cargo run --locked --release --bin renderhook -- demo
+	cargo run --locked --bin renderhook -- demo
 
 tools:
 	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pdf-tools node python shellcheck

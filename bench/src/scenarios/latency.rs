@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::load::Audience;
-use crate::meter::{Meter, Turn, percentile};
+use crate::meter::{self, Meter, Turn, percentile};
 use crate::options::Contender::{Relay, Renderhook, Svix};
 use crate::options::{Options, Scenario};
 use crate::receiver::Receiver;
@@ -19,8 +19,6 @@ const TABLE: &str = "100 events/s | sender | p50, ms | p99, ms | server CPU, µs
 const GAP: Duration = Duration::from_millis(10);
 /// Events waiting for the hung receivers, in all.
 const WAITING: usize = 2_000;
-/// The time that a sender gets to open its connections to them.
-const TIME_TO_HANG: Duration = Duration::from_millis(500);
 /// An event that hasn't arrived this long after the turn is stuck behind them, and its latency counts as infinite.
 const GRACE: Duration = Duration::from_millis(500);
 
@@ -87,7 +85,8 @@ impl Entrant {
         if neighbours.shape.accounts > 0 {
             neighbours.hung.send_replace(true);
             neighbours.pace(WAITING, Duration::ZERO).await?;
-            sleep(TIME_TO_HANG).await;
+            // The sender is still opening its connections to them.
+            meter::settle().await?;
         }
 
         let count = length.div_duration_f64(GAP).ceil() as usize;

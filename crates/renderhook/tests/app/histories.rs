@@ -89,6 +89,8 @@ struct Destination {
     /// Those that sign, the newest first.
     secrets: Vec<String>,
     requests_checked: usize,
+    /// Events as they were when they were last compared with the server.
+    events_checked: BTreeMap<usize, (Fate, usize)>,
 }
 
 impl Destination {
@@ -97,7 +99,15 @@ impl Destination {
         let webhook = account.register(&receiver.url).await;
         account.patch(&webhook.path, json!({"events": types})).await.expect(200);
         let secrets = vec![webhook.secret.clone()];
-        Self { types, model: Model::default(), receiver, webhook, secrets, requests_checked: 0 }
+        Self {
+            types,
+            model: Model::default(),
+            receiver,
+            webhook,
+            secrets,
+            requests_checked: 0,
+            events_checked: BTreeMap::new(),
+        }
     }
 
     async fn act(&mut self, account: &TestAccount, action: Action, log: &[(String, &str)]) {
@@ -133,11 +143,15 @@ impl Destination {
         }
     }
 
-    async fn check(&mut self, account: &TestAccount, log: &[(String, &str)]) {
+    /// Compares the events that the model has changed, or with `is_last` all of them.
+    async fn check(&mut self, account: &TestAccount, log: &[(String, &str)], is_last: bool) {
         let total = self.model.events.values().map(|(_, requests)| requests).sum();
         let received = self.receiver.wait_for(total).await;
         for (event, (id, _)) in log.iter().enumerate() {
             let expected = self.model.events.get(&event);
+            if !is_last && expected == self.events_checked.get(&event) {
+                continue;
+            }
             let requests = expected.map_or(0, |(_, requests)| *requests);
             let delivery = match requests {
                 0 => account.delivery(id, &self.webhook).await,
@@ -159,7 +173,7 @@ impl Destination {
         assert_eq!(shown["failure_count"], self.model.failure_count);
         let secrets: Vec<_> = self.secrets.iter().map(String::as_str).collect();
         received[self.requests_checked..].iter().for_each(|request| request.assert_signed_by(&secrets));
-        self.requests_checked = received.len();
+        (self.requests_checked, self.events_checked) = (received.len(), self.model.events.clone());
     }
 }
 
@@ -168,8 +182,8 @@ async fn run(account: TestAccount, history: Vec<Step>) -> bool {
     let mut destinations =
         [Destination::register(&account, &TYPES[..1]).await, Destination::register(&account, &TYPES).await];
     let (mut log, mut was_disabled) = (Vec::new(), false);
-    for step in history {
-        match step {
+    for (done, step) in (1..).zip(&history) {
+        match *step {
             Step::At(index, action) => destinations[index].act(&account, action, &log).await,
             Step::Publish(kind) => {
                 for Destination { types, model, .. } in &mut destinations {
@@ -182,7 +196,7 @@ async fn run(account: TestAccount, history: Vec<Step>) -> bool {
             }
         }
         for destination in &mut destinations {
-            destination.check(&account, &log).await;
+            destination.check(&account, &log, done == history.len()).await;
             was_disabled |= destination.model.disabled_reason == Some("delivery_failure");
         }
     }

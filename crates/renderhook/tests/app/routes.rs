@@ -1,7 +1,9 @@
 //! Walks the OpenAPI document, so that every route is tried: with the wrong caller, the wrong ids, and as intended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use jsonschema::Validator;
+use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder};
 
 use crate::{designs::files::logo, harness::*};
@@ -13,6 +15,8 @@ struct Route {
     path: String,
     operation: Value,
     components: Value,
+    /// For its answers, by status.
+    validators: Mutex<HashMap<u16, Validator>>,
 }
 
 async fn routes(app: &TestApp) -> Vec<Route> {
@@ -21,7 +25,13 @@ async fn routes(app: &TestApp) -> Vec<Route> {
     for (path, item) in document["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
             let (method, components) = (method.to_uppercase().parse().unwrap(), document["components"].clone());
-            routes.push(Route { method, path: path.clone(), operation: operation.clone(), components });
+            routes.push(Route {
+                method,
+                path: path.clone(),
+                operation: operation.clone(),
+                components,
+                validators: Mutex::default(),
+            });
         }
     }
     routes
@@ -97,9 +107,11 @@ impl Route {
         let described = &self.operation["responses"][answer.status.to_string()];
         assert!(described.is_object(), "{name} does not list {}", answer.status);
         if !answer.json.is_null() {
-            let schema =
-                json!({"allOf": [described["content"]["application/json"]["schema"]], "components": self.components});
-            jsonschema::validate(&schema, &answer.json).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let schema = || json!({"allOf": [described["content"]["application/json"]["schema"]], "components": self.components});
+            let mut validators = self.validators.lock();
+            let validator =
+                validators.entry(answer.status).or_insert_with(|| jsonschema::validator_for(&schema()).unwrap());
+            validator.validate(&answer.json).unwrap_or_else(|error| panic!("{name}: {error}"));
         }
         answer
     }
@@ -194,6 +206,41 @@ async fn each_route_has_the_405_413_415_and_431_and_no_method_that_is_not_listed
             route.refuse(json().header("content-length", 1_u64 << 30), 413).await;
             route.refuse(json().body("[".repeat(10_000)), 400).await;
             route.refuse(json().body(r#"{"unheard_of": 1}"#), 400).await;
+        }
+    }
+}
+
+/// Bad input gets a 4xx that the document lists, and whatever is accepted gets an answer that fits its schema.
+#[tokio::test(flavor = "multi_thread")]
+async fn no_odd_value_in_any_field_or_parameter_makes_the_server_fail() {
+    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let odd = [json!(null), json!(-1), json!(u64::MAX), json!("a\0'%\\"), json!(["\0"]), json!({"\0": "\0"})];
+    for route in routes(&app).await {
+        let body = route.operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
+        let fields = body
+            .and_then(|name| route.components.pointer(name.strip_prefix("#/components")?)?["properties"].as_object());
+        let parameters = route.operation["parameters"].as_array().into_iter().flatten();
+        let parameters: Vec<_> = parameters.filter(|parameter| parameter["in"] == "query").collect();
+        if fields.is_none() && parameters.is_empty() {
+            continue;
+        }
+        let owner = app.new_account().await;
+        let path = route.path_owned_by(&owner, &receiver).await;
+        let request = || route.request(if route.takes("operator_key") { &app.operator } else { &owner }, &path, &owner);
+        for value in &odd {
+            for parameter in &parameters {
+                let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                // The longest wait would be granted.
+                if parameter["name"] != "wait" {
+                    route.send(request().query(&[(&parameter["name"], written)]), |status| status < 500).await;
+                }
+            }
+            for field in fields.into_iter().flat_map(|fields| fields.keys()) {
+                let mut body: Value =
+                    serde_json::from_slice(request().build().unwrap().body().unwrap().as_bytes().unwrap()).unwrap();
+                body[field] = value.clone();
+                route.send(request().json(&body), |status| status < 500).await;
+            }
         }
     }
 }

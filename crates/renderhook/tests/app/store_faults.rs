@@ -106,7 +106,10 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     drop(gate);
     receiver.wait_for_events(&events).await;
     eventually("it is not ready", async || (account.get("/readyz").await.status == 503).then_some(())).await;
-    account.post("/v1/webhooks", json!({"url": receiver.url})).await.expect_error(503, "overloaded");
+    // A smaller write may still fit in what a refused one left.
+    let other_write =
+        async || Some(account.patch(&webhook.path, json!({})).await).filter(|answer| answer.status != 200);
+    eventually("no write fits", other_write).await.expect_error(503, "overloaded");
     assert_exactly(&account, &receiver, &events).await;
 
     if is_mounted {

@@ -26,6 +26,11 @@ impl Failure {
     pub fn new(category: Category, code: &'static str, message: impl Into<String>) -> Self {
         Self { category, code, message: message.into(), assets: Vec::new() }
     }
+
+    pub(crate) fn file_too_large() -> Self {
+        let message = "The file is over the server's size limit. Use fewer or smaller images.";
+        Self::new(Category::ResourceLimit, "file_size_limit", message)
+    }
 }
 
 /// Why one try at a render stopped.

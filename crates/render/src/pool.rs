@@ -47,9 +47,12 @@ impl Pool {
             ahead.unwrap_or_else(|| self.open(true))
         } else {
             let mut warm = self.warm.lock();
-            let newest = warm.iter().rposition(|(owner, _)| owner == account);
-            if let Some((_, tab)) = newest.and_then(|index| warm.remove(index)) {
-                return Ok(tab);
+            while let Some(newest) = warm.iter().rposition(|(owner, _)| owner == account)
+                && let Some((_, mut tab)) = warm.remove(newest)
+            {
+                if tab.wake() {
+                    return Ok(tab);
+                }
             }
             self.open(false)
         };

@@ -169,8 +169,7 @@ impl Renderer {
             Output::Image(_) => captured,
         };
         if finished.len() > file_bytes {
-            let message = format!("The file is over the limit of {file_bytes} bytes. Use fewer or smaller images.");
-            return Err(Failure::new(Category::ResourceLimit, "file_size_limit", message));
+            return Err(Failure::file_too_large());
         }
         Ok(finished)
     }

@@ -133,6 +133,11 @@ impl Tab {
         Ok(())
     }
 
+    /// Discards what happened while it was idle. False if it crashed meanwhile.
+    pub fn wake(&mut self) -> bool {
+        !std::iter::from_fn(|| self.events.try_recv().ok()).any(|event| matches!(event, Event::Crashed))
+    }
+
     pub fn has_event(&self) -> bool {
         !self.events.is_empty()
     }

@@ -29,6 +29,8 @@ pub(super) const FLAGS: &[&str] = &[
     "--disable-background-timer-throttling",
     "--disable-backgrounding-occluded-windows",
     "--disable-renderer-backgrounding",
+    // With no network to parse, a process of its own only makes each new context dearer.
+    "--enable-features=NetworkServiceInProcess2",
     // Containers give /dev/shm only 64 MiB.
     "--disable-dev-shm-usage",
     // Nothing that a desktop browser does for its user.

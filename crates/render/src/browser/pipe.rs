@@ -6,16 +6,16 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{ChildStdin, ChildStdout},
     sync::{mpsc, oneshot},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::Event;
-use crate::failure::Stop;
+use crate::failure::{Failure, Stop};
 
-type Reply = Result<Box<RawValue>, String>;
+type Reply = Result<Box<RawValue>, Stop>;
 
 #[derive(Clone)]
 pub(crate) struct Pipe {
@@ -59,7 +59,8 @@ struct ErrorBody {
 
 impl Pipe {
     /// Cancels `closed` when either direction breaks, and stops when someone else does.
-    pub(super) fn open(input: ChildStdin, output: ChildStdout, closed: CancellationToken) -> Self {
+    /// A message over `max_bytes` is never held whole.
+    pub(super) fn open(input: ChildStdin, output: ChildStdout, max_bytes: u64, closed: CancellationToken) -> Self {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let pipe = Self { outgoing, routes: Arc::default(), closed: closed.clone() };
         let routes = pipe.routes.clone();
@@ -67,7 +68,7 @@ impl Pipe {
             let _close = closed.drop_guard_ref();
             tokio::select! {
                 _ = write(input, queue) => {}
-                _ = read(output, &routes) => {}
+                _ = read(output, max_bytes, &routes) => {}
                 () = closed.cancelled() => {}
             }
         });
@@ -87,7 +88,7 @@ impl Pipe {
         async move {
             match closed.run_until_cancelled(reply).await {
                 Some(Ok(Ok(result))) => serde_json::from_str(result.get()).map_err(|e| Stop::Refused(e.to_string())),
-                Some(Ok(Err(message))) => Err(Stop::Refused(message)),
+                Some(Ok(Err(stop))) => Err(stop),
                 _ => Err(Self::lost()),
             }
         }
@@ -153,26 +154,37 @@ async fn write(mut input: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<u8>
     Ok(())
 }
 
-async fn read(output: ChildStdout, routes: &Mutex<Routes>) -> std::io::Result<()> {
+async fn read(output: ChildStdout, max_bytes: u64, routes: &Mutex<Routes>) -> std::io::Result<()> {
     let mut output = BufReader::with_capacity(1 << 16, output);
+    let mut is_skipping = false;
     loop {
         let mut bytes = Vec::new();
-        output.read_until(0, &mut bytes).await?;
-        if bytes.pop() != Some(0) {
+        if (&mut output).take(max_bytes).read_until(0, &mut bytes).await? == 0 {
             return Ok(());
         }
-        if let Ok(message) = serde_json::from_slice(&bytes) {
-            route(message, routes);
-        }
+        let has_ended = bytes.pop() == Some(0);
+        match (is_skipping, has_ended) {
+            (false, true) => serde_json::from_slice(&bytes).ok().and_then(|message| route(message, routes)),
+            (false, false) if bytes.len() as u64 + 1 == max_bytes => refuse_oversized(&bytes, routes),
+            _ => None,
+        };
+        is_skipping = !has_ended;
     }
+}
+
+/// Only a file is ever that large, and an answer starts with its id.
+fn refuse_oversized(start: &[u8], routes: &Mutex<Routes>) -> Option<()> {
+    let digits = start.strip_prefix(br#"{"id":"#)?.split(|byte| *byte == b',').next()?;
+    let waiting = routes.lock().replies.remove(&str::from_utf8(digits).ok()?.parse().ok()?)?;
+    waiting.send(Err(Failure::file_too_large().into())).ok()
 }
 
 /// Whoever was waiting may have been cancelled since, which is why sending may fail.
 fn route(message: Message, routes: &Mutex<Routes>) -> Option<()> {
     if let Some(id) = message.id {
         let waiting = routes.lock().replies.remove(&id)?;
-        let reply = message.result.map(RawValue::to_owned);
-        return waiting.send(reply.ok_or_else(|| message.error.map(|error| error.message).unwrap_or_default())).ok();
+        let refusal = || Stop::Refused(message.error.map(|error| error.message).unwrap_or_default());
+        return waiting.send(message.result.map(RawValue::to_owned).ok_or_else(refusal)).ok();
     }
     let event = Event::parse(message.method?, message.result.unwrap_or(RawValue::NULL))?;
     routes.lock().sessions.get(message.session_id?)?.send(event).ok()

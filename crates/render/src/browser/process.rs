@@ -70,7 +70,9 @@ pub(super) fn spawn(
     else {
         unreachable!("all three were piped")
     };
-    let pipe = Pipe::open(input, output, stop.clone());
+    // A capture comes in base64, and a PNG several times larger than it will end up.
+    let largest_message = (config.limits.file_bytes as u64 * 6).max(1 << 20);
+    let pipe = Pipe::open(input, output, largest_message, stop.clone());
     let errors = tokio::spawn(first_errors(errors));
     let mut processes = Processes { leader, _profile: profile };
     let ended = tasks.spawn(async move {

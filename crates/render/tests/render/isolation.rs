@@ -39,8 +39,12 @@ async fn a_local_file_is_never_read() {
     std::fs::write(&path, "private words").unwrap();
     let url = format!("file://{}", path.display());
     assert_refused(&rig, &url).await;
-    let html = format!("<iframe src='{url}'></iframe><embed src='{url}'>Text");
-    assert_eq!(rig.pdf(&html, &ignoring_assets(with_scripts(a4()))).await.text(), "Text");
+
+    std::fs::write(path.with_extension("png"), swatch(RED)).unwrap();
+    let html = format!("<img src='{}'><iframe src='{url}'></iframe><embed src='{url}'>", url.replace(".txt", ".png"));
+    let options = pdf(json!({"display_header_footer": true, "header_template": html, "margins": {"top": "8cm"}}));
+    let file = rig.pdf(&format!("{html}Text"), &ignoring_assets(with_scripts(options))).await;
+    assert!(file.text() == "Text" && !file.page(1).has(RED));
 }
 
 #[tokio::test]

@@ -115,6 +115,14 @@ async fn too_many_pages_or_bytes_fail_and_the_next_job_works() {
     }
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
 
-    let failure = Rig::with(|config| config.limits.file_bytes = 500).failure("Some text", &a4()).await;
-    assert_eq!((failure.category, failure.code), (Category::ResourceLimit, "file_size_limit"));
+    let rig = Rig::with(|config| config.limits.file_bytes = 3000);
+    let noise = "<canvas width=1000 height=1000></canvas><script>
+        const dots = new ImageData(1000, 1000);
+        for (let at = 0; at < 4e6; at += 4e4) crypto.getRandomValues(dots.data.subarray(at, at + 4e4));
+        document.querySelector('canvas').getContext('2d').putImageData(dots, 0, 0)</script>";
+    for html in [noise, "Some text"] {
+        let failure = rig.failure(html, &with_scripts(a4())).await;
+        assert_eq!((failure.category, failure.code), (Category::ResourceLimit, "file_size_limit"));
+    }
+    assert_eq!(rig.pdf("", &a4()).await.info("Pages"), "1");
 }

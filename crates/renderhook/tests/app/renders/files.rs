@@ -78,3 +78,16 @@ async fn a_job_does_not_succeed_until_its_file_is_stored() {
     assert_eq!(pdf_text(&account, &ended(&account, &job).await).await, "patient");
     server.terminate().await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_jobs_input_is_unreadable_while_it_waits_and_gone_when_it_ends() {
+    let (app, gate) = (TestApp::with(&[ALLOW_ASSETS]).await, Gate::shut().await);
+    let mut request = gate.request("confidential-words");
+    request["pdf"] = json!({"password": "confidential-password"});
+    let job = app.post("/v1/pdf", request).await.expect(202);
+    assert_eq!(app.site.count("job_inputs").await, 1);
+    assert!(!app.site.holds("confidential").await);
+    gate.open();
+    assert_eq!(ended(&app, &job).await["status"], "succeeded");
+    assert_eq!(app.site.count("job_inputs").await, 0);
+}

@@ -94,6 +94,6 @@ export async function act(source) {
     button.ariaBusy = null;
   }
   source.closest("dialog")?.close();
-  form?.reset();
   await finish(done, into);
+  form?.reset();
 }

@@ -2,7 +2,7 @@
 
 import { act, clearErrors, explain } from "./actions.js";
 import { keepFresh, localise } from "./live.js";
-import { post } from "./request.js";
+import { Refusal, post } from "./request.js";
 import { copy, find, on, showDialog, toast } from "./widgets.js";
 
 on("click", "button[data-post]", act);
@@ -14,6 +14,14 @@ on("input", "form[data-post]", clearErrors);
 on("change", "form[data-filter]", (form, event) => {
   if (event.target instanceof HTMLSelectElement && form instanceof HTMLFormElement) form.requestSubmit();
 });
+// A filter's address leaves out what is empty, and means the same time in every zone.
+on("formdata", "form[data-filter]", (form, event) => {
+  const { formData } = /** @type {FormDataEvent} */ (event);
+  for (const [name, value] of [...formData]) {
+    if (value === "") formData.delete(name);
+    else if (form.querySelector(`[type="datetime-local"][name="${name}"]`)) formData.set(name, new Date(`${value}`).toISOString());
+  }
+});
 on("click", "[data-open]", (button) => showDialog(find(`#${button.dataset.open}`)));
 on("click", "[data-close]", (button) => button.closest("dialog")?.close());
 on("click", "[data-copy]", copy);
@@ -22,7 +30,8 @@ on("click", "#sign-out", async (button) => {
     await post("/v1/sign-out");
   } catch (error) {
     // A session that has already ended is refused, and is as signed out as it can be.
-    if (![401, 403].includes(Object(error).status) || Object(error).code === "csrf_rejected") return explain(button, error);
+    const isOver = error instanceof Refusal && ["unauthorized", "account_suspended"].includes(error.code ?? "");
+    if (!isOver) return explain(button, error);
   }
   location.assign("/sign-in");
 });

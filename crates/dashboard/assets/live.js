@@ -17,6 +17,11 @@ export function localise(root) {
     if (time.hasAttribute("data-local")) time.textContent = local;
     else time.title = local;
   }
+  for (const field of root.querySelectorAll("input")) {
+    if (!field.dataset.time) continue;
+    const time = new Date(field.dataset.time);
+    field.defaultValue = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  }
   for (const link of root.querySelectorAll("a")) {
     const { cursor } = link.dataset;
     if (cursor === undefined) continue;

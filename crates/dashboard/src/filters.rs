@@ -4,11 +4,19 @@ use std::{borrow::Borrow, fmt::Display};
 
 use askama::{Result, Values, filters::Safe, get_value};
 use renderhook_model::Time;
+use renderhook_service::Capped;
 
 /// "5 min ago" or "in 2 h", by the server's clock.
 #[askama::filter_fn]
 pub fn relative(time: &Time, values: &dyn Values) -> Result<Safe<String>> {
     Ok(time_element(*time, "", &distance(*get_value(values, "now")?, *time)))
+}
+
+/// As `relative`, for something that is still to happen even if its time has passed.
+#[askama::filter_fn]
+pub fn due<T: Borrow<Time>>(time: T, values: &dyn Values) -> Result<Safe<String>> {
+    let (time, now) = (time.borrow(), *get_value(values, "now")?);
+    Ok(time_element(*time, "", &if *time > now { distance(now, *time) } else { "now".into() }))
 }
 
 /// The date and time, which the browser rewrites in its own zone.
@@ -21,6 +29,12 @@ pub fn moment(time: &Time, _: &dyn Values) -> Result<Safe<String>> {
 #[askama::filter_fn]
 pub fn number<T: Borrow<i64>>(count: T, _: &dyn Values) -> Result<String> {
     Ok(grouped(*count.borrow()))
+}
+
+/// "12", or "10,000+" where counting stopped.
+#[askama::filter_fn]
+pub fn capped(capped: &Capped, _: &dyn Values) -> Result<String> {
+    Ok(grouped(capped.count) + if capped.has_more { "+" } else { "" })
 }
 
 /// The path as a URL of this server.

@@ -4,11 +4,13 @@
 //! [`Done`](done::Done), which `assets/actions.js` acts on. Both fail with the API's errors.
 
 mod assets;
+mod chart;
 mod done;
 mod filters;
 mod frame;
 mod guard;
 mod pages;
+mod wording;
 
 use axum::{Router, middleware::from_fn, routing::get};
 use renderhook_api::ApiError;

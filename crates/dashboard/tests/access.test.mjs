@@ -48,8 +48,15 @@ test("a key is shown once, works, and ends its sessions when revoked", async (t)
   await row.waitFor();
   assert.ok(!(await page.content()).includes(key));
 
+  const other = await site.signIn(t, key, "/webhooks");
   await row.getByRole("button", { name: "Revoke" }).click();
   await press(page, "Revoke");
   await see(row, "Revoked");
+  await other.waitForURL("/sign-in?next=/webhooks");
 });
 
+test("a suspension shuts an open page", async (t) => {
+  const { page, account } = await site.open(t, "/webhooks");
+  await site.operator("PATCH", `/v1/accounts/${account.id}`, { status: "suspended" });
+  await see(page, "This account is suspended");
+});

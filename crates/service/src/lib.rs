@@ -7,6 +7,8 @@ mod accounts;
 mod auth;
 mod brand_kits;
 mod branding;
+mod browse;
+mod charts;
 mod config;
 mod documents;
 mod editor;
@@ -34,6 +36,8 @@ use std::{ops::Deref, sync::Arc};
 pub use accounts::*;
 pub use auth::{Caller, random_secret};
 pub use brand_kits::*;
+pub use browse::*;
+pub use charts::*;
 pub use config::*;
 pub use documents::*;
 pub use editor::*;
@@ -121,6 +125,7 @@ impl Service {
         }));
         service.start_node(deliverer).await?;
         service.spawn_worker("upkeep", service.clone().keep_tidy());
+        service.spawn_worker("charts", service.clone().keep_charts());
         service.start_render_workers();
         Ok(service)
     }

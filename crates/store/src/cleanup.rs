@@ -43,6 +43,7 @@ impl Owner {
             Self::Webhook => &[
                 ("deliveries", "event, webhook"),
                 ("attempts", "seq"),
+                ("attempt_counts", "webhook, span, start"),
             ],
         }
     }

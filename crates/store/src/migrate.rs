@@ -10,6 +10,7 @@ use crate::{
 pub(crate) const FORMATS: &[&[&str]] = &[&[
     include_str!("../migrations/1/accounts.sql"),
     include_str!("../migrations/1/delivery.sql"),
+    include_str!("../migrations/1/charts.sql"),
     include_str!("../migrations/1/jobs.sql"),
     include_str!("../migrations/1/designs.sql"),
 ]];

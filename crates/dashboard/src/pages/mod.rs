@@ -2,9 +2,14 @@
 
 mod brand_kits;
 mod gallery;
+mod accounts;
+mod deliveries;
+mod events;
 mod keys;
+mod reference;
 mod sign_in;
 mod templates;
+mod webhooks;
 
 use askama::Template;
 use axum::Router;
@@ -17,9 +22,14 @@ pub fn routes() -> Routes {
     Routes::new()
         .merge(brand_kits::routes())
         .merge(gallery::routes())
+        .merge(accounts::routes())
+        .merge(deliveries::routes())
+        .merge(events::routes())
         .merge(keys::routes())
+        .merge(reference::routes())
         .merge(sign_in::routes())
         .merge(templates::routes())
+        .merge(webhooks::routes())
 }
 
 /// A dialog for what is shown only once.

@@ -1,0 +1,123 @@
+//! The operator's pages: the backlog, and the accounts.
+
+use askama::Template;
+use axum::routing::{get, post};
+use renderhook_api::{
+    ApiResult,
+    extract::{JsonBody, Path, Query},
+};
+use renderhook_model::{Account, AccountStatus};
+use renderhook_service::{AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, WebhookHealth};
+use serde::Deserialize;
+
+use super::{Routes, Secret, keys::show_key};
+use crate::{
+    done::Done,
+    filters,
+    frame::{Frame, OperatorVisit, Page},
+    wording,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/backlog", get(backlog))
+        .route("/accounts", get(list).post(create))
+        .route("/accounts/{id}", get(show).post(update))
+        .route("/accounts/{id}/suspend", post(suspend))
+        .route("/accounts/{id}/activate", post(activate))
+        .route("/accounts/{id}/erase", post(erase))
+        .route("/accounts/{id}/keys", post(create_key))
+        .route("/accounts/{id}/sign-in-links", post(create_link))
+}
+
+#[derive(Template)]
+#[template(path = "accounts/backlog.html")]
+struct Backlog {
+    overview: Overview,
+}
+
+async fn backlog(OperatorVisit(frame): OperatorVisit) -> ApiResult<Page> {
+    Ok(frame.page("Backlog", &Backlog { overview: frame.service.overview().await? })?.live())
+}
+
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    q: String,
+    cursor: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "accounts/list.html")]
+struct List<'a> {
+    search: &'a str,
+    accounts: renderhook_service::Page<Account>,
+}
+
+async fn list(OperatorVisit(frame): OperatorVisit, Query(Search { q, cursor }): Query<Search>) -> ApiResult<Page> {
+    let (search, page) = (q.trim(), PageQuery { cursor, limit: Some(25) });
+    let accounts = match search {
+        "" => frame.service.accounts(&page).await?,
+        _ => frame.service.search_accounts(search, &page).await?,
+    };
+    frame.page("Accounts", &List { search, accounts })
+}
+
+#[derive(Template)]
+#[template(path = "accounts/account.html")]
+struct Details<'a> {
+    account: &'a Account,
+    webhooks: Vec<WebhookHealth>,
+}
+
+async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Page> {
+    let account = &frame.service.account(&id).await?;
+    frame.page(&account.name, &Details { account, webhooks: frame.service.webhooks_health(account).await? })
+}
+
+async fn create(OperatorVisit(frame): OperatorVisit, JsonBody(request): JsonBody<NewAccount>) -> ApiResult<Done> {
+    let created = frame.service.create_account(request).await?;
+    Ok(show_key(&frame, &created.api_key)?.then_go(format!("/accounts/{}", created.account.id)))
+}
+
+async fn update(
+    OperatorVisit(frame): OperatorVisit,
+    Path(id): Path,
+    JsonBody(patch): JsonBody<AccountPatch>,
+) -> ApiResult<Done> {
+    frame.service.update_account(&id, patch).await?;
+    Ok(Done::say("Saved."))
+}
+
+async fn suspend(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
+    set_status(&frame, &id, AccountStatus::Suspended).await
+}
+
+async fn activate(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
+    set_status(&frame, &id, AccountStatus::Active).await
+}
+
+async fn set_status(frame: &Frame, id: &str, status: AccountStatus) -> ApiResult<Done> {
+    frame.service.update_account(id, AccountPatch { status: Some(status), ..AccountPatch::default() }).await?;
+    Ok(Done::say(format!("The account is {status}.")))
+}
+
+async fn erase(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
+    frame.service.erase_account(&id).await?;
+    Ok(Done::say("The account is erased.").then_go("/accounts"))
+}
+
+async fn create_key(
+    OperatorVisit(frame): OperatorVisit,
+    Path(id): Path,
+    JsonBody(request): JsonBody<NewApiKey>,
+) -> ApiResult<Done> {
+    show_key(&frame, &frame.service.create_key(&frame.service.account(&id).await?, request).await?.secret)
+}
+
+async fn create_link(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
+    let link = frame.service.create_sign_in_link(&id).await?;
+    let advice = "It opens this account's dashboard once, within ten minutes. \
+                  To use it yourself and stay signed in here, open it in a private window.";
+    frame.render(&Secret { title: "A sign-in link", advice, values: &[("Link", &link.url)] }).map(Done::show)
+}

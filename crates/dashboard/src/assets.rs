@@ -31,6 +31,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "live.js",
     "parts.css",
     "reference.css",
+    "renders.css",
     "request.js",
     "schema-form.js",
     "sheets.js",

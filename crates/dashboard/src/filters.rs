@@ -14,8 +14,8 @@ pub fn relative(time: &Time, values: &dyn Values) -> Result<Safe<String>> {
 
 /// As `relative`, for something that is still to happen even if its time has passed.
 #[askama::filter_fn]
-pub fn due<T: Borrow<Time>>(time: T, values: &dyn Values) -> Result<Safe<String>> {
-    let (time, now) = (time.borrow(), *get_value(values, "now")?);
+pub fn due(time: &Time, values: &dyn Values) -> Result<Safe<String>> {
+    let now = *get_value(values, "now")?;
     Ok(time_element(*time, "", &if *time > now { distance(now, *time) } else { "now".into() }))
 }
 

@@ -9,8 +9,10 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use renderhook_api::{ApiError, ApiResult, auth::Browser};
-use renderhook_model::Account;
+use renderhook_model::{Account, Credits};
 use renderhook_service::{Caller, Error, Service};
+
+use crate::filters;
 
 /// Path, label and icon. A link is current on every page whose path starts with its own.
 type Link = (&'static str, &'static str, &'static str);
@@ -22,6 +24,7 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/gallery", "Gallery", "grid"),
     ("/templates", "Templates", "file"),
     ("/brand-kits", "Brand kits", "brush"),
+    ("/renders", "Renders", "file"),
     ("/keys", "API keys", "key"),
     ("/reference", "API reference", "book"),
 ];
@@ -36,6 +39,7 @@ const OPERATOR_LINKS: &[Link] = &[
 pub struct Frame {
     pub service: Service,
     caller: Caller,
+    credits: Option<Credits>,
     csrf_token: String,
     path: String,
 }
@@ -55,7 +59,11 @@ impl FromRequestParts<Service> for Frame {
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let Browser { caller, session_token } = Browser::from_request_parts(parts, service).await?;
         let csrf_token = service.csrf_token(&session_token);
-        Ok(Self { service: service.clone(), caller, csrf_token, path: parts.uri.path().into() })
+        let credits = match &caller {
+            Caller::Account(account) if parts.method.is_safe() => service.credits(account).await?,
+            _ => None,
+        };
+        Ok(Self { service: service.clone(), caller, credits, csrf_token, path: parts.uri.path().into() })
     }
 }
 
@@ -110,6 +118,7 @@ impl Frame {
                 Caller::Account(account) => account.name.clone(),
                 Caller::Operator => "Operator".into(),
             },
+            credits: self.credits.clone(),
             csrf_token: self.csrf_token.clone(),
             path: self.path.clone(),
             assets: Vec::new(),
@@ -137,6 +146,7 @@ pub struct Page {
     content: String,
     links: &'static [Link],
     viewer: String,
+    credits: Option<Credits>,
     csrf_token: String,
     path: String,
     assets: Vec<&'static str>,

@@ -1,6 +1,6 @@
 //! States and reasons in plain words.
 
-use renderhook_model::{Attempt, DisabledReason};
+use renderhook_model::{Attempt, DisabledReason, Job, JobStatus};
 use renderhook_service::WebhookHealth;
 
 use crate::filters::grouped;
@@ -19,6 +19,17 @@ pub fn health(health: &WebhookHealth) -> Badge {
         (_, Some(Attempt { is_test: true, reason: Some(_), .. })) => ("Test failed", "warn"),
         (_, Some(Attempt { reason: Some(_), .. })) | (_, None) => ("Enabled", "busy"),
         _ => ("Healthy", "good"),
+    };
+    Badge { label, tone }
+}
+
+pub fn job_status(job: &Job) -> Badge {
+    let (label, tone) = match job.status {
+        JobStatus::Queued => ("Queued", "busy"),
+        JobStatus::Running => ("Running", "busy"),
+        JobStatus::Succeeded => ("Succeeded", "good"),
+        JobStatus::Failed => ("Failed", "bad"),
+        JobStatus::Cancelled => ("Cancelled", ""),
     };
     Badge { label, tone }
 }

@@ -8,9 +8,8 @@ use renderhook_api::{
 };
 use renderhook_model::{Account, AccountStatus};
 use renderhook_service::{AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, WebhookHealth};
-use serde::Deserialize;
 
-use super::{Routes, Secret, keys::show_key};
+use super::{Routes, Search, Secret, keys::show_key};
 use crate::{
     done::Done,
     filters,
@@ -38,13 +37,6 @@ struct Backlog {
 
 async fn backlog(OperatorVisit(frame): OperatorVisit) -> ApiResult<Page> {
     Ok(frame.page("Backlog", &Backlog { overview: frame.service.overview().await? })?.live())
-}
-
-#[derive(Deserialize)]
-struct Search {
-    #[serde(default)]
-    q: String,
-    cursor: Option<String>,
 }
 
 #[derive(Template)]

@@ -9,7 +9,7 @@ use renderhook_api::{
     ApiResult,
     extract::{Path, Query},
 };
-use renderhook_model::{DeliveryState, EventDelivery, EventHead, EventId, EventType, Time, Webhook};
+use renderhook_model::{DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, Time, Webhook};
 use renderhook_service::{EventSummary, EventWithDeliveries, PageQuery};
 use serde::Deserialize;
 
@@ -68,6 +68,8 @@ struct Event {
     deliveries: Vec<EventDelivery>,
     /// The destinations that it was never queued for.
     others: Vec<Webhook>,
+    /// The render that it tells of.
+    job: Option<JobId>,
 }
 
 async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
@@ -76,8 +78,11 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let body = String::from_utf8_lossy(&head.body(event.data.get().as_bytes())).into();
     let mut others = visit.service.webhooks(&visit.account).await?;
     others.retain(|webhook| deliveries.iter().all(|delivery| delivery.webhook_id != webhook.id));
+    let data = serde_json::from_str::<serde_json::Value>(event.data.get()).unwrap_or_default();
+    let job = visit.service.render(&visit.account, data["job"]["id"].as_str().unwrap_or_default()).await;
+    let job = job.ok().map(|found| found.job.id);
     let is_settled = deliveries.iter().all(|delivery| delivery.state == DeliveryState::Delivered);
-    let page = visit.page(&head.kind.clone(), &Event { head, body, deliveries, others })?;
+    let page = visit.page(&head.kind.clone(), &Event { head, body, deliveries, others, job })?;
     Ok(if is_settled { page } else { page.live() })
 }
 

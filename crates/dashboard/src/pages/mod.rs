@@ -7,6 +7,7 @@ mod deliveries;
 mod events;
 mod keys;
 mod reference;
+mod renders;
 mod sign_in;
 mod templates;
 mod webhooks;
@@ -14,6 +15,7 @@ mod webhooks;
 use askama::Template;
 use axum::Router;
 use renderhook_service::Service;
+use serde::Deserialize;
 
 type Routes = Router<Service>;
 
@@ -27,9 +29,18 @@ pub fn routes() -> Routes {
         .merge(events::routes())
         .merge(keys::routes())
         .merge(reference::routes())
+        .merge(renders::routes())
         .merge(sign_in::routes())
         .merge(templates::routes())
         .merge(webhooks::routes())
+}
+
+/// The address of a list with a search box.
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    q: String,
+    cursor: Option<String>,
 }
 
 /// A dialog for what is shown only once.

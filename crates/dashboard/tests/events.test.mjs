@@ -1,0 +1,82 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { eventually, press, see, startReceiver, useDashboard } from "./harness.mjs";
+
+const site = useDashboard({ "retry-schedule": "1h,1h,1h,1h,1h,1h,1h" });
+
+test("events are filtered by type, time and id, and the filter follows to older pages", async (t) => {
+  const account = await site.newAccount();
+  const page = await site.signIn(t, account.key, "/events", { timezoneId: "Asia/Kolkata" });
+  await see(page, "No events yet");
+  const first = await account.publish({ n: "first" }, "render.failed");
+  await see(page, '{"n":"first"}');
+  for (let n = 0; n < 26; n++) await account.publish({ n });
+
+  await page.getByLabel("Type").selectOption("render.succeeded");
+  await page.waitForURL("/events?type=render.succeeded");
+  await page.getByRole("link", { name: "Older" }).click();
+  await page.waitForURL(/cursor/);
+  assert.deepEqual(await page.locator("tbody code").allTextContents(), ['{"n":0}']);
+
+  await page.getByLabel("Before").fill("2020-02-03T10:00");
+  await press(page, "Filter");
+  await see(page, "No events match");
+  assert.equal(new URL(page.url()).searchParams.get("until"), "2020-02-03T04:30:00.000Z");
+  assert.equal(await page.getByLabel("Before").inputValue(), "2020-02-03T10:00");
+
+  await page.getByLabel("Event id").fill(` ${first.id}`);
+  await press(page, "Filter");
+  await page.waitForURL(`/events/${first.id}`);
+});
+
+test("an event shows its body as text, and its fate at each destination", async (t) => {
+  const [good, bad, account] = [await startReceiver(t), await startReceiver(t), await site.newAccount()];
+  bad.status = 500;
+  await account.api("POST", "/v1/webhooks", { url: good.url });
+  const failing = await account.api("POST", "/v1/webhooks", { url: bad.url });
+  await account.api("POST", "/v1/webhooks", { url: `${good.url}/other`, events: ["render.failed"] });
+  const event = await account.publish({ note: "</pre><script>throw 1</script>", é: [] });
+  await eventually("it has arrived", () => good.requests.length);
+
+  const page = await site.signIn(t, account.key, "/events");
+  await page.getByRole("row", { name: /<script>.*1 waiting 1 delivered/ }).getByRole("link").click();
+  await see(page, '"note": "</pre><script>throw 1</script>"');
+  await page.getByRole("button", { name: "Copy the exact body" }).click();
+  await page.locator(".copied").waitFor();
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), good.requests[0].body);
+  const at = (url) => page.getByRole("article", { name: url, exact: true });
+  await see(at(good.url), "200 Delivered");
+  await see(at(bad.url), /Next attempt in (5\d min|1 h)/);
+  await see(at(`${good.url}/other`), "It does not take this type");
+
+  await page.goto(`/webhooks/${failing.id}`);
+  await page.getByRole("row", { name: /500 Server error.*1 of 8.*in (5\d min|1 h)/ }).getByRole("link").click();
+  await page.waitForURL(`/events/${event.id}`);
+});
+
+test("every page fits a phone, however long its text", async (t) => {
+  const [receiver, account] = [await startReceiver(t), await site.newAccount({ name: "N".repeat(200), monthly_credits: 5 })];
+  const type = "t".repeat(100);
+  receiver.status = 500;
+  await site.operator("POST", "/v1/event-types", { name: type });
+  const { id } = await account.api("POST", "/v1/webhooks", { url: `${receiver.url}/${"u".repeat(500)}`, events: [type] });
+  await account.api("POST", "/v1/keys", { name: "K".repeat(200) });
+  const event = await account.publish({ text: "x".repeat(2000) }, type);
+  await eventually("it has failed", async () => (await account.api("GET", `/v1/webhooks/${id}`)).failure_count);
+
+  const visits = [
+    [account.key, ["/webhooks", `/webhooks/${id}`, `/webhooks/${id}/settings`, "/events", `/events/${event.id}`, "/renders", "/keys"]],
+    [site.operatorKey, ["/backlog", "/accounts", `/accounts/${account.id}`, "/reference"]],
+  ];
+  for (const [key, paths] of visits) {
+    const page = await site.signIn(t, key, "/", { viewport: { width: 360, height: 700 } });
+    await press(page, "Menu");
+    await page.getByRole("link", { name: "API reference" }).click();
+    await page.waitForURL("/reference");
+    for (const path of paths) {
+      assert.ok((await page.goto(path)).ok(), path);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, path);
+    }
+  }
+});

@@ -21,10 +21,10 @@ type Link = (&'static str, &'static str, &'static str);
 const ACCOUNT_LINKS: &[Link] = &[
     ("/webhooks", "Webhooks", "webhook"),
     ("/events", "Events", "event"),
-    ("/gallery", "Gallery", "grid"),
-    ("/templates", "Templates", "file"),
-    ("/brand-kits", "Brand kits", "brush"),
     ("/renders", "Renders", "file"),
+    ("/gallery", "Gallery", "image"),
+    ("/templates", "Templates", "grid"),
+    ("/brand-kits", "Brand kits", "brush"),
     ("/keys", "API keys", "key"),
     ("/reference", "API reference", "book"),
 ];

@@ -15,6 +15,7 @@ test("a PDF appears by itself, uses a credit, downloads, and can be deleted", as
   await see(page, "4 of 5 credits left");
 
   await page.goto("/events");
+  await see(page, `<u>INV-1</u> · ${id}`);
   await page.getByRole("link", { name: "render.succeeded" }).click();
   const preview = page.waitForResponse(`/renders/${id}/preview`);
   await page.getByRole("link", { name: "Open the render" }).click();

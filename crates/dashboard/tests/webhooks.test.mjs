@@ -64,7 +64,7 @@ test("attempts appear by themselves without taking the focus, and replay sends w
   receiver.status = 500;
   const event = await account.publish();
   await page.getByRole("row", { name: /500 Server error.*8 of 8.*Out of attempts/ }).waitFor();
-  await page.getByRole("img", { name: "0 attempts succeeded and 8 failed" }).waitFor();
+  await page.getByRole("img", { name: "Attempts: 0 succeeded, 8 failed" }).waitFor();
   assert.equal(await page.locator(":focus").textContent(), "Recover missed…");
   assert.equal(await page.locator(".bars rect.bad").first().evaluate((bar) => bar.getBBox().height > 0), true);
 
@@ -74,7 +74,7 @@ test("attempts appear by themselves without taking the focus, and replay sends w
   await press(page, "Replay failed");
   await see(page, "Replayed 1 failed delivery");
   await see(page, "Nothing has run out of attempts");
-  await page.getByRole("img", { name: "1 attempts succeeded and 8 failed" }).waitFor();
+  await page.getByRole("img", { name: "Attempts: 1 succeeded, 8 failed" }).waitFor();
 });
 
 test("one click cures a destination that failures disabled", async (t) => {

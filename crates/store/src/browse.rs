@@ -17,7 +17,7 @@ use crate::{
 
 /// No index leads to one type of event, so a search looks through this many at a time.
 const EVENTS_A_SEARCH: i64 = 20_000;
-const BODY_START_BYTES: i64 = 400;
+const BODY_START_BYTES: i64 = 600;
 
 /// A count that stops at a limit.
 #[derive(Debug, Clone, Copy)]

@@ -9,9 +9,12 @@ use renderhook_api::{
     ApiResult,
     extract::{Path, Query},
 };
-use renderhook_model::{DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, Time, Webhook};
+use renderhook_model::{
+    DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, RENDER_EVENTS, Time, Webhook,
+};
 use renderhook_service::{EventSummary, EventWithDeliveries, PageQuery};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Routes;
 use crate::{
@@ -54,10 +57,15 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
     Ok(visit.page("Events", &list)?.live().into_response())
 }
 
-/// The start of an event's `data`.
-fn preview(event: &EventSummary) -> &str {
+/// Which render it tells of, or else the start of its `data`.
+fn preview(event: &EventSummary) -> String {
+    let body = serde_json::from_str::<Value>(&event.body_start).unwrap_or_default();
+    let job = &body["data"]["job"];
+    if let (true, Some(id)) = (RENDER_EVENTS.contains(&&*event.head.kind), job["id"].as_str()) {
+        return job["reference"].as_str().map_or_else(|| id.into(), |reference| format!("{reference} · {id}"));
+    }
     let data = event.body_start.split_once(r#","data":"#).map_or("", |(_, data)| data);
-    data.strip_suffix('}').unwrap_or(data)
+    data.strip_suffix('}').unwrap_or(data).into()
 }
 
 #[derive(Template)]
@@ -78,7 +86,7 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let body = String::from_utf8_lossy(&head.body(event.data.get().as_bytes())).into();
     let mut others = visit.service.webhooks(&visit.account).await?;
     others.retain(|webhook| deliveries.iter().all(|delivery| delivery.webhook_id != webhook.id));
-    let data = serde_json::from_str::<serde_json::Value>(event.data.get()).unwrap_or_default();
+    let data = serde_json::from_str::<Value>(event.data.get()).unwrap_or_default();
     let job = visit.service.render(&visit.account, data["job"]["id"].as_str().unwrap_or_default()).await;
     let job = job.ok().map(|found| found.job.id);
     let is_settled = deliveries.iter().all(|delivery| delivery.state == DeliveryState::Delivered);

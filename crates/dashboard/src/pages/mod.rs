@@ -1,10 +1,10 @@
 //! One module a section.
 
-mod brand_kits;
-mod gallery;
 mod accounts;
+mod brand_kits;
 mod deliveries;
 mod events;
+mod gallery;
 mod keys;
 mod reference;
 mod renders;
@@ -22,11 +22,11 @@ type Routes = Router<Service>;
 #[rustfmt::skip]
 pub fn routes() -> Routes {
     Routes::new()
-        .merge(brand_kits::routes())
-        .merge(gallery::routes())
         .merge(accounts::routes())
+        .merge(brand_kits::routes())
         .merge(deliveries::routes())
         .merge(events::routes())
+        .merge(gallery::routes())
         .merge(keys::routes())
         .merge(reference::routes())
         .merge(renders::routes())

@@ -8,6 +8,7 @@ mod accounts;
 mod answers;
 mod cluster;
 mod crashes;
+mod dashboard;
 mod designs;
 mod destinations;
 mod egress;

@@ -13,6 +13,7 @@ pub(crate) const FORMATS: &[&[&str]] = &[&[
     include_str!("../migrations/1/charts.sql"),
     include_str!("../migrations/1/jobs.sql"),
     include_str!("../migrations/1/designs.sql"),
+    include_str!("../migrations/1/statistics.sql"),
 ]];
 
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;

@@ -1,0 +1,6 @@
+-- Where one owner has nearly all the rows, PostgreSQL expects the same of every owner, and looks for a quiet one's
+-- newest rows by walking the whole primary key. Told that owners are many, it takes the index that starts with them.
+-- postgres: ALTER TABLE events ALTER COLUMN account SET (n_distinct = 1000);
+-- postgres: ALTER TABLE jobs ALTER COLUMN account SET (n_distinct = 1000);
+-- postgres: ALTER TABLE attempts ALTER COLUMN webhook SET (n_distinct = 1000);
+-- postgres: ALTER TABLE attempt_counts ALTER COLUMN webhook SET (n_distinct = 1000);

@@ -36,16 +36,11 @@ export function localise(root) {
 /**
  * Makes `old` look like `fresh`. An element with an id is only ever matched with its namesake,
  * and one with `data-keep` is left alone.
- * @param {Node} old
- * @param {Node} fresh
+ * @param {Element} old
+ * @param {Element} fresh
  */
 function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (!(old instanceof Element && fresh instanceof Element)) {
-    old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old.matches("[data-keep], [aria-busy], dialog[open], .copied")) return;
+  if (old.isEqualNode(fresh) || old.matches("[data-keep], [aria-busy], dialog[open], .copied")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
@@ -61,7 +56,7 @@ function morph(old, fresh) {
   });
   unmatched.forEach((node) => node.remove());
   pairs.forEach(({ child, match }, index) => {
-    if (match) morph(match, child);
+    if (match instanceof Element && child instanceof Element) morph(match, child);
     if (old.childNodes[index] !== match || !match) old.insertBefore(match ?? child, old.childNodes[index] ?? null);
   });
 }

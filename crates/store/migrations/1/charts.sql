@@ -10,4 +10,5 @@ CREATE TABLE attempt_counts (
     last_attempt BIGINT NOT NULL,
     PRIMARY KEY (webhook, span, start)
 ) WITHOUT ROWID;
-CREATE INDEX attempt_counts_by_age ON attempt_counts (span, start);
+-- On an expression, so that only expiry uses it.
+CREATE INDEX attempt_counts_by_age ON attempt_counts ((span + 0), start);

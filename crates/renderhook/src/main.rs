@@ -33,10 +33,16 @@ fn main() -> ExitCode {
         // The reader, such as `head`, has all it wants.
         Err(error) if error.is::<cli::output::ReaderLeft>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", cli::output::printable(&format!("{error:#}")));
+            eprintln!("error: {}", cli::output::printable(&with_causes(&error)));
             ExitCode::FAILURE
         }
     }
+}
+
+/// Some libraries' messages already quote their cause, which would then be said twice or more.
+fn with_causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
 }
 
 #[test]

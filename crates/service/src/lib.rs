@@ -25,6 +25,7 @@ mod page;
 mod publish;
 mod renders;
 mod sessions;
+mod shared_files;
 mod templates;
 mod test_events;
 mod upkeep;
@@ -56,6 +57,7 @@ use renderhook_model::{Time, WebhookId};
 use renderhook_store::{Lease, Store};
 pub use renders::*;
 pub use sessions::*;
+pub use shared_files::FILES_MARK;
 pub use templates::*;
 pub use test_events::*;
 use tokio::sync::watch;
@@ -96,6 +98,13 @@ pub enum StartError {
          set RENDERHOOK_MASTER_KEY to the key that the store was first started with"
     )]
     WrongMasterKey,
+    #[error(transparent)]
+    Files(#[from] FilesError),
+    #[error(
+        "this node cannot see the store's files: its --files-url lacks the empty file {mark}; give every node \
+         the same bucket or shared folder, and if the files have moved, copy that file along with them"
+    )]
+    OtherFiles { mark: String },
 }
 
 impl Service {
@@ -104,6 +113,9 @@ impl Service {
         let master_key = secrets.master_key.clone();
         if store.setting_or_insert("master_key_id", master_key.id()).await? != master_key.id() {
             return Err(StartError::WrongMasterKey);
+        }
+        if store.is_shared() {
+            config.render.files.check_shared_with(&store).await?;
         }
         let mut registry = Registry::with_prefix("renderhook");
         let egress = Egress::new(config.allow_egress.clone(), config.resolver.clone(), config.tls.clone());

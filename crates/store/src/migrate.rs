@@ -31,10 +31,20 @@ pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
         return Err(Error::NewerFormat { found, supported });
     }
     if found < supported {
+        require_unicode(conn).await?;
         for script in FORMATS[found as usize..].iter().copied().flatten() {
             conn.define(script).await?;
         }
         conn.execute("UPDATE state SET format = $1", &params![supported]).await?;
+    }
+    Ok(())
+}
+
+/// In another encoding, all would seem well until a customer's text held a character that it lacks.
+async fn require_unicode(conn: &mut Conn) -> Result<()> {
+    let sql = "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')";
+    if matches!(conn, Conn::Postgres(_)) && !conn.one::<bool>(sql, &[]).await? {
+        return Err(Error::fault("the database cannot hold all of Unicode; create one with ENCODING 'UTF8'"));
     }
     Ok(())
 }

@@ -4,11 +4,12 @@
 
 use std::{fs::File, path::Path, time::Duration};
 
+use renderhook_model::Clock;
 use rusqlite::{Connection, OpenFlags, types::Value as Stored};
 
 use crate::{
     Database, Error, PostgresSettings, Result,
-    db::{Conn, Driver, Params, Value},
+    db::{Conn, Driver, Params, Value, params},
     migrate::{self, FORMAT},
 };
 
@@ -45,6 +46,23 @@ impl EmbeddedStore {
     pub fn snapshot(&self, path: &Path) -> Result<()> {
         self.connection.execute("VACUUM INTO CAST(?1 AS TEXT)", [path.as_os_str().as_encoded_bytes()])?;
         Ok(File::open(path)?.sync_all()?)
+    }
+
+    /// The names of the files that jobs offer for download.
+    pub fn kept_files(&self) -> Result<Vec<String>> {
+        let mut select =
+            self.connection.prepare("SELECT name FROM jobs JOIN files ON name = file WHERE remove_at > ?1")?;
+        Ok(select.query_map([Clock::default().now().0], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Brings a snapshot in line with files that went from the live store before they could be copied.
+    pub fn note_deleted_files(snapshot: &Path, names: &[String]) -> Result<()> {
+        let (names, now) = (serde_json::to_string(names).map_err(Error::fault)?, Clock::default().now().0);
+        let (snapshot, gone) = (Connection::open(snapshot)?, "(SELECT value FROM json_each(?1))");
+        snapshot
+            .execute(&format!("UPDATE jobs SET deleted = 1 WHERE file IN {gone} AND expires_at > ?2"), (&names, now))?;
+        snapshot.execute(&format!("DELETE FROM files WHERE name IN {gone}"), [&names])?;
+        Ok(())
     }
 
     pub fn count_rows(&self) -> Result<u64> {
@@ -113,7 +131,7 @@ impl MoveTarget {
             table.copy(&source.connection, &mut conn, &copied).await?;
         }
         let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
-        conn.execute(sql, &crate::db::params![setting.0, setting.1]).await?;
+        conn.execute(sql, &params![setting.0, setting.1]).await?;
         conn.commit().await
     }
 }

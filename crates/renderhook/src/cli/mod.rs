@@ -6,4 +6,5 @@ pub mod input;
 pub mod logging;
 pub mod output;
 pub mod shutdown;
+pub mod transfer;
 pub mod variables;

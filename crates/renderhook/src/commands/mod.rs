@@ -1,12 +1,14 @@
 //! One module a command. Each has an `Args` and a `run`.
 
 mod accounts;
+mod backup;
 mod completions;
 mod demo;
 mod doctor;
 mod events;
 mod keys;
 mod listen;
+mod move_store;
 mod receive;
 mod render;
 mod serve;
@@ -42,6 +44,10 @@ pub enum Command {
     Verify(verify::Args),
     /// Make a Thirds-Signature header for a local test
     Sign(sign::Args),
+    /// Copy an embedded store, with its files and keys, while the server runs
+    Backup(backup::Args),
+    /// Carry an embedded store over to PostgreSQL
+    Move(move_store::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// The child process in which the server evaluates templates
@@ -64,6 +70,8 @@ impl Command {
             Command::Listen(args) => block_on(listen::run(args)),
             Command::Verify(args) => verify::run(args),
             Command::Sign(args) => sign::run(args),
+            Command::Backup(args) => block_on(backup::run(args)),
+            Command::Move(args) => block_on(move_store::run(args)),
             Command::Completions(args) => completions::run(args),
             Command::TemplateWorker => Ok(renderhook_template::worker::serve()?),
         }

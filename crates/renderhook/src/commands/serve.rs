@@ -39,6 +39,10 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
             eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
         }
     }
+    if server.service.accounts(&Default::default()).await.is_ok_and(|accounts| accounts.data.is_empty()) {
+        let command = format!("renderhook accounts create NAME --api {}", server.service.config.public_url);
+        tracing::info!("there is no account yet; with {} set, make one with: {command}", secrets::OPERATOR_KEY);
+    }
     tracing::info!("listening on {}", server.url);
     server.run_until(stop.cancelled()).await?;
     tracing::info!("stopped");

@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 pub use data_folder::DataFolder;
 pub use options::{Options, Role};
-pub use postgres_url::{parse_postgres_url, with_tls_advice};
+pub use postgres_url::{parse_postgres_url, with_advice};
 pub use render_options::{RenderOptions, open_files};
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
 use renderhook_model::{Account, Clock};
@@ -75,10 +75,8 @@ impl Server {
                 (Database::Sqlite(file), Some(folder), secrets)
             }
         };
-        let store = Store::open(database, surroundings.clock)
-            .await
-            .map_err(with_tls_advice)
-            .context("cannot open the store")?;
+        let store =
+            Store::open(database, surroundings.clock).await.map_err(with_advice).context("cannot open the store")?;
         let service = match Service::start(config, secrets, store.clone()).await {
             Ok(service) => service,
             Err(error) => {

@@ -60,13 +60,15 @@ fn is_on_this_machine(config: &Config) -> bool {
     config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
-/// Adds what to change to the failures of a first connection that come from the URL's TLS settings.
-pub fn with_tls_advice(error: renderhook_store::Error) -> anyhow::Error {
+/// Adds what to change to the failures that a first connection commonly meets.
+pub fn with_advice(error: renderhook_store::Error) -> anyhow::Error {
     let cause = error.to_string();
     let advice = if cause.contains("server does not support TLS") {
         "turn on TLS in PostgreSQL, or on a network that you trust add sslmode=disable to the database URL"
     } else if cause.contains("invalid peer certificate") {
         "name the host as its certificate does, and add sslrootcert=FILE to the database URL for a private authority"
+    } else if cause.contains("permission denied for schema") {
+        "make this role the database's owner"
     } else {
         return error.into();
     };

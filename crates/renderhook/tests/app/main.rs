@@ -6,6 +6,7 @@ mod harness;
 mod abuse;
 mod accounts;
 mod answers;
+mod backup;
 mod cluster;
 mod crashes;
 mod dashboard;

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use renderhook::server::{DataFolder, Options, parse_postgres_url, with_tls_advice};
+use renderhook::server::{DataFolder, Options, parse_postgres_url, with_advice};
 use renderhook_model::{Clock, Time};
 use renderhook_service::Files;
 use renderhook_store::{Database, Inspection, inspect};
@@ -38,7 +38,7 @@ pub(super) async fn check(options: &Options) -> (Vec<(&'static str, Finding)>, I
 }
 
 async fn check_postgres(url: &str) -> Result<(Finding, Inspection)> {
-    let inspection = inspect(Database::Postgres(Box::new(parse_postgres_url(url)?))).await.map_err(with_tls_advice)?;
+    let inspection = inspect(Database::Postgres(Box::new(parse_postgres_url(url)?))).await.map_err(with_advice)?;
     let state = if inspection.last_write.is_some() { "holds a store that this release reads" } else { "is empty" };
     Ok((Good(format!("PostgreSQL answers, and the database {state}.")), inspection))
 }

@@ -2,14 +2,7 @@
 
 use std::time::Duration;
 
-use renderhook_signature::{Key, verify};
-
 use super::support::*;
-
-fn is_signed_with(request: &Received, secret: &str) -> bool {
-    let now = request.header("webhook-timestamp").parse().unwrap();
-    verify(&request.body, request.header("thirds-signature"), &[Key::new(secret)], now).is_ok()
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
@@ -29,12 +22,11 @@ async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
     };
     let (page, event) = tokio::join!(here.get("/v1/events?wait=4"), publish_later);
     assert_eq!(page.expect(200)["data"][0]["id"], event);
-    assert!(is_signed_with(&receiver.wait_for(2).await[1], &webhook.secret));
+    receiver.wait_for(2).await[1].assert_signed_by(&[&webhook.secret]);
 
     let rotated = here.act(&format!("{}/rotate", webhook.path)).await.expect(200);
     there.publish(json!({})).await;
-    let request = &receiver.wait_for(3).await[2];
-    assert!(is_signed_with(request, &text(&rotated["secret"])) && is_signed_with(request, &webhook.secret));
+    receiver.wait_for(3).await[2].assert_signed_by(&[&text(&rotated["secret"]), &webhook.secret]);
 
     here.patch(&webhook.path, json!({"url": format!("{}/moved", receiver.url)})).await.expect(200);
     there.publish(json!({})).await;

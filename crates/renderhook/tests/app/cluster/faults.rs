@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 
 use super::support::*;
+use crate::backup::file_of;
 
 const WRITE_LOCK: &str = "pg_locks WHERE locktype = 'advisory' AND objsubid = 2";
 
@@ -20,10 +21,10 @@ async fn three_busy_nodes() -> (Cluster, [ServerProcess; 3], Load) {
 async fn the_work_of_killed_nodes_resumes() {
     let (cluster, mut nodes, load) = three_busy_nodes().await;
     for killed in 1..=2 {
-        let (gate, before) = (Gate::before(&load.receiver), load.receiver.received().len());
+        let (gate, before) = (load.receiver.hold(204), load.receiver.received().len());
         load.receiver.wait_for(before + 16).await;
         nodes[killed].kill().await;
-        gate.open(204);
+        drop(gate);
         cluster.settle(3 - killed).await;
         load.flow().await;
     }
@@ -113,7 +114,7 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     let cluster = Cluster::new().await;
     let (link, receiver) = (Link::to(&cluster.postgres).await, Receiver::start().await);
     let stale = cluster.node(&[NO_RENDERS, &link.flag]).await;
-    let (account, gate) = (stale.new_account().await, Gate::before(&receiver));
+    let (account, gate) = (stale.new_account().await, receiver.hold(500));
     let webhook = account.register(&receiver.url).await;
     let event = account.publish(json!({})).await;
     receiver.wait_for(1).await;
@@ -121,7 +122,7 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     // Its failure waits to be written until the link is back.
     link.cut();
     receiver.answer(204);
-    gate.open(500);
+    drop(gate);
     let successor = cluster.node(&[NO_RENDERS]).await;
     stale.operator.get("/readyz").await.expect_error(503, "overloaded");
     cluster.drain().await;
@@ -138,4 +139,34 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     assert_eq!(delivery["attempts"].as_array().unwrap().len(), 1);
     assert_eq!(account.get(&webhook.path).await.expect(200)["failure_count"], 0);
     assert_eq!(receiver.received().len(), 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_ends_once_if_its_node_is_killed_or_frozen() {
+    let (cluster, assets, receiver) = (Cluster::new().await, Receiver::start().await, Receiver::start().await);
+    let (api, [mut killed, frozen]) = tokio::join!(cluster.node(&[NO_RENDERS]), cluster.nodes(&RENDERS_ONLY));
+    let (account, gate) = (api.new_account().await, assets.hold(404));
+    account.register(&receiver.url).await;
+    let jobs = [start_job(&account, &assets, 0).await, start_job(&account, &assets, 1).await];
+    assets.wait_for(2).await;
+
+    killed.kill().await;
+    frozen.signal(Signal::STOP);
+    // When it thaws, the frozen node finds that its job has failed.
+    drop(gate);
+    serve_pictures(&assets, std::future::ready(()));
+    let _successor = cluster.node(&RENDERS_ONLY).await;
+    for job in &jobs {
+        assert!(file_of(&account, job).await.is_some());
+    }
+
+    frozen.signal(Signal::CONT);
+    frozen.wait_for_log("lost its lease").await;
+    wait_for_readiness(&frozen, 200).await;
+    for job in &jobs {
+        assert!(file_of(&account, job).await.is_some());
+    }
+    cluster.drain().await;
+    let events: Vec<_> = receiver.received().iter().map(|request| request.json()["type"].take()).collect();
+    assert_eq!(events, ["render.succeeded"; 2]);
 }

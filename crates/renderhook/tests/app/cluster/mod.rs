@@ -5,5 +5,7 @@ mod support;
 
 mod any_node;
 mod faults;
+mod moving;
 mod once;
+mod renders;
 mod starting;

@@ -30,7 +30,7 @@ async fn no_event_is_sent_twice_while_nodes_join_and_leave() {
 async fn a_stopping_node_hands_over_its_other_destinations_while_one_attempt_hangs() {
     let cluster = Cluster::new().await;
     let (mut leaving, slow) = (cluster.node(&[NO_RENDERS]).await, Receiver::start().await);
-    let (account, gate) = (leaving.new_account().await, Gate::before(&slow));
+    let (account, gate) = (leaving.new_account().await, slow.hold(204));
     account.register(&slow.url).await;
     account.publish(json!({})).await;
     slow.wait_for(1).await;
@@ -39,7 +39,7 @@ async fn a_stopping_node_hands_over_its_other_destinations_while_one_attempt_han
     leaving.signal(rustix::process::Signal::TERM);
     let holds_one_shard = "delivers = 0 AND shards = 1::bigint << (SELECT seq % 64 FROM webhooks)::int";
     cluster.postgres.wait_until(&format!("EXISTS (SELECT FROM nodes WHERE {holds_one_shard})")).await;
-    gate.open(204);
+    drop(gate);
     assert!(leaving.exit().await.success());
     cluster.settle(1).await;
     cluster.drain().await;

@@ -10,6 +10,8 @@ async fn nodes_that_start_together_share_one_store_and_generate_nothing() {
     assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [1]);
     assert!(!cluster.site.data().exists());
     assert_eq!(nodes[0].operator.get("/v1/accounts").await.expect(200)["data"], json!([]));
+    nodes[0].wait_for_log("make one with: renderhook accounts create NAME --api http://127.0.0.1:").await;
+    assert_eq!(std::fs::read_dir(cluster.site.folder.path().join("files")).unwrap().count(), 1, "one mark is left");
     let account = nodes[0].new_account().await;
     for node in &nodes {
         account.at(&node.url).get("/v1/me").await.expect(200);
@@ -28,10 +30,16 @@ async fn a_node_that_does_not_fit_refuses_to_start_and_says_why() {
     says(refusal(command().env_remove("RENDERHOOK_MASTER_KEY")).await, "set RENDERHOOK_MASTER_KEY");
     says(refusal(command().env_remove("RENDERHOOK_OPERATOR_KEY")).await, "set RENDERHOOK_OPERATOR_KEY");
     says(cluster.refusal(&["--files-url="]).await, "give --files-url");
+    let elsewhere = format!("--files-url=file://{}/elsewhere", cluster.site.folder.path().display());
+    says(cluster.refusal(&[&elsewhere]).await, "cannot see the store's files");
     says(cluster.refusal(&[&format!("--database-url={}_typo", cluster.postgres.url())]).await, "does not exist");
     assert_eq!(cluster.postgres.numbers("SELECT count(*) FROM nodes").await, [1]);
 
-    cluster.postgres.admin().await.batch_execute("UPDATE state SET format = 99").await.unwrap();
+    let admin = cluster.postgres.admin().await;
+    admin.batch_execute("CREATE DATABASE hooks_latin OWNER app ENCODING 'LATIN1' TEMPLATE template0").await.unwrap();
+    says(cluster.refusal(&[&format!("--database-url={}_latin", cluster.postgres.url())]).await, "ENCODING 'UTF8'");
+
+    admin.batch_execute("UPDATE state SET format = 99").await.unwrap();
     says(cluster.refusal(&[]).await, "run a newer release");
     assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [99]);
 }

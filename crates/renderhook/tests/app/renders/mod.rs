@@ -5,7 +5,7 @@ mod credits;
 mod ending;
 mod files;
 mod requests;
-mod s3;
+pub mod s3;
 
 use std::{path::Path, sync::Arc};
 
@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use crate::harness::*;
 
-const ALLOW_ASSETS: &str = "--allow-assets=127.0.0.1";
+pub const ALLOW_ASSETS: &str = "--allow-assets=127.0.0.1";
 
 /// Holds renders open: a document's style sheet is not answered until the gate opens.
 struct Gate {
@@ -53,24 +53,24 @@ impl Gate {
     }
 }
 
-fn path_of(job: &Value) -> String {
+pub fn path_of(job: &Value) -> String {
     let id = text(&job["id"]);
     format!("/v1/{}/{id}", id.split('_').next().unwrap())
 }
 
-async fn ended(account: &TestAccount, job: &Value) -> Value {
+pub async fn ended(account: &TestAccount, job: &Value) -> Value {
     let has_ended =
         async || Some(account.get(&path_of(job)).await.expect(200)).filter(|job| !job["finished_at"].is_null());
     eventually("the job has ended", has_ended).await
 }
 
 /// Starts a job and gives it once it has ended, however busy the machine is.
-async fn render(account: &TestAccount, route: &str, request: Value) -> Value {
+pub async fn render(account: &TestAccount, route: &str, request: Value) -> Value {
     let answer = account.post(route, request).await;
     if answer.status == 202 { ended(account, &answer.json).await } else { answer.expect(200) }
 }
 
-async fn download(account: &TestAccount, job: &Value) -> Answer {
+pub async fn download(account: &TestAccount, job: &Value) -> Answer {
     account.with_key(None).get(&text(&job["download"]["url"])).await
 }
 

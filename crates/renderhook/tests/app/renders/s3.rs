@@ -9,7 +9,7 @@ use tokio::{
 use super::*;
 
 /// moto, from the development tools that `make test` installs.
-async fn start_s3() -> (Child, Client) {
+pub async fn start_s3() -> (Child, Client) {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.venv/bin/moto_server");
     let mut command = Command::new(program);
     command.args(["--host=127.0.0.1", "--port=0"]).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
@@ -23,14 +23,17 @@ async fn start_s3() -> (Child, Client) {
     }
 }
 
+pub fn using_s3<'a>(command: &'a mut Command, s3: &Client) -> &'a mut Command {
+    command.env("AWS_ENDPOINT", &s3.url).env("AWS_ALLOW_HTTP", "true").env("AWS_REGION", "us-east-1");
+    command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test").env("NO_PROXY", "127.0.0.1")
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn files_go_to_a_bucket_and_come_back_through_the_server() {
     let (site, (mut s3_process, s3)) = (Site::new().await, start_s3().await);
     send(s3.request(Method::PUT, "/renders")).await.expect(200);
     let mut command = ServerProcess::command(&site, &["--files-url=s3://renders/some/prefix"]);
-    command.env("AWS_ENDPOINT", &s3.url).env("AWS_ALLOW_HTTP", "true").env("AWS_REGION", "us-east-1");
-    command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test").env("NO_PROXY", "127.0.0.1");
-    let mut server = ServerProcess::spawn(&mut command).await.unwrap();
+    let mut server = ServerProcess::spawn(using_s3(&mut command, &s3)).await.unwrap();
     let account = server.new_account().await;
     let is_in_bucket = async |job: &Value| {
         let listing = s3.get("/renders?prefix=some/prefix/").await;

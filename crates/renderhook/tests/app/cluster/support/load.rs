@@ -57,14 +57,8 @@ impl Load {
     pub async fn flow(&self) {
         let (goal, mut accepted) = (self.accepted.borrow().len() + 4 * ACCOUNTS, self.accepted.subscribe());
         let more = timeout(PATIENCE, accepted.wait_for(|accepted| accepted.len() >= goal)).await;
-        let accepted = more.expect("no more events are accepted").unwrap().clone();
-        let have_arrived = |received: &[Received]| {
-            received.len() >= accepted.len() && {
-                let arrived: HashSet<_> = received.iter().map(|request| request.header("webhook-id")).collect();
-                accepted.iter().all(|id| arrived.contains(&**id))
-            }
-        };
-        self.receiver.wait_until(have_arrived).await;
+        let accepted = Vec::from_iter(more.expect("no more events are accepted").unwrap().clone());
+        self.receiver.wait_for_events(&accepted).await;
     }
 
     /// Stops, checks that every accepted event arrived, and returns how many requests were repeats.

@@ -1,17 +1,17 @@
 //! A cluster of nodes, and the load that runs on it.
 
-mod gate;
+mod jobs;
 mod link;
 mod load;
 mod postgres;
 
 use futures_util::future::join_all;
-pub use gate::Gate;
+pub use jobs::*;
 pub use link::Link;
 pub use load::Load;
 pub use postgres::Postgres;
 
-pub use crate::harness::*;
+pub use crate::{harness::*, renders::ALLOW_ASSETS};
 
 /// For nodes that need no browser.
 pub const NO_RENDERS: &str = "--roles=api,deliver";
@@ -24,7 +24,7 @@ pub struct Cluster {
 impl Cluster {
     pub async fn new() -> Self {
         let postgres = Postgres::start().await;
-        let mut site = Site::new().await;
+        let mut site = Site::embedded();
         site.database_url = Some(postgres.url());
         Self { site, postgres }
     }

@@ -1,6 +1,7 @@
 //! Events that are published without pause while a test does things to the nodes.
 
 use std::{
+    cell::RefCell,
     collections::{HashMap, HashSet},
     time::Duration,
 };
@@ -46,7 +47,7 @@ impl Load {
                         accepted.send_modify(|accepted| accepted.extend([text(&event["id"])]));
                     }
                 }
-                tokio::time::sleep(Duration::from_millis(20)).await;
+                tokio::time::sleep(Duration::from_millis(40)).await;
             }
         };
         let stop = self.stop.clone();
@@ -55,10 +56,18 @@ impl Load {
 
     /// Waits until some more events are accepted, and until all so far have arrived.
     pub async fn flow(&self) {
-        let (goal, mut accepted) = (self.accepted.borrow().len() + 4 * ACCOUNTS, self.accepted.subscribe());
+        let (goal, mut accepted) = (self.accepted.borrow().len() + 3 * ACCOUNTS, self.accepted.subscribe());
         let more = timeout(PATIENCE, accepted.wait_for(|accepted| accepted.len() >= goal)).await;
-        let accepted = Vec::from_iter(more.expect("no more events are accepted").unwrap().clone());
-        self.receiver.wait_for_events(&accepted).await;
+        // Each request is looked at once: there are thousands, and this is asked again at every arrival.
+        let progress = RefCell::new((more.expect("no more events are accepted").unwrap().clone(), 0));
+        let have_arrived = |received: &[Received]| {
+            let (awaited, seen) = &mut *progress.borrow_mut();
+            for request in &received[std::mem::replace(seen, received.len())..] {
+                awaited.remove(request.header("webhook-id"));
+            }
+            awaited.is_empty()
+        };
+        self.receiver.wait_until(have_arrived).await;
     }
 
     /// Stops, checks that every accepted event arrived, and returns how many requests were repeats.

@@ -1,6 +1,14 @@
 //! Accepts connections, and bounds what they can cost.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    pin::{Pin, pin},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use axum::Router;
 use hyper::server::conn::http1;
@@ -10,8 +18,8 @@ use hyper_util::{
 };
 use rustix::process::{Resource, getrlimit};
 use tokio::{
-    io::AsyncReadExt,
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    net::{TcpListener, TcpStream, tcp::ReadHalf},
     sync::Semaphore,
     time::{sleep, timeout},
 };
@@ -21,6 +29,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CONNECTIONS: u64 = 8192;
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
+/// When connections run out, how long each has left to finish sending its request.
+const CROWDED_GRACE: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
 const MAX_LINGER_BYTES: u64 = 64 << 20;
 
@@ -33,13 +43,13 @@ pub async fn serve(listener: TcpListener, app: Router, stop: CancellationToken) 
         let mut wind_down = stop.child_token();
         loop {
             if room.available_permits() == 0 {
-                // Idle and half-sent connections must not lock others out: they close now, and busy ones after their answer.
+                // Idle and half-sent connections must not lock others out: they close, and busy ones after their answer.
                 std::mem::replace(&mut wind_down, stop.child_token()).cancel();
             }
             let Ok(place) = room.clone().acquire_owned().await else { return };
             match listener.accept().await {
                 Ok((socket, _)) => {
-                    let connection = serve_connection(socket, app.clone(), wind_down.child_token());
+                    let connection = serve_connection(socket, app.clone(), wind_down.child_token(), stop.clone());
                     connections.spawn(async move {
                         connection.await;
                         drop(place);
@@ -58,7 +68,7 @@ pub async fn serve(listener: TcpListener, app: Router, stop: CancellationToken) 
     timeout(SHUTDOWN_LIMIT, connections.wait()).await.ok();
 }
 
-async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: CancellationToken) {
+async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: CancellationToken, stop: CancellationToken) {
     socket.set_nodelay(true).ok();
     // A client that stops reading an answer would otherwise keep its connection for ever.
     #[cfg(target_os = "linux")]
@@ -70,8 +80,17 @@ async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: Cancell
     // A request that has begun runs to its end even if the client goes, so no operation is left half done.
     builder.half_close(true);
     {
-        let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(app)));
+        let ((reader, writer), is_cut_off) = (socket.split(), AtomicBool::new(false));
+        let io = TokioIo::new(tokio::io::join(Incoming { reader, is_cut_off: &is_cut_off }, writer));
+        let mut connection = pin!(builder.serve_connection(io, TowerToHyperService::new(app)));
         if wind_down.run_until_cancelled(connection.as_mut()).await.is_none() {
+            if !stop.is_cancelled() {
+                // One that was accepted a moment ago has not had its chance yet.
+                if timeout(CROWDED_GRACE, connection.as_mut()).await.is_ok() {
+                    return;
+                }
+                is_cut_off.store(true, Relaxed);
+            }
             connection.as_mut().graceful_shutdown();
             connection.await.ok();
             return;
@@ -79,4 +98,23 @@ async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: Cancell
     }
     // Closing with a refused body unread would reset the connection, and the client would lose the answer that says why.
     timeout(LINGER, tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink())).await.ok();
+}
+
+/// What a client sends, which the server can declare at an end. A request that has arrived whole is still answered.
+struct Incoming<'a> {
+    reader: ReadHalf<'a>,
+    is_cut_off: &'a AtomicBool,
+}
+
+impl AsyncRead for Incoming<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        match self.is_cut_off.load(Relaxed) {
+            true => Poll::Ready(Ok(())),
+            false => Pin::new(&mut self.reader).poll_read(cx, buffer),
+        }
+    }
 }

@@ -97,3 +97,28 @@ async fn json_may_nest_64_levels() {
     }
     assert_eq!(app.logged_events().await.len(), 2);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn thousands_of_stalled_connections_lock_nobody_out() {
+    allow_many_sockets();
+    let (site, receiver) = (Site::new().await, Receiver::start().await);
+    // With so few descriptors, the crowd is several times what the server can hold.
+    let server = ServerProcess::start_under(&["sh", "-c", r#"ulimit -n 1024 && exec "$@""#, "sh"], &site, &[]).await;
+    let account = server.new_account().await;
+    account.register(&receiver.url).await;
+    for opening in ["", HALF_A_HEAD, &promise(100)] {
+        let crowd_then_client = async {
+            let mut crowd = Vec::new();
+            for _ in 0..3000 {
+                crowd.push(begin_request(&server.url, opening).await);
+            }
+            let newcomer =
+                TestAccount::create(&Client::new(&server.url, Some(OPERATOR_KEY)), json!({"name": "New"})).await;
+            newcomer.get("/v1/webhooks").await.expect(200);
+            receiver.wait_for_events(&account.publish_many(10).await).await;
+        };
+        // Waiting for the crowd's own timeouts, one serverful after another, would take far longer.
+        let outcome = timeout(PATIENCE / 2, crowd_then_client).await;
+        assert!(outcome.is_ok(), "locked out by connections that sent {opening:?}");
+    }
+}

@@ -1,4 +1,8 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{
+    Json,
+    extract::{FromRequestParts, State},
+    http::{StatusCode, request::Parts},
+};
 use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
 use renderhook_service::{EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service};
 use utoipa_axum::routes;
@@ -46,8 +50,15 @@ async fn list(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
     Query(query): Query<EventQuery>,
+    mut request: Parts,
 ) -> ApiResult<Json<EventPage>> {
-    Ok(Json(service.events(&account, query).await?))
+    let may_wait = query.wait.is_some();
+    let page = service.events(&account, query).await?;
+    if may_wait {
+        // The key may have been revoked, or the account suspended, before these events were made.
+        KeyHolder::from_request_parts(&mut request, &service).await?;
+    }
+    Ok(Json(page))
 }
 
 /// Read an event and its fate at each destination

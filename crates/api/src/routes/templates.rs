@@ -142,7 +142,7 @@ async fn preview(
 
 /// List the ready-made designs
 #[utoipa::path(get, path = "/v1/gallery", operation_id = "listGallery", tag = "Templates",
-    security(("api_key" = []), ("session" = [])),
+    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
     responses((status = 200, description = "Every design.", body = List<GalleryEntry>)))]
 async fn list_gallery(_: SignedIn) -> ApiResult<Json<List<GalleryEntry>>> {
     Ok(Json(List { data: renderhook_service::gallery() }))
@@ -152,7 +152,8 @@ async fn list_gallery(_: SignedIn) -> ApiResult<Json<List<GalleryEntry>>> {
 ///
 /// Save its source and schema as a template to use it.
 #[utoipa::path(get, path = "/v1/gallery/{slug}", operation_id = "getGalleryDesign", tag = "Templates",
-    security(("api_key" = []), ("session" = [])), params(("slug" = String, Path)),
+    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
+    params(("slug" = String, Path)),
     responses((status = 200, description = "The design.", body = GalleryDesign)))]
 async fn read_design(_: SignedIn, Path(slug): Path) -> ApiResult<Json<GalleryDesign>> {
     Ok(Json(renderhook_service::gallery_design(&slug)?))

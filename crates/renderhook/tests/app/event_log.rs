@@ -85,6 +85,18 @@ async fn a_wait_outlasts_other_events_and_ends_with_its_own_its_time_or_the_serv
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_wait_gives_nothing_to_a_key_that_was_revoked_meanwhile() {
+    let app = TestApp::start().await;
+    let key = app.post("/v1/keys", json!({"name": "Follower"})).await.expect(201);
+    let request =
+        format!("GET /v1/events?wait=25 HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {}\r\n\r\n", text(&key["secret"]));
+    let mut waiting = begin_request(&app.url, request).await;
+    app.delete(&format!("/v1/keys/{}", text(&key["id"]))).await.expect(200);
+    app.publish(json!({})).await;
+    read_answer(&mut waiting).await.expect_error(401, "unauthorized");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_events_view_tells_its_fate_at_each_destination() {
     let ((app, _healthy, delivered), broken) =
         (TestApp::with_receiver(&[HOURLY_RETRIES]).await, Receiver::start().await);

@@ -168,8 +168,7 @@ async fn each_route_refuses_every_caller_that_it_does_not_name() {
         for (credential, key) in
             [("api_key", &*app.api_key), ("operator_key", OPERATOR_KEY), ("publish_key", PUBLISH_KEY)]
         {
-            // The gallery belongs to nobody, so the operator may read it too.
-            if !(route.takes(credential) || (key == OPERATOR_KEY && route.path.starts_with("/v1/gallery"))) {
+            if !route.takes(credential) {
                 route.refuse(request(Some(key)), 401).await;
             }
         }

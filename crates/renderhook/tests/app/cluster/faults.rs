@@ -20,10 +20,10 @@ async fn three_busy_nodes() -> (Cluster, [ServerProcess; 3], Load) {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_work_of_killed_nodes_resumes() {
     let (cluster, mut nodes, load) = three_busy_nodes().await;
-    for killed in 1..=2 {
+    for (killed, node) in nodes.iter_mut().enumerate().skip(1) {
         let (gate, before) = (load.receiver.hold(204), load.receiver.received().len());
         load.receiver.wait_for(before + 16).await;
-        nodes[killed].kill().await;
+        node.kill().await;
         drop(gate);
         cluster.settle(3 - killed).await;
         load.flow().await;

@@ -75,6 +75,8 @@ pub async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
         if bytes.is_empty() && body.is_end_stream() {
             return Ok(chunk);
         }
+        // Room for all that is promised, so that it is copied once. Pages that stay unwritten cost nothing.
+        bytes.reserve(chunk.len() + body.size_hint().lower() as usize);
         bytes.extend_from_slice(&chunk);
         while bytes.len() > (held.len() + 1) * SMALL_BODY {
             let room = ARRIVING_BYTES.try_acquire_many(SMALL_BODY as u32);

@@ -7,10 +7,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
 
 use crate::connection::Connection;
 
-const MAX_IDLE_CONNECTIONS: usize = 512;
+/// Enough for thousands of busy destinations, each of which would otherwise pay a handshake for every event.
+const MAX_IDLE_CONNECTIONS: u64 = 8192;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(30);
 /// A busy connection is replaced now and then, so that a changed DNS record takes effect.
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -22,17 +24,21 @@ struct Idle {
     count: usize,
 }
 
-pub(crate) struct Pool(Arc<Mutex<Idle>>);
+pub(crate) struct Pool {
+    idle: Arc<Mutex<Idle>>,
+    capacity: usize,
+}
 
 impl Pool {
     pub(crate) fn new() -> Self {
         let idle = Arc::default();
         tokio::spawn(close_unused(Arc::downgrade(&idle)));
-        Self(idle)
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self { idle, capacity: MAX_IDLE_CONNECTIONS.min(descriptors / 3) as usize }
     }
 
     pub(crate) fn take(&self, origin: &str) -> Option<Connection> {
-        let mut idle = self.0.lock();
+        let mut idle = self.idle.lock();
         let (connection, _) = idle.by_origin.get_mut(origin)?.pop()?;
         idle.count -= 1;
         Some(connection)
@@ -40,8 +46,8 @@ impl Pool {
 
     pub(crate) fn put(&self, origin: &Arc<str>, connection: Connection) {
         let now = Instant::now();
-        let mut idle = self.0.lock();
-        if idle.count < MAX_IDLE_CONNECTIONS && now - connection.opened_at < MAX_AGE {
+        let mut idle = self.idle.lock();
+        if idle.count < self.capacity && now - connection.opened_at < MAX_AGE {
             idle.count += 1;
             idle.by_origin.entry(origin.clone()).or_default().push((connection, now));
         }

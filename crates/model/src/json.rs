@@ -11,7 +11,7 @@ pub const MAX_DEPTH: usize = 64;
 /// Whether well-formed JSON nests deeper than [`MAX_DEPTH`].
 pub fn is_too_deep(json: &[u8]) -> bool {
     // Counting is many times faster than walking, and settles nearly every case.
-    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() <= MAX_DEPTH {
+    if memchr::memchr2_iter(b'{', b'[', json).nth(MAX_DEPTH).is_none() {
         return false;
     }
     let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());

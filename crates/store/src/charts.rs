@@ -152,12 +152,14 @@ impl Store {
 
     /// Removes some counts that no chart shows any more. False when none are left.
     pub async fn expire_some_counts(&self, cutoff: Time) -> Result<bool> {
-        let expired = "SELECT webhook, span, start FROM attempt_counts WHERE span + 0 = $1 AND start < $2 LIMIT 200";
+        let expired = "WHERE span + 0 = $1 AND start < $2 LIMIT 200";
+        let any = format!("SELECT start FROM attempt_counts {expired}");
         for (span, before) in [(MINUTE, cutoff.0.max(self.clock().now().0 - MINUTES_KEPT)), (HOUR, cutoff.0)] {
             let params = params![span, before - span];
-            if self.read().await?.value::<Seq>(expired, &params).await?.is_some() {
-                let sql = format!("DELETE FROM attempt_counts WHERE (webhook, span, start) IN ({expired})");
-                self.execute(&sql, &params).await?;
+            if self.read().await?.value::<Seq>(&any, &params).await?.is_some() {
+                let mut tx = self.begin().await?;
+                tx.delete_picked("attempt_counts", "webhook, span, start", expired, &params).await?;
+                tx.commit().await?;
                 return Ok(true);
             }
         }

@@ -66,9 +66,8 @@ impl Store {
         let mut tx = self.begin().await?;
         let mut removed = 0;
         for (table, key) in kind.tables() {
-            let rows = format!("SELECT {key} FROM {table} WHERE {} = $1 LIMIT $2", kind.kind());
-            removed =
-                tx.execute(&format!("DELETE FROM {table} WHERE ({key}) IN ({rows})"), &params![owner, STEP]).await?;
+            let rest = format!("WHERE {} = $1 LIMIT $2", kind.kind());
+            removed = tx.delete_picked(table, key, &rest, &params![owner, STEP]).await?;
             if removed > 0 {
                 break;
             }

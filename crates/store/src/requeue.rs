@@ -6,6 +6,7 @@ use renderhook_model::{Seq, Time, Webhook};
 use crate::{
     LaneSignal, Result, Store,
     db::{Row, params},
+    tx::Tx,
 };
 
 const STEP: i64 = 200;
@@ -14,19 +15,16 @@ impl Store {
     /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
     pub async fn replay(&self, webhook: Seq) -> Result<u64> {
         self.end_pause(webhook).await?;
-        let sql = "UPDATE deliveries SET retry_count = 0, due_at = $4 WHERE (event, webhook) IN (
-                       SELECT event, webhook FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2
-                       ORDER BY event LIMIT $3)
-                   RETURNING event";
+        let failed =
+            "SELECT event FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2 ORDER BY event LIMIT $3";
         let (mut after, mut replayed) = (0, 0);
         loop {
             let mut tx = self.begin().await?;
-            let params = params![webhook, after, STEP, tx.now];
-            let events = tx.query(sql, &params, Row::take::<Seq>).await?;
-            let Some(last) = events.iter().max() else { return Ok(replayed) };
-            tx.signal(webhook, LaneSignal::Due);
+            let events = tx.query(failed, &params![webhook, after, STEP], Row::take::<Seq>).await?;
+            let Some(last) = events.last() else { return Ok(replayed) };
+            replayed += tx.queue_afresh(webhook, events.iter().copied()).await?;
             tx.commit().await?;
-            (after, replayed) = (*last, replayed + events.len() as u64);
+            after = *last;
         }
     }
 
@@ -43,8 +41,6 @@ impl Store {
                        AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
                        AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
                        AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4)";
-        let queue = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}
-                     ON CONFLICT (event, webhook) DO UPDATE SET retry_count = 0, due_at = excluded.due_at";
         let (mut after, mut recovered) = (since.0.saturating_sub(1), 0);
         loop {
             let mut tx = self.begin().await?;
@@ -53,11 +49,20 @@ impl Store {
             let read = |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<String>()?));
             let mut events = tx.query(missing, &params![account, after, end, webhook.seq], read).await?;
             events.retain(|(_, kind)| webhook.events.contains(kind));
-            let rows: Vec<_> = events.iter().map(|(event, _)| params![*event, webhook.seq, 0, tx.now]).collect();
-            recovered += tx.execute_rows(queue, &rows).await?;
-            tx.signal(webhook.seq, LaneSignal::Due);
+            recovered += tx.queue_afresh(webhook.seq, events.into_iter().map(|(event, _)| event)).await?;
             tx.commit().await?;
             after = end;
         }
+    }
+}
+
+impl Tx<'_> {
+    /// Due now, with all their attempts before them.
+    async fn queue_afresh(&mut self, webhook: Seq, events: impl Iterator<Item = Seq>) -> Result<u64> {
+        let rows: Vec<_> = events.map(|event| params![event, webhook, 0, self.now]).collect();
+        self.signal(webhook, LaneSignal::Due);
+        let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}
+                   ON CONFLICT (event, webhook) DO UPDATE SET retry_count = 0, due_at = excluded.due_at";
+        self.execute_rows(sql, &rows).await
     }
 }

@@ -5,6 +5,7 @@
 //! `WHERE (a, b) IN {rows}`. SQLite runs it once a row, which is its fastest way; PostgreSQL gets arrays.
 //! PostgreSQL's `sum` is not an integer: write `CAST(sum(x) AS BIGINT)`.
 
+mod checkpoints;
 mod postgres;
 mod sqlite;
 mod value;
@@ -91,7 +92,7 @@ impl Conn {
 
     pub(crate) async fn commit(&mut self) -> Result<()> {
         match self {
-            Self::Sqlite(conn) => conn.script("COMMIT"),
+            Self::Sqlite(conn) => conn.commit(),
             Self::Postgres(conn) => conn.commit().await,
         }
     }
@@ -139,6 +140,21 @@ impl Conn {
 
     pub(crate) async fn execute_rows<const N: usize>(&mut self, sql: &str, rows: &[[Value<'_>; N]]) -> Result<u64> {
         Ok(self.run(sql, Params::Rows { values: rows.as_flattened(), width: N }).await?.changed)
+    }
+
+    /// Deletes the rows that `rest` (a WHERE and a LIMIT) picks. It takes two statements because, for a key of several
+    /// columns, SQLite answers `(a, b) IN (SELECT …)` by scanning the whole table.
+    pub(crate) async fn delete_picked(
+        &mut self,
+        table: &str,
+        key: &str,
+        rest: &str,
+        params: &[Value<'_>],
+    ) -> Result<u64> {
+        let picked = self.run(&format!("SELECT {key} FROM {table} {rest}"), Params::One(params)).await?.rows;
+        let values: Vec<_> = picked.iter().flat_map(|row| row.0.as_slice()).map(Cell::as_value).collect();
+        let keys = Params::Rows { values: &values, width: key.split(',').count() };
+        Ok(self.run(&format!("DELETE FROM {table} WHERE ({key}) IN {{rows}}"), keys).await?.changed)
     }
 
     /// `rows` must be distinct; the result is in no particular order.

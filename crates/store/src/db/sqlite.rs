@@ -10,6 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use rusqlite::{
     Connection, ErrorCode, ToSql,
+    config::DbConfig,
     types::{Assign, ValueRef},
 };
 use tokio::{
@@ -17,7 +18,7 @@ use tokio::{
     task::block_in_place,
 };
 
-use super::{Cell, Output, Params, Row, Value, numbered};
+use super::{Cell, Output, Params, Row, Value, checkpoints::Checkpoints, numbered};
 use crate::{Error, Result};
 
 const READERS: usize = 6;
@@ -42,6 +43,7 @@ pub(crate) struct Sqlite {
     writer: Arc<Pool>,
     /// Proves that this is the only node, which can therefore resume unfinished work at once.
     lock: File,
+    checkpoints: Arc<Checkpoints>,
 }
 
 impl Sqlite {
@@ -52,16 +54,19 @@ impl Sqlite {
             TryLockError::Error(error) => error.into(),
         })?;
         let writer = Pool::open(path, 1, WRITER_SETTINGS)?;
-        Ok(Self { readers: Pool::open(path, READERS, READER_SETTINGS)?, writer, lock })
+        let checkpoints = Checkpoints::start(Connection::open(path)?)?;
+        Ok(Self { checkpoints, readers: Pool::open(path, READERS, READER_SETTINGS)?, writer, lock })
     }
 
     pub(super) async fn begin(&self) -> Result<Conn> {
         let mut conn = self.writer.get().await?;
         conn.script("BEGIN IMMEDIATE")?;
+        conn.checkpoints = Some(self.checkpoints.clone());
         Ok(conn)
     }
 
     pub(super) fn close(&self) {
+        self.checkpoints.stop();
         // The writer goes last, and so folds the log into the main file.
         for pool in [&self.readers, &self.writer] {
             pool.turns.close();
@@ -81,6 +86,8 @@ impl Pool {
         let open = |_| {
             let connection = Connection::open(path)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
+            // Otherwise a statement is planned again whenever a parameter such as its LIMIT is bound.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             connection.set_prepared_statement_cache_capacity(256);
             connection.execute_batch(settings)?;
             Ok(connection)
@@ -93,13 +100,15 @@ impl Pool {
         let closed = || Error::unavailable("it is closed");
         let turn = self.turns.clone().acquire_owned().await.map_err(|_| closed())?;
         let connection = self.idle.lock().pop().ok_or_else(closed)?;
-        Ok(Conn { connection: Some(Box::new(connection)), pool: self.clone(), _turn: turn })
+        Ok(Conn { connection: Some(Box::new(connection)), pool: self.clone(), checkpoints: None, _turn: turn })
     }
 }
 
 pub(crate) struct Conn {
     connection: Option<Box<Connection>>,
     pool: Arc<Pool>,
+    /// Set on the writing connection.
+    checkpoints: Option<Arc<Checkpoints>>,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -114,7 +123,15 @@ impl Conn {
         self.blocking(|connection| Ok(connection.execute_batch(sql)?))
     }
 
+    pub(super) fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")?;
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.start_if_due());
+        Ok(())
+    }
+
     pub(super) fn run(&mut self, sql: &str, params: Params<'_>) -> Result<Output> {
+        let (Params::One(values) | Params::Rows { values, .. }) = params;
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.count(values));
         // To SQLite `$2` is a name, numbered by where it first stands; `?2` is the second parameter.
         let sql = sql.replace('$', "?");
         self.blocking(|connection| match params {

@@ -61,6 +61,17 @@ pub(crate) enum Cell {
     Blob(Vec<u8>),
 }
 
+impl Cell {
+    pub(super) fn as_value(&self) -> Value<'_> {
+        match self {
+            Self::Null => Value::Int(None),
+            Self::Int(number) => number.into_value(),
+            Self::Text(text) => text.into_value(),
+            Self::Blob(bytes) => bytes.as_slice().into_value(),
+        }
+    }
+}
+
 pub(crate) trait FromCell: Sized {
     fn from_cell(cell: Cell) -> Option<Self>;
 }

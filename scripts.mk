@@ -22,7 +22,9 @@ script-lint: script-deps
 	.venv/bin/mypy
 
 # The tests that need the Rust verifier or the server are in crates/renderhook/tests/app.
+# The dashboard's tests drive the binary that the Rust tests build.
 script-test: script-deps
+	cargo test --locked --workspace --no-run --quiet
 	node --test sdk/tests/verify-third.test.mjs
 	node --test --test-concurrency=2 crates/dashboard/tests/*.test.mjs
 	PYTHONPATH=sdk/python .venv/bin/python -m unittest discover --start-directory sdk/tests

@@ -32,9 +32,9 @@ const WRITER_SETTINGS: &str = "
     -- Erased rows are overwritten wherever that costs no extra write.
     PRAGMA secure_delete = FAST;
     -- Hot pages are copied from the log once a checkpoint, so fewer checkpoints are less work.
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA wal_autocheckpoint = 6000;
     PRAGMA journal_size_limit = 67108864;
-    PRAGMA cache_size = -16384;
+    PRAGMA cache_size = -8192;
     PRAGMA temp_store = MEMORY;";
 const READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1024;";
 

@@ -8,6 +8,7 @@ test: tools lint rust-test script-test
 demo:
 	@scripts/install-tools.sh browser fonts
 	cargo run --locked --bin renderhook -- demo
+	@printf "\nThe program is target/debug/renderhook. For a fast one on your PATH: cargo install --locked --path crates/renderhook\n"
 
 tools:
 	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pdf-tools node python shellcheck
@@ -25,4 +26,4 @@ rust-test: script-deps
 	cargo test --locked --workspace
 	scripts/postgres.sh with cargo test --locked --workspace --test app -- --skip cluster::
 
--include scripts.mk bench/bench.mk dist.mk
+include scripts.mk bench/bench.mk dist.mk

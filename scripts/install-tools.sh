@@ -52,6 +52,16 @@ packages_of() {
     esac
 }
 
+# Some distributions still ship a Node.js that the browser tests refuse, and no package of theirs can mend that.
+check_node_version() {
+    if has node && [ "$(node -p 'parseInt(process.versions.node)')" -lt 20 ]; then
+        printf 'The tests need Node.js 20 or later, and this is %s. Run this, then try again:\n\n    %s\n\n' \
+            "$(node --version)" "sudo npm install --global n && sudo n lts" >&2
+        exit 1
+    fi
+}
+case " $* " in *" node "*) trap check_node_version EXIT ;; esac
+
 missing=()
 for tool in "$@"; do is_installed "$tool" || missing+=("$tool"); done
 [ ${#missing[@]} -gt 0 ] || exit 0

@@ -178,6 +178,10 @@ impl Service {
         request: NewTemplateVersion,
     ) -> Result<TemplateContent> {
         let content = TemplateContent { source: request.source, schema: request.schema };
+        // `true` and `false` are JSON Schemas too, but say nothing about data and give the editor no form.
+        if content.schema_text().is_some_and(|schema| !schema.starts_with('{')) {
+            return Err(Error::invalid("schema", "wrong type", "Send a JSON object as the schema, or leave it out."));
+        }
         if content.source.is_empty() {
             return Err(Error::invalid_value("source", "Give the template a source."));
         }

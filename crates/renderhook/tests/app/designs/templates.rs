@@ -99,6 +99,7 @@ async fn a_broken_template_is_not_saved() {
         (json!({"source": "<p>\n  {% if %}"}), "template_syntax_error", "source"),
         (json!({"source": ""}), "invalid_request", "source"),
         (json!({"source": "x", "schema": {"type": "text"}}), "invalid_request", "schema/type"),
+        (json!({"source": "x", "schema": false}), "invalid_request", "schema"),
         (json!({"source": "x", "tags": ["a\nb"]}), "invalid_request", "tags.0"),
         (json!({"source": "x", "name": ""}), "invalid_request", "name"),
     ] {

@@ -149,12 +149,7 @@ impl Options {
     }
 
     pub fn browser(&self) -> Result<PathBuf> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let on_path = ["chromium-headless-shell", "chrome-headless-shell", "chromium", "google-chrome"]
-            .into_iter()
-            .flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)))
-            .find(|file| file.is_file());
-        self.browser.clone().or(on_path).context("no Chromium on PATH; name one with --browser")
+        renderhook_render::find_browser(self.browser.as_deref()).context("no Chromium found; name one with --browser")
     }
 
     pub fn scratch_folder(&self) -> Result<TempDir> {

@@ -42,7 +42,7 @@ const SPECIAL_GLOBAL_V6: &[Ipv6Net] = &[
     v6(0x3fff, 0, 0, 20),     // documentation
 ];
 
-pub fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => address != AZURE_PLATFORM && !SPECIAL_V4.iter().any(|net| net.contains(&address)),
         IpAddr::V6(address) if NAT64.contains(&address) => {

@@ -10,7 +10,6 @@ mod resolve;
 mod target;
 mod tls;
 
-pub use address::is_public;
 pub use exchange::{Answer, Egress, Failure, Limits, Reason, Request};
 pub use ipnet::IpNet;
 pub use policy::Refusal;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::{Target, is_public};
+use crate::{Target, address::is_public};
 
 /// Why the policy turns a URL down. The messages are shown to users.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

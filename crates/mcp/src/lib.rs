@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::Body,
+    body::{Body, Bytes},
     extract::{Request, State},
     http::Uri,
     response::{IntoResponse, Response},
@@ -29,6 +29,7 @@ use rmcp::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
+use serde::Deserialize;
 
 /// Room for the largest brand asset in base64.
 const MAX_BODY_BYTES: usize = 14 << 20;
@@ -59,9 +60,9 @@ async fn answer(
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_BODY_BYTES);
-    let assistant = Assistant { service, account };
+    let message = Message { assistant: Assistant { service, account }, body: body.clone() };
     let transport =
-        StreamableHttpService::new(move || Ok(assistant.clone()), Arc::new(NeverSessionManager::default()), config);
+        StreamableHttpService::new(move || Ok(message.clone()), Arc::new(NeverSessionManager::default()), config);
     Ok(transport.handle(Request::from_parts(head, Body::from(body))).await.into_response())
 }
 
@@ -72,7 +73,26 @@ struct Assistant {
     account: Account,
 }
 
-impl ServerHandler for Assistant {
+/// One request. Its body is kept because the protocol's library sorts keys and rounds long numbers.
+#[derive(Clone)]
+struct Message {
+    assistant: Assistant,
+    body: Bytes,
+}
+
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(borrow)]
+    params: CallParameters<'a>,
+}
+
+#[derive(Deserialize)]
+struct CallParameters<'a> {
+    #[serde(borrow)]
+    arguments: Option<tool::Given<'a>>,
+}
+
+impl ServerHandler for Message {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("renderhook", env!("CARGO_PKG_VERSION")))
@@ -94,6 +114,8 @@ impl ServerHandler for Assistant {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = tools::ALL.iter().find(|tool| tool.definition.name == request.name);
         let tool = tool.ok_or_else(|| ErrorData::invalid_params("There is no such tool. See tools/list.", None))?;
-        Ok(tool.call(self.clone(), request.arguments.unwrap_or_default()).await.into())
+        let call: Call = serde_json::from_slice(&self.body)
+            .map_err(|_| ErrorData::invalid_params("Send params.arguments once, as an object.", None))?;
+        Ok(tool.call(self.assistant.clone(), call.params.arguments.unwrap_or_default()).await.into())
     }
 }

@@ -1,20 +1,23 @@
 //! Makes a tool of an operation. Its arguments are the API's request type, and so is their schema.
 
-use std::pin::Pin;
+use std::{collections::BTreeMap, pin::Pin};
 
 use renderhook_service::{Error, Result, input::parse_json};
 use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use utoipa::ToSchema;
 
 use crate::Assistant;
 
+/// Each as it was written, so that data keeps the order of its keys and the digits of its numbers.
+pub(crate) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Running = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
+type Run = dyn Fn(Assistant, Given) -> Result<Running> + Send + Sync;
 
 pub(crate) struct Tool {
     pub(crate) definition: rmcp::model::Tool,
-    run: Box<dyn Fn(Assistant, JsonObject) -> Result<Running> + Send + Sync>,
+    run: Box<Run>,
 }
 
 /// A further text argument, for what the API has in its path or a header.
@@ -27,11 +30,11 @@ pub(crate) enum Extra {
 
 impl Extra {
     /// Empty if there is none.
-    fn take_from(self, arguments: &mut JsonObject) -> Result<String> {
+    fn take_from(self, arguments: &mut Given) -> Result<String> {
         let (Self::Required(name) | Self::Optional(name)) = self else { return Ok(String::new()) };
-        match (arguments.remove(name), self) {
-            (Some(Value::String(text)), _) => Ok(text),
-            (None | Some(Value::Null), Self::Optional(_)) => Ok(String::new()),
+        match (arguments.remove(name).map(|value| serde_json::from_str(value.get())), self) {
+            (Some(Ok(Some(text))), _) => Ok(text),
+            (None | Some(Ok(None)), Self::Optional(_)) => Ok(String::new()),
             (None, _) => Err(Error::invalid(name, "missing field", format!("Add the field {name}."))),
             _ => Err(Error::invalid(name, "wrong type", format!("Send a string for {name}."))),
         }
@@ -50,9 +53,10 @@ impl Tool {
         Answer: Serialize,
         Operation: Future<Output = Result<Answer>> + Send + 'static,
     {
-        let run = move |assistant, mut arguments: JsonObject| -> Result<Running> {
+        let run = move |assistant, mut arguments: Given| -> Result<Running> {
             let extra = extra.take_from(&mut arguments)?;
-            let running = operation(assistant, extra, parse_json(Value::Object(arguments).to_string().as_bytes())?);
+            let request = parse_json(&serde_json::to_vec(&arguments).map_err(Error::internal)?)?;
+            let running = operation(assistant, extra, request);
             Ok(Box::pin(async { serde_json::to_value(running.await?).map_err(Error::internal) }))
         };
         let only_reads = ["get_", "list_", "preview_"].iter().any(|verb| name.starts_with(verb));
@@ -63,7 +67,7 @@ impl Tool {
     }
 
     /// A refusal is a result too, so that the assistant reads it and corrects its call.
-    pub(crate) async fn call(&self, assistant: Assistant, arguments: JsonObject) -> CallToolResult {
+    pub(crate) async fn call(&self, assistant: Assistant, arguments: Given<'_>) -> CallToolResult {
         match async { (self.run)(assistant, arguments)?.await }.await {
             Ok(answer) => CallToolResult::structured(answer),
             Err(Error { code, message, details, retry_after_seconds, cause, .. }) => {

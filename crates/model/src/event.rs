@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{EventId, Time};
+use crate::{EventId, JobId, JobOutput, JobStatus, Time};
 
 pub const RENDER_CANCELLED: &str = "render.cancelled";
 pub const RENDER_FAILED: &str = "render.failed";
@@ -58,21 +58,21 @@ impl EventHead {
     }
 }
 
-/// The `data` of a render event. `output` is `pdf` or `image`, and `state` is the job's final status.
-pub fn job_event_data(public_url: &str, output: &str, job_id: &str, state: &str, reference: Option<&str>) -> Bytes {
+/// The `data` of a render event. `state` is the job's final status.
+pub fn job_event_data(public_url: &str, id: JobId, state: JobStatus, reference: Option<&str>) -> Bytes {
     #[derive(Serialize)]
     struct Data<'a> {
         job: Job<'a>,
     }
     #[derive(Serialize)]
     struct Job<'a> {
-        id: &'a str,
-        state: &'a str,
-        output: &'a str,
+        id: JobId,
+        state: JobStatus,
+        output: JobOutput,
         url: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         reference: Option<&'a str>,
     }
-    let job = Job { id: job_id, state, output, url: format!("{public_url}/v1/{output}/{job_id}"), reference };
+    let job = Job { id, state, output: id.output, url: format!("{public_url}{}", id.path()), reference };
     serde_json::to_vec(&Data { job }).expect("strings serialise").into()
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::{
     ToSchema,
     openapi::{ObjectBuilder, RefOr, Schema, Type},
@@ -127,6 +127,16 @@ pub struct Credits {
     pub renews_at: Time,
 }
 
+impl JobId {
+    /// The job that test events name. It does not exist.
+    pub const SAMPLE: Self = Self { output: JobOutput::Pdf, seq: 0, salt: 0 };
+
+    /// Where the API serves it.
+    pub fn path(self) -> String {
+        format!("/v1/{}/{self}", self.output)
+    }
+}
+
 impl JobStatus {
     /// The event that says a job has ended this way. `None` while it is live.
     pub fn event_type(self) -> Option<&'static str> {
@@ -176,6 +186,12 @@ impl FromStr for JobId {
 impl Serialize for JobId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

@@ -1,7 +1,8 @@
-//! What is asked of JSON that is kept as the sender wrote it.
+//! What is asked of JSON beyond what serde does.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
@@ -46,6 +47,25 @@ pub fn fingerprint(json: &RawValue) -> [u8; 32] {
         hash.update(text);
     }
     hash.finalize().into()
+}
+
+/// For `#[serde(deserialize_with = "object")]` on a field that is a struct, which serde would also fill from an array.
+pub fn object<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    struct Object<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Object<T> {
+        type Value = T;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<T, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(members))
+        }
+    }
+
+    deserializer.deserialize_map(Object(PhantomData))
 }
 
 #[cfg(test)]

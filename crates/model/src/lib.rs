@@ -1,12 +1,15 @@
-//! Ids, events, destinations and the pure delivery rules. Nothing here reads a clock but [`Clock`].
+//! Ids, events, destinations, the pure delivery rules and the small parsers. Nothing here reads a clock but [`Clock`].
 
 mod account;
 mod brand;
+pub mod cursor;
 mod delivery;
+pub mod download_token;
 mod event;
 mod id;
 mod job;
 pub mod json;
+mod length;
 mod pace;
 mod retry;
 mod template;
@@ -20,6 +23,7 @@ pub use delivery::*;
 pub use event::*;
 pub use id::*;
 pub use job::*;
+pub use length::Length;
 pub use pace::*;
 pub use retry::*;
 pub use template::*;

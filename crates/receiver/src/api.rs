@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
+use renderhook_model::JobId;
 use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -164,6 +165,10 @@ impl Api {
 
     pub fn get(&self, segments: &[&str]) -> RequestBuilder {
         self.request(Method::GET, segments)
+    }
+
+    pub fn get_job(&self, id: JobId) -> RequestBuilder {
+        self.get(&[id.output.as_str(), &id.to_string()])
     }
 
     pub fn post(&self, segments: &[&str]) -> RequestBuilder {

@@ -114,7 +114,7 @@ impl Collector {
             _ => Duration::ZERO,
         };
         let outcome = decide(result, task.tries, task.faults);
-        let job = task.job.as_str();
+        let job = &task.job.to_string();
         match &outcome {
             Outcome::Collected { .. } => tracing::info!(job, "collected"),
             Outcome::Failed { why } => tracing::warn!(job, why, "not collected"),
@@ -129,14 +129,14 @@ impl Collector {
 
     /// Each try starts from the job, so it always holds a fresh link.
     async fn collect(&self, task: &Task) -> Result<PathBuf, Setback> {
-        let job: Job = self.api.json(self.api.get(&task.job.route())).await.map_err(job_setback)?;
+        let job: Job = self.api.json(self.api.get_job(task.job)).await.map_err(job_setback)?;
         if job.is_live() {
             return Err(Setback::Fault("the job has not ended".to_owned()));
         }
         if let Some(why) = job.failure() {
             return Err(Setback::Final(why));
         }
-        let file = self.out.join(task.job.as_str()).with_extension(job.extension());
+        let file = self.out.join(task.job.to_string()).with_extension(job.extension());
         let download = Download::to(&file).map_err(DownloadError::Disk).map_err(download_setback)?;
         download.save(&self.api, &job).await.map_err(download_setback)?;
         if let Some(program) = &self.program {

@@ -1,10 +1,9 @@
 //! Reads a verified body, and decides whether there is a job to collect.
 
 use bytes::Bytes;
+use renderhook_model::{JobId, RENDER_EVENTS};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-
-use crate::JobId;
 
 const MAX_NAME_BYTES: usize = 255;
 
@@ -51,9 +50,9 @@ impl Event {
         if !(1..=MAX_NAME_BYTES).contains(&id.len()) || kind.len() > MAX_NAME_BYTES {
             return None;
         }
-        let subject = if matches!(kind.as_str(), "render.succeeded" | "render.failed" | "render.cancelled") {
+        let subject = if RENDER_EVENTS.contains(&kind.as_str()) {
             match data.and_then(|data| serde_json::from_str::<RenderData>(data.get()).ok()) {
-                Some(data) if data.job.id.is_sample() => Subject::Test,
+                Some(data) if data.job.id == JobId::SAMPLE => Subject::Test,
                 Some(data) => Subject::Job(data.job.id),
                 None => Subject::MalformedJob,
             }
@@ -76,7 +75,7 @@ mod tests {
     #[test]
     fn only_a_render_event_with_a_plain_job_id_is_collected() {
         let id = format!("image_{}", "0a".repeat(16));
-        assert_eq!(subject("render.failed", &id), Subject::Job(id.clone().try_into().unwrap()));
+        assert_eq!(subject("render.failed", &id), Subject::Job(id.parse().unwrap()));
         assert_eq!(subject("invoice.paid", &id), Subject::OtherType);
         assert_eq!(subject("render.succeeded", &format!("pdf_{}", "0".repeat(32))), Subject::Test);
         for id in ["", "../keys", "pdf_", &format!("pdf_{}/../x", "a".repeat(27)), &id.to_uppercase()] {

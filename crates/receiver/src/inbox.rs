@@ -7,13 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use renderhook_model::JobId;
 use rusqlite::{Connection, OpenFlags, params};
 use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::event::{Event, Subject};
+use crate::since_epoch;
 use crate::writer::Writer;
-use crate::{JobId, since_epoch};
+
 
 const DATABASE: &str = "inbox.sqlite";
 const LOCK: &str = "inbox.lock";
@@ -103,7 +105,7 @@ impl Inbox {
         let arrival = self.arrival.clone();
         let insert = move |connection: &Connection| {
             let (state, job, detail) = match &event.subject {
-                Subject::Job(job) => ("waiting", Some(job.as_str()), None),
+                Subject::Job(job) => ("waiting", Some(job.to_string()), None),
                 Subject::Test => ("noted", None, Some("a test event")),
                 Subject::OtherType => ("noted", None, None),
                 Subject::MalformedJob => ("failed", None, Some("the event names no well-formed job")),
@@ -134,7 +136,7 @@ impl Inbox {
                 Ok(Task {
                     seq: row.get(0)?,
                     event_id: row.get(1)?,
-                    job: row.get::<_, String>(2)?.try_into().map_err(|_| rusqlite::Error::InvalidQuery)?,
+                    job: row.get::<_, String>(2)?.parse().map_err(|_| rusqlite::Error::InvalidQuery)?,
                     tries: row.get(3)?,
                     faults: row.get(4)?,
                     due_in: Duration::from_millis(row.get::<_, i64>(5)?.unsigned_abs()),

@@ -1,37 +1,7 @@
 //! The parts of a job that collecting its file needs. Other fields are ignored.
 
+use renderhook_model::JobId;
 use serde::Deserialize;
-
-/// `pdf_` or `image_` and 32 lowercase hex digits, and so safe in a route and as a file name.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
-pub struct JobId(String);
-
-impl TryFrom<String> for JobId {
-    type Error = &'static str;
-
-    fn try_from(id: String) -> Result<JobId, Self::Error> {
-        let digits = id.strip_prefix("pdf_").or_else(|| id.strip_prefix("image_")).unwrap_or_default();
-        let is_hex = digits.len() == 32 && digits.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-        if is_hex { Ok(JobId(id)) } else { Err("not a job id") }
-    }
-}
-
-impl JobId {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// The job's path below `/v1`.
-    pub fn route(&self) -> [&str; 2] {
-        [if self.0.starts_with("pdf_") { "pdf" } else { "image" }, &self.0]
-    }
-
-    /// Test events name the all-zero job.
-    pub(crate) fn is_sample(&self) -> bool {
-        self.0.bytes().rev().take(32).all(|digit| digit == b'0')
-    }
-}
 
 #[derive(Deserialize)]
 pub struct Job {

@@ -22,7 +22,7 @@ pub use collector::Collector;
 pub use download::{Download, DownloadError};
 pub use endpoint::endpoint;
 pub use inbox::{Entry, Inbox, InboxError, InboxReport, Status};
-pub use job::{Job, JobId};
+pub use job::Job;
 pub use program::Program;
 
 /// The clock that signatures are made and judged by.

@@ -1,7 +1,5 @@
 //! The user's program, which runs for each collected file.
 
-use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -20,15 +18,8 @@ pub struct Program {
 impl Program {
     /// Looks a bare name up on `PATH`. A typo shows at start-up, not at the first file.
     pub fn find(name: &Path, time_limit: Duration) -> io::Result<Program> {
-        let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
-        let folders = if is_bare { env::var_os("PATH").unwrap_or_default() } else { OsString::new() };
-        let can_run =
-            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-        let path = env::split_paths(&folders).map(|folder| folder.join(name)).find(can_run).ok_or_else(|| {
-            io::Error::other(
-                "no such executable; give one program without arguments, as ./NAME if it is in this folder",
-            )
-        })?;
+        let advice = "no such executable; give one program without arguments, as ./NAME if it is in this folder";
+        let path = which::which(name).map_err(|_| io::Error::other(advice))?;
         Ok(Program { path: std::path::absolute(path)?, time_limit })
     }
 
@@ -38,7 +29,7 @@ impl Program {
         // Our own variables hold the key and the secrets.
         let inherited = env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"RENDERHOOK_"));
         command.env_clear().envs(inherited).arg(file).stdin(Stdio::null()).process_group(0);
-        command.env("RENDERHOOK_EVENT_ID", event_id).env("RENDERHOOK_JOB_ID", job.id.as_str());
+        command.env("RENDERHOOK_EVENT_ID", event_id).env("RENDERHOOK_JOB_ID", job.id.to_string());
         command.env("RENDERHOOK_JOB_REFERENCE", job.reference.as_deref().unwrap_or_default());
 
         let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;

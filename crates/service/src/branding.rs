@@ -55,7 +55,7 @@ pub(crate) fn check_embedded_size(kit: &BrandKit, html: &str) -> Result<()> {
 
 impl Service {
     /// Replaces each reference to one of the account's brand assets with the file.
-    pub async fn embed_brand_assets(&self, account: Seq, html: String) -> Result<String> {
+    pub(crate) async fn embed_brand_assets(&self, account: Seq, html: String) -> Result<String> {
         let (mut files, mut embedded_bytes) = (HashMap::new(), 0);
         let (mut embedded, mut copied_to) = (String::new(), 0);
         for (start, id) in references(&html) {

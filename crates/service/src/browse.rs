@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use renderhook_model::{Account, Attempt, Seq, Time, Webhook};
+use renderhook_model::{Account, Attempt, Seq, Time, Webhook, cursor};
 pub use renderhook_store::{BacklogSize, Capped, EventSummary, QueueSize, Undelivered};
 
 use crate::{
     Page, PageQuery, Recovery, Result, Service, accounts::MAX_NAME_LENGTH, event_types::check_type_name,
-    input::check_line, page::cursor_at,
+    input::check_line,
 };
 
 /// Where counting stops, for one figure and for each of a list.
@@ -104,7 +104,7 @@ impl Service {
         kind.iter().try_for_each(|kind| check_type_name("type", kind))?;
         let before = page.position()?.or(until.map(|until| until.0)).unwrap_or(Seq::MAX);
         let (data, next) = self.store.events_before(account.seq, before, kind, page.limit()).await?;
-        Ok(Page { data, next_cursor: next.map(cursor_at) })
+        Ok(Page { data, next_cursor: next.map(cursor::write) })
     }
 
     /// For the operator.

@@ -57,7 +57,7 @@ pub struct Preview {
 
 impl Service {
     /// Every fault of a template or its data is found here, before there is a job.
-    pub async fn compose(&self, account: &Account, input: DocumentInput<'_>) -> Result<Document> {
+    pub(crate) async fn compose(&self, account: &Account, input: DocumentInput<'_>) -> Result<Document> {
         let DocumentInput { html, data, template_id: id, version, brand_kit_id } = input;
         let missing = |field, message| Err(Error::invalid(field, "missing field", message));
         let data = data.map(RawValue::get);

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use renderhook_model::{Account, EventDelivery, EventId, Time};
+use renderhook_model::{Account, EventDelivery, EventId, Time, cursor};
 use renderhook_store::{EventFilter, StoredEvent, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id, page::cursor_at};
+use crate::{Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id};
 
 const MAX_WAIT_SECONDS: u64 = 25;
 
@@ -76,7 +76,7 @@ impl Service {
             let left = deadline.saturating_duration_since(tokio::time::Instant::now());
             if !events.is_empty() || left.is_zero() || self.wait_up_to(left, watcher.changed()).await.is_none() {
                 let data = events.iter().map(parse_body).collect::<Result<_>>()?;
-                return Ok(EventPage { data, next_cursor: cursor_at(after) });
+                return Ok(EventPage { data, next_cursor: cursor::write(after) });
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The ready-made designs, as the API shows them.
 
-use renderhook_template::gallery::{self, Design, Output};
+use renderhook_model::JobOutput;
+use renderhook_template::gallery::{self, Design};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -12,8 +13,8 @@ pub struct GalleryEntry {
     pub slug: &'static str,
     pub name: &'static str,
     pub description: &'static str,
-    /// `pdf` or `image`: what it is meant to become.
-    pub output: &'static str,
+    /// What it is meant to become.
+    pub output: JobOutput,
     /// Of one page, in pixels. Give these as `image.width` and `image.height`; a PDF needs no options.
     pub width: u32,
     pub height: u32,
@@ -32,8 +33,7 @@ pub struct GalleryDesign {
 }
 
 fn entry(design: &Design) -> GalleryEntry {
-    let Design { slug, name, description, width, height, .. } = *design;
-    let output = if design.output == Output::Pdf { "pdf" } else { "image" };
+    let Design { slug, name, description, output, width, height, .. } = *design;
     GalleryEntry { slug, name, description, output, width, height }
 }
 

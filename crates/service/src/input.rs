@@ -87,7 +87,7 @@ fn in_json_terms(expected: Option<&str>) -> String {
 }
 
 /// With `#[serde(default, deserialize_with = "present")]`: a field that may be left out, but is not null by that.
-pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> std::result::Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)

@@ -1,6 +1,6 @@
 //! Pages of a list, and the cursors between them.
 
-use renderhook_model::Seq;
+use renderhook_model::{Seq, cursor};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -58,17 +58,12 @@ impl PageQuery {
         let mut data = fetch(self.position()?.unwrap_or(Seq::MAX), self.limit() + 1).await?;
         let has_more = data.len() > self.limit() as usize;
         data.truncate(self.limit() as usize);
-        Ok(Page { next_cursor: data.last().filter(|_| has_more).map(seq).map(cursor_at), data })
+        Ok(Page { next_cursor: data.last().filter(|_| has_more).map(seq).map(cursor::write), data })
     }
 }
 
-pub(crate) fn cursor_at(position: Seq) -> String {
-    format!("c{position:016x}")
-}
-
-fn parse_cursor(cursor: &str) -> Result<Seq> {
-    let position = cursor.strip_prefix('c').and_then(|hex| Seq::from_str_radix(hex, 16).ok());
-    position.filter(|position| cursor_at(*position) == cursor).ok_or_else(|| {
+fn parse_cursor(text: &str) -> Result<Seq> {
+    cursor::read(text).ok_or_else(|| {
         Error::new(400, "invalid_cursor", "Send a next_cursor exactly as it was given, or leave it out to start again.")
     })
 }

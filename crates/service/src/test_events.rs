@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use renderhook_model::{ATTEMPT_TIMEOUT, Account, Attempt, job_event_data};
+use renderhook_model::{ATTEMPT_TIMEOUT, Account, Attempt, JobId, JobStatus, job_event_data};
 use renderhook_store::{TestQueued, Topic};
 
 use crate::{Error, Found, Result, Service};
-
-const TEST_JOB_ID: &str = "pdf_00000000000000000000000000000000";
 
 pub enum TestOutcome {
     Finished(Attempt),
@@ -18,7 +16,7 @@ impl Service {
     pub async fn send_test_event(&self, account: &Account, id: &str) -> Result<TestOutcome> {
         let webhook = self.webhook(account, id).await?.seq;
         let mut watcher = self.store.watch(Topic::Test(webhook));
-        let data = job_event_data(&self.config.public_url, "pdf", TEST_JOB_ID, "succeeded", None);
+        let data = job_event_data(&self.config.public_url, JobId::SAMPLE, JobStatus::Succeeded, None);
         let queued = match self.store.queue_test(webhook, &data).await?.or_not_found()? {
             TestQueued::Now(queued) => queued,
             TestQueued::Already => return Ok(TestOutcome::UnderWay),

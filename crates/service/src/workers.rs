@@ -45,7 +45,7 @@ impl Service {
     }
 
     /// `None` if time runs out or the server is stopping: a request that only waits must not hold that up.
-    pub async fn wait_up_to<T>(&self, limit: Duration, wait: impl Future<Output = T>) -> Option<T> {
+    pub(crate) async fn wait_up_to<T>(&self, limit: Duration, wait: impl Future<Output = T>) -> Option<T> {
         self.workers.stopping.run_until_cancelled(tokio::time::timeout(limit, wait)).await?.ok()
     }
 

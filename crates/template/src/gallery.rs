@@ -1,11 +1,6 @@
 //! Ready-made designs. Each takes a brand kit and looks right without one.
 
-/// What a design is meant to become.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    Pdf,
-    Image,
-}
+use renderhook_model::JobOutput;
 
 /// A design's source sets its own paper size, margins and page numbers, so a PDF of it needs no options.
 /// An image of it needs `width` and `height`.
@@ -19,7 +14,8 @@ pub struct Design {
     pub schema: &'static str,
     /// JSON text that satisfies the schema.
     pub sample: &'static str,
-    pub output: Output,
+    /// What it is meant to become.
+    pub output: JobOutput,
     /// Of one page, in CSS pixels.
     pub width: u32,
     pub height: u32,
@@ -38,7 +34,7 @@ macro_rules! design {
             ),
             schema: include_str!(concat!("../gallery/", $slug, "/schema.json")),
             sample: include_str!(concat!("../gallery/", $slug, "/sample.json")),
-            output: Output::$output,
+            output: JobOutput::$output,
             width: $width,
             height: $height,
         }
@@ -47,11 +43,11 @@ macro_rules! design {
 
 pub const INVOICE: Design = design!("client-invoice", "Client invoice", Pdf, 794 x 1123,
     "Line items, discount, tax and totals to the cent, over as many pages as it takes.", "sums.jinja");
-pub const RECEIPT: Design = design!("receipt", "Receipt", Pdf, 559 x 794,
+const RECEIPT: Design = design!("receipt", "Receipt", Pdf, 559 x 794,
     "Proof of payment on A5: what was bought, the tax, and how it was paid.", "sums.jinja");
-pub const CERTIFICATE: Design = design!("certificate", "Certificate", Pdf, 1123 x 794,
+const CERTIFICATE: Design = design!("certificate", "Certificate", Pdf, 1123 x 794,
     "For a course, an award or a milestone, with up to three signatures.");
-pub const LINK_CARD: Design = design!("link-card", "Link-preview card", Image, 1200 x 630,
+const LINK_CARD: Design = design!("link-card", "Link-preview card", Image, 1200 x 630,
     "The picture that chat apps and social sites show beside a shared link.");
 
 pub static DESIGNS: [Design; 4] = [INVOICE, RECEIPT, CERTIFICATE, LINK_CARD];

@@ -156,7 +156,7 @@ async fn download(State(service): State<Service>, Path(token): Path) -> ApiResul
 fn created(Created { value, is_replay }: Created<JobWithDownload>) -> Response {
     let (id, is_live) = (value.job.id, value.job.status.is_live());
     let status = if is_live { StatusCode::ACCEPTED } else { StatusCode::OK };
-    let where_to_look = is_live.then(|| [(LOCATION, format!("/v1/{}/{id}", id.output)), (RETRY_AFTER, "1".into())]);
+    let where_to_look = is_live.then(|| [(LOCATION, id.path()), (RETRY_AFTER, "1".into())]);
     (status, where_to_look, Replayed(is_replay), Json(value)).into_response()
 }
 

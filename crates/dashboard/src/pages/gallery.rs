@@ -5,6 +5,7 @@ use axum::{
     routing::{get, post},
 };
 use renderhook_api::{ApiResult, extract::Path};
+use renderhook_model::JobOutput;
 use renderhook_service::{GalleryEntry, PreviewRequest, gallery, gallery_design};
 
 use super::Routes;

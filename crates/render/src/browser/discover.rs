@@ -36,21 +36,13 @@ const USUAL_FOLDERS: &[&str] = &[
 
 /// The program that was `named`, by path or by name, or else the best browser on `PATH` or in the usual places.
 pub fn find_browser(named: Option<&Path>) -> Option<PathBuf> {
-    if let Some(path) = named.filter(|path| path.components().count() > 1) {
-        return std::path::absolute(path).ok().filter(|path| is_program(path));
-    }
     let names = named.map_or_else(|| NAMES.iter().map(Path::new).collect(), |name| vec![name]);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders: Vec<_> = std::env::split_paths(&path).chain(USUAL_FOLDERS.iter().map(PathBuf::from)).collect();
-    let mut candidates = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-    candidates.find(|candidate| is_program(candidate))
+    let usual = |name| which::which_in_global(name, Some(USUAL_FOLDERS.join(":"))).ok()?.next();
+    let found = names.into_iter().find_map(|name| which::which(name).ok().or_else(|| usual(name)));
+    std::path::absolute(found?).ok()
 }
 
 /// Chromium refuses to start its sandbox as root.
 pub fn sandbox_is_possible() -> bool {
     !rustix::process::geteuid().is_root()
-}
-
-fn is_program(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }

@@ -1,17 +1,16 @@
 //! What a caller may ask of a render. These types are also the API's shapes.
 
 mod image;
-mod length;
 mod pdf;
 
 use std::ops::RangeInclusive;
 
+pub use renderhook_model::Length;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
     image::{ImageFormat, ImageOptions},
-    length::Length,
     pdf::{Margins, PaperFormat, PdfOptions, Viewport},
 };
 

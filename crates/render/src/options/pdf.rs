@@ -18,6 +18,7 @@ pub struct PdfOptions {
     /// With `height`, in place of `format`.
     pub width: Option<Length>,
     pub height: Option<Length>,
+    #[serde(deserialize_with = "renderhook_model::json::object")]
     pub margins: Margins,
     pub landscape: Option<bool>,
     pub print_background: bool,

@@ -1,6 +1,6 @@
 //! What a caller sends to start a render.
 
-use renderhook_model::JobOutput;
+use renderhook_model::{JobOutput, json::object};
 use renderhook_render::{AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -52,9 +52,9 @@ macro_rules! render_request {
             pub filename: Option<String>,
             /// Whether to hold the answer, for up to 25 seconds, until the job has ended. True unless given.
             pub wait: Option<bool>,
-            #[serde(default)]
+            #[serde(default, deserialize_with = "object")]
             pub javascript: JavaScriptOptions,
-            #[serde(default)]
+            #[serde(default, deserialize_with = "object")]
             pub assets: AssetOptions,
             $($own)*
         }
@@ -73,9 +73,9 @@ macro_rules! render_request {
 render_request! {
     #[derive(Default)]
     PdfRequest {
-        #[serde(default)]
+        #[serde(default, deserialize_with = "object")]
         pub pdf: PdfOptions,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "object")]
         pub viewport: Viewport,
     }
     |request| Output::Pdf { pdf: Box::new(request.pdf), viewport: request.viewport }
@@ -83,6 +83,7 @@ render_request! {
 
 render_request! {
     ImageRequest {
+        #[serde(deserialize_with = "object")]
         pub image: ImageOptions,
     }
     |request| Output::Image(request.image)

@@ -88,7 +88,7 @@ impl Tx<'_> {
             self.release_credit(account, id.seq).await?;
         }
         let data =
-            job_event_data(public_url, id.output.as_str(), &id.to_string(), status.as_str(), reference.as_deref());
+            job_event_data(public_url, id, status, reference.as_deref());
         self.append_events(&[NewEvent { account: account_id, kind: kind.into(), data, idempotency_key: None }]).await?;
         Ok(())
     }

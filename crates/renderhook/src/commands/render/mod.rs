@@ -91,8 +91,8 @@ pub async fn run(args: Args) -> Result<()> {
             break job;
         }
         tokio::time::sleep(POLL).await;
-        let read = client.patiently(client.api.get(&job.id.route())).await;
-        answer = read.with_context(|| format!("lost track of the job {}", job.id.as_str()))?;
+        let read = client.patiently(client.api.get_job(job.id)).await;
+        answer = read.with_context(|| format!("lost track of the job {}", job.id))?;
     };
     if let Some(why) = job.failure() {
         drop(progress);
@@ -102,9 +102,9 @@ pub async fn run(args: Args) -> Result<()> {
 
     progress.set_message("Downloading");
     let saved = Download::to(&destination).with_context(cannot_write)?.save(&client.api, &job).await;
-    let size = saved.with_context(|| format!("the job {} succeeded, but was not saved", job.id.as_str()))?;
+    let size = saved.with_context(|| format!("the job {} succeeded, but was not saved", job.id))?;
     drop(progress);
-    let summary = format!("Saved {} ({}, {})", destination.display(), HumanBytes(size), job.id.as_str());
+    let summary = format!("Saved {} ({}, {})", destination.display(), HumanBytes(size), job.id);
     client.print_body(&answer, |_| output::line(summary)).map(drop)
 }
 
@@ -129,8 +129,8 @@ fn document(file: &Path) -> Result<String> {
 
 /// The server's own words on a failure. None from a server without the route, such as thirds.ai.
 async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
-    let [kind, id] = job.id.route();
-    let found: Value = client.api.json(client.api.get(&[kind, id, "diagnostics"])).await.ok()?;
+    let request = client.api.get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);
+    let found: Value = client.api.json(request).await.ok()?;
     let mut words = format!("\n{}", found["message"].as_str()?);
     for asset in found["assets"].as_array().into_iter().flatten() {
         words += &format!("\n  {}: {}", asset["url"].as_str()?, asset["reason"].as_str()?);

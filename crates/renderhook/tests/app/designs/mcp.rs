@@ -42,3 +42,13 @@ async fn it_takes_an_account_s_key_at_the_public_host() {
     app.operator.patch(&format!("/v1/accounts/{}", app.id), json!({"status": "suspended"})).await.expect(200);
     list(&app, "localhost").await.expect_error(403, "account_suspended");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn data_reaches_a_template_as_it_was_written() {
+    let app = TestApp::start().await;
+    let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "preview_template", "arguments":
+        {"source": "{% for name in rows %}{{ name }} {% endfor %}", "data": {"rows": {"tea": 1, "cake": 2}}}}}"#;
+    let request = app.request(Method::POST, "/mcp").header("accept", "application/json, text/event-stream");
+    let answer = send(request.header("content-type", "application/json").body(call)).await.expect(200);
+    assert_eq!(answer["result"]["structuredContent"]["html"], "tea cake ");
+}

@@ -1,3 +1,5 @@
+//! Lengths on paper.
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -13,7 +15,7 @@ pub enum Length {
 
 impl Length {
     /// None unless it is a length of zero or more.
-    pub(crate) fn inches(&self) -> Option<f64> {
+    pub fn inches(&self) -> Option<f64> {
         let inches = match self {
             Self::Pixels(pixels) => pixels / 96.0,
             Self::Text(text) => {

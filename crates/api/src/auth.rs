@@ -12,12 +12,24 @@ use cookie::{Cookie, SameSite};
 use renderhook_model::Account;
 use renderhook_service::{Caller, Error, SESSION_LIFETIME, Service};
 
-use crate::{ApiError, ApiResult};
+use crate::{ApiError, ApiResult, Holdings};
 
-fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
     let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
     key.ok_or_else(Error::unauthorized)
+}
+
+/// From here on, what the request holds counts against its account.
+fn admit(parts: &Parts, caller: Caller) -> Result<Caller, Error> {
+    if let Caller::Account(account) = &caller {
+        Holdings::of(&parts.extensions).charge_to(account.seq)?;
+    }
+    Ok(caller)
+}
+
+async fn by_key(parts: &Parts, service: &Service) -> Result<Caller, Error> {
+    admit(parts, service.authenticate(bearer(&parts.headers)?).await?)
 }
 
 fn account_of(caller: Caller) -> Result<Account, Error> {
@@ -37,7 +49,7 @@ impl FromRequestParts<Service> for KeyHolder {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        Ok(Self(account_of(service.authenticate(bearer(&parts.headers)?).await?)?))
+        Ok(Self(account_of(by_key(parts, service).await?)?))
     }
 }
 
@@ -77,7 +89,7 @@ impl FromRequestParts<Service> for Browser {
         let cookie =
             headers.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == cookie_name(service));
         let session_token = cookie.ok_or_else(Error::unauthorized)?.value().to_owned();
-        let caller = service.authenticate_session(&session_token).await?;
+        let caller = admit(parts, service.authenticate_session(&session_token).await?)?;
         if !parts.method.is_safe() {
             let sent = parts.headers.get("x-csrf-token").map(|value| value.as_bytes());
             service.check_csrf_token(&session_token, sent.unwrap_or_default())?;
@@ -103,8 +115,8 @@ impl FromRequestParts<Service> for SignedIn {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        if let Ok(key) = bearer(&parts.headers) {
-            return Ok(Self { caller: service.authenticate(key).await?, session_token: None });
+        if bearer(&parts.headers).is_ok() {
+            return Ok(Self { caller: by_key(parts, service).await?, session_token: None });
         }
         let Browser { caller, session_token } = Browser::from_request_parts(parts, service).await?;
         Ok(Self { caller, session_token: Some(session_token) })
@@ -121,7 +133,7 @@ fn cookie_name(service: &Service) -> &'static str {
 }
 
 /// A `Set-Cookie` value that starts the session, or with `None` ends it.
-pub fn session_cookie(service: &Service, session_token: Option<&str>) -> String {
+pub(crate) fn session_cookie(service: &Service, session_token: Option<&str>) -> String {
     let seconds = if session_token.is_some() { SESSION_LIFETIME.as_secs() as i64 } else { 0 };
     Cookie::build((cookie_name(service), session_token.unwrap_or_default()))
         .path("/")

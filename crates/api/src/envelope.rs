@@ -1,9 +1,9 @@
-//! What happens around every request: its id, the header limits, the error envelope and the log line.
+//! What happens around every request: its id, its limits, the error envelope and the log line.
 
-use std::{panic::AssertUnwindSafe, time::Instant};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use axum::{
-    extract::{MatchedPath, Request},
+    extract::{MatchedPath, Request, State},
     http::{
         HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
         header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
@@ -14,25 +14,23 @@ use axum::{
 use futures_util::FutureExt;
 use renderhook_service::Error;
 
-use crate::{ApiError, error::enveloped};
+use crate::{ApiError, Holdings, error::enveloped, holdings::Capacity};
 
 const MAX_HEADERS: usize = 64;
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 
-pub(crate) async fn around_every_request(request: Request, next: Next) -> Response {
+pub(crate) async fn around_every_request(
+    State(capacity): State<Arc<Capacity>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (started, method) = (Instant::now(), request.method().clone());
     let route = request.extensions().get::<MatchedPath>().cloned();
     let mut buffer = uuid::Uuid::encode_buffer();
     let request_id =
         &*uuid::Builder::from_random_bytes(rand::random()).as_uuid().hyphenated().encode_lower(&mut buffer);
 
-    let mut response = match check_headers(request.headers()) {
-        Err(error) => ApiError(error).into_response(),
-        Ok(()) => AssertUnwindSafe(next.run(request))
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| ApiError(Error::internal("a handler panicked")).into_response()),
-    };
+    let mut response = answer(capacity, request, next).await.unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
     if let Some(error) = &error {
         response = enveloped(error, request_id);
@@ -58,6 +56,14 @@ pub(crate) async fn around_every_request(request: Request, next: Next) -> Respon
         _ => log!(info),
     }
     response
+}
+
+async fn answer(capacity: Arc<Capacity>, mut request: Request, next: Next) -> Result<Response, Error> {
+    check_headers(request.headers())?;
+    let holdings = Holdings::new(capacity);
+    request.extensions_mut().insert(holdings.clone());
+    let response = AssertUnwindSafe(next.run(request)).catch_unwind().await;
+    holdings.cover(response.map_err(|_| Error::internal("a handler panicked"))?).await
 }
 
 fn check_headers(headers: &HeaderMap) -> Result<(), Error> {

@@ -3,31 +3,25 @@
 use std::time::Duration;
 
 use axum::{
-    body::{Body, HttpBody},
+    body::{Body, Bytes, HttpBody},
     extract::{FromRequest, FromRequestParts, Request},
     http::{HeaderMap, header::CONTENT_TYPE, request::Parts},
     response::{IntoResponseParts, ResponseParts},
 };
-use bytes::Bytes;
 use http_body_util::BodyExt;
 use renderhook_service::{
     Error,
     input::{IdempotencyKey, misfit, parse_json},
 };
 use serde::de::DeserializeOwned;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
-use crate::{ApiError, ApiResult};
+use crate::{ApiError, ApiResult, Holdings};
 
 pub const SMALL_BODY: usize = 16 * 1024;
 /// A body gets this long, and more for each byte that has come, so a trickle ends soon and a slow link still works.
 const BODY_GRACE: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_A_SECOND: usize = 32 * 1024;
-/// The memory that large bodies may hold together while they arrive.
-static ARRIVING_BYTES: Semaphore = Semaphore::const_new(256 << 20);
 
 /// A JSON body of at most `LIMIT` bytes. Put it after the caller's extractor, so that strangers' bodies are never read.
 pub struct JsonBody<T, const LIMIT: usize = SMALL_BODY>(pub T);
@@ -36,16 +30,13 @@ impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
-        Ok(Self(parse_json(&read_json_bytes(request, LIMIT).await?)?))
+        if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
+            let message = "Send the body with Content-Type: application/json.";
+            return Err(Error::new(415, "unsupported_media_type", message).into());
+        }
+        let (head, body) = request.into_parts();
+        Ok(Self(parse_json(&read_body(&head, body, LIMIT).await?)?))
     }
-}
-
-/// The bytes of a body that says it is JSON.
-pub async fn read_json_bytes(request: Request, limit: usize) -> Result<Bytes, Error> {
-    if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
-        return Err(Error::new(415, "unsupported_media_type", "Send the body with Content-Type: application/json."));
-    }
-    read_body(request.into_body(), limit).await
 }
 
 /// The `Content-Type` without its parameters.
@@ -54,13 +45,19 @@ pub fn media_type(headers: &HeaderMap) -> &str {
     content_type.split(';').next().unwrap_or_default().trim()
 }
 
-pub async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
+pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Error> {
     let too_large = || Error::too_large("The request's body", limit);
     let incomplete = |why| Error::invalid("body", "invalid value", why);
-    if body.size_hint().lower() > limit as u64 {
+    let promised = body.size_hint().lower();
+    if promised > limit as u64 {
         return Err(too_large());
     }
-    let (started, mut bytes, mut held) = (Instant::now(), Vec::new(), Vec::new());
+    let (holdings, mut room) = (Holdings::of(&head.extensions), SMALL_BODY);
+    if promised > room as u64 {
+        room = promised as usize;
+        holdings.make_room_for_body(room).await?;
+    }
+    let (mut started, mut bytes) = (Instant::now(), Vec::new());
     loop {
         let deadline = started + BODY_GRACE + Duration::from_secs((bytes.len() / SLOWEST_BYTES_A_SECOND) as u64);
         let frame = timeout_at(deadline, body.frame())
@@ -72,16 +69,18 @@ pub async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
+        if bytes.len() + chunk.len() > room {
+            // A chunked body does not say how large it will be.
+            room = limit;
+            holdings.make_room_for_body(room).await?;
+            started = Instant::now();
+        }
         if bytes.is_empty() && body.is_end_stream() {
             return Ok(chunk);
         }
-        // Room for all that is promised, so that it is copied once. Pages that stay unwritten cost nothing.
+        // For all that is promised, so that it is copied once.
         bytes.reserve(chunk.len() + body.size_hint().lower() as usize);
         bytes.extend_from_slice(&chunk);
-        while bytes.len() > (held.len() + 1) * SMALL_BODY {
-            let room = ARRIVING_BYTES.try_acquire_many(SMALL_BODY as u32);
-            held.push(room.map_err(|_| Error::overloaded("too many large bodies are arriving"))?);
-        }
     }
 }
 

@@ -4,15 +4,19 @@ pub mod auth;
 mod envelope;
 mod error;
 pub mod extract;
+mod holdings;
+mod incoming;
 mod listener;
 mod openapi;
 mod routes;
 
 use axum::Router;
 pub use error::{ApiError, ApiResult};
+use holdings::Holdings;
 pub use listener::serve;
 pub use openapi::document as openapi;
 use renderhook_service::Service;
+pub use routes::renders::file_answer;
 
 /// Everything that a node answers. `faces` are served beside the API, under the same limits, request ids and log.
 pub fn app(service: Service, faces: Router<Service>) -> Router {
@@ -20,5 +24,6 @@ pub fn app(service: Service, faces: Router<Service>) -> Router {
         true => Router::from(routes::all()).merge(faces),
         false => routes::health::routes().into(),
     };
-    router.layer(axum::middleware::from_fn(envelope::around_every_request)).with_state(service)
+    let capacity = holdings::Capacity::new(service.config.sockets.incoming);
+    router.layer(axum::middleware::from_fn_with_state(capacity, envelope::around_every_request)).with_state(service)
 }

@@ -1,33 +1,28 @@
 //! Accepts connections, and bounds what they can cost.
 
-use std::{
-    pin::{Pin, pin},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use axum::Router;
-use hyper::server::conn::http1;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use rustix::process::{Resource, getrlimit};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, ReadBuf},
-    net::{TcpListener, TcpStream, tcp::ReadHalf},
+    io::AsyncReadExt,
+    net::{TcpListener, TcpStream},
     sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use crate::incoming::{Incoming, Progress};
+
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_CONNECTIONS: u64 = 8192;
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
 /// When connections run out, how long each has left to finish sending its request.
 const CROWDED_GRACE: Duration = Duration::from_millis(500);
@@ -35,10 +30,8 @@ const LINGER: Duration = Duration::from_secs(2);
 const MAX_LINGER_BYTES: u64 = 64 << 20;
 
 /// Serves until `stop`, then finishes the requests that have begun.
-pub async fn serve(listener: TcpListener, app: Router, stop: CancellationToken) {
-    // The other descriptors are for deliveries, files and the store.
-    let most = getrlimit(Resource::Nofile).current.map_or(MAX_CONNECTIONS, |limit| MAX_CONNECTIONS.min(limit / 2));
-    let (room, connections) = (Arc::new(Semaphore::new(most as usize)), TaskTracker::new());
+pub async fn serve(listener: TcpListener, app: Router, most_connections: usize, stop: CancellationToken) {
+    let (room, connections) = (Arc::new(Semaphore::new(most_connections)), TaskTracker::new());
     let accept = async {
         let mut wind_down = stop.child_token();
         loop {
@@ -80,16 +73,17 @@ async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: Cancell
     // A request that has begun runs to its end even if the client goes, so no operation is left half done.
     builder.half_close(true);
     {
-        let ((reader, writer), is_cut_off) = (socket.split(), AtomicBool::new(false));
-        let io = TokioIo::new(tokio::io::join(Incoming { reader, is_cut_off: &is_cut_off }, writer));
-        let mut connection = pin!(builder.serve_connection(io, TowerToHyperService::new(app)));
+        let ((reader, writer), progress, app) = (socket.split(), Progress::default(), TowerToHyperService::new(app));
+        let io = TokioIo::new(tokio::io::join(Incoming::new(reader, &progress), writer));
+        let mut connection =
+            pin!(builder.serve_connection(io, service_fn(|request| progress.serving(app.call(request)))));
         if wind_down.run_until_cancelled(connection.as_mut()).await.is_none() {
             if !stop.is_cancelled() {
                 // One that was accepted a moment ago has not had its chance yet.
                 if timeout(CROWDED_GRACE, connection.as_mut()).await.is_ok() {
                     return;
                 }
-                is_cut_off.store(true, Relaxed);
+                progress.cut_off();
             }
             connection.as_mut().graceful_shutdown();
             connection.await.ok();
@@ -98,23 +92,4 @@ async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: Cancell
     }
     // Closing with a refused body unread would reset the connection, and the client would lose the answer that says why.
     timeout(LINGER, tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink())).await.ok();
-}
-
-/// What a client sends, which the server can declare at an end. A request that has arrived whole is still answered.
-struct Incoming<'a> {
-    reader: ReadHalf<'a>,
-    is_cut_off: &'a AtomicBool,
-}
-
-impl AsyncRead for Incoming<'_> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<std::io::Result<()>> {
-        match self.is_cut_off.load(Relaxed) {
-            true => Poll::Ready(Ok(())),
-            false => Pin::new(&mut self.reader).poll_read(cx, buffer),
-        }
-    }
 }

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 pub use lanes::Lanes;
 use prometheus_client::registry::Registry;
 use renderhook_egress::Egress;
-use renderhook_model::{RetrySchedule, WebhookId};
+use renderhook_model::{RetrySchedule, SocketBudget, WebhookId};
 use renderhook_store::Store;
 use secrecy::SecretString;
 
@@ -41,10 +41,11 @@ impl Deliverer {
         store: Store,
         egress: Egress,
         settings: Settings,
+        sockets: SocketBudget,
         open_secret: OpenSecret,
         registry: &mut Registry,
     ) -> Arc<Self> {
-        let (sockets, metrics) = (sockets::Sockets::new(), metrics::Metrics::new(registry));
+        let (sockets, metrics) = (sockets::Sockets::new(sockets), metrics::Metrics::new(registry));
         Arc::new(Self { store, egress, settings, open_secret, sockets, metrics })
     }
 }

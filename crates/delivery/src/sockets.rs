@@ -5,8 +5,7 @@
 
 use std::sync::Arc;
 
-use renderhook_model::Pace;
-use rustix::process::{Resource, getrlimit};
+use renderhook_model::{Pace, SocketBudget};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) struct Sockets {
@@ -20,10 +19,8 @@ pub(crate) struct Socket {
 }
 
 impl Sockets {
-    pub(crate) fn new() -> Self {
-        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let budget = |share: u64, most: u64| Arc::new(Semaphore::new((descriptors / share).min(most) as usize));
-        Self { proven: budget(4, 8192), unproven: budget(8, 512) }
+    pub(crate) fn new(SocketBudget { proven, unproven, .. }: SocketBudget) -> Self {
+        Self { proven: Arc::new(Semaphore::new(proven)), unproven: Arc::new(Semaphore::new(unproven)) }
     }
 
     pub(crate) fn take(&self, pace: &Pace, in_flight: usize) -> Option<Socket> {

@@ -85,8 +85,8 @@ struct Inner {
 
 impl Egress {
     /// `trusted` networks may be reached on any port, over HTTP too. Needs a Tokio runtime.
-    pub fn new(trusted: Vec<IpNet>, resolver: Arc<dyn Resolve>, tls: rustls::ClientConfig) -> Self {
-        Self(Arc::new(Inner { trusted, resolver, tls: Arc::new(tls).into(), pool: Pool::new() }))
+    pub fn new(trusted: Vec<IpNet>, resolver: Arc<dyn Resolve>, tls: rustls::ClientConfig, most_idle: usize) -> Self {
+        Self(Arc::new(Inner { trusted, resolver, tls: Arc::new(tls).into(), pool: Pool::new(most_idle) }))
     }
 
     /// Whether the target could be dialled now. Opens no socket to it.

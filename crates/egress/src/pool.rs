@@ -7,12 +7,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 
 use crate::connection::Connection;
 
-/// Enough for thousands of busy destinations, each of which would otherwise pay a handshake for every event.
-const MAX_IDLE_CONNECTIONS: u64 = 8192;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(30);
 /// A busy connection is replaced now and then, so that a changed DNS record takes effect.
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -30,11 +27,10 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         let idle = Arc::default();
         tokio::spawn(close_unused(Arc::downgrade(&idle)));
-        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        Self { idle, capacity: MAX_IDLE_CONNECTIONS.min(descriptors / 3) as usize }
+        Self { idle, capacity }
     }
 
     pub(crate) fn take(&self, origin: &str) -> Option<Connection> {

@@ -171,7 +171,7 @@ async fn render<Request: Into<RenderRequest>>(
 ) -> Result<JobWithDownload> {
     let Assistant { service, account } = assistant;
     let key = (!key.is_empty()).then(|| IdempotencyKey::parse(key.as_bytes())).transpose()?;
-    Ok(with_whole_link(&service, service.create_render(&account, request, key).await?.value))
+    Ok(with_whole_link(&service, service.create_render(&account, request, key, || ()).await?.value))
 }
 
 /// An assistant hands the link to a person, and may not know where the server is.

@@ -16,7 +16,6 @@ use crate::event::{Event, Subject};
 use crate::since_epoch;
 use crate::writer::Writer;
 
-
 const DATABASE: &str = "inbox.sqlite";
 const LOCK: &str = "inbox.lock";
 const EXPIRY_BATCH: usize = 500;

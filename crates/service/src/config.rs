@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use renderhook_delivery::Settings as DeliverySettings;
 use renderhook_egress::{IpNet, Resolve};
+use renderhook_model::SocketBudget;
 use secrecy::SecretString;
 
 use crate::MasterKey;
@@ -17,6 +18,7 @@ pub struct Config {
     pub allow_egress: Vec<IpNet>,
     pub resolver: Arc<dyn Resolve>,
     pub tls: rustls::ClientConfig,
+    pub sockets: SocketBudget,
     pub delivery: DeliverySettings,
     pub render: crate::RenderSettings,
     /// How long events and attempts are kept.

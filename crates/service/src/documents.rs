@@ -1,22 +1,23 @@
 //! Turns what a render or a preview was given into HTML.
 
-use renderhook_model::{Account, TemplateId};
+use std::borrow::Cow;
+
+use renderhook_model::{Account, JobTemplate};
 use renderhook_template::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::{
-    Detail, Error, Result, Service,
+    Detail, Error, Result, Service, Share,
     branding::{brand_variable, check_embedded_size},
     templates::{template_id, template_not_found},
 };
 
-pub const MAX_HTML_BYTES: usize = 5 << 20;
+const MAX_HTML_BYTES: usize = 5 << 20;
 
 /// The fields of a render request that say what to render.
-#[derive(Clone, Copy, Default)]
-pub struct DocumentInput<'a> {
+pub(crate) struct DocumentInput<'a> {
     pub html: Option<&'a str>,
     pub data: Option<&'a RawValue>,
     pub template_id: Option<&'a str>,
@@ -24,16 +25,11 @@ pub struct DocumentInput<'a> {
     pub brand_kit_id: Option<&'a str>,
 }
 
-pub struct Document {
+pub(crate) struct Document<'a> {
     /// Logos and fonts are still references: see [`Service::embed_brand_assets`].
-    pub html: String,
-    pub template: Option<UsedTemplate>,
-}
-
-pub struct UsedTemplate {
-    pub id: TemplateId,
-    pub version: i64,
-    pub name: Option<String>,
+    pub html: Cow<'a, str>,
+    pub template: Option<JobTemplate>,
+    _turn: Option<Share>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -57,7 +53,7 @@ pub struct Preview {
 
 impl Service {
     /// Every fault of a template or its data is found here, before there is a job.
-    pub(crate) async fn compose(&self, account: &Account, input: DocumentInput<'_>) -> Result<Document> {
+    pub(crate) async fn compose<'a>(&self, account: &Account, input: DocumentInput<'a>) -> Result<Document<'a>> {
         let DocumentInput { html, data, template_id: id, version, brand_kit_id } = input;
         let missing = |field, message| Err(Error::invalid(field, "missing field", message));
         let data = data.map(RawValue::get);
@@ -73,43 +69,57 @@ impl Service {
                 missing("data", "Send data with template_id or brand_kit_id. It may be {}.")
             }
             (Some(html), None) if data.is_none() => match html.len() <= MAX_HTML_BYTES {
-                true => Ok(Document { html: html.to_owned(), template: None }),
+                true => Ok(Document { html: html.into(), template: None, _turn: None }),
                 false => Err(Error::too_large("html", MAX_HTML_BYTES).with_detail("html", "invalid value")),
             },
             (Some(source), None) => {
                 let request = Request { source, data, ..Request::default() };
-                Ok(Document { html: self.fill(account, "html", request, brand_kit_id).await?, template: None })
+                let turn = self.template_turn(account).await;
+                let html = self.fill(account, &turn, "html", request, brand_kit_id).await?;
+                Ok(Document { html: html.into(), template: None, _turn: Some(turn) })
             }
             (None, Some(id)) => {
-                let version = version.map(i64::from);
+                let (version, turn) = (version.map(i64::from), self.template_turn(account).await);
                 let found = self.store.template(account.seq, template_id(id)?, version).await?;
                 let found = found.filter(|template| template.summary.archived_at.is_none());
                 let renderhook_model::Template { summary, content } = found.ok_or_else(template_not_found)?;
                 let request = Request { source: &content.source, schema: content.schema_text(), data, brand: None };
-                let html = self.fill(account, "source", request, brand_kit_id).await?;
+                let html = self.fill(account, &turn, "source", request, brand_kit_id).await?;
                 let version = version.unwrap_or(summary.latest_version);
-                Ok(Document { html, template: Some(UsedTemplate { id: summary.id, version, name: summary.name }) })
+                let template = Some(JobTemplate { id: summary.id, version, name: summary.name });
+                Ok(Document { html: html.into(), template, _turn: Some(turn) })
             }
         }
     }
 
     /// Makes no job and costs no credit.
     pub async fn preview(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
-        let Preview { html } = self.preview_without_files(account, preview).await?;
+        let turn = self.template_turn(account).await;
+        let html = self.fill_preview(account, &turn, preview).await?;
         Ok(Preview { html: self.embed_brand_assets(account.seq, html).await? })
     }
 
     /// For a reader of the HTML, who has no use for megabytes of base64.
     pub async fn preview_without_files(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
+        Ok(Preview { html: self.fill_preview(account, &self.template_turn(account).await, preview).await? })
+    }
+
+    async fn fill_preview(&self, account: &Account, turn: &Share, preview: PreviewRequest) -> Result<String> {
         let schema = preview.schema.as_deref().map(RawValue::get);
         let request = Request { source: &preview.source, schema, data: Some(preview.data.get()), brand: None };
-        Ok(Preview { html: self.fill(account, "source", request, preview.brand_kit_id.as_deref()).await? })
+        self.fill(account, turn, "source", request, preview.brand_kit_id.as_deref()).await
+    }
+
+    /// A few bytes of request can make megabytes of HTML, so requests wait here, while they are still small.
+    pub(crate) async fn template_turn(&self, account: &Account) -> Share {
+        self.template_turns.take(account.seq, 1).await
     }
 
     /// Evaluates a template. A fault in its source is reported on `source_field`.
     pub(crate) async fn fill(
         &self,
         account: &Account,
+        _turn: &Share,
         source_field: &str,
         request: Request<'_>,
         brand_kit_id: Option<&str>,
@@ -123,8 +133,7 @@ impl Service {
         };
         let brand = kit.as_ref().map(brand_variable);
         let request = Request { brand: brand.as_deref(), ..request };
-        let html = self.templates.evaluate(&account.id.to_string(), request).await;
-        let html = html.map_err(|error| explain(error, source_field))?;
+        let html = self.templates.evaluate(request).await.map_err(|error| explain(error, source_field))?;
         kit.iter().try_for_each(|kit| check_embedded_size(kit, &html))?;
         Ok(html)
     }

@@ -1,6 +1,6 @@
 //! What the dashboard's editor opens and saves: a template, and the data and choices that it is shown with.
 
-use renderhook_model::{Account, Template};
+use renderhook_model::{Account, Seq, Template};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -48,13 +48,13 @@ impl Service {
         let template = self.create_template(account, request).await?;
         let brand_kit_id = self.store.brand_kits(account.seq, i64::MAX, 1).await?.pop().map(|kit| kit.id);
         let settings = EditorSettings { data: sample, brand_kit_id, width: entry.width, height: entry.height };
-        self.keep_settings(account, &template, &settings).await?;
+        self.keep_settings(account, template.summary.seq, &settings).await?;
         Ok(template)
     }
 
     pub async fn editor_state(&self, account: &Account, id: &str) -> Result<EditorState> {
-        let template = self.template(account, id).await?;
-        let settings = match self.store.template_settings(template.summary.seq).await? {
+        let template = self.template_summary(account, id).await?;
+        let settings = match self.store.template_settings(template.seq).await? {
             Some(stored) => {
                 serde_json::from_str(&stored).map_err(|_| Error::internal("stored settings are not JSON"))?
             }
@@ -63,14 +63,14 @@ impl Service {
                 EditorSettings { data, brand_kit_id: None, width: A4_PIXELS.0, height: A4_PIXELS.1 }
             }
         };
-        Ok(EditorState { template, settings })
+        Ok(EditorState { template: self.template(account, id).await?, settings })
     }
 
     /// Returns the version that the editor now holds. The data is not checked, so a half-filled form can be kept.
     pub async fn save_from_editor(&self, account: &Account, id: &str, save: EditorSave) -> Result<i64> {
         let EditorSave { name, content, mut base_version, settings } = save;
-        let template = self.template(account, id).await?;
-        if template.summary.archived_at.is_some() {
+        let template = self.template_summary(account, id).await?;
+        if template.archived_at.is_some() {
             return Err(template_not_found());
         }
         check_labels(name.as_deref(), &[])?;
@@ -79,20 +79,20 @@ impl Service {
         }
         if let Some(content) = content {
             let content = self.checked_content(account, content).await?;
-            let added = self.store.add_template_version(account.seq, template.summary.id, Some(base_version), content);
+            let added = self.store.add_template_version(account.seq, template.id, Some(base_version), content);
             let message =
                 "This template got a newer version after you opened it. Copy your source, then discard your changes.";
             base_version = added.await?.ok_or_else(|| Error::new(409, "template_version_conflict", message))?.version;
         }
-        if name != template.summary.name {
+        if name != template.name {
             self.update_template(account, id, TemplatePatch { name: Some(name), ..TemplatePatch::default() }).await?;
         }
-        self.keep_settings(account, &template, &settings).await?;
+        self.keep_settings(account, template.seq, &settings).await?;
         Ok(base_version)
     }
 
-    async fn keep_settings(&self, account: &Account, template: &Template, settings: &EditorSettings) -> Result<()> {
+    async fn keep_settings(&self, account: &Account, template: Seq, settings: &EditorSettings) -> Result<()> {
         let json = serde_json::to_string(settings).map_err(Error::internal)?;
-        Ok(self.store.set_template_settings(account.seq, template.summary.seq, &json).await?)
+        Ok(self.store.set_template_settings(account.seq, template, &json).await?)
     }
 }

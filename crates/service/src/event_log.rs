@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id};
+use crate::{Caller, Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id};
 
 const MAX_WAIT_SECONDS: u64 = 25;
 
@@ -60,7 +60,13 @@ fn parse_body(stored: &StoredEvent) -> Result<Event> {
 }
 
 impl Service {
-    pub async fn events(&self, account: &Account, query: EventQuery) -> Result<EventPage> {
+    /// `authenticate` is asked again after each wait, since a key may be revoked, or its account suspended, meanwhile.
+    pub async fn events<Verdict: Future<Output = Result<Caller>>>(
+        &self,
+        account: &Account,
+        query: EventQuery,
+        authenticate: impl Fn() -> Verdict,
+    ) -> Result<EventPage> {
         let EventQuery { cursor, since, kind, limit, wait } = query;
         kind.iter().try_for_each(|kind| check_type_name("type", kind))?;
         let page = PageQuery { cursor, limit };
@@ -78,6 +84,7 @@ impl Service {
                 let data = events.iter().map(parse_body).collect::<Result<_>>()?;
                 return Ok(EventPage { data, next_cursor: cursor::write(after) });
             }
+            authenticate().await?;
         }
     }
 

@@ -26,6 +26,7 @@ mod publish;
 mod renders;
 mod sessions;
 mod shared_files;
+mod shares;
 mod templates;
 mod test_events;
 mod upkeep;
@@ -58,6 +59,7 @@ use renderhook_store::{Lease, Store};
 pub use renders::*;
 pub use sessions::*;
 pub use shared_files::FILES_MARK;
+pub use shares::{Share, Shares};
 pub use templates::*;
 pub use test_events::*;
 use tokio::sync::watch;
@@ -75,6 +77,8 @@ pub struct Shared {
     credentials: auth::Credentials,
     master_key: MasterKey,
     templates: renderhook_template::Engine,
+    /// Taken before a template is read, and held for as long as its HTML is in memory.
+    template_turns: Shares,
     /// `None` until the node has joined, and while it is cut off.
     lease: watch::Sender<Option<Lease>>,
     workers: workers::Workers,
@@ -118,18 +122,27 @@ impl Service {
             config.render.files.check_shared_with(&store).await?;
         }
         let mut registry = Registry::with_prefix("renderhook");
-        let egress = Egress::new(config.allow_egress.clone(), config.resolver.clone(), config.tls.clone());
+        let egress = Egress::new(
+            config.allow_egress.clone(),
+            config.resolver.clone(),
+            config.tls.clone(),
+            config.sockets.idle_deliveries,
+        );
         let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
             String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?).ok().map(Into::into)
         });
-        let deliverer = Deliverer::new(store.clone(), egress.clone(), config.delivery, open_secret, &mut registry);
+        let deliverer =
+            Deliverer::new(store.clone(), egress.clone(), config.delivery, config.sockets, open_secret, &mut registry);
+        let turns_each = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let service = Self(Arc::new(Shared {
             credentials: auth::Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
             lease: watch::Sender::new(None),
             workers: workers::Workers::default(),
             renders: renders::Renders::new(&config, &mut registry),
             health: health::Health::new(registry),
-            templates: renderhook_template::Engine::new(config.program.clone()),
+            // An account gets half of the workers at most, so its costly templates keep nobody else waiting.
+            templates: renderhook_template::Engine::new(config.program.clone(), 2 * turns_each),
+            template_turns: Shares::new(turns_each, 4 * turns_each),
             config,
             store,
             egress,

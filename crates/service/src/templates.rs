@@ -130,11 +130,15 @@ impl Service {
         self.store.template(account.seq, template_id(id)?, None).await?.ok_or_else(template_not_found)
     }
 
+    pub(crate) async fn template_summary(&self, account: &Account, id: &str) -> Result<TemplateSummary> {
+        self.store.template_summary(account.seq, template_id(id)?).await?.ok_or_else(template_not_found)
+    }
+
     pub async fn update_template(&self, account: &Account, id: &str, patch: TemplatePatch) -> Result<Template> {
-        let template = self.template(account, id).await?;
+        let template = self.template_summary(account, id).await?;
         let TemplatePatch { name, tags, archived } = patch;
         check_labels(name.as_ref().and_then(Option::as_deref), tags.as_deref().unwrap_or_default())?;
-        self.store.update_template(template.summary.seq, TemplateChanges { name, tags, archived }).await?;
+        self.store.update_template(template.seq, TemplateChanges { name, tags, archived }).await?;
         self.template(account, id).await
     }
 
@@ -159,7 +163,7 @@ impl Service {
         id: &str,
         page: PageQuery,
     ) -> Result<ItemPage<TemplateVersion>> {
-        let template = self.template(account, id).await?.summary.seq;
+        let template = self.template_summary(account, id).await?.seq;
         let page = PageQuery { limit: Some(page.limit().min(MAX_VERSIONS_A_PAGE)), ..page };
         let fetch = |before: i64, limit| self.store.template_versions(template, before.saturating_sub(1), limit);
         Ok(page.newest_first(|version: &TemplateVersion| version.version, fetch).await?.into())
@@ -167,7 +171,7 @@ impl Service {
 
     pub async fn template_version(&self, account: &Account, id: &str, version: &str) -> Result<TemplateVersion> {
         let number = version.parse().map_err(|_| template_not_found())?;
-        let mut found = self.store.template_versions(self.template(account, id).await?.summary.seq, number, 1).await?;
+        let mut found = self.store.template_versions(self.template_summary(account, id).await?.seq, number, 1).await?;
         found.pop().filter(|found| found.version == number).ok_or_else(template_not_found)
     }
 
@@ -186,7 +190,7 @@ impl Service {
             return Err(Error::invalid_value("source", "Give the template a source."));
         }
         let request = Request { source: &content.source, schema: content.schema_text(), ..Request::default() };
-        self.fill(account, "source", request, None).await?;
+        self.fill(account, &self.template_turn(account).await, "source", request, None).await?;
         Ok(content)
     }
 }

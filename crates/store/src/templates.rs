@@ -91,6 +91,11 @@ impl Store {
         self.read().await?.find(sql, &params![account, id.to_string(), version], read).await
     }
 
+    pub async fn template_summary(&self, account: Seq, id: TemplateId) -> Result<Option<TemplateSummary>> {
+        let sql = format!("SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2");
+        self.read().await?.find(&sql, &params![account, id.to_string()], read_summary).await
+    }
+
     /// Newest first.
     pub async fn templates(
         &self,

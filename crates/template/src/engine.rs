@@ -1,11 +1,9 @@
-//! A pool of warm worker processes, shared fairly between accounts.
+//! A pool of warm worker processes.
 
-use std::collections::HashMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -37,24 +35,18 @@ pub struct Engine {
     program: PathBuf,
     idle: Mutex<Vec<Worker>>,
     workers: Semaphore,
-    /// An account gets half of the workers at most, so its costly templates keep nobody else waiting.
-    shares: Mutex<HashMap<String, Weak<Semaphore>>>,
-    share_size: usize,
 }
 
 impl Engine {
     /// `program` must call [`worker::serve`] when its one argument is [`worker::SUBCOMMAND`].
-    pub fn new(program: PathBuf) -> Self {
-        let share_size = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-        let workers = Semaphore::new(2 * share_size);
-        Self { program, idle: Mutex::default(), workers, shares: Mutex::default(), share_size }
+    pub fn new(program: PathBuf, most_workers: usize) -> Self {
+        Self { program, idle: Mutex::default(), workers: Semaphore::new(most_workers) }
     }
 
     /// The HTML that the request makes.
-    pub async fn evaluate(&self, account: &str, request: Request<'_>) -> Result<String, Error> {
+    pub async fn evaluate(&self, request: Request<'_>) -> Result<String, Error> {
         request.check_sizes()?;
-        let share = self.share_of(account);
-        let _permits = (share.acquire().await, self.workers.acquire().await);
+        let _permit = self.workers.acquire().await;
         let message = wire::encode_request(request);
 
         let warm = self.idle.lock().pop();
@@ -66,16 +58,6 @@ impl Engine {
             }
         }
         conclude(self.ask(self.start()?, &message).await)
-    }
-
-    fn share_of(&self, account: &str) -> Arc<Semaphore> {
-        let mut shares = self.shares.lock();
-        shares.get(account).and_then(Weak::upgrade).unwrap_or_else(|| {
-            shares.retain(|_, share| share.strong_count() > 0);
-            let share = Arc::new(Semaphore::new(self.share_size));
-            shares.insert(account.to_owned(), Arc::downgrade(&share));
-            share
-        })
     }
 
     fn start(&self) -> io::Result<Worker> {

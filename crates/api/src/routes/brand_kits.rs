@@ -98,8 +98,9 @@ async fn add_asset(
     request: Request,
 ) -> ApiResult<(StatusCode, Json<BrandAsset>)> {
     let account = caller.account()?;
-    let is_declared = media_type(request.headers()).to_ascii_lowercase().parse::<BrandAssetType>().is_ok();
-    let file = read_body(request.into_body(), MAX_BRAND_ASSET_BYTES).await?;
+    let (head, body) = request.into_parts();
+    let is_declared = media_type(&head.headers).to_ascii_lowercase().parse::<BrandAssetType>().is_ok();
+    let file = read_body(&head, body, MAX_BRAND_ASSET_BYTES).await?;
     if !is_declared && BrandAssetType::of(&file).is_none() {
         let message = "Send a PNG, JPEG, WebP or WOFF2 file as the whole body.";
         return Err(Error::new(415, "unsupported_media_type", message).into());

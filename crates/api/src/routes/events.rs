@@ -1,7 +1,7 @@
 use axum::{
     Json,
-    extract::{FromRequestParts, State},
-    http::{StatusCode, request::Parts},
+    extract::State,
+    http::{HeaderMap, StatusCode},
 };
 use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
 use renderhook_service::{EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service};
@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use super::{List, Routes};
 use crate::{
     ApiResult,
-    auth::{KeyHolder, Operator, Publisher, SignedIn},
+    auth::{KeyHolder, Operator, Publisher, SignedIn, bearer},
     extract::{Idempotency, JsonBody, Path, Query, Replayed, SMALL_BODY},
 };
 
@@ -50,15 +50,10 @@ async fn list(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
     Query(query): Query<EventQuery>,
-    mut request: Parts,
+    headers: HeaderMap,
 ) -> ApiResult<Json<EventPage>> {
-    let may_wait = query.wait.is_some();
-    let page = service.events(&account, query).await?;
-    if may_wait {
-        // The key may have been revoked, or the account suspended, before these events were made.
-        KeyHolder::from_request_parts(&mut request, &service).await?;
-    }
-    Ok(Json(page))
+    let key = bearer(&headers)?;
+    Ok(Json(service.events(&account, query, || service.authenticate(key)).await?))
 }
 
 /// Read an event and its fate at each destination

@@ -6,7 +6,7 @@ mod deliveries;
 mod events;
 pub(crate) mod health;
 mod keys;
-mod renders;
+pub(crate) mod renders;
 mod sessions;
 mod templates;
 mod webhooks;

@@ -1,5 +1,5 @@
 use axum::{
-    Json,
+    Extension, Json,
     body::Body,
     extract::State,
     http::{
@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use crate::{
-    ApiResult,
+    ApiResult, Holdings,
     auth::{KeyHolder, SignedIn},
     extract::{Idempotency, JsonBody, Path, Query, Replayed},
 };
@@ -56,9 +56,11 @@ macro_rules! output_routes {
                 State(service): State<Service>,
                 caller: SignedIn,
                 Idempotency(key): Idempotency,
+                Extension(holdings): Extension<Holdings>,
                 JsonBody(request): JsonBody<$request, MAX_RENDER_BODY>,
             ) -> ApiResult<Response> {
-                Ok(created(service.create_render(&caller.account()?, request, key).await?))
+                let before_waiting = || holdings.release_body();
+                Ok(created(service.create_render(&caller.account()?, request, key, before_waiting).await?))
             }
 
             /// List jobs
@@ -143,14 +145,24 @@ output_routes!(image, Image, ImageRequest, "Images",
             content(("application/pdf"), ("image/png"), ("image/jpeg"), ("image/webp"))),
         (status = 403, description = "The link has expired, or the account is suspended."),
         (status = 404, description = "The link is not genuine, or the file has been removed.")))]
-async fn download(State(service): State<Service>, Path(token): Path) -> ApiResult<impl IntoResponse> {
-    let DownloadedFile { filename, media_type, byte_size, content } = service.download(&token).await?;
+async fn download(
+    State(service): State<Service>,
+    Path(token): Path,
+    Extension(holdings): Extension<Holdings>,
+) -> ApiResult<Response> {
+    let file = service.download(&token).await?;
+    holdings.charge_to(file.account)?;
+    Ok(file_answer(file, "attachment"))
+}
+
+/// `disposition` is `attachment` or `inline`.
+pub fn file_answer(file: DownloadedFile, disposition: &str) -> Response {
     let headers = [
-        (CONTENT_TYPE, media_type),
-        (CONTENT_LENGTH, byte_size.to_string()),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"{filename}\"")),
+        (CONTENT_TYPE, file.media_type),
+        (CONTENT_LENGTH, file.byte_size.to_string()),
+        (CONTENT_DISPOSITION, format!("{disposition}; filename=\"{}\"", file.filename)),
     ];
-    Ok((headers, Body::from_stream(content)))
+    (headers, Body::from_stream(file.content)).into_response()
 }
 
 fn created(Created { value, is_replay }: Created<JobWithDownload>) -> Response {

@@ -2,17 +2,17 @@
 
 use askama::Template;
 use axum::{
-    body::Body,
-    http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE},
+    http::header::CONTENT_SECURITY_POLICY,
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use renderhook_api::{
     ApiResult,
     extract::{Path, Query},
+    file_answer,
 };
 use renderhook_model::{Credit, Job, JobId, JobOutput, JobStatus};
-use renderhook_service::{DownloadedFile, Error, Explanation, ItemPage, RenderQuery};
+use renderhook_service::{Error, Explanation, ItemPage, RenderQuery};
 
 use super::{Routes, Search};
 use crate::{
@@ -96,14 +96,7 @@ async fn download(visit: Visit, Path(id): Path) -> ApiResult<Redirect> {
 async fn preview(visit: Visit, Path(id): Path) -> ApiResult<impl IntoResponse> {
     let link = download_link(&visit, &id).await?;
     let token = link.rsplit('/').next().unwrap_or_default();
-    let DownloadedFile { filename, media_type, byte_size, content } = visit.service.download(token).await?;
-    let headers = [
-        (CONTENT_SECURITY_POLICY, FILE_POLICY.into()),
-        (CONTENT_DISPOSITION, format!("inline; filename=\"{filename}\"")),
-        (CONTENT_LENGTH, byte_size.to_string()),
-        (CONTENT_TYPE, media_type),
-    ];
-    Ok((headers, Body::from_stream(content)))
+    Ok(([(CONTENT_SECURITY_POLICY, FILE_POLICY)], file_answer(visit.service.download(token).await?, "inline")))
 }
 
 async fn cancel(visit: Visit, Path(id): Path) -> ApiResult<Done> {

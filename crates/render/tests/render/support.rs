@@ -59,7 +59,7 @@ impl Rig {
         config.limits.time = Duration::from_secs(90);
         change(&mut config);
         let networks = networks.iter().map(|network| network.parse().unwrap()).collect();
-        let egress = Egress::new(networks, Arc::new(NoNames), client_tls(None).unwrap());
+        let egress = Egress::new(networks, Arc::new(NoNames), client_tls(None).unwrap(), 16);
         Self { renderer: Renderer::new(config, egress), scratch }
     }
 

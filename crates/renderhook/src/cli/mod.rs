@@ -1,7 +1,6 @@
 //! What several commands share.
 
 pub mod client;
-pub mod descriptors;
 pub mod input;
 pub mod logging;
 pub mod output;

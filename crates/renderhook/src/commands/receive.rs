@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use renderhook::server::claim_sockets;
 use renderhook_receiver::{Api, Collector, Inbox, InboxReport, Program, endpoint};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -10,7 +11,7 @@ use url::Url;
 
 use crate::cli::client::{Role, SERVER_FOLDER, locate, parse_http_url};
 use crate::cli::logging::LogArgs;
-use crate::cli::{descriptors, output, shutdown, variables};
+use crate::cli::{output, shutdown, variables};
 
 #[derive(clap::Args)]
 #[command(after_help = "RENDERHOOK_WEBHOOK_SECRET holds the signing secret (several are separated by commas), and \
@@ -83,11 +84,10 @@ async fn serve(args: Args) -> Result<()> {
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
 
     args.log.init();
-    descriptors::raise_limit();
     let stop = shutdown::on_signal()?;
     output::line(format!("Receiving on http://{} and saving to {}", listener.local_addr()?, args.out.display()))?;
     tokio::join!(
-        renderhook_api::serve(listener, endpoint(keys, inbox), stop.clone()),
+        renderhook_api::serve(listener, endpoint(keys, inbox), claim_sockets().incoming, stop.clone()),
         collector.run(args.remember, stop)
     );
     Ok(())

@@ -6,7 +6,7 @@ use anyhow::Result;
 use renderhook::server::{DataFolder, GivenSecrets, Options, Server, Surroundings, secrets};
 use rustix::{fs::Mode, process::umask};
 
-use crate::cli::{descriptors, logging::LogArgs, shutdown, variables::secret};
+use crate::cli::{logging::LogArgs, shutdown, variables::secret};
 
 #[derive(clap::Args)]
 #[command(after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
@@ -22,7 +22,6 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
     logs.init();
     // Whatever the server writes is for its owner alone.
     umask(Mode::RWXG | Mode::RWXO);
-    descriptors::raise_limit();
 
     let given = GivenSecrets {
         master_key: secret(secrets::MASTER_KEY)?,

@@ -1,6 +1,7 @@
 //! Starts and stops a whole server.
 
 mod data_folder;
+mod descriptors;
 mod options;
 mod postgres_url;
 mod render_options;
@@ -14,9 +15,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 pub use data_folder::DataFolder;
-pub use options::{Options, Role};
+pub use descriptors::claim_sockets;
+pub use options::Options;
+use options::Role;
 pub use postgres_url::{parse_postgres_url, with_advice};
-pub use render_options::{RenderOptions, open_files};
+pub use render_options::RenderOptions;
+use render_options::open_files;
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
 use renderhook_model::{Account, Clock};
 use renderhook_service::{Config, DeliverySettings, Roles, Service};
@@ -91,7 +95,8 @@ impl Server {
             folder.write_line(DataFolder::URL, &url).ok();
         }
         let (app, stop_listening) = (renderhook_api::app(service.clone(), faces()), CancellationToken::new());
-        let listening = tokio::spawn(renderhook_api::serve(listener, app, stop_listening.clone()));
+        let listening =
+            tokio::spawn(renderhook_api::serve(listener, app, service.config.sockets.incoming, stop_listening.clone()));
         Ok(Self { url, service, first_account, stop_listening, listening })
     }
 
@@ -126,6 +131,7 @@ fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) ->
         allow_egress: options.allow_egress.clone(),
         resolver: surroundings.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
+        sockets: claim_sockets(),
         delivery: DeliverySettings { retry_schedule: options.retry_schedule, probe_pause: options.probe_pause },
         render: options.render.settings(open_files(options)?),
         event_retention: options.event_retention,

@@ -9,6 +9,7 @@ mod answers;
 mod backup;
 mod cluster;
 mod crashes;
+mod crowds;
 mod dashboard;
 mod designs;
 mod destinations;

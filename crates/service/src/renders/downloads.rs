@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use renderhook_model::{AccountStatus, Job, Time, download_token};
+use renderhook_model::{AccountStatus, Job, Seq, Time, download_token};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,6 +21,7 @@ pub struct DownloadLink {
 }
 
 pub struct DownloadedFile {
+    pub account: Seq,
     /// Letters, digits, spaces and `._-` only.
     pub filename: String,
     pub media_type: String,
@@ -38,13 +39,14 @@ impl Service {
                 "This link has expired. Read the job again for a new one.",
             ));
         }
-        let (job, account_status) = self.store.job_of_any_account(id).await?.or_not_found()?;
-        if account_status == AccountStatus::Suspended {
+        let (job, account) = self.store.job_of_any_account(id).await?.or_not_found()?;
+        if account.status == AccountStatus::Suspended {
             return Err(Error::suspended());
         }
         let artifact = job.kept_artifact().or_not_found()?;
         let content = self.config.render.files.get(&artifact.file).await.map_err(Error::overloaded)?.or_not_found()?;
         Ok(DownloadedFile {
+            account: account.seq,
             filename: job.filename.clone().unwrap_or_else(|| format!("{id}.{}", extension(&artifact.media_type))),
             media_type: artifact.media_type.clone(),
             byte_size: artifact.byte_size,

@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{Service, upkeep::gently};
 
-const READ_CHUNK_BYTES: usize = 256 << 10;
+const READ_CHUNK_BYTES: usize = 64 << 10;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const SWEEP_STEP: i64 = 100;
 

@@ -14,7 +14,7 @@ pub use files::{Files, FilesError};
 use prometheus_client::registry::Registry;
 use renderhook_egress::{Egress, IpNet};
 use renderhook_model::{
-    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, JobTemplate, Seq, json::fingerprint, month_of,
+    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, json::fingerprint, month_of,
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE, Renderer};
 use renderhook_store::{Admission, JobCounts, JobFilter, NewJob, Topic};
@@ -90,7 +90,14 @@ pub struct Explanation {
 
 impl Renders {
     pub(crate) fn new(config: &Config, registry: &mut Registry) -> Self {
-        let egress = || Egress::new(config.render.allow_assets.clone(), config.resolver.clone(), config.tls.clone());
+        let egress = || {
+            Egress::new(
+                config.render.allow_assets.clone(),
+                config.resolver.clone(),
+                config.tls.clone(),
+                config.sockets.idle_assets,
+            )
+        };
         let browser = config.render.browser.clone().filter(|_| config.roles.render);
         Self {
             renderer: browser.map(|browser| Renderer::new(browser, egress())),
@@ -101,15 +108,18 @@ impl Renders {
 
 impl Service {
     /// Returns once the job is on disk, or, if the request says to wait, once it has ended or 25 seconds have passed.
+    /// `before_waiting` is called once the document has left memory.
     pub async fn create_render(
         &self,
         account: &Account,
         request: impl Into<RenderRequest>,
         key: Option<IdempotencyKey>,
+        before_waiting: impl FnOnce(),
     ) -> Result<Created<JobWithDownload>> {
         let request = request.into();
         let wait = request.wait;
         let Created { value: job, is_replay } = self.accept(account, request, key).await?;
+        before_waiting();
         let ended = match wait && job.status.is_live() {
             true => self.wait_up_to(LONGEST_WAIT, self.job_ended(account.seq, job.id)).await.flatten(),
             false => None,
@@ -201,9 +211,8 @@ impl Service {
     ) -> Result<Created<Job>> {
         request.check()?;
         let output = request.output();
-        let hash =
-            key.as_ref().map(|_| serde_json::value::to_raw_value(&request)).transpose().map_err(Error::internal)?;
-        let hash = hash.as_deref().map(fingerprint);
+        let hash = key.as_ref().map(|_| serde_json::value::to_raw_value(&request).map(|json| fingerprint(&json)));
+        let hash = hash.transpose().map_err(Error::internal)?;
         let replay = |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
             true => Ok(Created { value: job, is_replay: true }),
             false => Err(Error::idempotency_conflict()),
@@ -224,8 +233,8 @@ impl Service {
             salt,
             filename: request.filename(),
             sealed_input: &input::seal(&self.master_key, salt, &request.options, &document.html),
-            reference: request.reference,
-            template: document.template.map(|used| JobTemplate { id: used.id, version: used.version, name: used.name }),
+            reference: request.reference.clone(),
+            template: document.template,
             idempotency: key.as_ref().zip(hash.as_ref()).map(|(key, hash)| (&*key.0, &hash[..])),
             max_live_jobs: self.config.render.max_live_jobs.into(),
         };

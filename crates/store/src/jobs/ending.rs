@@ -87,8 +87,7 @@ impl Tx<'_> {
         if credit == Credit::Released {
             self.release_credit(account, id.seq).await?;
         }
-        let data =
-            job_event_data(public_url, id, status, reference.as_deref());
+        let data = job_event_data(public_url, id, status, reference.as_deref());
         self.append_events(&[NewEvent { account: account_id, kind: kind.into(), data, idempotency_key: None }]).await?;
         Ok(())
     }

@@ -8,11 +8,12 @@ mod queue;
 pub use ending::Outcome;
 pub use queue::{Claim, JobCounts};
 use renderhook_model::{
-    AccountStatus, Artifact, Credit, Job, JobError, JobId, JobOutput, JobStatus, JobTemplate, RemovedReason, Seq, Time,
+    Account, Artifact, Credit, Job, JobError, JobId, JobOutput, JobStatus, JobTemplate, RemovedReason, Seq, Time,
 };
 
 use crate::{
     Result, Store, Topic,
+    accounts::{ACCOUNT_COLUMNS, read_account},
     db::{Conn, Row, params},
     templates::containing,
 };
@@ -120,11 +121,11 @@ impl Store {
     }
 
     /// Whosever it is: for a download, whose link is its only credential.
-    pub async fn job_of_any_account(&self, id: JobId) -> Result<Option<(Job, AccountStatus)>> {
+    pub async fn job_of_any_account(&self, id: JobId) -> Result<Option<(Job, Account)>> {
         let sql = format!(
-            "SELECT {JOB_COLUMNS}, a.status FROM jobs j JOIN accounts a ON a.seq = j.account WHERE {IS_THE_JOB}"
+            "SELECT {JOB_COLUMNS}, {ACCOUNT_COLUMNS} FROM jobs j JOIN accounts a ON a.seq = j.account WHERE {IS_THE_JOB}"
         );
-        let read = |row: &mut Row| Ok((read_job(row, self.clock().now())?, row.parse()?));
+        let read = |row: &mut Row| Ok((read_job(row, self.clock().now())?, read_account(row)?));
         self.read().await?.find(&sql, &params![id.seq, id.salt, id.output.as_str()], read).await
     }
 

@@ -22,7 +22,7 @@ pub struct Started {
 
 /// Starts the browser as configured or, failing that, without its sandbox.
 pub async fn start(config: Config) -> Result<Started> {
-    let egress = Egress::new(Vec::new(), Arc::new(SystemResolver::new()?), client_tls(None)?);
+    let egress = Egress::new(Vec::new(), Arc::new(SystemResolver::new()?), client_tls(None)?, 0);
     let mut sandbox_failure = None;
     loop {
         let sandbox = config.sandbox && sandbox_failure.is_none();

@@ -44,7 +44,7 @@ async fn a_costly_schema_is_refused_while_another_account_goes_on() {
 }
 
 fn engine() -> Engine {
-    Engine::new(env!("CARGO_BIN_EXE_renderhook").into())
+    Engine::new(env!("CARGO_BIN_EXE_renderhook").into(), 2)
 }
 
 fn request(source: &str) -> Request<'_> {
@@ -56,17 +56,15 @@ async fn a_caller_who_gives_up_leaves_no_reply_for_the_next() {
     use futures_util::FutureExt;
     let engine = engine();
     for _ in 0..3 {
-        assert_eq!(engine.evaluate("b", request("mine")).await.unwrap(), "mine");
+        assert_eq!(engine.evaluate(request("mine")).await.unwrap(), "mine");
         let slow = "theirs{% for a in range(99999) %}{% endfor %}";
-        assert!(engine.evaluate("a", request(slow)).now_or_never().is_none());
+        assert!(engine.evaluate(request(slow)).now_or_never().is_none());
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_worker_that_cannot_start_is_our_fault_and_not_the_template_s() {
-    let missing = Engine::new("/nonexistent/renderhook".into());
-    assert!(matches!(missing.evaluate("a", request("x")).await, Err(Error::Worker(_))));
-    assert!(
-        matches!(engine().evaluate("a", request("{{")).await, Err(Error::Fault(fault)) if fault.code == Code::Syntax)
-    );
+    let missing = Engine::new("/nonexistent/renderhook".into(), 2);
+    assert!(matches!(missing.evaluate(request("x")).await, Err(Error::Worker(_))));
+    assert!(matches!(engine().evaluate(request("{{")).await, Err(Error::Fault(fault)) if fault.code == Code::Syntax));
 }

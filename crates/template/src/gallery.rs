@@ -116,7 +116,7 @@ mod tests {
         data["tax_rate"] = json!(5);
         let html = html(&INVOICE, &data, None);
         // 3.35 + 1.01 + 10.00 = 14.36; less 4.26 is 10.10; 5% of that is 0.505.
-        for amount in ["1.115", "$3.35", "$1.01", "$10.00", "$14.36", "-$4.26", "$0.51", "$10.61"] {
+        for amount in ["1.115\u{a0}USD", "$3.35", "$1.01", "$10.00", "$14.36", "-$4.26", "$0.51", "$10.61"] {
             assert!(html.contains(&format!(">{amount}<")), "{amount}");
         }
     }

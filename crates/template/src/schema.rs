@@ -61,6 +61,7 @@ fn details(error: &ValidationError) -> Vec<Detail> {
             unexpected.iter().take(MAX_NAMED_FIELDS).map(|name| child(name, "unknown field")).collect()
         }
         Kind::Type { .. } => here("wrong type"),
+        Kind::MinItems { limit } => here(&format!("needs {limit} or more items")),
         Kind::UnevaluatedItems { .. } => here("has items that the schema doesn't allow"),
         _ => here(&error.masked().to_string()),
     }

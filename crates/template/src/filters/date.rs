@@ -1,9 +1,10 @@
 //! Dates as a locale writes them.
 
-use icu_datetime::fieldsets::{YMD, YMDE};
+use icu_datetime::fieldsets::{M, YMD, YMDE};
 use icu_datetime::input::Date;
 use icu_datetime::options::{Length, YearStyle};
 use icu_datetime::{DateTimeFormatterPreferences, FixedCalendarDateTimeFormatter as Formatter};
+use icu_locale_core::Locale;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use minijinja::value::{Kwargs, Rest};
@@ -35,6 +36,12 @@ pub(super) fn date(state: &mut State, value: &Value, rest: Rest<Value>, named: K
         _ => return Err(invalid("format must be short, medium, long, full or a strftime pattern")),
     };
     text.map_err(|_| invalid("this locale has no date format"))
+}
+
+/// For a tag such as `dk` or `jp`, which names a country, the library falls back to formats in which January is "M01".
+pub(super) fn is_known(locale: &Locale) -> bool {
+    let january = Date::try_new_gregorian(2000, 1, 1).expect("it is a date");
+    Formatter::try_new(locale.into(), M::long()).is_ok_and(|month| month.format(&january).to_string() != "M01")
 }
 
 /// The day and time at the value's own offset: a receipt from 23:30 in New York keeps its date.

@@ -71,5 +71,7 @@ fn arguments<const N: usize>(
 fn locale(tag: Option<Value>) -> Result<Locale, Error> {
     let Some(tag) = tag else { return Ok(icu_locale_core::locale!("en-US")) };
     let parsed = tag.as_str().and_then(|tag| tag.replace('_', "-").parse().ok());
-    parsed.ok_or_else(|| invalid("locale must be a language tag such as en-US or de-DE"))
+    parsed
+        .filter(date::is_known)
+        .ok_or_else(|| invalid("locale must be a known language's tag, such as en-US or da-DK"))
 }

@@ -47,26 +47,34 @@ pub(super) fn round_currency(
     amount: &Value,
     rest: Rest<Value>,
     named: Kwargs,
-) -> Result<String, Error> {
+) -> Result<Value, Error> {
     let [code] = arguments(state, ["code"], &rest, &named)?;
-    Ok(round(decimal(state, amount)?, minor_digits(currency_code(code)?)).normalize().to_string())
+    exact(Some(round(decimal(state, amount)?, minor_digits(currency_code(code)?))))
 }
 
-pub(super) fn plus(state: &mut State, left: &Value, right: &Value) -> Result<String, Error> {
+pub(super) fn plus(state: &mut State, left: &Value, right: &Value) -> Result<Value, Error> {
     exact(decimal(state, left)?.checked_add(decimal(state, right)?))
 }
 
-pub(super) fn minus(state: &mut State, left: &Value, right: &Value) -> Result<String, Error> {
+pub(super) fn minus(state: &mut State, left: &Value, right: &Value) -> Result<Value, Error> {
     exact(decimal(state, left)?.checked_sub(decimal(state, right)?))
 }
 
-pub(super) fn times(state: &mut State, left: &Value, right: &Value) -> Result<String, Error> {
+pub(super) fn times(state: &mut State, left: &Value, right: &Value) -> Result<Value, Error> {
     exact(decimal(state, left)?.checked_mul(decimal(state, right)?))
 }
 
-/// Results travel as text, the one kind of Jinja value that holds any decimal exactly.
-fn exact(result: Option<Decimal>) -> Result<String, Error> {
-    result.map(|result| result.normalize().to_string()).ok_or_else(|| invalid("the result has over 28 digits"))
+/// A number that [`decimal`] reads back as this result. Text would hold any decimal, but `+` would then join two.
+fn exact(result: Option<Decimal>) -> Result<Value, Error> {
+    let too_long = || invalid("the result has over 15 digits with a fraction, or over 28 without");
+    let result = result.ok_or_else(too_long)?.normalize();
+    if result.scale() == 0 {
+        return Ok(result.mantissa().into());
+    }
+    let float: f64 = result.to_string().parse().expect("a decimal's own text parses");
+    // Below the limit, what a float drops is far less than any currency's smallest unit.
+    let is_kept = float.abs() < FLOAT_CLEANING_LIMIT || from_float(float) == Some(result);
+    is_kept.then(|| float.into()).ok_or_else(too_long)
 }
 
 fn decimal(state: &mut State, value: &Value) -> Result<Decimal, Error> {

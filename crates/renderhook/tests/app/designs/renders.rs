@@ -123,7 +123,7 @@ async fn a_long_invoice_repeats_its_header_and_numbers_its_pages() {
         assert_eq!(page.replace(' ', "").contains("DESCRIPTIONQTYUNITPRICEAMOUNT"), page.contains("Part "), "{page}");
     }
     let whole = pages.join(" ");
-    assert!((1..=70).all(|row| whole.contains(&format!("Part {row} 3 1.115 $3.35"))), "{whole}");
+    assert!((1..=70).all(|row| whole.contains(&format!("Part {row} 3 1.115 USD $3.35"))), "{whole}");
     assert!(whole.contains("Subtotal $234.50 Sales tax (8.25%) $19.35 Total $253.85"), "{whole}");
 }
 

@@ -48,6 +48,8 @@ pub struct Rendered {
     pub bytes: Bytes,
     /// What is missing from the file, under `assets.on_error: ignore`.
     pub skipped_assets: Vec<AssetProblem>,
+    /// The first exception that no script caught. Many pages throw one that does them no harm, so it fails no job.
+    pub script_error: Option<String>,
 }
 
 pub struct Renderer {
@@ -135,13 +137,18 @@ impl Renderer {
             let mut page = Page::new(&mut tab, &self.egress, self.config.limits, options.assets.on_error);
             let Ok(captured) = tokio::time::timeout(self.config.limits.time, page.capture(html, &options.output)).await
             else {
-                let failure = self.timed_out(page.activity());
+                let mut failure = self.timed_out(page.activity());
+                failure.message.extend(page.script_error.iter().map(|error| format!(" A script had thrown {error}")));
                 drop(tab);
                 // A browser that hangs is to blame, not the document.
                 pool.browser.check().await?;
                 return Err(failure.into());
             };
-            let rendered = Rendered { bytes: captured?.into(), skipped_assets: page.into_problems() };
+            let rendered = Rendered {
+                bytes: captured?.into(),
+                script_error: page.script_error.take(),
+                skipped_assets: page.into_problems(),
+            };
             pool.give_back(account, tab);
             Ok(rendered)
         };

@@ -100,6 +100,7 @@ impl Tab {
             answer.await?;
         }
         if runs_scripts {
+            tab.tell("Runtime.enable", json!({}));
             // Many invoices call it as they load, and the full browser would then wait on its print dialog.
             tab.tell("Page.addScriptToEvaluateOnNewDocument", json!({"source": "window.print = () => {}"}));
         }

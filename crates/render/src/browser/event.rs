@@ -12,6 +12,8 @@ pub(crate) enum Event {
     RequestEnded(RequestEnd),
     SocketOpened(Socket),
     Logged(Log),
+    /// A script threw, and nothing caught it.
+    Thrown(Thrown),
     DocumentOpened,
     /// The load event has fired.
     Loaded,
@@ -83,6 +85,22 @@ pub(crate) struct Frame {
     pub frame_id: String,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Thrown {
+    exception_details: serde_json::Value,
+}
+
+impl Thrown {
+    /// Such as `ReferenceError: draw is not defined`, without the stack that follows it.
+    pub fn summary(&self) -> String {
+        let details = &self.exception_details;
+        let words = [&details["exception"]["description"], &details["exception"]["value"], &details["text"]];
+        let words = words.into_iter().find_map(|words| words.as_str()).unwrap_or_default();
+        words.chars().take_while(|character| *character != '\n').take(200).collect()
+    }
+}
+
 impl Event {
     pub(super) fn parse(method: &str, params: &RawValue) -> Option<Self> {
         let params = params.get();
@@ -96,6 +114,7 @@ impl Event {
                 serde_json::from_str(params).map(Self::SocketOpened).ok()
             }
             "Log.entryAdded" => serde_json::from_str(params).map(Self::Logged).ok(),
+            "Runtime.exceptionThrown" => serde_json::from_str(params).map(Self::Thrown).ok(),
             "Page.documentOpened" => Some(Self::DocumentOpened),
             "Page.loadEventFired" => Some(Self::Loaded),
             "Page.frameStoppedLoading" => serde_json::from_str(params).map(Self::StoppedLoading).ok(),

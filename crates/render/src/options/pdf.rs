@@ -24,7 +24,8 @@ pub struct PdfOptions {
     pub print_background: bool,
     #[schema(minimum = 0.1, maximum = 2)]
     pub scale: f64,
-    pub display_header_footer: bool,
+    /// True if there is a header or a footer, unless given. With neither, it shows page numbers.
+    pub display_header_footer: Option<bool>,
     /// HTML for the top margin. Elements of class `pageNumber`, `totalPages`, `title` and `date` are filled in.
     pub header_template: Option<String>,
     /// HTML for the bottom margin, as `header_template`.
@@ -95,7 +96,7 @@ impl Default for PdfOptions {
             landscape: None,
             print_background: true,
             scale: 1.0,
-            display_header_footer: false,
+            display_header_footer: None,
             header_template: None,
             footer_template: None,
             title: None,
@@ -145,6 +146,10 @@ impl PdfOptions {
         let room = (across - left - right).min(down - top - bottom);
         require(room >= SMALLEST_SIDE_INCHES, "pdf.margins", "must leave room on the page")?;
         Ok(Paper { width, height, margins })
+    }
+
+    pub(crate) fn shows_margins(&self) -> bool {
+        self.display_header_footer.unwrap_or(self.header_template.is_some() || self.footer_template.is_some())
     }
 
     pub(crate) fn leaves_size_to_css(&self) -> bool {

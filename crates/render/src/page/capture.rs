@@ -18,7 +18,17 @@ macro_rules! still {
 }
 const SCREENSHOT_STYLE: &str = still!();
 /// Laying a page out for a screen that nobody sees would take a third of the time. Emulating print media lifts this.
-const PRINT_STYLE: &str = concat!(still!(), "@media screen { :root { display: none !important } }");
+macro_rules! unseen {
+    () => {
+        concat!(still!(), "@media screen { :root { display: none !important } }")
+    };
+}
+/// Chromium takes the orientation from an `@page` size even when it is told to ignore that size.
+macro_rules! our_orientation {
+    () => {
+        "@page { size: auto !important }"
+    };
+}
 
 /// These ask for things only once they are laid out. A miss costs a second printing, not a wrong file.
 const SIGNS_OF_LATE_ASSETS: [&str; 4] = ["url(", "<iframe", "<object", "<embed"];
@@ -42,14 +52,14 @@ impl Page<'_> {
     async fn print(&mut self, html: &str, options: &PdfOptions) -> Result<File, Stop> {
         let paper = options.paper().map_err(|error| Stop::Refused(error.to_string()))?;
         let [top, right, bottom, left] = paper.margins;
-        let [header, footer] = self.margin_templates(options).await?;
+        let margins @ [header, footer] = &self.margin_templates(options).await?;
         let params = json!({
             "paperWidth": paper.width, "paperHeight": paper.height, "landscape": options.landscape == Some(true),
             "marginTop": top, "marginRight": right, "marginBottom": bottom, "marginLeft": left,
             "preferCSSPageSize": options.leaves_size_to_css(),
             "printBackground": options.print_background,
             "scale": options.scale,
-            "displayHeaderFooter": options.display_header_footer, "headerTemplate": header, "footerTemplate": footer,
+            "displayHeaderFooter": options.shows_margins(), "headerTemplate": header, "footerTemplate": footer,
             // One page over the limit shows that the limit is passed, without drawing the rest.
             "pageRanges": format!("1-{}", self.limits.pages.saturating_add(1)),
             "generateTaggedPDF": false,
@@ -59,8 +69,9 @@ impl Page<'_> {
         let has_late_assets = SIGNS_OF_LATE_ASSETS.iter().any(|sign| lowercase.contains(sign));
         drop(lowercase);
         self.set_print_media(has_late_assets || self.tab.runs_scripts).await?;
-        self.load(html, self.print_style()).await?;
+        self.load(html, self.print_style(options)).await?;
         self.await_ready_signal().await?;
+        self.hold_margin_fonts(margins).await?;
         loop {
             if self.tab.state.print_media || self.assets.loads() > 0 {
                 self.set_print_media(true).await?;
@@ -104,9 +115,14 @@ impl Page<'_> {
         Ok((self.assets.loads() == loads).then_some(file))
     }
 
-    /// A page with scripts gets no style of ours: it may measure itself, or wait for a transition.
-    pub(super) fn print_style(&self) -> &'static str {
-        if self.tab.runs_scripts { "" } else { PRINT_STYLE }
+    /// A page with scripts gets no style that it could notice: it may measure itself, or wait for a transition.
+    pub(super) fn print_style(&self, options: &PdfOptions) -> &'static str {
+        match (self.tab.runs_scripts, options.landscape.is_some()) {
+            (true, false) => "",
+            (true, true) => our_orientation!(),
+            (false, false) => unseen!(),
+            (false, true) => concat!(unseen!(), our_orientation!()),
+        }
     }
 
     async fn set_viewport(&mut self, viewport: Viewport) -> Result<(), Stop> {

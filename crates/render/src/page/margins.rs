@@ -8,12 +8,14 @@ use crate::{Category, Failure, PdfOptions, failure::Stop};
 const NOTHING: &str = "<span></span>";
 const PAGE_NUMBERS: &str = r#"<div style="width: 100%; font: 9px sans-serif; text-align: center">
     <span class="pageNumber"></span> / <span class="totalPages"></span></div>"#;
+/// An empty element asks for no font, so those that Chromium will fill in get some text.
+const FILLED_IN: &str = "<style>:is(.pageNumber, .totalPages, .title, .date, .url)::after { content: '1a' }</style>";
 
 impl Page<'_> {
     /// The header and the footer, ready for Chromium.
     pub(super) async fn margin_templates(&mut self, options: &PdfOptions) -> Result<[String; 2], Stop> {
         let given = [&options.header_template, &options.footer_template];
-        if !options.display_header_footer || given == [&None, &None] {
+        if !options.shows_margins() || given == [&None, &None] {
             return Ok([NOTHING, PAGE_NUMBERS].map(String::from));
         }
         let mut templates = given.map(|html| html.clone().filter(|html| !html.is_empty()).unwrap_or(NOTHING.into()));
@@ -24,7 +26,7 @@ impl Page<'_> {
 
         self.assets.keep_copies();
         self.set_print_media(true).await?;
-        self.load(&both, self.print_style()).await?;
+        self.load(&format!("{both}{FILLED_IN}"), self.print_style(options)).await?;
         self.settle().await?;
         self.inspect().await?;
         for (url, data_url) in self.assets.take_copies() {
@@ -44,6 +46,15 @@ impl Page<'_> {
         }
         self.require_assets()?;
         Ok(templates)
+    }
+
+    /// Chromium does not wait for a margin's fonts, so it draws only with those that the page's process has in memory.
+    pub(super) async fn hold_margin_fonts(&mut self, templates: &[String; 2]) -> Result<(), Stop> {
+        let both = templates.concat();
+        if both.to_ascii_lowercase().contains("@font-face") {
+            self.run::<()>(include_str!("scripts/hold-fonts.js"), both.into()).await?;
+        }
+        Ok(())
     }
 }
 

@@ -39,6 +39,8 @@ pub(crate) struct Page<'a> {
     on_asset_error: OnAssetError,
     loading: Loading,
     activity: &'static str,
+    /// The first exception that no script caught.
+    pub script_error: Option<String>,
 }
 
 #[derive(PartialEq)]
@@ -78,7 +80,15 @@ struct Inspection {
 impl<'a> Page<'a> {
     pub fn new(tab: &'a mut Tab, egress: &Egress, limits: Limits, on_asset_error: OnAssetError) -> Self {
         let assets = Assets::new(egress.clone(), limits);
-        Self { tab, assets, limits, on_asset_error, loading: Loading::Done, activity: "Loading the page" }
+        Self {
+            tab,
+            assets,
+            limits,
+            on_asset_error,
+            loading: Loading::Done,
+            activity: "Loading the page",
+            script_error: None,
+        }
     }
 
     /// What it was doing last, as the subject of a sentence.
@@ -195,6 +205,7 @@ impl<'a> Page<'a> {
             Event::Loaded => self.finish_loading(),
             // A script that tries to navigate stops the load, and then there is no load event.
             Event::StoppedLoading(frame) if frame.frame_id == self.tab.frame_id => self.finish_loading(),
+            Event::Thrown(thrown) if self.script_error.is_none() => self.script_error = Some(thrown.summary()),
             Event::DialogOpened => self.tab.dismiss_dialog(),
             event => self.assets.handle(self.tab, event),
         }

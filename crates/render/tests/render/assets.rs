@@ -80,6 +80,18 @@ async fn assets_that_only_printing_reveals_are_in_the_file() {
 }
 
 #[tokio::test]
+async fn a_footer_gets_its_remote_font() {
+    let (rig, Site { url, .. }) = (Rig::new(), site().await);
+    for content in ["Words", "<span class=pageNumber></span>"] {
+        let footer = format!(
+            "<style>@font-face {{ font-family: W; src: url({url}/font) }}</style><p style='font: 9px W'>{content}"
+        );
+        let file = rig.pdf("Text", &pdf(json!({"footer_template": footer, "margins": {"bottom": "3cm"}}))).await;
+        assert!(file.ask("pdffonts", &[]).contains(&WEB_FONT.1), "{content}");
+    }
+}
+
+#[tokio::test]
 async fn a_header_gets_its_remote_logo() {
     let (rig, Site { url, .. }) = (Rig::new(), site().await);
     let header = |path: &str| {

@@ -19,6 +19,8 @@ async fn the_page_has_the_size_asked_for() {
         ("x", json!({"format": "Ledger"}), [432.0, 279.0]),
         ("x", json!({"width": "8cm", "height": "960px"}), [80.0, 254.0]),
         (a5_in_css, json!({}), [210.0, 148.0]),
+        (a5_in_css, json!({"landscape": false}), [210.0, 297.0]),
+        ("<style>@page { size: A5 }</style>x", json!({"landscape": true}), [297.0, 210.0]),
         ("<style>@page { size: A5 }</style>x", json!({"format": "A3"}), [297.0, 420.0]),
     ];
     for (html, options, size) in cases {
@@ -48,6 +50,9 @@ async fn headers_and_footers_repeat_and_never_show_the_made_up_address() {
     assert!(numbered.contains("2/2") || numbered.contains("2 / 2"), "{numbered}");
 
     options["footer_template"] = footer.into();
+    options["display_header_footer"] = false.into();
+    assert!(!rig.pdf(&pages(2), &pdf(options.clone())).await.text().contains("Seite"));
+    options.as_object_mut().unwrap().remove("display_header_footer");
     let text = rig.pdf(&pages(2), &pdf(options)).await.text();
     assert_eq!(text.split_whitespace().collect::<Vec<_>>().join(" "), "Sheet 1 Seite 1 für 2 Sheet 2 Seite 2 für 2");
 }

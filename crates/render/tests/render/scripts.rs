@@ -33,6 +33,14 @@ async fn capture_waits_for_the_ready_attribute() {
 }
 
 #[tokio::test]
+async fn the_first_uncaught_exception_is_reported_with_the_file() {
+    let (rig, options) = (Rig::new(), with_scripts(a4()));
+    let thrown = async |html| rig.render(html, &options).await.unwrap().script_error;
+    assert_eq!(thrown("<script>throw 'first'</script><script>second()</script>").await.as_deref(), Some("first"));
+    assert_eq!(thrown("<script>try { draw() } catch {}</script>").await, None);
+}
+
+#[tokio::test]
 async fn the_page_sees_its_viewport() {
     let viewport = Viewport { width: 500, height: 400, device_scale_factor: 2.0 };
     let options = with_scripts(Output::Pdf { pdf: Default::default(), viewport }.into());
@@ -56,8 +64,9 @@ async fn an_endless_script_times_out_and_says_where() {
     let options = with_scripts(a4());
     let endless = rig.failure("<script>for (;;);</script>", &options).await;
     assert_eq!((endless.category, endless.code), (Category::Timeout, "render_timeout"));
-    let never_ready = rig.failure("<html data-thirds-render-ready>", &options).await;
+    let never_ready = rig.failure("<html data-thirds-render-ready><script>draw()</script>", &options).await;
     assert!(never_ready.message.contains("data-thirds-render-ready"), "{never_ready}");
+    assert!(never_ready.message.ends_with("ReferenceError: draw is not defined"), "{never_ready}");
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
 }
 

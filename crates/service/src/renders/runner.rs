@@ -14,7 +14,7 @@ use prometheus_client::{
     registry::Registry,
 };
 use renderhook_model::{Artifact, ErrorCategory, JobError, Seq};
-use renderhook_render::{Failure, Renderer};
+use renderhook_render::{Failure, Rendered, Renderer};
 use renderhook_store::{Claim, Lease, Outcome, Topic};
 use sha2::{Digest, Sha256};
 use tokio::{task::JoinSet, time::sleep};
@@ -178,9 +178,7 @@ impl Service {
             removed_reason: None,
             file: claim.file.clone(),
         };
-        let assets = rendered.skipped_assets;
-        let message = "The file was made without the assets listed.";
-        Ok((artifact, (!assets.is_empty()).then(|| Explanation { message: message.into(), assets })))
+        Ok((artifact, flaws(rendered)))
     }
 
     fn note(&self, claim: &Claim, outcome: &Outcome, took: Duration) {
@@ -194,6 +192,17 @@ impl Service {
         seconds.observe(took.as_secs_f64());
         tracing::debug!(job = %claim.id, outcome, ms = took.as_millis() as u64, "rendered");
     }
+}
+
+/// What the owner of a file that was made should still know.
+fn flaws(Rendered { skipped_assets: assets, script_error, .. }: Rendered) -> Option<Explanation> {
+    let made = if assets.is_empty() { "The file was made." } else { "The file was made without the assets listed." };
+    let message = match script_error {
+        Some(error) => format!("{made} It may be unfinished, since a script threw {error}"),
+        None if assets.is_empty() => return None,
+        None => made.into(),
+    };
+    Some(Explanation { message, assets })
 }
 
 /// Tries until it works: an outage must not turn into a job's result.

@@ -12,7 +12,7 @@ use crate::{
     Refusal, Resolve, Target,
     connection::{Broken, Connection},
     dial::dial,
-    policy::judge,
+    policy::{judge, without_untrusted_twin},
     pool::Pool,
 };
 
@@ -153,7 +153,7 @@ impl Egress {
         }
         let addresses = match target.literal_address() {
             Some(address) => vec![address],
-            None => self.0.resolver.resolve(target.host()).await,
+            None => without_untrusted_twin(self.0.resolver.resolve(target.host()).await, &self.0.trusted),
         };
         judge(target, &addresses, &self.0.trusted)?;
         Ok(addresses)

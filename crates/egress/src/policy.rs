@@ -1,6 +1,6 @@
 //! Which targets may be dialled. Pure: the addresses are an argument.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
@@ -39,13 +39,25 @@ impl Refusal {
     }
 }
 
+/// `localhost` answers with both loopback addresses, and whoever trusts 127.0.0.1 means it too. `::1` is then not dialled.
+pub(crate) fn without_untrusted_twin(mut addresses: Vec<IpAddr>, trusted: &[IpNet]) -> Vec<IpAddr> {
+    let [v4, v6] = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+    if addresses.contains(&v4) && is_trusted(v4, trusted) && !is_trusted(v6, trusted) {
+        addresses.retain(|address| *address != v6);
+    }
+    addresses
+}
+
+fn is_trusted(address: IpAddr, trusted: &[IpNet]) -> bool {
+    trusted.iter().any(|net| net.contains(&address.to_canonical()))
+}
+
 /// Every address must pass: one private answer among public ones refuses the name.
 pub(crate) fn judge(target: &Target, addresses: &[IpAddr], trusted: &[IpNet]) -> Result<(), Refusal> {
     if addresses.is_empty() {
         return Err(Refusal::HostUnresolved);
     }
-    let untrusted = addresses.iter().filter(|address| !trusted.iter().any(|net| net.contains(&address.to_canonical())));
-    for address in untrusted {
+    for address in addresses.iter().filter(|address| !is_trusted(**address, trusted)) {
         target.require_https_443()?;
         if !is_public(*address) {
             return Err(Refusal::AddressNotPublic);
@@ -68,6 +80,17 @@ mod tests {
     #[test]
     fn a_public_https_name_passes() {
         assert_eq!(verdict("https://a.example:443/in?x=1", &["11.0.0.1", "2a00::1"], &[]), Ok(()));
+    }
+
+    #[test]
+    fn localhost_loses_its_ipv6_address_only_where_just_the_other_is_trusted() {
+        let kept = |trusted: &str| {
+            let both = ["::1", "127.0.0.1"].map(|address| address.parse().unwrap());
+            let trusted: Vec<_> = trusted.split_whitespace().map(|net| net.parse().unwrap()).collect();
+            format!("{:?}", without_untrusted_twin(both.into(), &trusted))
+        };
+        assert_eq!(kept("127.0.0.0/8"), "[127.0.0.1]");
+        assert_eq!([kept(""), kept("127.0.0.1/32 ::1/128")], ["[::1, 127.0.0.1]"; 2]);
     }
 
     #[test]

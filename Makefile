@@ -26,4 +26,4 @@ rust-test: script-deps
 	cargo test --locked --workspace
 	scripts/postgres.sh with cargo test --locked --workspace --test app -- --skip cluster::
 
-include scripts.mk bench/bench.mk dist.mk
+include scripts.mk bench/bench.mk fuzz/fuzz.mk dist.mk

@@ -1,6 +1,6 @@
 //! Times a turn, and reads CPU time and memory from Linux's `/proc`.
 
-use std::fs::read_to_string;
+use std::fs::{read_dir, read_to_string};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -71,9 +71,31 @@ fn process_cpu(pid: u32) -> Result<f64> {
 
 /// The most that a process has held resident, in bytes.
 pub fn peak_resident(pid: u32) -> Result<f64> {
+    memory(pid, "VmHWM:")
+}
+
+fn memory(pid: u32, field: &str) -> Result<f64> {
     let status = read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM in /proc")?;
+    let line =
+        status.lines().find_map(|line| line.strip_prefix(field)).with_context(|| format!("no {field} in /proc"))?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
+}
+
+/// A process's own memory in MB and its descriptors; then how many processes it has below it, and their memory.
+pub fn footprint(pid: u32) -> Result<[f64; 4]> {
+    let parent = |stat: &str| stat.rsplit(')').next()?.split_ascii_whitespace().nth(1)?.parse().ok();
+    let all: Vec<(u32, u32)> = read_dir("/proc")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .filter_map(|pid| Some((pid, parent(&read_to_string(format!("/proc/{pid}/stat")).ok()?)?)))
+        .collect();
+    let (mut family, mut done) = (vec![pid], 0);
+    while let Some(&elder) = family.get(done) {
+        family.extend(all.iter().filter(|(_, parent)| *parent == elder).map(|(child, _)| child));
+        done += 1;
+    }
+    let own = |pid: &u32| memory(*pid, "RssAnon:").unwrap_or(0.0) / 1e6;
+    let descriptors = read_dir(format!("/proc/{pid}/fd"))?.count();
+    Ok([own(&pid), descriptors as f64, (family.len() - 1) as f64, family[1..].iter().map(own).sum()])
 }
 
 /// Waits up to two seconds for the machine to fall idle, so that one turn's bookkeeping stays out of the next.

@@ -31,8 +31,6 @@ pub enum Scenario {
     HungMany,
     /// Flood, memory and bulk operations on a large store
     Backlog,
-    /// The dashboard's pages on a large store
-    Dashboard,
     /// Events accepted by `renderhook receive`
     Receive,
     /// A one-page invoice
@@ -47,6 +45,10 @@ pub enum Scenario {
     Chart,
     /// A saved, branded invoice against its raw HTML
     Branded,
+    /// Every route, page, tool and command, on a small store and on a large one
+    Width,
+    /// Mixed renders and events with failing receivers, for --minutes; only when named
+    Soak,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -78,7 +80,7 @@ impl Contender {
 /// Measures Renderhook beside its peers. Tables go to standard output, progress to standard error.
 #[derive(Parser)]
 pub struct Options {
-    /// What to measure [default: everything]
+    /// What to measure [default: all but the soak]
     scenarios: Vec<Scenario>,
     /// Who takes part [default: all that are configured]
     #[arg(long, value_delimiter = ',')]
@@ -92,6 +94,9 @@ pub struct Options {
     /// Events in the large store, each waiting after five attempts
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..))]
     pub stored: u32,
+    /// Length of the soak
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    pub minutes: u16,
     /// The renderhook binary [default: the one beside this program]
     #[arg(long, env = "BENCH_SERVER")]
     server: Option<PathBuf>,
@@ -124,7 +129,7 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 
 impl Options {
     pub fn runs(&self, scenario: Scenario) -> bool {
-        self.scenarios.is_empty() || self.scenarios.contains(&scenario)
+        self.scenarios.contains(&scenario) || self.scenarios.is_empty() && scenario != Scenario::Soak
     }
 
     /// Those of `usual` that take part. One that is asked for by name does so even if it isn't usual.

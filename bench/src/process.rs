@@ -62,6 +62,11 @@ impl Process {
         Ok(self.child.kill().await?)
     }
 
+    /// Sets a variable for the next start.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.command.env(name, value);
+    }
+
     pub async fn start_again(&mut self) -> Result<()> {
         self.child = self.command.spawn()?;
         self.wait_until_ready().await

@@ -23,6 +23,8 @@ pub struct Mailbox {
     pub ledger: Arc<Ledger>,
     /// The destination's number in the ledger.
     pub destination: usize,
+    /// The share of requests that it fails, half with a 500 and half by hanging up.
+    pub failure_rate: f64,
     /// While this is true, requests are read and not answered.
     pub hung: watch::Receiver<bool>,
 }
@@ -92,24 +94,28 @@ impl Shared {
     async fn serve(self: Arc<Self>, stream: TcpStream) {
         let Ok(stream) = self.acceptor.accept(stream).await else { return };
         let mut wire = Wire::new(stream);
-        while let Ok(Some(mailbox)) = wire.receive(|request| self.take(request)).await {
+        while let Ok(Some((mailbox, is_taken))) = wire.receive(|request| self.take(request)).await {
             if *mailbox.hung.borrow() {
                 _ = mailbox.hung.clone().wait_for(|hung| !hung).await;
             }
-            if wire.answer("200 OK", b"").await.is_err() {
+            let status = if is_taken { "200 OK" } else { "500 Internal Server Error" };
+            if !is_taken && rand::random() || wire.answer(status, b"").await.is_err() {
                 return;
             }
         }
     }
 
-    fn take(&self, request: &Message) -> Result<Arc<Mailbox>> {
+    fn take(&self, request: &Message) -> Result<(Arc<Mailbox>, bool)> {
         let number: usize = request.subject.trim_start_matches('/').parse()?;
         let mailbox = self.mailboxes.read().get(number).cloned().flatten().context("unknown path")?;
+        if mailbox.failure_rate > 0.0 && rand::random_bool(mailbox.failure_rate) {
+            return Ok((mailbox, false));
+        }
         let outcome = signatures::check(&mailbox.key, request)
             .and_then(|()| mailbox.ledger.arrive(mailbox.destination, request.body));
         if let Err(fault) = outcome {
             mailbox.ledger.fail(fault);
         }
-        Ok(mailbox)
+        Ok((mailbox, true))
     }
 }

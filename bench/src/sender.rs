@@ -35,10 +35,13 @@ pub struct Shape {
     pub destinations_each: usize,
     pub data_bytes: usize,
     pub idempotency_keys: bool,
+    /// The share of requests that their receivers fail.
+    pub failure_rate: f64,
 }
 
 impl Shape {
-    pub const USUAL: Self = Self { accounts: 50, destinations_each: 1, data_bytes: 400, idempotency_keys: false };
+    pub const USUAL: Self =
+        Self { accounts: 50, destinations_each: 1, data_bytes: 400, idempotency_keys: false, failure_rate: 0.0 };
 
     pub fn destinations(&self) -> usize {
         self.accounts * self.destinations_each
@@ -86,8 +89,8 @@ impl Sender {
                 _ => self.create_account(&urls).await?,
             };
             for ((destination, number), secret) in destinations.zip(numbers).zip(secrets) {
-                let key = Key::new(&secret);
-                receiver.open(number, Mailbox { key, ledger: ledger.clone(), destination, hung: hung.subscribe() });
+                let (key, ledger, failure_rate) = (Key::new(&secret), ledger.clone(), shape.failure_rate);
+                receiver.open(number, Mailbox { key, ledger, destination, failure_rate, hung: hung.subscribe() });
             }
             anyhow::Ok(route)
         };

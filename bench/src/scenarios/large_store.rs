@@ -1,4 +1,4 @@
-//! A store with a million events waiting and five million attempts: its flood, its memory, its dashboard,
+//! A store with a million events waiting and five million attempts: its flood, its memory,
 //! and what bulk operations on it do to other accounts' requests.
 
 use std::cell::Cell;
@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{dashboard, flood};
+use super::flood;
 use crate::api::{self, Account, Api, text};
 use crate::meter::{self, percentile};
 use crate::options::{Contender, Options, Scenario};
@@ -22,42 +22,37 @@ const TABLE: &str = "on the large store | took, s | others' requests | p50, ms |
 /// Another account's request counts as stalled past this.
 const STALL_MS: f64 = 100.0;
 
-struct LargeStore {
-    server: Sender,
-    owner: Account,
+pub struct LargeStore {
+    pub server: Sender,
+    pub owner: Account,
     /// The destination at which every event waits.
-    stuck: String,
+    pub stuck: String,
     /// The destination at which a fifth of the events have failed, and the rest were missed.
-    failed: String,
+    pub failed: String,
     /// Stands behind both, and never answers.
     _receiver: TcpListener,
 }
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let wanted = options.runs(Scenario::Backlog) || options.runs(Scenario::Dashboard);
-    if !wanted || !options.includes(Contender::Renderhook) {
+    if !options.runs(Scenario::Backlog) || !options.includes(Contender::Renderhook) {
         return Ok(());
     }
-    let store = LargeStore::start(options).await?;
-    if options.runs(Scenario::Dashboard) {
-        dashboard::run(options, report, &store.owner.api, &store.server.api).await?;
-    }
-    if options.runs(Scenario::Backlog) {
-        let empty = Sender::start(options, Contender::Renderhook).await?;
-        let entrants = [("empty store", &empty), ("large store", &store.server)];
-        let results = flood::compare(options, report, "50 destinations", Shape::USUAL, &entrants).await?;
-        let share = results.of("large store").rate() / results.of("empty store").rate();
-        report.target("flood on the large store", share * 100.0, Bound::AtLeast(80.0), "% of empty");
+    let store = LargeStore::start(options, options.stored, "").await?;
+    let empty = Sender::start(options, Contender::Renderhook).await?;
+    let entrants = [("empty store", &empty), ("large store", &store.server)];
+    let results = flood::compare(options, report, "50 destinations", Shape::USUAL, &entrants).await?;
+    let share = results.of("large store").rate() / results.of("empty store").rate();
+    report.target("flood on the large store", share * 100.0, Bound::AtLeast(80.0), "% of empty");
 
-        store.time_operations(options, report).await?;
-        let peak = meter::peak_resident(store.server.pid().expect("we started it"))?;
-        report.target("peak resident memory on the large store", peak / 1e6, Bound::AtMost(100.0), " MB");
-    }
+    store.time_operations(options, report).await?;
+    let peak = meter::peak_resident(store.server.pid().expect("we started it"))?;
+    report.target("peak resident memory on the large store", peak / 1e6, Bound::AtMost(100.0), " MB");
     Ok(())
 }
 
 impl LargeStore {
-    async fn start(options: &Options) -> Result<Self> {
+    /// `more` is SQL that runs after `large_store.sql`.
+    pub async fn start(options: &Options, events: u32, more: &str) -> Result<Self> {
         let mut server = Sender::start(options, Contender::Renderhook).await?;
         let (owner, receiver) = (server.api.create_account().await?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
         let register = async |path| {
@@ -66,10 +61,10 @@ impl LargeStore {
         };
         let (stuck, failed) = (register("stuck").await?, register("failed").await?);
 
-        eprintln!("filling a store with {} events", options.stored);
+        eprintln!("filling a store with {events} events");
         let process = server.process.as_mut().expect("we started it");
         process.kill().await?;
-        fill(&process.folder.path().join("data/renderhook.db"), options.stored, &stuck, &failed)?;
+        fill(&process.folder.path().join("data/renderhook.db"), events, &stuck, &failed, more)?;
         process.start_again().await?;
         Ok(Self { server, owner, stuck, failed, _receiver: receiver })
     }
@@ -126,13 +121,13 @@ impl LargeStore {
     }
 }
 
-fn fill(database: &Path, events: u32, stuck: &str, failed: &str) -> Result<()> {
+fn fill(database: &Path, events: u32, stuck: &str, failed: &str, more: &str) -> Result<()> {
     let connection = rusqlite::Connection::open(database)?;
     let data = json!({"pad": "x".repeat(Shape::USUAL.data_bytes)}).to_string();
     let given = "CREATE TEMP TABLE given AS SELECT ?1 AS events, ?2 AS stuck, ?3 AS failed, ?4 AS data";
     connection.execute(given, (events, stuck, failed, data))?;
     let script = include_str!("large_store.sql");
-    Ok(connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {script} COMMIT;"))?)
+    Ok(connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {script} {more} COMMIT;"))?)
 }
 
 async fn get(api: &Api, path: &str) -> Result<()> {

@@ -1,12 +1,13 @@
 //! The work that is measured, and the target for each figure.
 
 mod branded;
-mod dashboard;
 mod flood;
 mod large_store;
 mod latency;
 mod receive;
 mod render;
+mod soak;
+mod width;
 
 use anyhow::Result;
 
@@ -19,5 +20,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     receive::run(options, report).await?;
     render::run(options, report).await?;
     branded::run(options, report).await?;
-    large_store::run(options, report).await
+    large_store::run(options, report).await?;
+    width::run(options, report).await?;
+    soak::run(options, report).await
 }

@@ -1,0 +1,139 @@
+//! A long mix of events and renders, with receivers that fail and hang. Nothing may be lost, and nothing may grow.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use renderhook_template::gallery::INVOICE;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use super::render::render;
+use crate::api::{self, Api, text};
+use crate::load::Audience;
+use crate::meter::{footprint, percentile};
+use crate::options::{Contender, Options, Scenario};
+use crate::process::Process;
+use crate::receiver::Receiver;
+use crate::report::{Bound, Report, number};
+use crate::sender::{Sender, Shape};
+
+const TABLE: &str = "soak, quarter | server, MB | descriptors | child processes | their MB";
+const FIGURES: [&str; 4] = ["the server's memory", "descriptors", "child processes", "their memory"];
+/// Short enough for retries, pauses and expiry to come round many times.
+const SETTINGS: [&str; 4] =
+    ["--retry-schedule=1s,1s,2s,2s,4s,8s,16s", "--probe-pause=4s", "--event-retention=3m", "--file-retention=1m"];
+const EVENT_GAP: Duration = Duration::from_millis(10);
+const RENDER_GAP: Duration = Duration::from_millis(200);
+const RENDER_ACCOUNTS: usize = 4;
+
+pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
+    if !options.runs(Scenario::Soak) {
+        return Ok(());
+    }
+    let process = Process::renderhook(options, |command, _| _ = command.args(SETTINGS)).await?;
+    let (pid, api) = (process.pid, process.api.clone());
+    let sender = Sender { contender: Contender::Renderhook, api, process: Some(process) };
+    let (receiver, shape) = (Receiver::start(&options.tls, 60)?, Shape { accounts: 20, ..Shape::USUAL });
+    let healthy = sender.enrol(&receiver, 0, shape).await?;
+    let flaky = sender.enrol(&receiver, 20, Shape { failure_rate: 0.1, ..shape }).await?;
+    let hanging = sender.enrol(&receiver, 40, shape).await?;
+
+    let length = Duration::from_secs(60 * u64::from(options.minutes));
+    let (end, count) = (Instant::now() + length, length.div_duration_f64(EVENT_GAP) as usize);
+    let (samples, jobs, ..) = tokio::try_join!(
+        sample(pid, end),
+        keep_rendering(&sender.api, end),
+        hang_now_and_then(&hanging, end),
+        healthy.pace(count, EVENT_GAP),
+        flaky.pace(count, EVENT_GAP),
+        hanging.pace(count, EVENT_GAP),
+    )?;
+    for audience in [&healthy, &flaky, &hanging] {
+        audience.ledger.drain().await?;
+        report.repeats += audience.ledger.repeats();
+    }
+    report.row("soak | events | jobs", format!("accepted and accounted for | {} | {jobs}", 3 * count));
+
+    let medians = |samples: &[[f64; 4]]| [0, 1, 2, 3].map(|i| percentile(samples.iter().map(|sample| sample[i]), 0.5));
+    let quarters: Vec<_> = samples.chunks(samples.len().div_ceil(4)).map(medians).collect();
+    for (place, quarter) in quarters.iter().enumerate() {
+        report.row(TABLE, format!("{} | {}", place + 1, quarter.map(number).join(" | ")));
+    }
+    // The first quarter fills the caches.
+    for (index, what) in FIGURES.iter().enumerate() {
+        let growth = quarters[3][index] / quarters[1][index];
+        report.target(&format!("soak: {what}, last quarter"), growth, Bound::AtMost(1.2), "× the second");
+    }
+    Ok(())
+}
+
+async fn sample(pid: u32, end: Instant) -> Result<Vec<[f64; 4]>> {
+    let mut samples = Vec::new();
+    while Instant::now() < end {
+        sleep(Duration::from_secs(1)).await;
+        samples.push(footprint(pid)?);
+    }
+    Ok(samples)
+}
+
+/// Long enough for attempts to time out, and for the destinations to be paused.
+async fn hang_now_and_then(audience: &Audience, end: Instant) -> Result<()> {
+    while Instant::now() + Duration::from_secs(55) < end {
+        for (is_hung, seconds) in [(true, 25), (false, 35)] {
+            audience.hung.send_replace(is_hung);
+            sleep(Duration::from_secs(seconds)).await;
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many jobs it made. Each one's file is checked, and its event must be in its account's log.
+async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
+    let mut accounts = Vec::new();
+    for _ in 0..RENDER_ACCOUNTS {
+        accounts.push((operator.create_account().await?.api, String::new()));
+    }
+    let (mut turns, mut made) = (interval(RENDER_GAP), 0);
+    turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while Instant::now() < end {
+        turns.tick().await;
+        let (api, cursor) = &mut accounts[made % RENDER_ACCOUNTS];
+        make_job(api, made).await?;
+        let log: Value = api::send(api.request(Method::GET, &format!("/v1/events?{cursor}"))).await?.json().await?;
+        let is_told =
+            log["data"][0]["data"]["job"]["reference"].as_str() == Some(&made.to_string()) && log["data"][1].is_null();
+        ensure!(is_told, "job {made} does not have exactly one event: {log}");
+        *cursor = format!("cursor={}", text(&log, "/next_cursor")?);
+        made += 1;
+    }
+    Ok(made)
+}
+
+/// Seven kinds in turn, so that each account gets them all.
+async fn make_job(api: &Api, number: usize) -> Result<()> {
+    let html = format!("<h1>Document {number}</h1>{}", "<p>A line of text".repeat(number % 200));
+    let scripts = json!({"mode": "enabled"});
+    let mut request = match number % 7 {
+        0 => json!({"html": html}),
+        1 => json!({"html": html, "pdf": {"password": "secret", "footer_template": "<i class=pageNumber></i>"}}),
+        2 => json!({"html": html, "image": {"format": "png", "width": 600, "height": 315}}),
+        3 => json!({"html": INVOICE.source, "data": serde_json::from_str::<Value>(INVOICE.sample)?}),
+        4 => json!({"html": "<script>document.write(Math.random())</script>", "javascript": scripts}),
+        5 => json!({"html": "<img src='file:///logo.png'>"}),
+        _ => json!({"html": "<script>for (;;);</script>", "javascript": scripts, "wait": false}),
+    };
+    request["reference"] = number.to_string().into();
+    let path = if request["image"].is_null() { "/v1/pdf" } else { "/v1/image" };
+    match number % 7 {
+        5 => ensure!(api.post(path, &request).await?["status"] == "failed", "a local file was loaded"),
+        6 => {
+            let cancel = format!("{path}/{}/cancel", text(&api.post(path, &request).await?, "/id")?);
+            // So that it is cancelled while it runs.
+            sleep(RENDER_GAP / 2).await;
+            ensure!(api.post(&cancel, &json!({})).await?["status"] == "cancelled", "an endless job ended");
+        }
+        _ => drop(render(api, path, request.to_string()).await?),
+    }
+    Ok(())
+}

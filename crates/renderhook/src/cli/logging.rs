@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, stderr};
 
-use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 
 #[derive(clap::Args)]
@@ -25,12 +25,8 @@ enum Format {
 impl LogArgs {
     /// Call once, before the work starts.
     pub fn init(&self) {
-        // Libraries log URLs, queries and their parameters at the lower levels, so they only ever get to warn.
-        let filter = Targets::new()
-            .with_default(self.log_level.min(LevelFilter::WARN))
-            .with_target("renderhook", self.log_level);
         let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
-        let registry = tracing_subscriber::registry().with(filter);
+        let registry = tracing_subscriber::registry().with(renderhook::log_filter(self.log_level));
         match self.log_format {
             Format::Text => registry.with(lines.with_ansi(stderr().is_terminal())).init(),
             Format::Json => registry.with(lines.json().flatten_event(true)).init(),

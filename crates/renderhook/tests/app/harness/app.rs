@@ -77,6 +77,7 @@ async fn start_server(
     clock: &Clock,
     resolver: &Arc<StubResolver>,
 ) -> anyhow::Result<Server> {
+    logs::check_own_logs();
     let options = Options::try_parse_from(["serve".into()].into_iter().chain(site.flags(flags)))?;
     let given = GivenSecrets {
         master_key: Some(MASTER_KEY.into()),

@@ -5,6 +5,7 @@ mod checks;
 mod client;
 mod database;
 mod deliveries;
+mod logs;
 mod process;
 mod receiver;
 mod resolver;

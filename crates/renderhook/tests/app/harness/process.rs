@@ -39,7 +39,7 @@ impl ServerProcess {
     pub fn command(site: &Site, flags: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_renderhook"));
         command.arg("serve").args(site.flags(flags)).current_dir(site.folder.path());
-        command.env("RENDERHOOK_MASTER_KEY", MASTER_KEY);
+        command.env("RENDERHOOK_MASTER_KEY", MASTER_KEY).env("RENDERHOOK_LOG_LEVEL", "trace");
         command.env("RENDERHOOK_OPERATOR_KEY", OPERATOR_KEY).env("RENDERHOOK_PUBLISH_KEY", PUBLISH_KEY);
         command
     }
@@ -112,6 +112,10 @@ impl ServerProcess {
 async fn capture(output: impl AsyncRead + Unpin, log: watch::Sender<String>) {
     let mut lines = BufReader::new(output).lines();
     while let Ok(Some(line)) = lines.next_line().await {
+        // A refusal to start is not a log, and may quote the flag at fault.
+        if !line.starts_with("error: ") {
+            logs::check_log_line(&line);
+        }
         log.send_modify(|log| log.extend([&line, "\n"]));
     }
 }

@@ -218,8 +218,10 @@ if (draft) {
 }
 takeStock();
 offerExport(prepareExport);
-if (document.readyState === "complete") preview(true);
-else addEventListener("load", () => preview(true));
+// A template that has never had data would open with every field marked as wrong.
+const hasData = Boolean(draft) || Object.keys(settings.data ?? {}).length > 0;
+if (document.readyState === "complete") preview(hasData);
+else addEventListener("load", () => preview(hasData));
 
 on("input", "#editor, #export", () => {
   takeStock();

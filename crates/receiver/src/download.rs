@@ -41,7 +41,12 @@ impl Download {
             destination.parent().filter(|_| !destination.is_dir()).ok_or(io::ErrorKind::IsADirectory)?.to_owned();
         // The umask decides who may read it, as for any new file.
         let permissions = Permissions::from_mode(0o666);
-        let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).permissions(permissions).tempfile_in(&folder)?;
+        let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).permissions(permissions).tempfile_in(&folder);
+        // The library's own message would name the hidden file.
+        let partial = partial.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+            kind => kind.into(),
+        })?;
         Ok(Download { partial, folder, destination })
     }
 

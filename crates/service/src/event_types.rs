@@ -36,24 +36,22 @@ pub(crate) fn check_type_name(field: &str, name: &str) -> Result<()> {
 }
 
 pub(crate) fn undeclared_type(field: &str) -> Error {
-    let message = "Name an event type that GET /v1/event-types lists. The operator can declare more with POST.";
+    let message = "Name an event type that GET /v1/event-types lists. The operator can declare more, \
+                   with POST or `renderhook events declare`.";
     Error::invalid_value(field, message)
 }
 
 impl Service {
-    /// Declaring a type again replaces its description, so a deployment can declare its types at every start.
+    /// Declaring a type again is no error, so a deployment can declare its types at every start.
     pub async fn declare_event_type(&self, NewEventType { name, description }: NewEventType) -> Result<EventType> {
         check_type_name("name", &name)?;
         description.iter().try_for_each(|description| check_line("description", description, 500))?;
         if RENDER_EVENTS.contains(&&*name) {
             return Err(Error::invalid_value("name", "The three render types are built in. Choose another name."));
         }
-        let declared = EventType { name, description };
-        if !self.store.declare_event_type(&declared, MAX_DECLARED_TYPES).await? {
-            let message = format!("{MAX_DECLARED_TYPES} event types are declared already. Use one of them.");
-            return Err(Error::invalid_value("name", message));
-        }
-        Ok(declared)
+        let too_many = format!("{MAX_DECLARED_TYPES} event types are declared already. Use one of them.");
+        let declared = self.store.declare_event_type(EventType { name, description }, MAX_DECLARED_TYPES).await?;
+        declared.ok_or_else(|| Error::invalid_value("name", too_many))
     }
 
     /// Built-in and declared, by name.

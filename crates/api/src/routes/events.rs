@@ -70,7 +70,7 @@ async fn read(
 
 /// Declare an event type
 ///
-/// Declaring a name again replaces its description.
+/// Declaring a name again replaces its description, if one is given.
 #[utoipa::path(post, path = "/v1/event-types", operation_id = "createEventType", tag = "Events",
     security(("operator_key" = [])), request_body = NewEventType,
     responses((status = 201, description = "The type.", body = EventType)))]

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use renderhook::server::DataFolder;
 use renderhook_receiver::{Api, ApiError, backoff};
 use reqwest::RequestBuilder;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{input, output, variables};
+use super::{output, variables};
 
 pub const SERVER_FOLDER: &str = "./renderhook-data";
 /// About eight seconds of tries.
@@ -71,13 +72,12 @@ impl ClientArgs {
 
 /// The address and the key. What is given wins over what the folder holds.
 pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, SecretString)> {
-    let saved = |name: &str| input::text(&folder.join(name)).map(|line| line.trim().to_owned());
-    let local = saved("url").and_then(|url| Ok(Url::parse(&url)?));
-    let (url, is_local) = match (api, local) {
-        (Some(api), local) => (api.clone(), local.is_ok_and(|local| local.origin() == api.origin())),
-        (None, Ok(local)) => (local, true),
-        (None, Err(error)) => {
-            bail!("no server to talk to ({error:#}). Start `renderhook serve` here, or pass --api URL")
+    let folder = DataFolder(folder.into());
+    let (url, is_local) = match (api, folder.running_at()) {
+        (Some(api), local) => (api.clone(), local.ok().flatten().is_some_and(|local| local.origin() == api.origin())),
+        (None, local) => {
+            let advice = "Start `renderhook serve`, name its folder, or pass --api URL";
+            (local?.with_context(|| format!("no server is running in {}. {advice}", folder.0.display()))?, true)
         }
     };
     let (variable, file) = role.sources();
@@ -88,7 +88,7 @@ pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, Secr
     let key = match given {
         Some(key) => key,
         // The folder's keys go to the folder's server alone.
-        None if is_local => saved(file).with_context(|| format!("set {variable}"))?.into(),
+        None if is_local => folder.read_secret(file)?.with_context(|| format!("set {variable}"))?,
         None => bail!("set {variable} to the key for {}", url.origin().ascii_serialization()),
     };
     Ok((url, key))

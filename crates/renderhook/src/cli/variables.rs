@@ -46,7 +46,8 @@ pub fn untrimmed_secret(name: &str) -> Result<Option<SecretString>> {
 pub fn secret(name: &str) -> Result<Option<SecretString>> {
     let Some(value) = untrimmed_secret(name)? else { return Ok(None) };
     let value = value.expose_secret().trim();
-    ensure!(!value.is_empty(), "{name} is empty");
+    let source = if env::var_os(name).is_some() { name.into() } else { format!("the file in {name}_FILE") };
+    ensure!(!value.is_empty(), "{source} is empty");
     Ok(Some(value.into()))
 }
 

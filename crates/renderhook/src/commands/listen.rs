@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use renderhook_receiver::{Api, ApiError, backoff, http_client, unix_seconds};
 use renderhook_signature::{Key, standard_signature, thirds_signature};
 use reqwest::header::{CONTENT_TYPE, DATE};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::sleep;
 use url::Url;
@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 #[command(after_help = "Events are signed with RENDERHOOK_WEBHOOK_SECRET if it is set, and otherwise with a secret \
     that is printed, and stays the same for one API key.")]
 pub struct Args {
-    /// Where to post each event, such as localhost:3000/webhooks
+    /// Where to post each event, such as localhost:3000/webhooks, or a port
     #[arg(long, value_name = "URL", value_parser = parse_target)]
     forward_to: Url,
     /// Only these event types [default: all]
@@ -40,7 +40,12 @@ pub struct Args {
 }
 
 fn parse_target(text: &str) -> Result<Url, &'static str> {
-    if text.contains("://") { parse_http_url(text) } else { parse_http_url(&format!("http://{text}")) }
+    match text.split('/').next().unwrap_or_default() {
+        // As a host, a bare number would be an IPv4 address.
+        port if port.parse::<u16>().is_ok() => parse_http_url(&format!("http://localhost:{text}")),
+        _ if text.contains("://") => parse_http_url(text),
+        _ => parse_http_url(&format!("http://{text}")),
+    }
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -59,6 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
     let stop = shutdown::on_signal()?;
     let now = server_time(&api).await?;
 
+    check_types(&api, &forwarder.kinds).await?;
     let own = own.as_ref().map(ExposeSecret::expose_secret);
     output::line(match own {
         _ if forwarder.json => json!({"secret": own}).to_string(),
@@ -66,6 +72,18 @@ pub async fn run(args: Args) -> Result<()> {
         None => format!("Ready. Signing with {}.", variables::WEBHOOK_SECRET),
     })?;
     stop.run_until_cancelled(follow(&api, args.since.unwrap_or(now), &forwarder)).await.unwrap_or(Ok(()))
+}
+
+/// A mistyped one would wait in silence for ever.
+async fn check_types(api: &Api, kinds: &[String]) -> Result<()> {
+    if !kinds.is_empty() {
+        let known: Value = api.json(api.get(&["event-types"])).await?;
+        let is_known = |kind: &str| known["data"].as_array().into_iter().flatten().any(|known| known["name"] == kind);
+        if let Some(kind) = kinds.iter().find(|kind| !is_known(kind)) {
+            bail!("there is no event type {kind}; `renderhook events types` lists them");
+        }
+    }
+    Ok(())
 }
 
 /// The same on every run, so that the developer sets it once. It tells nothing of the key.
@@ -185,5 +203,12 @@ impl Outage {
         if std::mem::take(&mut self.failures) > 0 {
             eprintln!("Connected again.");
         }
+    }
+}
+
+#[test]
+fn a_target_may_leave_out_its_scheme_and_its_host() {
+    for text in ["3000/in", "localhost:3000/in", "http://localhost:3000/in"] {
+        assert_eq!(parse_target(text).unwrap().as_str(), "http://localhost:3000/in");
     }
 }

@@ -58,6 +58,10 @@ pub async fn run(Args { to, files_url, data, from_files_url, skip_missing_files 
     drop(progress);
     filled.context("the store was not moved, and can be used as before")?;
 
+    source
+        .folder
+        .write_line(DataFolder::MOVED, "")
+        .context("the store has moved, but its folder could not be marked")?;
     output::line(format!("Moved {} and {}.", counted(rows, "row"), counted((file_count - missing) as u64, "file")))?;
     explain_next_steps(&source.folder);
     Ok(())
@@ -75,5 +79,4 @@ fn explain_next_steps(folder: &DataFolder) {
             _ => eprintln!("  {variable}"),
         }
     }
-    eprintln!("Do not serve {} again: it would send its waiting events a second time.", folder.0.display());
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use renderhook::server::claim_sockets;
+use renderhook::server::{claim_sockets, parse_address};
 use renderhook_receiver::{Api, Collector, Inbox, InboxReport, Program, endpoint};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -20,7 +20,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     /// The address that takes events, on any path
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081", value_parser = parse_address)]
     listen: SocketAddr,
     /// The API that jobs are read from [default: that of the server in ./renderhook-data]
     #[arg(long, value_name = "URL", value_parser = parse_http_url)]

@@ -36,6 +36,8 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         if stderr().is_terminal() {
             let link = server.service.create_sign_in_link(&account.id.to_string()).await?;
             eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
+        } else {
+            tracing::info!("to see the dashboard, open {} and sign in with that key", server.service.config.public_url);
         }
     }
     if server.service.accounts(&Default::default()).await.is_ok_and(|accounts| accounts.data.is_empty()) {

@@ -40,7 +40,7 @@ pub enum Action {
     },
     /// Send a signed test event; exits 1 unless the receiver takes it
     Test { id: String },
-    /// List the latest 20 attempts
+    /// List the latest 20 attempts; `events show` says why one failed
     Deliveries { id: String },
     /// Make a new secret; the old one signs beside it for 24 hours
     Rotate { id: String },

@@ -1,14 +1,15 @@
 //! The folder of an embedded store, and the one-line files in it.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
+use url::Url;
 
 pub struct DataFolder(pub PathBuf);
 
@@ -19,8 +20,10 @@ impl DataFolder {
     pub const MASTER_KEY: &str = "master-key";
     pub const OPERATOR_KEY: &str = "operator-key";
     pub const PUBLISH_KEY: &str = "publish-key";
-    /// Where the server listens now, for client commands run beside it.
-    pub const URL: &str = "url";
+    /// Left by `renderhook move`.
+    pub const MOVED: &str = "moved-to-postgresql";
+    /// Where the server listens, for client commands run beside it. It is locked while the server runs.
+    const URL: &str = "url";
 
     /// Makes it if it is missing. A new or empty folder becomes its owner's alone.
     pub fn create(path: &Path) -> Result<Self> {
@@ -38,6 +41,37 @@ impl DataFolder {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    /// The address holds for as long as the returned file is open.
+    pub(super) fn announce(&self, url: &str) -> io::Result<File> {
+        self.write_line(Self::URL, url)?;
+        let file = File::open(self.path(Self::URL))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    /// `None` unless its server is running: any other program may have the port by now, and must not get the keys.
+    pub fn running_at(&self) -> Result<Option<Url>> {
+        let path = self.path(Self::URL);
+        let file = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        is_running.then(|| Ok(io::read_to_string(file)?.trim().parse()?)).transpose()
+    }
+
+    /// A store that has moved would send its waiting events a second time, and a backup of it would be out of date.
+    pub fn refuse_if_moved(&self) -> Result<()> {
+        let mark = self.path(Self::MOVED);
+        ensure!(
+            !mark.exists(),
+            "this store has moved to PostgreSQL, so use --database-url and pg_dump; to go back to it as it was then, \
+             delete {}",
+            mark.display()
+        );
+        Ok(())
     }
 
     pub fn read_secret(&self, name: &str) -> Result<Option<SecretString>> {

@@ -16,8 +16,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 pub use data_folder::DataFolder;
 pub use descriptors::claim_sockets;
-pub use options::Options;
 use options::Role;
+pub use options::{Options, parse_address};
 pub use postgres_url::{parse_postgres_url, with_advice};
 pub use render_options::RenderOptions;
 use render_options::open_files;
@@ -53,6 +53,7 @@ pub struct Server {
     pub first_account: Option<Account>,
     stop_listening: CancellationToken,
     listening: JoinHandle<()>,
+    announcement: Option<std::fs::File>,
 }
 
 impl Server {
@@ -74,6 +75,7 @@ impl Server {
                     "a node on SQLite is the only one, so its --roles must include api and deliver"
                 );
                 let folder = DataFolder::create(&options.data)?;
+                folder.refuse_if_moved()?;
                 let file = folder.path(DataFolder::DATABASE);
                 let secrets = given.or_from(&folder, !file.exists())?.check()?;
                 (Database::Sqlite(file), Some(folder), secrets)
@@ -88,16 +90,16 @@ impl Server {
                 bail!(error);
             }
         };
-        let mut first_account = None;
+        let (mut first_account, mut announcement) = (None, None);
         if let Some(folder) = folder {
             first_account = service.create_first_account(|key| folder.write_line(DataFolder::API_KEY, key)).await?;
             // Only a convenience, and a full disk must not keep the server from starting.
-            folder.write_line(DataFolder::URL, &url).ok();
+            announcement = folder.announce(&url).ok();
         }
         let (app, stop_listening) = (renderhook_api::app(service.clone(), faces()), CancellationToken::new());
         let listening =
             tokio::spawn(renderhook_api::serve(listener, app, service.config.sockets.incoming, stop_listening.clone()));
-        Ok(Self { url, service, first_account, stop_listening, listening })
+        Ok(Self { url, service, first_account, stop_listening, listening, announcement })
     }
 
     /// Serves until `stop` ends, then finishes what is in flight. Fails if a worker dies first.
@@ -112,6 +114,7 @@ impl Server {
     }
 
     pub async fn stop(self) {
+        drop(self.announcement);
         self.stop_listening.cancel();
         self.service.stop(async { drop(self.listening.await) }).await;
     }

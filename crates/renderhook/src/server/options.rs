@@ -16,7 +16,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", default_value = "./renderhook-data")]
     pub data: PathBuf,
     /// Address of the API and the dashboard
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_address)]
     pub listen: SocketAddr,
     /// Origin at which customers reach this server [default: from --listen]
     #[arg(long, value_name = "URL", value_parser = parse_origin)]
@@ -62,6 +62,10 @@ pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
     duration.ok_or_else(|| "write a number and a unit, such as 50ms, 10s, 2m, 3h or 30d".into())
+}
+
+pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or [::]:8080".into())
 }
 
 fn parse_schedule(text: &str) -> Result<RetrySchedule, String> {

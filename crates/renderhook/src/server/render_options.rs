@@ -68,8 +68,12 @@ impl RenderOptions {
     pub(super) fn settings(&self, files: Files) -> RenderSettings {
         // One more, because a render also waits: for the disk, for assets, and between the browser's processes.
         let usual_concurrency = || std::thread::available_parallelism().map_or(1, NonZero::get) + 1;
+        let browser = self.browser_config();
+        if let (None, Some(named)) = (&browser, &self.browser) {
+            tracing::warn!("--browser names {}, which is not a program", named.display());
+        }
         RenderSettings {
-            browser: self.browser_config(),
+            browser,
             allow_assets: self.allow_assets.clone(),
             files,
             concurrency: self.render_concurrency.map_or_else(usual_concurrency, NonZero::get),

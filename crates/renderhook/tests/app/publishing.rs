@@ -68,6 +68,9 @@ async fn a_declared_type_goes_only_to_destinations_that_name_it() {
         assert_eq!((column(&listed, "name"), &listed[0]), (json!(types), &declared));
     }
 
+    let again = app.operator.post("/v1/event-types", json!({"name": "invoice.paid"})).await.expect(201);
+    assert_eq!(again["description"], "Paid.");
+
     assert_eq!(app.post("/v1/webhooks", opt_in).await.expect(201)["events"], json!(types));
     let event = text(&app.publish_as("invoice.paid", json!({})).await.expect(202)["id"]);
     assert_eq!(receiver.wait_for(1).await[0].json()["type"], "invoice.paid");

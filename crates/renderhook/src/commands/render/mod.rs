@@ -18,6 +18,7 @@ use serde_json::value::RawValue;
 use crate::cli::client::{Client, ClientArgs, Role, idempotent, spinner};
 use crate::cli::{input, output};
 
+const IGNORE_FLAG: &str = "pass --ignore-missing-assets";
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -80,7 +81,7 @@ pub async fn run(args: Args) -> Result<()> {
     let client = args.client.connect(Role::Account)?;
     let cannot_write = || format!("cannot write {}", destination.display());
     // A folder that takes no file must show before a credit is spent.
-    Download::to(&destination).map_err(|error| std::io::Error::from(error.kind())).with_context(cannot_write)?;
+    Download::to(&destination).with_context(cannot_write)?;
 
     let progress = spinner("Rendering");
     let mut answer =
@@ -116,7 +117,7 @@ fn destination(args: &Args) -> Result<PathBuf> {
 
 fn document(file: &Path) -> Result<String> {
     let html = input::text(file)?;
-    ensure!(!html.trim().is_empty(), "{} is empty", file.display());
+    ensure!(!html.trim().is_empty(), "{} is empty", input::name(file));
     if input::is_stdin(file) {
         return Ok(html);
     }
@@ -131,7 +132,8 @@ fn document(file: &Path) -> Result<String> {
 async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
     let request = client.api.get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);
     let found: Value = client.api.json(request).await.ok()?;
-    let mut words = format!("\n{}", found["message"].as_str()?);
+    let mut words =
+        format!("\n{}", found["message"].as_str()?.replace(r#"set assets.on_error to "ignore""#, IGNORE_FLAG));
     for asset in found["assets"].as_array().into_iter().flatten() {
         words += &format!("\n  {}: {}", asset["url"].as_str()?, asset["reason"].as_str()?);
     }

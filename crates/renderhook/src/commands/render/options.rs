@@ -13,7 +13,7 @@ const PAPERS: [&str; 11] = ["A0", "A1", "A2", "A3", "A4", "A5", "A6", "Letter", 
 #[derive(clap::Args)]
 pub struct Options {
     /// The brand kit that a template gets as `brand`
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", requires = "data")]
     brand_kit: Option<String>,
     /// Your own name for the job, which its event repeats
     #[arg(long, value_name = "TEXT")]
@@ -27,7 +27,7 @@ pub struct Options {
     /// A JSON file with any other fields of the request, such as {"pdf": {"title": "Invoice"}}. Flags win
     #[arg(long, value_name = "FILE")]
     options: Option<PathBuf>,
-    /// The paper size [default: A4]
+    /// The paper size [default: the document's @page size, or A4]
     #[arg(long, value_name = "SIZE", value_parser = PAPERS, ignore_case = true, help_heading = "PDF")]
     paper: Option<String>,
     /// Turn the paper on its side

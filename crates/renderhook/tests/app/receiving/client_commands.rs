@@ -7,7 +7,7 @@ use crate::harness::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn beside_a_data_folder_no_set_up_is_needed_and_its_keys_go_nowhere_else() {
     let shell = Shell::new();
-    shell.run("webhooks list").await.fails("Start `renderhook serve` here, or pass --api");
+    shell.run("webhooks list").await.fails("no server is running in ./renderhook-data");
     let _server = shell.start("serve --listen 127.0.0.1:0");
     eventually("the server is up", async || shell.run("webhooks list").await.code.filter(|code| *code == 0)).await;
 
@@ -18,7 +18,16 @@ async fn beside_a_data_folder_no_set_up_is_needed_and_its_keys_go_nowhere_else()
 
     let elsewhere = Relay::to("http://127.0.0.1:1", &[]).await;
     shell.run(&format!("keys list --api {}", elsewhere.url)).await.fails("set RENDERHOOK_API_KEY");
+
+    // As if the folder's server had stopped, and another program had taken its port.
+    let stopped = Shell::new();
+    stopped.write("renderhook-data/url", &elsewhere.url);
+    stopped.write("renderhook-data/api-key", shell.read("renderhook-data/api-key"));
+    stopped.run("keys list").await.fails("no server is running");
+    stopped.run(&format!("keys list --api {}", elsewhere.url)).await.fails("set RENDERHOOK_API_KEY");
     assert_eq!(elsewhere.requests(), []);
+
+    shell.run("listen --forward-to 3000 --events render.faild").await.fails("there is no event type render.faild");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -108,11 +108,15 @@ impl fmt::Display for Refusal {
 
 /// A client for requests to `url`'s origin. It follows no redirect.
 pub fn http_client(url: &Url) -> Result<Client, ApiError> {
+    client_with_patience(url, SILENCE_LIMIT)
+}
+
+fn client_with_patience(url: &Url, silence_limit: Duration) -> Result<Client, ApiError> {
     let mut builder = Client::builder()
         .user_agent(concat!("renderhook/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_LIMIT)
-        .read_timeout(SILENCE_LIMIT);
+        .read_timeout(silence_limit);
     if url.scheme() == "http" {
         // Loading the system's roots would take most of a short command's time.
         builder = builder.tls_certs_only([]);
@@ -152,6 +156,11 @@ impl Api {
             HeaderValue::try_from(format!("Bearer {}", key.expose_secret())).map_err(|_| ApiError::BadKey)?;
         bearer.set_sensitive(true);
         Ok(Api { http: http_client(&base)?, base, bearer })
+    }
+
+    /// For replay and recover, which answer only when they have queued what may be millions of events.
+    pub fn patient(&self) -> Result<Api, ApiError> {
+        Ok(Api { http: client_with_patience(&self.base, Duration::from_secs(3600))?, ..self.clone() })
     }
 
     /// A request with the key to `/v1/` and these segments. Each is escaped, so that none can change the route.

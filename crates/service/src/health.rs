@@ -1,6 +1,6 @@
 //! Readiness and metrics.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use prometheus_client::{
     encoding::text::{encode_eof, encode_registry},
@@ -11,22 +11,32 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use renderhook_model::Time;
 use renderhook_store::{Backlog, Lease};
-use tokio::{sync::Mutex, time::timeout};
+use tokio::{
+    sync::{Mutex, watch},
+    time::timeout,
+};
 
 use crate::{Error, Result, Service};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+/// A backlog this large takes a while to count, so a scrape gets the previous count, unless that is old.
+const LARGE_BACKLOG: i64 = 100_000;
+const OLDEST_COUNT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Health {
     registry: Registry,
     /// Anyone may ask for a check, so only one at a time gets to queue for the writer.
     checking: Mutex<()>,
+    counting: Arc<Mutex<()>>,
+    /// The latest count of the backlog, and when it ended.
+    counted: watch::Sender<Option<(Backlog, Time)>>,
 }
 
 impl Health {
     pub(crate) fn new(registry: Registry) -> Self {
-        Self { registry, checking: Mutex::new(()) }
+        Self { registry, checking: Mutex::new(()), counting: Arc::default(), counted: Default::default() }
     }
 }
 
@@ -49,9 +59,26 @@ impl Service {
         }
     }
 
-    /// For the whole store, whichever node is asked.
-    pub async fn backlog(&self) -> Result<Backlog> {
-        Ok(self.store.backlog().await?)
+    /// Starts a count unless one is under way. It goes on if the scrape does not wait, and serves the next one.
+    async fn backlog(&self) -> Option<Backlog> {
+        let mut counted = self.health.counted.subscribe();
+        let previous = *counted.borrow();
+        if let Ok(turn) = self.health.counting.clone().try_lock_owned() {
+            let service = self.clone();
+            tokio::spawn(async move {
+                let backlog = service.store.backlog().await.ok();
+                drop(turn);
+                service.health.counted.send_replace(backlog.map(|backlog| (backlog, service.now())));
+            });
+        }
+        let will_do = |(backlog, at): &(Backlog, Time)| {
+            backlog.pending + backlog.held + backlog.failed > LARGE_BACKLOG && *at + OLDEST_COUNT > self.now()
+        };
+        if let Some((backlog, _)) = previous.filter(will_do) {
+            return Some(backlog);
+        }
+        timeout(CHECK_TIMEOUT, counted.changed()).await.ok()?.ok()?;
+        counted.borrow().map(|(backlog, _)| backlog)
     }
 
     /// Prometheus text. While the store is down, it leaves out only what is read from there.
@@ -59,9 +86,11 @@ impl Service {
         let mut current = Registry::with_prefix("renderhook");
         let accepted = ConstCounter::new(self.store.events_accepted());
         current.register("events_accepted", "Events that this node has stored", accepted);
-        let backlog = timeout(CHECK_TIMEOUT, self.backlog()).await.ok().and_then(Result::ok);
-        current.register("store_up", "Whether the store answered", ConstGauge::new(i64::from(backlog.is_some())));
-        if let Some(backlog) = backlog {
+        let jobs = timeout(CHECK_TIMEOUT, self.store.job_counts()).await.ok().and_then(|jobs| jobs.ok());
+        current.register("store_up", "Whether the store answered", ConstGauge::new(i64::from(jobs.is_some())));
+        if jobs.is_some()
+            && let Some(backlog) = self.backlog().await
+        {
             let states = [("pending", backlog.pending), ("held", backlog.held), ("failed", backlog.failed)];
             current.register("backlog", "Deliveries that have not arrived, by state", gauges("state", &states));
             let age = backlog.oldest_pending.map_or(0.0, |oldest| oldest.until(self.now()).as_secs_f64());
@@ -70,7 +99,7 @@ impl Service {
                 [("delivery_failure", backlog.disabled_by_failures), ("owner_request", backlog.disabled_by_owner)];
             current.register("destinations_disabled", "Disabled destinations, by reason", gauges("reason", &reasons));
         }
-        if let Ok(Ok(jobs)) = timeout(CHECK_TIMEOUT, self.live_jobs()).await {
+        if let Some(jobs) = jobs {
             let states = [("queued", jobs.queued), ("running", jobs.running)];
             current.register("jobs", "Render jobs that have not ended, by state", gauges("state", &states));
         }

@@ -33,6 +33,8 @@ impl Store {
     /// so no event can turn up later at or before that point.
     pub async fn events(&self, account: Seq, filter: EventFilter<'_>) -> Result<(Vec<StoredEvent>, Seq)> {
         let EventFilter { after, kind, limit } = filter;
+        let is_scan = kind.is_some() && self.has_many_events(account, after).await?;
+        let _turn = if is_scan { Some(self.scan_turn().await) } else { None };
         let mut conn = self.read().await?;
         let newest = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         let newest: Seq = conn.one(newest, &params![account]).await?;
@@ -41,6 +43,12 @@ impl Store {
         let events = conn.query(sql, &params![account, after, newest, kind, limit], read_event).await?;
         let last_of_full_page = events.get(limit as usize - 1).map(|event| event.head.id.seq());
         Ok((events, last_of_full_page.unwrap_or(newest.max(after))))
+    }
+
+    /// An index by type would slow every publish, so a search by type goes through the account's events.
+    async fn has_many_events(&self, account: Seq, after: Seq) -> Result<bool> {
+        let sql = "SELECT seq FROM events WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT 1 OFFSET 5000";
+        Ok(self.read().await?.value::<Seq>(sql, &params![account, after]).await?.is_some())
     }
 
     pub async fn event(&self, account: Seq, id: EventId) -> Result<Option<StoredEvent>> {

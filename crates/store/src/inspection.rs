@@ -6,7 +6,7 @@ use rusqlite::{Connection, OpenFlags};
 use crate::{
     Database, Error, Result,
     db::Driver,
-    migrate::{FORMATS, format},
+    migrate::{FORMAT, format},
 };
 
 #[derive(Default)]
@@ -37,9 +37,8 @@ pub async fn inspect(database: Database) -> Result<Inspection> {
             (state, Some(conn.one(now, &[]).await?))
         }
     };
-    let supported = FORMATS.len() as i64;
     match state {
-        Some((found, _)) if found > supported => Err(Error::NewerFormat { found, supported }),
+        Some((found, _)) if found > FORMAT => Err(Error::NewerFormat { found, supported: FORMAT }),
         _ => Ok(Inspection { last_write: state.map(|(_, last_seq)| Time(last_seq)), server_time }),
     }
 }

@@ -51,10 +51,13 @@ use renderhook_model::Clock;
 pub use results::{AttemptResult, Next};
 pub use sessions::Session;
 pub use templates::{TemplateChanges, TemplateFilter};
+use tokio::sync::{Semaphore, SemaphorePermit};
 pub use transfer::{EmbeddedStore, MoveTarget};
 pub use webhooks::{SealedSecret, TestQueued};
 
 use crate::db::{Conn, Driver};
+
+const SCANS_AT_ONCE: usize = 2;
 
 pub enum Database {
     /// The path of the file, which is made if it is missing.
@@ -71,6 +74,7 @@ struct Inner {
     clock: Clock,
     /// Held for the whole of a write transaction.
     write_turn: tokio::sync::Mutex<routing::Routing>,
+    scans: Semaphore,
     notices: notices::Notices,
     writer: writer::Writer,
 }
@@ -81,7 +85,8 @@ impl Store {
         let driver = Driver::open(database)?;
         migrate::migrate(&driver).await?;
         let (writer, queue) = writer::Writer::new();
-        let inner = Inner { driver, clock, write_turn: Default::default(), notices: Default::default(), writer };
+        let scans = Semaphore::new(SCANS_AT_ONCE);
+        let inner = Inner { driver, clock, write_turn: Default::default(), scans, notices: Default::default(), writer };
         let store = Self(Arc::new(inner));
         queue.start(&store)?;
         Ok(store)
@@ -124,6 +129,11 @@ impl Store {
         let stored = tx.one(sql, &db::params![name, value]).await?;
         tx.commit().await?;
         Ok(stored)
+    }
+
+    /// Held by a read that may go through millions of rows, so that such reads never have all the connections.
+    async fn scan_turn(&self) -> SemaphorePermit<'_> {
+        self.0.scans.acquire().await.expect("it is never closed")
     }
 
     async fn read(&self) -> Result<Conn> {

@@ -7,15 +7,17 @@ use crate::{
 
 /// The scripts of each format, oldest first. A released format's scripts never change.
 #[rustfmt::skip]
-pub(crate) const FORMATS: &[&[&str]] = &[&[
-    include_str!("../migrations/1/accounts.sql"),
-    include_str!("../migrations/1/delivery.sql"),
-    include_str!("../migrations/1/charts.sql"),
-    include_str!("../migrations/1/jobs.sql"),
-    include_str!("../migrations/1/designs.sql"),
-    include_str!("../migrations/1/statistics.sql"),
-]];
-
+pub(crate) const FORMATS: &[&[&str]] = &[
+    &[
+        include_str!("../migrations/1/accounts.sql"),
+        include_str!("../migrations/1/delivery.sql"),
+        include_str!("../migrations/1/charts.sql"),
+        include_str!("../migrations/1/jobs.sql"),
+        include_str!("../migrations/1/designs.sql"),
+        include_str!("../migrations/1/statistics.sql"),
+    ],
+    &[include_str!("../migrations/2/job_search.sql")],
+];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;
 
 /// One transaction under the write lock, so nodes that start together migrate once.

@@ -32,7 +32,7 @@ pub struct Waiting {
     pub body_bytes: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Copy)]
 pub struct Backlog {
     /// For enabled destinations of active accounts.
     pub pending: i64,
@@ -124,6 +124,7 @@ impl Store {
             backlog.disabled_by_owner += i64::from(reason == "owner_request");
             Ok(())
         };
+        let _turn = self.scan_turn().await;
         self.read().await?.query(&sql, &[], count).await?;
         Ok(backlog)
     }

@@ -10,6 +10,17 @@ use crate::{
 };
 
 const STEP: i64 = 200;
+const LOOK_AHEAD: i64 = 5000;
+/// The last of the next `$4` events of account `$1`, from after `$2` up to `$3`.
+const STEP_END: &str = "SELECT max(seq) FROM (
+    SELECT seq FROM events WHERE account = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4) AS step";
+/// Those between the same points that destination `$4` has neither received nor waiting. LIKE lets through the types
+/// in `$5`, and a few that resemble them. `+ 0` keeps the planner on an event's few attempts, not the destination's many.
+const MISSING: &str = "SELECT e.seq, e.type FROM events e
+    WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND $5 LIKE '%' || e.type || '%'
+    AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
+    AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
+    AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4) ORDER BY e.seq LIMIT $6";
 
 impl Store {
     /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
@@ -34,24 +45,30 @@ impl Store {
         self.end_pause(webhook.seq).await?;
         let newest = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         let newest: Seq = self.read().await?.one(newest, &params![account]).await?;
-        let step_end = "SELECT max(seq) FROM (
-                            SELECT seq FROM events WHERE account = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4) AS step";
-        // `+ 0` keeps the planner on the event's few attempts rather than the destination's many.
-        let missing = "SELECT e.seq, e.type FROM events e WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3
-                       AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
-                       AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
-                       AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4)";
-        let (mut after, mut recovered) = (since.0.saturating_sub(1), 0);
+        let (mut after, mut recovered, types) = (since.0.saturating_sub(1), 0, webhook.events.join(" "));
+        // Most events have arrived, so a reader skips to the next that has not, and no write waits meanwhile.
         loop {
-            let mut tx = self.begin().await?;
-            let end: Option<Seq> = tx.one(step_end, &params![account, after, newest, STEP]).await?;
-            let Some(end) = end else { return Ok(recovered) };
-            let read = |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<String>()?));
-            let mut events = tx.query(missing, &params![account, after, end, webhook.seq], read).await?;
-            events.retain(|(_, kind)| webhook.events.contains(kind));
-            recovered += tx.queue_afresh(webhook.seq, events.into_iter().map(|(event, _)| event)).await?;
-            tx.commit().await?;
-            after = end;
+            let mut reader = self.read().await?;
+            let Some(end) = reader.one(STEP_END, &params![account, after, newest, LOOK_AHEAD]).await? else {
+                return Ok(recovered);
+            };
+            let first: Option<Seq> =
+                reader.value(MISSING, &params![account, after, end, webhook.seq, &types, 1]).await?;
+            drop(reader);
+            after = first.map_or(end, |first| first - 1);
+
+            let mut is_finding = first.is_some();
+            while is_finding {
+                let mut tx = self.begin().await?;
+                let Some(end) = tx.one(STEP_END, &params![account, after, newest, STEP]).await? else { break };
+                let read = |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<String>()?));
+                let mut events =
+                    tx.query(MISSING, &params![account, after, end, webhook.seq, &types, STEP], read).await?;
+                events.retain(|(_, kind)| webhook.events.contains(kind));
+                (after, is_finding) = (end, !events.is_empty());
+                recovered += tx.queue_afresh(webhook.seq, events.into_iter().map(|(event, _)| event)).await?;
+                tx.commit().await?;
+            }
         }
     }
 }

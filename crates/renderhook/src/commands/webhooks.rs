@@ -65,7 +65,6 @@ pub async fn run(args: Args) -> Result<()> {
     let client = args.client.connect(Role::Account)?;
     let api = &client.api;
     let post = |id: &str, action: &str| api.post(&["webhooks", id, action]);
-    let queued = |count: &Value| output::line(format!("Events queued again: {count}"));
     match args.action {
         Action::List => {
             client.list(&["webhooks"], COLUMNS, "No destinations. Add one with `renderhook webhooks create URL`.").await
@@ -86,15 +85,25 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Rotate { id } => client.show(post(&id, "rotate"), FIELDS).await,
         Action::Disable { id } => client.show(post(&id, "disable"), FIELDS).await,
         Action::Enable { id } => client.show(post(&id, "enable"), FIELDS).await,
-        Action::Replay { id } => {
-            client.print(post(&id, "replay"), |answer| queued(&answer["replayed"])).await.map(drop)
-        }
-        Action::Recover { id, since } => {
-            let request = post(&id, "recover").json(&json!({"since": since}));
-            client.print(request, |answer| queued(&answer["recovered"])).await.map(drop)
-        }
+        Action::Replay { id } => requeue(&client, [&id, "replay"], json!({}), "replayed").await,
+        Action::Recover { id, since } => requeue(&client, [&id, "recover"], json!({"since": since}), "recovered").await,
         Action::Delete { id } => client.confirm(api.delete(&["webhooks", &id]), "The destination is deleted.").await,
     }
+}
+
+async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &str) -> Result<()> {
+    let (api, progress) = (client.api.patient()?, spinner("Queueing"));
+    let answer = api.bytes(api.post(&["webhooks", id, action]).json(&body)).await?;
+    drop(progress);
+    client.print_body(&answer, |answer| output::line(format!("Events queued again: {}", answer[count])))?;
+    let webhook: Value = api.json(api.get(&["webhooks", id])).await?;
+    if webhook["status"] == "disabled" {
+        eprintln!(
+            "The destination is disabled, so they wait for `renderhook webhooks enable {}`.",
+            output::printable(id)
+        );
+    }
+    Ok(())
 }
 
 async fn test(client: &Client, id: &str) -> Result<()> {

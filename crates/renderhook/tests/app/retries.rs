@@ -161,3 +161,28 @@ async fn recover_queues_what_was_neither_received_nor_is_waiting() {
     assert_eq!(app.post(&recover, json!({"since": "9999-01-01T00:00:00Z"})).await.expect(200)["recovered"], 0);
     assert_eq!(app.post(&recover, json!({"since": "0001-01-01T00:00:00+02:00"})).await.expect(200)["recovered"], 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn recover_finds_a_few_missed_events_among_thousands_of_other_types() {
+    let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
+    app.act(&webhook.route("disable")).await.expect(200);
+    let mut missed = Vec::new();
+    // The second type is a part of the names that the destination takes.
+    for (kind, count) in [("other", 11_000), ("render", 450), ("other", 199)] {
+        missed.push(app.publish(json!({})).await);
+        app.clock.advance(MINUTE);
+        let fill = format!(
+            "WITH RECURSIVE n (i) AS (SELECT 1000 UNION ALL SELECT i + 1000 FROM n WHERE i < {count}000)
+             INSERT INTO events (seq, salt, account, type, body)
+             SELECT seq + i, salt, account, '{kind}', body FROM n, events WHERE seq = (SELECT max(seq) FROM events)"
+        );
+        app.site.sql().await.run(&fill).await;
+    }
+    missed.push(app.publish(json!({})).await);
+    app.act(&webhook.route("enable")).await.expect(200);
+
+    let recovered = app.post(&webhook.route("recover"), json!({"since": "2000-01-01T00:00:00Z"})).await.expect(200);
+    assert_eq!(recovered, json!({"recovered": 4}));
+    receiver.wait_for_events(&missed).await;
+    assert_eq!(column(&app.get("/v1/events?type=render.succeeded").await.expect(200)["data"], "id"), json!(missed));
+}

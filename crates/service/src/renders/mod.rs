@@ -17,7 +17,7 @@ use renderhook_model::{
     Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, json::fingerprint, month_of,
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE, Renderer};
-use renderhook_store::{Admission, JobCounts, JobFilter, NewJob, Topic};
+use renderhook_store::{Admission, JobFilter, NewJob, Topic};
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -196,11 +196,6 @@ impl Service {
         let (Some(monthly), now) = (account.monthly_credits, self.now()) else { return Ok(None) };
         let used = self.store.credits_used(account.seq, now).await?;
         Ok(Some(Credits { monthly, used, remaining: (monthly - used).max(0), renews_at: month_of(now).end }))
-    }
-
-    /// For the whole store, whichever node is asked.
-    pub async fn live_jobs(&self) -> Result<JobCounts> {
-        Ok(self.store.job_counts().await?)
     }
 
     async fn accept(

@@ -131,9 +131,14 @@ impl Store {
 
     /// Newest first.
     pub async fn jobs(&self, filter: JobFilter<'_>, before: Seq, limit: i64) -> Result<Vec<Job>> {
+        let _turn = if filter.text.is_empty() { None } else { Some(self.scan_turn().await) };
+        // Two texts, since each has its own index. The inner query needs no more than that index.
+        let output = if filter.output.is_some() { "output = $3" } else { "$3 = ''" };
         let sql = format!(
-            "SELECT {JOB_COLUMNS} FROM jobs j WHERE j.account = $1 AND j.seq < $2 AND ($3 = '' OR j.output = $3)
-             AND j.search_text LIKE $4 ESCAPE '!' ORDER BY j.seq DESC LIMIT $5"
+            "SELECT {JOB_COLUMNS} FROM jobs j WHERE j.seq IN (
+                 SELECT seq FROM jobs WHERE account = $1 AND seq < $2 AND {output} AND search_text LIKE $4 ESCAPE '!'
+                 ORDER BY seq DESC LIMIT $5)
+             ORDER BY j.seq DESC"
         );
         let params = params![
             filter.account,

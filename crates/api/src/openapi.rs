@@ -1,4 +1,5 @@
-//! The OpenAPI document. Routes describe what is their own; the errors that follow from their shape are added here.
+//! The OpenAPI document. Routes describe what is their own; the errors and headers that follow from their shape are
+//! added here.
 
 use std::sync::LazyLock;
 
@@ -7,6 +8,7 @@ use utoipa::{
     OpenApi,
     openapi::{
         self, Content, Ref, RefOr, Response,
+        header::HeaderBuilder,
         path::Operation,
         security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme},
     },
@@ -44,6 +46,7 @@ fn build() -> openapi::OpenApi {
     for (path, item) in &mut document.paths.paths {
         for operation in [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten() {
             add_errors(path, operation);
+            add_headers(operation);
         }
     }
     document
@@ -73,6 +76,25 @@ fn add_errors(path: &str, operation: &mut Operation) {
         if let RefOr::T(response) = response {
             let envelope = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));
             response.content.insert("application/json".into(), envelope.into());
+        }
+    }
+}
+
+fn add_headers(operation: &mut Operation) {
+    let mut parameters = operation.parameters.iter().flatten();
+    let is_idempotent = parameters.any(|it| matches!(it, RefOr::T(parameter) if parameter.name == "Idempotency-Key"));
+    let starts_job = operation.responses.responses.contains_key("402");
+    for (status, response) in &mut operation.responses.responses {
+        let RefOr::T(response) = response else { continue };
+        let is_live_job = starts_job && status == "202";
+        let headers = [
+            ("x-request-id", true, "Names this request in the server's log."),
+            ("Idempotency-Replayed", is_idempotent && status.starts_with('2'), "`true` if the key was used before."),
+            ("Location", is_live_job, "Where to read the job."),
+            ("Retry-After", is_live_job || status == "429" || status == "503", "Seconds to wait before asking again."),
+        ];
+        for (name, _, description) in headers.into_iter().filter(|(_, applies, _)| *applies) {
+            response.headers.insert(name.into(), HeaderBuilder::new().description(Some(description)).build().into());
         }
     }
 }

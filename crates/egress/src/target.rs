@@ -3,11 +3,15 @@
 use std::{fmt, net::IpAddr, sync::Arc};
 
 use http::{HeaderValue, Uri};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::{Host, Position, Url};
 
 use crate::Refusal;
 
 const MAX_URL_LENGTH: usize = 2048;
+/// Browsers, and so the parser, leave these in some parts of a URL. RFC 3986 allows them nowhere.
+const NOT_IN_A_URI: &AsciiSet =
+    &CONTROLS.add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 
 #[derive(Clone)]
 pub struct Target {
@@ -52,6 +56,13 @@ impl Target {
     /// The URL in normal form: lower-case ASCII host, percent-encoded path.
     pub fn url(&self) -> &Url {
         &self.url
+    }
+
+    /// `written`, which this was parsed from, unless that is no URI or hides where it leads; then the normal form.
+    pub fn as_uri(&self, written: &str) -> Result<String, Refusal> {
+        let encode = |text| utf8_percent_encode(text, NOT_IN_A_URI).to_string();
+        let uri = if encode(written) == written { written.to_owned() } else { encode(self.url.as_str()) };
+        Self::parse(&uri).map(|_| uri)
     }
 
     pub(crate) fn is_https(&self) -> bool {

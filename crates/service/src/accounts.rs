@@ -20,20 +20,21 @@ pub struct NewAccount {
     #[schema(min_length = 1, max_length = 200)]
     pub name: String,
     /// Renders a month. Without it the account is unmetered.
+    #[schema(format = Int64, maximum = 4294967295_u32)]
     pub monthly_credits: Option<u32>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct AccountPatch {
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_length = 1, max_length = 200)]
     pub name: Option<String>,
     /// Null makes the account unmetered.
-    #[serde(deserialize_with = "present")]
-    #[schema(value_type = Option<u32>)]
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<u32>, format = Int64, maximum = 4294967295_u32)]
     pub monthly_credits: Option<Option<u32>>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     pub status: Option<AccountStatus>,
 }

@@ -11,7 +11,6 @@ use serde::{
 use crate::{Error, Result};
 
 const MAX_FIELD_PATH: usize = 200;
-const NOT_A_WORD: &str = "expected value";
 
 /// Parses a request body, which must be a JSON object.
 pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
@@ -36,9 +35,9 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         .map_err(|error| if is_misfit(error.inner()) { misfit(&error) } else { malformed(error.inner()) })
 }
 
-/// For well-formed JSON. serde_json calls it a syntax error when an enum is not a string, or a number is too large.
+/// For well-formed JSON. serde_json calls it a syntax error when a number is too large.
 fn is_misfit(error: &serde_json::Error) -> bool {
-    error.is_data() || [NOT_A_WORD, "number out of range"].iter().any(|start| error.to_string().starts_with(start))
+    error.is_data() || error.to_string().starts_with("number out of range")
 }
 
 fn malformed(error: &serde_json::Error) -> Error {
@@ -65,8 +64,6 @@ pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
     } else if complaint.starts_with("unknown field") {
         let hint = expected.map(|expected| format!(" Expected {}.", expected.replace('`', ""))).unwrap_or_default();
         ("unknown field", format!("Remove or correct the field named in details.{hint}"))
-    } else if complaint == NOT_A_WORD {
-        ("wrong type", "Send a string for the field named in details.".into())
     } else if complaint.starts_with("invalid type") {
         ("wrong type", format!("Send {} for the field named in details.", in_json_terms(expected)))
     } else {

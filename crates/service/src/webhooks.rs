@@ -26,12 +26,12 @@ pub struct NewWebhook {
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct WebhookPatch {
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, format = "uri", max_length = 2048)]
     pub url: Option<String>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_items = 1)]
     pub events: Option<Vec<String>>,
 }
@@ -139,8 +139,7 @@ impl Service {
         let refused = |refusal: Refusal| Error::invalid("url", refusal.code(), refusal.to_string());
         let target = Target::parse(&url).map_err(refused)?;
         self.egress.check(&target).await.map_err(refused)?;
-        // Shown back as it was written, unless that would not be a URI or would hide where it leads.
-        Ok(if url.is_ascii() && !url.contains('\\') { url } else { target.url().to_string() })
+        target.as_uri(&url).map_err(refused)
     }
 
     async fn checked_events(&self, mut events: Vec<String>) -> Result<Vec<String>> {

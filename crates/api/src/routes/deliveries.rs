@@ -17,6 +17,7 @@ pub(super) fn routes() -> Routes {
 }
 
 #[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct WebhookTest {
     #[schema(required, minimum = 200, maximum = 599)]
     status_code: Option<i64>,
@@ -25,6 +26,7 @@ struct WebhookTest {
 
 /// An attempt, in the closed shape that the protocol gives it. `GET /v1/events/{id}` tells more.
 #[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct WebhookDelivery {
     id: AttemptId,
     /// The event's type.
@@ -44,6 +46,7 @@ impl From<Attempt> for WebhookDelivery {
 }
 
 #[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct WebhookReplay {
     replayed: u64,
 }

@@ -1,3 +1,4 @@
+use renderhook_model::words;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -21,12 +22,12 @@ pub struct ImageOptions {
     pub transparent: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ImageFormat {
-    Png,
-    Jpeg,
-    Webp,
+words! {
+    pub enum ImageFormat {
+        Png = "png",
+        Jpeg = "jpeg",
+        Webp = "webp",
+    }
 }
 
 impl ImageFormat {

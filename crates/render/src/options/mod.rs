@@ -6,6 +6,7 @@ mod pdf;
 use std::ops::RangeInclusive;
 
 pub use renderhook_model::Length;
+use renderhook_model::words;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -35,31 +36,33 @@ pub enum Output {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct JavaScriptOptions {
+    /// With `enabled`, a page whose `<html>` has `data-thirds-render-ready` is captured once that is `"true"`.
     pub mode: JavaScriptMode,
 }
 
-/// With `enabled`, a page whose `<html>` has `data-thirds-render-ready` is captured once that is `"true"`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum JavaScriptMode {
-    #[default]
-    Disabled,
-    Enabled,
+words! {
+    #[derive(Default)]
+    pub enum JavaScriptMode {
+        #[default]
+        Disabled = "disabled",
+        Enabled = "enabled",
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AssetOptions {
+    /// What an image, font or stylesheet that cannot be had does to the job.
     pub on_error: OnAssetError,
 }
 
-/// What an image, font or stylesheet that cannot be had does to the job.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum OnAssetError {
-    #[default]
-    Fail,
-    Ignore,
+words! {
+    #[derive(Default)]
+    pub enum OnAssetError {
+        #[default]
+        Fail = "fail",
+        Ignore = "ignore",
+    }
 }
 
 /// An option with a value that cannot be used. The message never repeats the value.

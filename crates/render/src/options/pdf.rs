@@ -1,3 +1,4 @@
+use renderhook_model::words;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -41,19 +42,20 @@ pub struct PdfOptions {
     pub password: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
-pub enum PaperFormat {
-    A0,
-    A1,
-    A2,
-    A3,
-    A4,
-    A5,
-    A6,
-    Letter,
-    Legal,
-    Ledger,
-    Tabloid,
+words! {
+    pub enum PaperFormat {
+        A0 = "A0",
+        A1 = "A1",
+        A2 = "A2",
+        A3 = "A3",
+        A4 = "A4",
+        A5 = "A5",
+        A6 = "A6",
+        Letter = "Letter",
+        Legal = "Legal",
+        Ledger = "Ledger",
+        Tabloid = "Tabloid",
+    }
 }
 
 /// Each is 0 unless given.

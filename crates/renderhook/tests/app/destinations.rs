@@ -87,6 +87,15 @@ async fn a_bad_body_names_its_field_and_stores_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_url_is_shown_as_written_unless_that_is_no_uri() {
+    let app = TestApp::start().await;
+    for (written, shown) in [("/a/../%7e?b=c", "/a/../%7e?b=c"), ("/{é}|?^\"", "/%7B%C3%A9%7D%7C?%5E%22")] {
+        let created = app.post("/v1/webhooks", json!({"url": format!("https://127.0.0.1:9{written}")})).await;
+        assert_eq!(created.expect(201)["url"], format!("https://127.0.0.1:9{shown}"));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_destination_gets_only_the_types_that_it_selected() {
     let (app, receiver) = (TestApp::start().await, Receiver::start().await);
     let request = json!({"url": receiver.url, "events": ["render.failed", "render.cancelled"]});

@@ -69,6 +69,7 @@ async fn a_bad_request_names_its_field_and_stores_nothing() {
         ("pdf", json!({"pdf": []}), "pdf", "wrong type"),
         ("pdf", json!({"pdf": {"margins": ["1in"]}}), "pdf.margins", "wrong type"),
         ("pdf", json!({"javascript": ["enabled"]}), "javascript", "wrong type"),
+        ("pdf", json!({"pdf": {"format": {"A4": null}}}), "pdf.format", "wrong type"),
         ("pdf", json!({"wait": "yes"}), "wait", "wrong type"),
         ("pdf", json!({"reference": "a\u{0}b"}), "reference", "invalid value"),
         ("pdf", json!({"reference": "é".repeat(201)}), "reference", "invalid value"),

@@ -9,8 +9,8 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use renderhook_model::Seq;
-use renderhook_service::{Error, Share, Shares};
+use renderhook_model::{Seq, Share, Shares};
+use renderhook_service::Error;
 
 /// For large bodies and answers: one account's, and everybody's.
 const BYTES_EACH: usize = 64 << 20;
@@ -19,6 +19,8 @@ const BYTES_IN_ALL: usize = 256 << 20;
 const SMALL_ANSWER: usize = 32 << 10;
 /// What the buffers of a file on its way out can come to.
 const STREAM_BYTES: usize = 384 << 10;
+/// An answer that repeats its request can be this many times as large, since an MCP tool's says it twice, escaped.
+const ECHO_GROWTH: usize = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Besides accounts, only publishers send large bodies. No account has this key.
 const PUBLISHER: Seq = 0;
@@ -47,7 +49,8 @@ struct Held {
     /// `None` for the operator, the publisher and strangers, whose large answers are static or few.
     account: Option<Seq>,
     request: Option<Share>,
-    body: Option<Share>,
+    /// With its size in bytes.
+    body: Option<(Share, usize)>,
 }
 
 impl Holdings {
@@ -68,7 +71,7 @@ impl Holdings {
     /// Waits with the body unread, so that a burst of uploads queues in its senders' sockets.
     pub(crate) async fn make_room_for_body(&self, bytes: usize) -> Result<(), Error> {
         let room = self.wait_for_room(bytes).await?;
-        self.held.lock().body = Some(room);
+        self.held.lock().body = Some((room, bytes));
         Ok(())
     }
 
@@ -89,7 +92,8 @@ impl Holdings {
             None => Some(self.wait_for_room(bytes.min(STREAM_BYTES)).await?),
         };
         // A write that is answered with what it sent, such as a new template, is done and must say so.
-        let room = room.or_else(|| self.held.lock().body.take()).ok_or_else(|| busy("large answers"))?;
+        let echo_room = || self.held.lock().body.take().filter(|(_, size)| bytes <= ECHO_GROWTH * size);
+        let room = room.or_else(|| Some(echo_room()?.0)).ok_or_else(|| busy("large answers"))?;
 
         let kept = Arc::new((room, self.held.lock().request.take()));
         let cover = move |data| Bytes::from_owner(Covered { data, _kept: kept.clone() });

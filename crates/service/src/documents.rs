@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use renderhook_model::{Account, JobTemplate};
+use renderhook_model::{Account, JobTemplate, Share};
 use renderhook_template::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::{
-    Detail, Error, Result, Service, Share,
+    Detail, Error, Result, Service,
     branding::{brand_variable, check_embedded_size},
     templates::{template_id, template_not_found},
 };

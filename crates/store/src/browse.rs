@@ -207,7 +207,6 @@ impl Store {
             "SELECT {ACCOUNT_COLUMNS} FROM accounts a
              WHERE a.seq < $1 AND (a.id = $2 OR lower(a.name) LIKE lower($3) ESCAPE '!') ORDER BY a.seq DESC LIMIT $4"
         );
-        let _turn = self.scan_turn().await;
         self.read().await?.query(&sql, &params![before, text, containing(text), limit], read_account).await
     }
 }

@@ -17,6 +17,9 @@ pub struct StoredEvent {
     pub body: Bytes,
 }
 
+const FIRST_STRETCH: i64 = 1000;
+const LONGEST_STRETCH: i64 = 100_000;
+
 /// Reads the columns `seq, salt, type, body`.
 pub(crate) fn read_event(row: &mut Row) -> Result<StoredEvent> {
     Ok(StoredEvent { head: EventHead::new(EventId::new(row.take()?, row.take()?), row.take()?), body: row.take()? })
@@ -33,22 +36,26 @@ impl Store {
     /// so no event can turn up later at or before that point.
     pub async fn events(&self, account: Seq, filter: EventFilter<'_>) -> Result<(Vec<StoredEvent>, Seq)> {
         let EventFilter { after, kind, limit } = filter;
-        let is_scan = kind.is_some() && self.has_many_events(account, after).await?;
-        let _turn = if is_scan { Some(self.scan_turn().await) } else { None };
-        let mut conn = self.read().await?;
         let newest = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
-        let newest: Seq = conn.one(newest, &params![account]).await?;
-        let sql = "SELECT seq, salt, type, body FROM events
-                   WHERE account = $1 AND seq > $2 AND seq <= $3 AND ($4 IS NULL OR type = $4) ORDER BY seq LIMIT $5";
-        let events = conn.query(sql, &params![account, after, newest, kind, limit], read_event).await?;
-        let last_of_full_page = events.get(limit as usize - 1).map(|event| event.head.id.seq());
-        Ok((events, last_of_full_page.unwrap_or(newest.max(after))))
-    }
-
-    /// An index by type would slow every publish, so a search by type goes through the account's events.
-    async fn has_many_events(&self, account: Seq, after: Seq) -> Result<bool> {
-        let sql = "SELECT seq FROM events WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT 1 OFFSET 5000";
-        Ok(self.read().await?.value::<Seq>(sql, &params![account, after]).await?.is_some())
+        let newest: Seq = self.read().await?.one(newest, &params![account]).await?;
+        let (mut events, mut searched, mut stretch) = (Vec::new(), after, FIRST_STRETCH);
+        // An index by type would slow every publish, so a search by type goes through the account's events.
+        // It takes a stretch at a time, since one statement over a long log would time out and keep others waiting.
+        while searched < newest {
+            let _turn = if searched == after { None } else { Some(self.scan_turn(account).await) };
+            let mut conn = self.read().await?;
+            let sql = "SELECT seq FROM events WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT 1 OFFSET $3";
+            let end = if kind.is_some() { conn.value(sql, &params![account, searched, stretch]).await? } else { None };
+            let (end, wanted) = (newest.min(end.unwrap_or(newest)), limit - events.len() as i64);
+            let sql = "SELECT seq, salt, type, body FROM events
+                       WHERE account = $1 AND seq > $2 AND seq <= $3 AND ($4 IS NULL OR type = $4) ORDER BY seq LIMIT $5";
+            events.extend(conn.query(sql, &params![account, searched, end, kind, wanted], read_event).await?);
+            if let Some(last_of_full_page) = events.get(limit as usize - 1).map(|event| event.head.id.seq()) {
+                return Ok((events, last_of_full_page));
+            }
+            (searched, stretch) = (end, LONGEST_STRETCH.min(4 * stretch));
+        }
+        Ok((events, searched))
     }
 
     pub async fn event(&self, account: Seq, id: EventId) -> Result<Option<StoredEvent>> {

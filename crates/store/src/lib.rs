@@ -47,11 +47,10 @@ pub use keys::NewKey;
 pub use nodes::{Lease, Membership};
 pub use notices::{LaneSignal, Topic, Watcher};
 pub use queue::{Backlog, Destination, Waiting};
-use renderhook_model::Clock;
+use renderhook_model::{Clock, Seq, Share, Shares};
 pub use results::{AttemptResult, Next};
 pub use sessions::Session;
 pub use templates::{TemplateChanges, TemplateFilter};
-use tokio::sync::{Semaphore, SemaphorePermit};
 pub use transfer::{EmbeddedStore, MoveTarget};
 pub use webhooks::{SealedSecret, TestQueued};
 
@@ -74,7 +73,7 @@ struct Inner {
     clock: Clock,
     /// Held for the whole of a write transaction.
     write_turn: tokio::sync::Mutex<routing::Routing>,
-    scans: Semaphore,
+    scans: Shares,
     notices: notices::Notices,
     writer: writer::Writer,
 }
@@ -85,7 +84,7 @@ impl Store {
         let driver = Driver::open(database)?;
         migrate::migrate(&driver).await?;
         let (writer, queue) = writer::Writer::new();
-        let scans = Semaphore::new(SCANS_AT_ONCE);
+        let scans = Shares::new(1, SCANS_AT_ONCE);
         let inner = Inner { driver, clock, write_turn: Default::default(), scans, notices: Default::default(), writer };
         let store = Self(Arc::new(inner));
         queue.start(&store)?;
@@ -131,9 +130,10 @@ impl Store {
         Ok(stored)
     }
 
-    /// Held by a read that may go through millions of rows, so that such reads never have all the connections.
-    async fn scan_turn(&self) -> SemaphorePermit<'_> {
-        self.0.scans.acquire().await.expect("it is never closed")
+    /// Held by a read that may go through millions of rows, so that such reads never have all the connections,
+    /// and one account's wait behind each other.
+    async fn scan_turn(&self, account: Seq) -> Share {
+        self.0.scans.take(account, 1).await
     }
 
     async fn read(&self) -> Result<Conn> {

@@ -124,7 +124,6 @@ impl Store {
             backlog.disabled_by_owner += i64::from(reason == "owner_request");
             Ok(())
         };
-        let _turn = self.scan_turn().await;
         self.read().await?.query(&sql, &[], count).await?;
         Ok(backlog)
     }

@@ -1,4 +1,4 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode};
 use renderhook_model::{Template, TemplateId, TemplateSummary, TemplateVersion};
 use renderhook_service::{
     GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, NewTemplateVersion, PageQuery,
@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{List, Routes};
 use crate::{
-    ApiResult,
+    ApiResult, Holdings,
     auth::SignedIn,
     extract::{JsonBody, Path, Query},
 };
@@ -68,8 +68,11 @@ async fn update(
     State(service): State<Service>,
     caller: SignedIn,
     Path(id): Path,
+    Extension(holdings): Extension<Holdings>,
     JsonBody(patch): JsonBody<TemplatePatch>,
 ) -> ApiResult<Json<Template>> {
+    // The answer has the source, and must not be refused once the change is stored.
+    holdings.make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
     Ok(Json(service.update_template(&caller.account()?, &id, patch).await?))
 }
 
@@ -79,7 +82,13 @@ async fn update(
 #[utoipa::path(delete, path = "/v1/templates/{template_id}", operation_id = "archiveTemplate", tag = "Templates",
     security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
     responses((status = 200, description = "The template, archived.", body = Template)))]
-async fn archive(State(service): State<Service>, caller: SignedIn, Path(id): Path) -> ApiResult<Json<Template>> {
+async fn archive(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+    Extension(holdings): Extension<Holdings>,
+) -> ApiResult<Json<Template>> {
+    holdings.make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
     Ok(Json(service.archive_template(&caller.account()?, &id).await?))
 }
 

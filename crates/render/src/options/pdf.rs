@@ -150,6 +150,11 @@ impl PdfOptions {
         Ok(Paper { width, height, margins })
     }
 
+    /// With the default that depends on other fields written out, so that equal requests look the same.
+    pub fn settled(self) -> Self {
+        Self { display_header_footer: Some(self.shows_margins()), ..self }
+    }
+
     pub(crate) fn shows_margins(&self) -> bool {
         self.display_header_footer.unwrap_or(self.header_template.is_some() || self.footer_template.is_some())
     }

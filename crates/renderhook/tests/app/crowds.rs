@@ -75,7 +75,7 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
     let capped = Capped::start(CAP).await;
     let kit = capped.greedy.post("/v1/brand-kits", json!({"name": "Large"})).await.expect(201);
     let (assets, mut file) = (format!("/v1/brand-kits/{}/assets", text(&kit["id"])), logo([0; 3]));
-    file.splice(8..8, vec![0; 10_000_000]);
+    file.splice(8..8, vec![0; 10_400_000]);
     let asset = send(capped.greedy.request(Method::POST, &assets).body(file.clone())).await.expect(201);
     let path = format!("{assets}/{}", text(&asset["id"]));
 
@@ -84,6 +84,9 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
         socket.readable().await.unwrap();
     }
     capped.greedy.get(&path).await.expect_error(503, "overloaded");
+    let (source, data) = ("{% for _ in range(250) %}{{ text }}{% endfor %}", json!({"text": "x".repeat(20_000)}));
+    let growing = json!({"source": source, "data": data});
+    capped.greedy.post("/v1/templates/preview", growing).await.expect_error(503, "overloaded");
     capped.greedy.get("/v1/me").await.expect(200);
     capped.expect_others_to_go_on().await;
 

@@ -66,6 +66,20 @@ async fn a_follower_skips_and_repeats_nothing_beside_concurrent_publishers() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_rare_type_is_found_all_through_a_long_log() {
+    let (app, mut rare) = (TestApp::start().await, Vec::new());
+    // The third and fourth lie either side of the end of the search's first stretch.
+    for others in [0, 500, 498, 0, 100] {
+        app.publish_many(others).await;
+        rare.push(app.publish_as("render.failed", json!({})).await.expect(202)["id"].take());
+    }
+    assert_eq!(ids(&app, "type=render.failed").await, json!(rare));
+    let page = app.get("/v1/events?type=render.failed&limit=4").await.expect(200);
+    assert_eq!(column(&page["data"], "id"), json!(rare[..4]));
+    assert_eq!(ids(&app, &format!("type=render.failed&cursor={}", text(&page["next_cursor"]))).await, json!(rare[4..]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_wait_outlasts_other_events_and_ends_with_its_own_its_time_or_the_server() {
     let mut app = TestApp::start().await;
     let request = |query: &str| {

@@ -78,7 +78,7 @@ render_request! {
         #[serde(default, deserialize_with = "object")]
         pub viewport: Viewport,
     }
-    |request| Output::Pdf { pdf: Box::new(request.pdf), viewport: request.viewport }
+    |request| Output::Pdf { pdf: Box::new(request.pdf.settled()), viewport: request.viewport }
 }
 
 render_request! {
@@ -134,5 +134,18 @@ pub(super) fn extension(media_type: &str) -> &str {
     match media_type.rsplit('/').next() {
         Some("jpeg") => "jpg",
         subtype => subtype.unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stored idempotency keys hold its fingerprint, so a change here turns a retry across an upgrade into a 409.
+    #[test]
+    fn a_request_is_written_as_the_first_release_wrote_it() {
+        let request = RenderRequest::from(PdfRequest { html: Some("x".into()), ..PdfRequest::default() });
+        let print = renderhook_model::json::fingerprint(&serde_json::value::to_raw_value(&request).unwrap());
+        assert_eq!(hex::encode(print), "4258a6763d8886c8ccbb558b20b48af40c60969b184d8f8af5abc9ba98890eb6");
     }
 }

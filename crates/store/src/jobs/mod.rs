@@ -131,7 +131,7 @@ impl Store {
 
     /// Newest first.
     pub async fn jobs(&self, filter: JobFilter<'_>, before: Seq, limit: i64) -> Result<Vec<Job>> {
-        let _turn = if filter.text.is_empty() { None } else { Some(self.scan_turn().await) };
+        let _turn = if filter.text.is_empty() { None } else { Some(self.scan_turn(filter.account).await) };
         // Two texts, since each has its own index. The inner query needs no more than that index.
         let output = if filter.output.is_some() { "output = $3" } else { "$3 = ''" };
         let sql = format!(

@@ -32,10 +32,12 @@ async fn a_store_moves_whole_and_a_failed_move_changes_nothing() {
     let moved = move_store(&source.site, &cluster, &[]).await;
     assert!(moved.stderr.contains("RENDERHOOK_MASTER_KEY_FILE=data/master-key"), "{moved:?}");
     moved.says(&["rows and 2 files"]);
-    move_store(&source.site, &cluster, &[]).await.fails("already holds a Renderhook store");
+    move_store(&source.site, &cluster, &[]).await.fails("has moved to PostgreSQL");
     for arguments in [["serve", "--data=data", "--listen=127.0.0.1:0"], ["backup", "--data=data", "stale"]] {
         finish(&mut command(&source.site, &arguments), b"").await.fails("has moved to PostgreSQL");
     }
+    std::fs::remove_file(source.site.data().join("moved-to-postgresql")).unwrap();
+    move_store(&source.site, &cluster, &[]).await.fails("already holds a Renderhook store");
 
     let start = async |flags: &[&str]| {
         let mut command = ServerProcess::command(&cluster.site, flags);

@@ -6,8 +6,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use renderhook_model::Seq;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::Seq;
 
 pub struct Shares {
     each: usize,

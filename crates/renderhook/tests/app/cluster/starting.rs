@@ -7,7 +7,7 @@ async fn nodes_that_start_together_share_one_store_and_generate_nothing() {
     let cluster = Cluster::new().await;
     let nodes = cluster.nodes::<5>(&[NO_RENDERS]).await;
     cluster.settle(5).await;
-    assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [1]);
+    assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [2]);
     assert!(!cluster.site.data().exists());
     assert_eq!(nodes[0].operator.get("/v1/accounts").await.expect(200)["data"], json!([]));
     nodes[0].wait_for_log("make one with: renderhook accounts create NAME --api http://127.0.0.1:").await;

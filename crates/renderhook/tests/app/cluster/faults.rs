@@ -56,7 +56,8 @@ async fn nodes_ride_out_a_crash_of_postgresql_and_closed_connections() {
         let sql = format!(
             "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = 'app' AND ({chosen})"
         );
-        assert!(cluster.postgres.numbers(&sql).await[0] > 0);
+        // A writing one does not look it at every moment.
+        eventually("one is closed", async || (cluster.postgres.numbers(&sql).await[0] > 0).then_some(())).await;
         recover().await;
     }
     load.finish(&cluster).await;

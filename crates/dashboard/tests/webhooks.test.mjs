@@ -98,8 +98,8 @@ test("one click cures a destination that failures disabled", async (t) => {
 
 test("a destination is edited, rotated, disabled, enabled, recovered and deleted", async (t) => {
   const { page, receiver, account, id, read } = await withDestination(t, "/settings");
-  const url = `${receiver.url}?a="><img/src=x>`;
-  await page.getByLabel("URL").fill(url);
+  const url = `${receiver.url}?a=&lt;&b=%22%3E%3Cimg/src=x%3E`;
+  await page.getByLabel("URL").fill(decodeURI(url));
   await page.getByLabel("render.failed").uncheck();
   await press(page, "Save");
   await page.getByRole("heading", { name: url }).waitFor();

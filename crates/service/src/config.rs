@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 pub use renderhook_delivery::Settings as DeliverySettings;
-use renderhook_egress::{IpNet, Resolve};
+use renderhook_egress::{Egress, IpNet, Resolve};
 use renderhook_model::SocketBudget;
 use secrecy::SecretString;
 
@@ -23,6 +23,12 @@ pub struct Config {
     pub render: crate::RenderSettings,
     /// How long events and attempts are kept.
     pub event_retention: Duration,
+}
+
+impl Config {
+    pub(crate) fn egress(&self, trusted: &[IpNet], most_idle: usize) -> Egress {
+        Egress::new(trusted.into(), self.resolver.clone(), self.tls.clone(), most_idle)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -120,12 +120,7 @@ impl Service {
             config.render.files.check_shared_with(&store).await?;
         }
         let mut registry = Registry::with_prefix("renderhook");
-        let egress = Egress::new(
-            config.allow_egress.clone(),
-            config.resolver.clone(),
-            config.tls.clone(),
-            config.sockets.idle_deliveries,
-        );
+        let egress = config.egress(&config.allow_egress, config.sockets.idle_deliveries);
         let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
             String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?).ok().map(Into::into)
         });

@@ -26,6 +26,7 @@ impl Source {
             "there is no embedded store in {}; name the server's folder with --data (for PostgreSQL, use pg_dump)",
             folder.0.display()
         );
+        folder.refuse_if_moved()?;
         Ok(Self { folder, database, files_url: files_url.map(Into::into) })
     }
 

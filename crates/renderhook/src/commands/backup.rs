@@ -37,7 +37,6 @@ pub struct Args {
 
 pub async fn run(Args { to, data, files_url }: Args) -> Result<()> {
     let source = Source::find(data, files_url.as_deref())?;
-    source.folder.refuse_if_moved()?;
     let live = EmbeddedStore::open(&source.database).with_context(|| source.cannot_read())?;
     let is_free = !to.exists() || fs::read_dir(&to).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{} is not an empty folder; name a new one for each backup", to.display());

@@ -36,7 +36,6 @@ pub struct Args {
 
 pub async fn run(Args { to, files_url, data, from_files_url, skip_missing_files }: Args) -> Result<()> {
     let (settings, source) = (parse_postgres_url(&to)?, Source::find(data, from_files_url.as_deref())?);
-    source.folder.refuse_if_moved()?;
     let store = match EmbeddedStore::open_alone(&source.database).await {
         Err(Error::InUse) => {
             bail!("the server is running; stop it first, or what it accepts meanwhile would stay behind")

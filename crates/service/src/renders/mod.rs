@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use downloads::{DownloadLink, DownloadedFile};
 pub use files::{Files, FilesError};
 use prometheus_client::registry::Registry;
-use renderhook_egress::{Egress, IpNet};
+use renderhook_egress::IpNet;
 use renderhook_model::{
     Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, json::fingerprint, month_of,
 };
@@ -90,14 +90,7 @@ pub struct Explanation {
 
 impl Renders {
     pub(crate) fn new(config: &Config, registry: &mut Registry) -> Self {
-        let egress = || {
-            Egress::new(
-                config.render.allow_assets.clone(),
-                config.resolver.clone(),
-                config.tls.clone(),
-                config.sockets.idle_assets,
-            )
-        };
+        let egress = || config.egress(&config.render.allow_assets, config.sockets.idle_assets);
         let browser = config.render.browser.clone().filter(|_| config.roles.render);
         Self {
             renderer: browser.map(|browser| Renderer::new(browser, egress())),

@@ -11,7 +11,9 @@ mod html;
 use std::ops::Range;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use renderhook_model::{EventId, JobId, Length, Time, cursor, download_token, json, parse_retry_after};
+use renderhook_model::{
+    EventId, JobId, Length, Time, cursor, download_token, json, parse_retry_after,
+};
 use renderhook_signature::{Key, MAX_HEADER_BYTES, thirds_signature, verify};
 use serde_json::{Value, value::RawValue};
 
@@ -23,13 +25,22 @@ fn main() {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((choice, bytes)) = input.split_first() else { return };
+    let Some((choice, bytes)) = input.split_first() else {
+        return;
+    };
     let text = &*String::from_utf8_lossy(bytes);
     match choice % 8 {
         0 => signature_header(bytes),
         1 => token(bytes, text),
-        2 => assert!(cursor::read(text).is_none_or(|position| position >= 0 && cursor::write(position) == text)),
-        3 => assert!(Length::Text(text.into()).inches().is_none_or(|inches| inches.is_finite() && inches >= 0.0)),
+        2 => assert!(
+            cursor::read(text)
+                .is_none_or(|position| position >= 0 && cursor::write(position) == text)
+        ),
+        3 => assert!(
+            Length::Text(text.into())
+                .inches()
+                .is_none_or(|inches| inches.is_finite() && inches >= 0.0)
+        ),
         4 => ids_and_waits(text),
         5 => json_as_written(text),
         6 => require_spliceable(text, css::urls(text).into_iter().map(|(range, _)| range)),
@@ -42,17 +53,28 @@ fn signature_header(header: &[u8]) {
     let keys = [Key::new("secret")];
     let good = thirds_signature(&keys, NOW, b"{}");
     let digest = good.rsplit('=').next().unwrap_or_default().as_bytes();
-    assert!(verify(b"{}", header, &keys, NOW).is_err() || header.windows(digest.len()).any(|part| part == digest));
+    assert!(
+        verify(b"{}", header, &keys, NOW).is_err()
+            || header.windows(digest.len()).any(|part| part == digest)
+    );
 
     let longer = [good.as_bytes(), b",", header].concat();
-    let has_time = header.split(|byte| *byte == b',').any(|part| part.trim_ascii().starts_with(b"t="));
-    assert_eq!(verify(b"{}", &longer, &keys, NOW).is_ok(), !has_time && longer.len() <= MAX_HEADER_BYTES);
+    let has_time = header
+        .split(|byte| *byte == b',')
+        .any(|part| part.trim_ascii().starts_with(b"t="));
+    assert_eq!(
+        verify(b"{}", &longer, &keys, NOW).is_ok(),
+        !has_time && longer.len() <= MAX_HEADER_BYTES
+    );
 }
 
 /// The tag is a constant here, so that the input gets past it.
 fn token(claims: &[u8], text: &str) {
     let sign = |_: &[u8]| [7; 32];
-    for token in [text, &BASE64_URL_SAFE_NO_PAD.encode([&[7; 32], claims].concat())] {
+    for token in [
+        text,
+        &BASE64_URL_SAFE_NO_PAD.encode([&[7; 32], claims].concat()),
+    ] {
         if let Some((id, expires_at)) = download_token::read(token, sign) {
             assert_eq!(
                 download_token::read(&download_token::write(id, expires_at, sign), sign),
@@ -65,8 +87,16 @@ fn token(claims: &[u8], text: &str) {
 
 /// An id has one spelling.
 fn ids_and_waits(text: &str) {
-    assert!(text.parse().ok().is_none_or(|id: JobId| id.to_string() == text));
-    assert!(text.parse().ok().is_none_or(|id: EventId| id.to_string() == text));
+    assert!(
+        text.parse()
+            .ok()
+            .is_none_or(|id: JobId| id.to_string() == text)
+    );
+    assert!(
+        text.parse()
+            .ok()
+            .is_none_or(|id: EventId| id.to_string() == text)
+    );
     parse_retry_after(text, Time(NOW as i64 * 1_000_000));
 }
 
@@ -79,7 +109,10 @@ fn json_as_written(text: &str) {
         }
     }
     let is_too_deep = json::is_too_deep(text.as_bytes());
-    if let (Ok(value), Ok(raw)) = (serde_json::from_str(text), serde_json::from_str::<&RawValue>(text)) {
+    if let (Ok(value), Ok(raw)) = (
+        serde_json::from_str(text),
+        serde_json::from_str::<&RawValue>(text),
+    ) {
         assert!(is_too_deep || depth(&value) <= json::MAX_DEPTH);
         if !is_too_deep {
             json::fingerprint(raw);
@@ -90,8 +123,16 @@ fn json_as_written(text: &str) {
 fn document(text: &str) {
     let places = html::places(text);
     require_spliceable(text, places.iter().map(|place| place.range.clone()));
-    for place in places.iter().filter(|place| place.kind == html::Kind::SourceSet) {
-        require_spliceable(&place.value, html::source_set(&place.value).into_iter().map(|(range, _)| range));
+    for place in places
+        .iter()
+        .filter(|place| place.kind == html::Kind::SourceSet)
+    {
+        require_spliceable(
+            &place.value,
+            html::source_set(&place.value)
+                .into_iter()
+                .map(|(range, _)| range),
+        );
     }
 }
 
@@ -99,7 +140,10 @@ fn document(text: &str) {
 fn require_spliceable(text: &str, ranges: impl Iterator<Item = Range<usize>>) {
     let mut done = 0;
     for range in ranges {
-        assert!(done <= range.start && text.get(range.clone()).is_some(), "{range:?} after {done}");
+        assert!(
+            done <= range.start && text.get(range.clone()).is_some(),
+            "{range:?} after {done}"
+        );
         done = range.end;
     }
 }

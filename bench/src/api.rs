@@ -22,12 +22,20 @@ pub struct Account {
 
 impl Api {
     pub fn new(address: SocketAddr, key: &str) -> Result<Self> {
-        let client = Client::builder().no_proxy().timeout(Duration::from_secs(120)).build()?;
-        Ok(Self { client, address, key: key.to_owned() })
+        let client = Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(120))
+            .build()?;
+        Ok(Self {
+            client,
+            address,
+            key: key.to_owned(),
+        })
     }
 
     pub fn without_key(&self, method: Method, path: &str) -> RequestBuilder {
-        self.client.request(method, format!("http://{}{path}", self.address))
+        self.client
+            .request(method, format!("http://{}{path}", self.address))
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -35,13 +43,24 @@ impl Api {
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
-        Ok(send(self.request(Method::POST, path).json(body)).await?.json().await?)
+        Ok(send(self.request(Method::POST, path).json(body))
+            .await?
+            .json()
+            .await?)
     }
 
     /// Takes the operator's key.
     pub async fn create_account(&self) -> Result<Account> {
-        let account = self.post("/v1/accounts", &json!({"name": "Benchmark"})).await?;
-        Ok(Account { id: text(&account, "/id")?, api: Self { key: text(&account, "/api_key")?, ..self.clone() } })
+        let account = self
+            .post("/v1/accounts", &json!({"name": "Benchmark"}))
+            .await?;
+        Ok(Account {
+            id: text(&account, "/id")?,
+            api: Self {
+                key: text(&account, "/api_key")?,
+                ..self.clone()
+            },
+        })
     }
 }
 
@@ -57,5 +76,6 @@ pub async fn send(request: RequestBuilder) -> Result<Response> {
 
 pub fn text(value: &Value, pointer: &str) -> Result<String> {
     let text = value.pointer(pointer).and_then(Value::as_str);
-    text.map(str::to_owned).with_context(|| format!("no {pointer} in {value}"))
+    text.map(str::to_owned)
+        .with_context(|| format!("no {pointer} in {value}"))
 }

@@ -41,29 +41,47 @@ impl Ledger {
     pub fn new(data_bytes: usize) -> Self {
         let padding = data_bytes - MARKER.len() - DIGITS - r#"","pad":""}"#.len();
         let padding = Alphanumeric.sample_string(&mut rand::rng(), padding);
-        Self { book: Mutex::default(), data_tail: format!(r#"","pad":"{padding}"}}"#) }
+        Self {
+            book: Mutex::default(),
+            data_tail: format!(r#"","pad":"{padding}"}}"#),
+        }
     }
 
     /// Expects a new event at each of `destinations`. Returns the start of its data.
     pub fn expect(&self, destinations: Range<usize>, published: Instant) -> String {
         let mut book = self.book.lock();
         let missing = (1 << destinations.len()) - 1;
-        book.events.push(Event { published, latency: Duration::ZERO, first_destination: destinations.start, missing });
+        book.events.push(Event {
+            published,
+            latency: Duration::ZERO,
+            first_destination: destinations.start,
+            missing,
+        });
         book.expected += destinations.len();
         format!("{MARKER}{:0DIGITS$}", book.events.len() - 1)
     }
 
     pub fn arrive(&self, destination: usize, body: &[u8]) -> Result<()> {
-        let start = body.windows(MARKER.len()).position(|window| window == MARKER.as_bytes());
+        let start = body
+            .windows(MARKER.len())
+            .position(|window| window == MARKER.as_bytes());
         let (digits, rest) = start
             .and_then(|start| body[start + MARKER.len()..].split_at_checked(DIGITS))
             .context("the body holds no published data")?;
-        ensure!(rest.starts_with(self.data_tail.as_bytes()), "the data was changed on the way");
+        ensure!(
+            rest.starts_with(self.data_tail.as_bytes()),
+            "the data was changed on the way"
+        );
         let number: usize = str::from_utf8(digits)?.parse()?;
 
         let book = &mut *self.book.lock();
-        let event = book.events.get_mut(number).context("the event was never published")?;
-        let place = destination.checked_sub(event.first_destination).filter(|place| *place < u16::BITS as usize);
+        let event = book
+            .events
+            .get_mut(number)
+            .context("the event was never published")?;
+        let place = destination
+            .checked_sub(event.first_destination)
+            .filter(|place| *place < u16::BITS as usize);
         let bit = 1 << place.context("the event went to another account")?;
         if event.missing & bit == 0 {
             book.repeats += 1;
@@ -100,8 +118,17 @@ impl Ledger {
 
     /// Seconds from publishing to receipt, from event number `first` on. Infinite for one that hasn't arrived.
     pub fn latencies(&self, first: usize) -> Vec<f64> {
-        let latency = |event: &Event| if event.missing == 0 { event.latency.as_secs_f64() } else { f64::INFINITY };
-        self.book.lock().events[first..].iter().map(latency).collect()
+        let latency = |event: &Event| {
+            if event.missing == 0 {
+                event.latency.as_secs_f64()
+            } else {
+                f64::INFINITY
+            }
+        };
+        self.book.lock().events[first..]
+            .iter()
+            .map(latency)
+            .collect()
     }
 
     /// Waits for everything that was published.
@@ -135,10 +162,15 @@ mod tests {
         ledger.arrive(20, data.as_bytes()).unwrap();
         assert!(ledger.arrive(19, data.as_bytes()).is_err());
         assert!(ledger.arrive(21, &data.as_bytes()[..399]).is_err());
-        assert_eq!((ledger.arrived(), ledger.repeats(), ledger.outstanding()), (1, 1, 1));
+        assert_eq!(
+            (ledger.arrived(), ledger.repeats(), ledger.outstanding()),
+            (1, 1, 1)
+        );
         assert_eq!(ledger.latencies(0), [f64::INFINITY]);
 
-        ledger.arrive(21, format!(r#"{{"data":{data}}}"#).as_bytes()).unwrap();
+        ledger
+            .arrive(21, format!(r#"{{"data":{data}}}"#).as_bytes())
+            .unwrap();
         assert_eq!(ledger.outstanding(), 0);
     }
 }

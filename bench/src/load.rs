@@ -55,7 +55,9 @@ where
     for publisher in 0..PUBLISHERS {
         tasks.spawn(work(publisher, Wire::new(wire::connect(address).await?)));
     }
-    let outcomes = timeout(length + ANSWER_LIMIT, tasks.join_all()).await.context("the server stopped answering")?;
+    let outcomes = timeout(length + ANSWER_LIMIT, tasks.join_all())
+        .await
+        .context("the server stopped answering")?;
     outcomes.into_iter().collect()
 }
 
@@ -76,9 +78,23 @@ pub async fn post_until_accepted(
 }
 
 impl Audience {
-    pub fn new(api: &Api, shape: Shape, routes: Vec<Route>, ledger: Arc<Ledger>, hung: watch::Sender<bool>) -> Self {
+    pub fn new(
+        api: &Api,
+        shape: Shape,
+        routes: Vec<Route>,
+        ledger: Arc<Ledger>,
+        hung: watch::Sender<bool>,
+    ) -> Self {
         let authorization = format!("authorization: Bearer {}\r\n", api.key);
-        Self { address: api.address, authorization, shape, routes, next_route: AtomicUsize::new(0), ledger, hung }
+        Self {
+            address: api.address,
+            authorization,
+            shape,
+            routes,
+            next_route: AtomicUsize::new(0),
+            ledger,
+            hung,
+        }
     }
 
     /// Publishes flat out for `length`, then waits for the last delivery.
@@ -113,7 +129,9 @@ impl Audience {
                     // A slow answer that holds up the next event counts against that event. Our timer's lag doesn't.
                     let held_up = Instant::now() > due;
                     sleep_until(due.into()).await;
-                    audience.publish(&mut wire, if held_up { due } else { Instant::now() }).await?;
+                    audience
+                        .publish(&mut wire, if held_up { due } else { Instant::now() })
+                        .await?;
                 }
                 Ok(())
             }
@@ -130,7 +148,9 @@ impl Audience {
     async fn publish(&self, wire: &mut Wire<TcpStream>, published: Instant) -> Result<()> {
         let account = self.next_route.fetch_add(1, Ordering::Relaxed) % self.routes.len();
         let (route, each) = (&self.routes[account], self.shape.destinations_each);
-        let data_start = self.ledger.expect(account * each..(account + 1) * each, published);
+        let data_start = self
+            .ledger
+            .expect(account * each..(account + 1) * each, published);
         let key = match self.shape.idempotency_keys {
             true => format!("idempotency-key: {:032x}\r\n", rand::random::<u128>()),
             false => String::new(),

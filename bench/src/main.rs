@@ -41,16 +41,20 @@ fn main() -> Result<()> {
     }
     // The other half of the cores is the least that a sender gets.
     let threads = std::thread::available_parallelism()?.get().div_ceil(2);
-    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?.block_on(async {
-        let started = Instant::now();
-        let mut report = Report::default();
-        // Dropping the run stops its servers and removes their stores.
-        tokio::select! {
-            outcome = scenarios::run(&options, &mut report) => {
-                report.print(&options, started.elapsed());
-                outcome
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let started = Instant::now();
+            let mut report = Report::default();
+            // Dropping the run stops its servers and removes their stores.
+            tokio::select! {
+                outcome = scenarios::run(&options, &mut report) => {
+                    report.print(&options, started.elapsed());
+                    outcome
+                }
+                _ = tokio::signal::ctrl_c() => bail!("interrupted"),
             }
-            _ = tokio::signal::ctrl_c() => bail!("interrupted"),
-        }
-    })
+        })
 }

@@ -30,16 +30,25 @@ pub struct Meter {
 
 impl Meter {
     pub fn start(server: Option<u32>) -> Result<Self> {
-        Ok(Self { server, before: cpu_times(server)?, started: Instant::now() })
+        Ok(Self {
+            server,
+            before: cpu_times(server)?,
+            started: Instant::now(),
+        })
     }
 
     pub fn finish(self, items: usize) -> Result<Turn> {
         let per_second = items as f64 / self.started.elapsed().as_secs_f64();
         let after = cpu_times(self.server)?;
-        let [machine, bench, server] = std::array::from_fn(|i| (after[i] - self.before[i]) / items as f64);
+        let [machine, bench, server] =
+            std::array::from_fn(|i| (after[i] - self.before[i]) / items as f64);
         Ok(Turn {
             per_second,
-            server_cpu: if self.server.is_some() { server } else { f64::NAN },
+            server_cpu: if self.server.is_some() {
+                server
+            } else {
+                f64::NAN
+            },
             bench_cpu: bench,
             other_cpu: (machine - bench - server).max(0.0),
             p50: f64::NAN,
@@ -50,17 +59,33 @@ impl Meter {
 }
 
 fn cpu_times(server: Option<u32>) -> Result<[f64; 3]> {
-    Ok([machine_cpu()?, process_cpu(std::process::id())?, server.map_or(Ok(0.0), process_cpu)?])
+    Ok([
+        machine_cpu()?,
+        process_cpu(std::process::id())?,
+        server.map_or(Ok(0.0), process_cpu)?,
+    ])
 }
 
 fn sum_ticks(line: &str, columns: &[usize]) -> Result<f64> {
     let fields: Vec<_> = line.split_ascii_whitespace().collect();
-    columns.iter().map(|&column| Ok(fields.get(column).context("a short line in /proc")?.parse::<f64>()? * TICK)).sum()
+    columns
+        .iter()
+        .map(|&column| {
+            Ok(fields
+                .get(column)
+                .context("a short line in /proc")?
+                .parse::<f64>()?
+                * TICK)
+        })
+        .sum()
 }
 
 fn machine_cpu() -> Result<f64> {
     // User, nice, system, and hard and soft interrupts.
-    sum_ticks(&read_to_string("/proc/stat").context("the benchmark needs Linux's /proc")?, &[1, 2, 3, 6, 7])
+    sum_ticks(
+        &read_to_string("/proc/stat").context("the benchmark needs Linux's /proc")?,
+        &[1, 2, 3, 6, 7],
+    )
 }
 
 fn process_cpu(pid: u32) -> Result<f64> {
@@ -76,26 +101,49 @@ pub fn peak_resident(pid: u32) -> Result<f64> {
 
 fn memory(pid: u32, field: &str) -> Result<f64> {
     let status = read_to_string(format!("/proc/{pid}/status"))?;
-    let line =
-        status.lines().find_map(|line| line.strip_prefix(field)).with_context(|| format!("no {field} in /proc"))?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .with_context(|| format!("no {field} in /proc"))?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
 }
 
 /// A process's own memory in MB and its descriptors; then how many processes it has below it, and their memory.
 pub fn footprint(pid: u32) -> Result<[f64; 4]> {
-    let parent = |stat: &str| stat.rsplit(')').next()?.split_ascii_whitespace().nth(1)?.parse().ok();
+    let parent = |stat: &str| {
+        stat.rsplit(')')
+            .next()?
+            .split_ascii_whitespace()
+            .nth(1)?
+            .parse()
+            .ok()
+    };
     let all: Vec<(u32, u32)> = read_dir("/proc")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-        .filter_map(|pid| Some((pid, parent(&read_to_string(format!("/proc/{pid}/stat")).ok()?)?)))
+        .filter_map(|pid| {
+            Some((
+                pid,
+                parent(&read_to_string(format!("/proc/{pid}/stat")).ok()?)?,
+            ))
+        })
         .collect();
     let (mut family, mut done) = (vec![pid], 0);
     while let Some(&elder) = family.get(done) {
-        family.extend(all.iter().filter(|(_, parent)| *parent == elder).map(|(child, _)| child));
+        family.extend(
+            all.iter()
+                .filter(|(_, parent)| *parent == elder)
+                .map(|(child, _)| child),
+        );
         done += 1;
     }
     let own = |pid: &u32| memory(*pid, "RssAnon:").unwrap_or(0.0) / 1e6;
     let descriptors = read_dir(format!("/proc/{pid}/fd"))?.count();
-    Ok([own(&pid), descriptors as f64, (family.len() - 1) as f64, family[1..].iter().map(own).sum()])
+    Ok([
+        own(&pid),
+        descriptors as f64,
+        (family.len() - 1) as f64,
+        family[1..].iter().map(own).sum(),
+    ])
 }
 
 /// Waits up to two seconds for the machine to fall idle, so that one turn's bookkeeping stays out of the next.
@@ -117,7 +165,10 @@ pub fn percentile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     let rank = (share * values.len() as f64).ceil() as usize;
-    values.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+    values
+        .get(rank.saturating_sub(1))
+        .copied()
+        .unwrap_or(f64::NAN)
 }
 
 #[cfg(test)]
@@ -128,7 +179,10 @@ mod tests {
     fn percentiles_take_the_nearest_rank() {
         assert_eq!(percentile([3.0, f64::INFINITY, 1.0], 0.5), 3.0);
         assert_eq!(percentile((1..=400).map(f64::from), 0.99), 396.0);
-        assert_eq!([0.0, 1.0].map(|share| percentile([2.0, 1.0], share)), [1.0, 2.0]);
+        assert_eq!(
+            [0.0, 1.0].map(|share| percentile([2.0, 1.0], share)),
+            [1.0, 2.0]
+        );
         assert!(percentile([], 0.5).is_nan());
     }
 }

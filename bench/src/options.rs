@@ -129,13 +129,18 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 
 impl Options {
     pub fn runs(&self, scenario: Scenario) -> bool {
-        self.scenarios.contains(&scenario) || self.scenarios.is_empty() && scenario != Scenario::Soak
+        self.scenarios.contains(&scenario)
+            || self.scenarios.is_empty() && scenario != Scenario::Soak
     }
 
     /// Those of `usual` that take part. One that is asked for by name does so even if it isn't usual.
     pub fn among(&self, usual: &[Contender], possible: &[Contender]) -> Vec<Contender> {
         if !self.senders.is_empty() {
-            return possible.iter().copied().filter(|contender| self.senders.contains(contender)).collect();
+            return possible
+                .iter()
+                .copied()
+                .filter(|contender| self.senders.contains(contender))
+                .collect();
         }
         let configured = |contender: &Contender| match contender {
             Contender::Postgres => self.database_url.is_some(),
@@ -150,11 +155,15 @@ impl Options {
     }
 
     pub fn server(&self) -> Result<PathBuf> {
-        Ok(self.server.clone().unwrap_or(std::env::current_exe()?.with_file_name("renderhook")))
+        Ok(self
+            .server
+            .clone()
+            .unwrap_or(std::env::current_exe()?.with_file_name("renderhook")))
     }
 
     pub fn browser(&self) -> Result<PathBuf> {
-        renderhook_render::find_browser(self.browser.as_deref()).context("no Chromium found; name one with --browser")
+        renderhook_render::find_browser(self.browser.as_deref())
+            .context("no Chromium found; name one with --browser")
     }
 
     pub fn scratch_folder(&self) -> Result<TempDir> {

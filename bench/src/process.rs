@@ -28,14 +28,23 @@ pub struct Process {
 
 impl Process {
     /// `renderhook serve` with default settings, on an empty embedded store unless `configure` says otherwise.
-    pub async fn renderhook(options: &Options, configure: impl FnOnce(&mut Command, &TempDir)) -> Result<Self> {
+    pub async fn renderhook(
+        options: &Options,
+        configure: impl FnOnce(&mut Command, &TempDir),
+    ) -> Result<Self> {
         let (folder, operator_key) = (options.scratch_folder()?, signatures::random_secret());
         let mut command = Command::new(options.server()?);
-        command.args(["serve", "--allow-egress", "127.0.0.0/8", "--egress-ca"]).arg(tls::certificate(&options.tls)?);
+        command
+            .args(["serve", "--allow-egress", "127.0.0.0/8", "--egress-ca"])
+            .arg(tls::certificate(&options.tls)?);
         command.arg("--data").arg(folder.path().join("data"));
-        command.env("RENDERHOOK_OPERATOR_KEY", &operator_key).env("RENDERHOOK_MASTER_KEY", signatures::random_secret());
+        command
+            .env("RENDERHOOK_OPERATOR_KEY", &operator_key)
+            .env("RENDERHOOK_MASTER_KEY", signatures::random_secret());
         // A developer's own settings must not point the load at their real store.
-        command.env_remove("RENDERHOOK_DATABASE_URL").env_remove("RENDERHOOK_FILES_URL");
+        command
+            .env_remove("RENDERHOOK_DATABASE_URL")
+            .env_remove("RENDERHOOK_FILES_URL");
         configure(&mut command, &folder);
         command.arg("--listen");
         Self::start(command, folder, &operator_key, "/readyz").await
@@ -48,12 +57,30 @@ impl Process {
     }
 
     /// Runs `command` with a free address as its last argument, and waits until `ready_path` answers there.
-    pub async fn start(mut command: Command, folder: TempDir, key: &str, ready_path: &'static str) -> Result<Self> {
+    pub async fn start(
+        mut command: Command,
+        folder: TempDir,
+        key: &str,
+        ready_path: &'static str,
+    ) -> Result<Self> {
         let address = free_address()?;
         let log = File::create(folder.path().join("log"))?;
-        command.arg(address.to_string()).stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
-        let child = command.spawn().with_context(|| format!("running {:?}", command.as_std().get_program()))?;
-        let mut process = Self { api: Api::new(address, key)?, pid: 0, child, command, ready_path, folder };
+        command
+            .arg(address.to_string())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .kill_on_drop(true);
+        let child = command
+            .spawn()
+            .with_context(|| format!("running {:?}", command.as_std().get_program()))?;
+        let mut process = Self {
+            api: Api::new(address, key)?,
+            pid: 0,
+            child,
+            command,
+            ready_path,
+            folder,
+        };
         process.wait_until_ready().await?;
         Ok(process)
     }
@@ -75,9 +102,15 @@ impl Process {
     async fn wait_until_ready(&mut self) -> Result<()> {
         self.pid = self.child.id().context("the server has exited")?;
         let started = Instant::now();
-        while api::send(self.api.without_key(Method::GET, self.ready_path)).await.is_err() {
+        while api::send(self.api.without_key(Method::GET, self.ready_path))
+            .await
+            .is_err()
+        {
             if self.child.try_wait()?.is_some() || started.elapsed() > START_LIMIT {
-                bail!("the server did not start:\n{}", std::fs::read_to_string(self.folder.path().join("log"))?);
+                bail!(
+                    "the server did not start:\n{}",
+                    std::fs::read_to_string(self.folder.path().join("log"))?
+                );
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
@@ -89,8 +122,12 @@ impl Drop for Process {
     /// The log goes with the folder, so its first errors are passed on.
     fn drop(&mut self) {
         let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
-        let errors = log.lines().filter(|line| line.contains("ERROR") || line.contains("panicked"));
-        errors.take(5).for_each(|line| eprintln!("the server logged: {line}"));
+        let errors = log
+            .lines()
+            .filter(|line| line.contains("ERROR") || line.contains("panicked"));
+        errors
+            .take(5)
+            .for_each(|line| eprintln!("the server logged: {line}"));
     }
 }
 
@@ -103,8 +140,12 @@ pub async fn empty_database(url: &Url) -> Result<Url> {
     const NAME: &str = "renderhook_bench_scratch";
     let (client, connection) = tokio_postgres::connect(url.as_str(), tokio_postgres::NoTls).await?;
     tokio::spawn(connection);
-    client.batch_execute(&format!("DROP DATABASE IF EXISTS {NAME} WITH (FORCE)")).await?;
-    client.batch_execute(&format!("CREATE DATABASE {NAME}")).await?;
+    client
+        .batch_execute(&format!("DROP DATABASE IF EXISTS {NAME} WITH (FORCE)"))
+        .await?;
+    client
+        .batch_execute(&format!("CREATE DATABASE {NAME}"))
+        .await?;
     let mut url = url.clone();
     url.set_path(NAME);
     Ok(url)

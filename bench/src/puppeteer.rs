@@ -18,16 +18,34 @@ pub struct Puppeteer {
 impl Puppeteer {
     pub fn start(browser: &Path) -> Result<Self> {
         let mut command = Command::new("node");
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/puppeteer/render.mjs")).arg(browser);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running node")?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        Ok(Self { pid: child.id(), input, output: BufReader::new(output).lines() })
+        command
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/puppeteer/render.mjs"))
+            .arg(browser);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("running node")?;
+        let (input, output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .expect("both are piped");
+        Ok(Self {
+            pid: child.id(),
+            input,
+            output: BufReader::new(output).lines(),
+        })
     }
 
     /// Runs a turn, as the script defines it, and returns the size of each file.
     pub async fn render(&mut self, turn: &Value) -> Result<Vec<usize>> {
         self.input.write_all(format!("{turn}\n").as_bytes()).await?;
-        let line = self.output.next_line().await?.context("Puppeteer stopped; `make bench` installs it")?;
+        let line = self
+            .output
+            .next_line()
+            .await?
+            .context("Puppeteer stopped; `make bench` installs it")?;
         Ok(serde_json::from_str(&line)?)
     }
 }

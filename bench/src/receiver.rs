@@ -45,10 +45,15 @@ pub struct Receiver {
 impl Receiver {
     pub fn start(tls_folder: &Path, ports: usize) -> Result<Self> {
         let acceptor = tls::acceptor(tls_folder)?;
-        let shared = Arc::new(Shared { acceptor, mailboxes: RwLock::default(), connections: Mutex::default() });
+        let shared = Arc::new(Shared {
+            acceptor,
+            mailboxes: RwLock::default(),
+            connections: Mutex::default(),
+        });
         let (mut addresses, mut listeners) = (Vec::new(), JoinSet::new());
         for _ in 0..ports {
-            let socket = TcpSocket::new_v4().context("too few open files allowed; see `ulimit -Hn`")?;
+            let socket =
+                TcpSocket::new_v4().context("too few open files allowed; see `ulimit -Hn`")?;
             socket.set_nodelay(true)?;
             socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
             let (listener, shared) = (socket.listen(1024)?, shared.clone());
@@ -56,13 +61,20 @@ impl Receiver {
             listeners.spawn(async move {
                 loop {
                     match listener.accept().await {
-                        Ok((stream, _)) => shared.connections.lock().spawn(shared.clone().serve(stream)),
+                        Ok((stream, _)) => shared
+                            .connections
+                            .lock()
+                            .spawn(shared.clone().serve(stream)),
                         Err(error) => return eprintln!("the receiver stopped accepting: {error}"),
                     };
                 }
             });
         }
-        Ok(Self { shared, addresses, _listeners: listeners })
+        Ok(Self {
+            shared,
+            addresses,
+            _listeners: listeners,
+        })
     }
 
     /// A new URL on the `port`th port, and the number under which to [`Receiver::open`] it once its secret is known.
@@ -92,13 +104,19 @@ impl Drop for Receiver {
 impl Shared {
     /// A connection that breaks is the sender's to retry: if it doesn't, the ledger shows the loss.
     async fn serve(self: Arc<Self>, stream: TcpStream) {
-        let Ok(stream) = self.acceptor.accept(stream).await else { return };
+        let Ok(stream) = self.acceptor.accept(stream).await else {
+            return;
+        };
         let mut wire = Wire::new(stream);
         while let Ok(Some((mailbox, is_taken))) = wire.receive(|request| self.take(request)).await {
             if *mailbox.hung.borrow() {
                 _ = mailbox.hung.clone().wait_for(|hung| !hung).await;
             }
-            let status = if is_taken { "200 OK" } else { "500 Internal Server Error" };
+            let status = if is_taken {
+                "200 OK"
+            } else {
+                "500 Internal Server Error"
+            };
             if !is_taken && rand::random() || wire.answer(status, b"").await.is_err() {
                 return;
             }
@@ -107,7 +125,13 @@ impl Shared {
 
     fn take(&self, request: &Message) -> Result<(Arc<Mailbox>, bool)> {
         let number: usize = request.subject.trim_start_matches('/').parse()?;
-        let mailbox = self.mailboxes.read().get(number).cloned().flatten().context("unknown path")?;
+        let mailbox = self
+            .mailboxes
+            .read()
+            .get(number)
+            .cloned()
+            .flatten()
+            .context("unknown path")?;
         if mailbox.failure_rate > 0.0 && rand::random_bool(mailbox.failure_rate) {
             return Ok((mailbox, false));
         }

@@ -53,7 +53,10 @@ struct NewWebhook {
 }
 
 pub async fn serve(address: SocketAddr, tls_folder: &Path) -> Result<()> {
-    let relay = Arc::new(Relay { connector: tls::connector(tls_folder)?, accounts: RwLock::default() });
+    let relay = Arc::new(Relay {
+        connector: tls::connector(tls_folder)?,
+        accounts: RwLock::default(),
+    });
     let listener = TcpListener::bind(address).await?;
     loop {
         let (stream, _) = listener.accept().await?;
@@ -85,7 +88,9 @@ impl Relay {
     }
 
     fn register(&self, request: &Message) -> Result<String> {
-        let account = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+        let account = request
+            .header("authorization")
+            .and_then(|value| value.strip_prefix("Bearer "));
         let url = Url::parse(&serde_json::from_slice::<NewWebhook>(request.body)?.url)?;
         let secret = signatures::random_secret();
         let destination = Destination {
@@ -96,13 +101,18 @@ impl Relay {
             in_flight: Semaphore::new(IN_FLIGHT),
             idle: Mutex::default(),
         };
-        self.accounts.write()[account.context("no key")?.parse::<usize>()?].push(Arc::new(destination));
+        self.accounts.write()[account.context("no key")?.parse::<usize>()?]
+            .push(Arc::new(destination));
         Ok(json!({"secret": secret}).to_string())
     }
 
     fn publish(&self, event: &NewEvent) -> Result<String> {
         let id = format!("evt_{:032x}", rand::random::<u128>());
-        let body = format!(r#"{{"id":"{id}","type":"{}","data":{}}}"#, event.r#type, event.data.get());
+        let body = format!(
+            r#"{{"id":"{id}","type":"{}","data":{}}}"#,
+            event.r#type,
+            event.data.get()
+        );
         let answer = format!(r#"{{"id":"{id}"}}"#);
         let shared = Arc::new((id, body));
         for destination in &self.accounts.read()[event.account_id.parse::<usize>()?] {
@@ -124,7 +134,8 @@ impl Destination {
             }
         }
         // Boxed, or the handshake's state would make every delivery's task several kilobytes.
-        self.exchange(Box::pin(self.dial()).await?, &headers, body).await
+        self.exchange(Box::pin(self.dial()).await?, &headers, body)
+            .await
     }
 
     fn take_idle(&self) -> Option<Connection> {
@@ -133,7 +144,11 @@ impl Destination {
 
     async fn dial(&self) -> Result<Connection> {
         let stream = wire::connect(self.address).await?;
-        Ok(Box::new(Wire::new(self.connector.connect(self.address.ip().into(), stream).await?)))
+        Ok(Box::new(Wire::new(
+            self.connector
+                .connect(self.address.ip().into(), stream)
+                .await?,
+        )))
     }
 
     async fn exchange(&self, mut connection: Connection, headers: &str, body: &[u8]) -> Result<()> {

@@ -23,14 +23,21 @@ impl Series {
 
     /// The median rate, then the slowest and fastest turn's.
     pub fn rate_cells(&self) -> String {
-        let [low, high] = [0.0, 1.0].map(|end| number(percentile(self.0.iter().map(|turn| turn.per_second), end)));
+        let [low, high] = [0.0, 1.0]
+            .map(|end| number(percentile(self.0.iter().map(|turn| turn.per_second), end)));
         format!("{} | {low}–{high}", number(self.rate()))
     }
 
     /// CPU time an item of the server, the rest of the machine and the benchmark, in `1 / scale` seconds.
     pub fn cpu_cells(&self, scale: f64) -> String {
-        let figures: [fn(&Turn) -> f64; 3] = [|turn| turn.server_cpu, |turn| turn.other_cpu, |turn| turn.bench_cpu];
-        figures.map(|figure| number(self.median(figure) * scale)).join(" | ")
+        let figures: [fn(&Turn) -> f64; 3] = [
+            |turn| turn.server_cpu,
+            |turn| turn.other_cpu,
+            |turn| turn.bench_cpu,
+        ];
+        figures
+            .map(|figure| number(self.median(figure) * scale))
+            .join(" | ")
     }
 }
 
@@ -39,7 +46,11 @@ pub struct Results(pub Vec<(&'static str, Series)>);
 
 impl Results {
     pub fn of(&self, name: &str) -> Series {
-        self.0.iter().find(|entry| entry.0 == name).map(|entry| entry.1.clone()).unwrap_or_default()
+        self.0
+            .iter()
+            .find(|entry| entry.0 == name)
+            .map(|entry| entry.1.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -67,17 +78,27 @@ impl Report {
         names: &[&'static str],
         mut take_turn: impl AsyncFnMut(usize) -> Result<Turn>,
     ) -> Result<Results> {
-        let mut results: Vec<_> = names.iter().map(|name| (*name, Series::default())).collect();
+        let mut results: Vec<_> = names
+            .iter()
+            .map(|name| (*name, Series::default()))
+            .collect();
         for round in 0..usize::from(options.rounds) {
             for place in (0..names.len()).map(|place| (place + round) % names.len()) {
                 self.busy_starts += usize::from(!meter::settle().await?);
                 let started = Instant::now();
-                let turn = take_turn(place).await.with_context(|| format!("{work}: {}", names[place]))?;
+                let turn = take_turn(place)
+                    .await
+                    .with_context(|| format!("{work}: {}", names[place]))?;
                 let figure = match turn.p99.is_nan() {
                     true => format!("{} a second", number(turn.per_second)),
                     false => format!("p99 {} ms", number(turn.p99 * 1e3)),
                 };
-                eprintln!("{work}, round {}, {}: {figure} (in {:.1?})", round + 1, names[place], started.elapsed());
+                eprintln!(
+                    "{work}, round {}, {}: {figure} (in {:.1?})",
+                    round + 1,
+                    names[place],
+                    started.elapsed()
+                );
                 results[place].1.0.push(turn);
             }
         }
@@ -101,22 +122,39 @@ impl Report {
         self.targets.push(match measured.is_nan() {
             true => format!("{what} | – | {target} | not measured"),
             false => {
-                format!("{what} | {}{unit} | {target} | {}", number(measured), if holds { "yes" } else { "**no**" })
+                format!(
+                    "{what} | {}{unit} | {target} | {}",
+                    number(measured),
+                    if holds { "yes" } else { "**no**" }
+                )
             }
         });
     }
 
     pub fn print(&self, options: &Options, took: Duration) {
         let targets = [("what | measured | target | holds", self.targets.clone())];
-        for (header, rows) in self.tables.iter().chain(&targets).filter(|table| !table.1.is_empty()) {
-            println!("| {header} |\n|{}", "---|".repeat(header.split('|').count()));
+        for (header, rows) in self
+            .tables
+            .iter()
+            .chain(&targets)
+            .filter(|table| !table.1.is_empty())
+        {
+            println!(
+                "| {header} |\n|{}",
+                "---|".repeat(header.split('|').count())
+            );
             rows.iter().for_each(|row| println!("| {row} |"));
             println!();
         }
         let cores = std::thread::available_parallelism().map_or(0, usize::from);
         let (rounds, turn, took) = (options.rounds, options.turn.as_secs_f64(), took.as_secs());
-        println!("Rounds: {rounds}, with turns of {turn} s. Cores: {cores}. The run took {took} s.");
-        println!("Repeated deliveries: {}. Turns that began on a busy machine: {}.", self.repeats, self.busy_starts);
+        println!(
+            "Rounds: {rounds}, with turns of {turn} s. Cores: {cores}. The run took {took} s."
+        );
+        println!(
+            "Repeated deliveries: {}. Turns that began on a busy machine: {}.",
+            self.repeats, self.busy_starts
+        );
     }
 }
 
@@ -124,7 +162,11 @@ impl Report {
 pub fn number(value: f64) -> String {
     match value {
         f64::INFINITY => "∞".to_owned(),
-        1000.0.. => format!("{},{:03}", value.round() as u64 / 1000, value.round() as u64 % 1000),
+        1000.0.. => format!(
+            "{},{:03}",
+            value.round() as u64 / 1000,
+            value.round() as u64 % 1000
+        ),
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),
         0.0.. => format!("{value:.2}"),

@@ -17,7 +17,12 @@ use crate::receiver::{Mailbox, Receiver};
 use crate::signatures;
 
 /// Every contender that sends webhooks.
-pub const SENDERS: [Contender; 4] = [Contender::Renderhook, Contender::Postgres, Contender::Relay, Contender::Svix];
+pub const SENDERS: [Contender; 4] = [
+    Contender::Renderhook,
+    Contender::Postgres,
+    Contender::Relay,
+    Contender::Svix,
+];
 const EVENT_TYPE: &str = "render.succeeded";
 const CONCURRENT_SETUPS: usize = 16;
 
@@ -40,8 +45,13 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub const USUAL: Self =
-        Self { accounts: 50, destinations_each: 1, data_bytes: 400, idempotency_keys: false, failure_rate: 0.0 };
+    pub const USUAL: Self = Self {
+        accounts: 50,
+        destinations_each: 1,
+        data_bytes: 400,
+        idempotency_keys: false,
+        failure_rate: 0.0,
+    };
 
     pub fn destinations(&self) -> usize {
         self.accounts * self.destinations_each
@@ -53,24 +63,46 @@ impl Sender {
         let process = match contender {
             Contender::Renderhook => Process::renderhook(options, |_, _| {}).await?,
             Contender::Postgres => {
-                let url = process::empty_database(options.database_url.as_ref().context("no --database-url")?).await?;
+                let url = process::empty_database(
+                    options.database_url.as_ref().context("no --database-url")?,
+                )
+                .await?;
                 Process::renderhook(options, |command, folder| {
                     command.env("RENDERHOOK_DATABASE_URL", url.as_str());
-                    command.arg("--files-url").arg(format!("file://{}", folder.path().display()));
+                    command
+                        .arg("--files-url")
+                        .arg(format!("file://{}", folder.path().display()));
                 })
                 .await?
             }
             Contender::Relay => Process::relay(options).await?,
             Contender::Svix => {
-                let (url, token) =
-                    options.svix_url.as_ref().zip(options.svix_token.as_ref()).context("no --svix-url")?;
-                ensure!(url.scheme() == "http", "--svix-url must be plain HTTP, as Renderhook's is");
-                let address = *url.socket_addrs(|| None)?.first().context("--svix-url has no address")?;
-                return Ok(Self { contender, api: Api::new(address, token)?, process: None });
+                let (url, token) = options
+                    .svix_url
+                    .as_ref()
+                    .zip(options.svix_token.as_ref())
+                    .context("no --svix-url")?;
+                ensure!(
+                    url.scheme() == "http",
+                    "--svix-url must be plain HTTP, as Renderhook's is"
+                );
+                let address = *url
+                    .socket_addrs(|| None)?
+                    .first()
+                    .context("--svix-url has no address")?;
+                return Ok(Self {
+                    contender,
+                    api: Api::new(address, token)?,
+                    process: None,
+                });
             }
             Contender::Puppeteer => bail!("Puppeteer sends no webhooks"),
         };
-        Ok(Self { contender, api: process.api.clone(), process: Some(process) })
+        Ok(Self {
+            contender,
+            api: process.api.clone(),
+            process: Some(process),
+        })
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -78,47 +110,102 @@ impl Sender {
     }
 
     /// Makes new accounts, with their destinations on the receiver's ports from `first_port` on.
-    pub async fn enrol(&self, receiver: &Receiver, first_port: usize, shape: Shape) -> Result<Arc<Audience>> {
-        let (ledger, hung) = (Arc::new(Ledger::new(shape.data_bytes)), watch::Sender::new(false));
+    pub async fn enrol(
+        &self,
+        receiver: &Receiver,
+        first_port: usize,
+        shape: Shape,
+    ) -> Result<Arc<Audience>> {
+        let (ledger, hung) = (
+            Arc::new(Ledger::new(shape.data_bytes)),
+            watch::Sender::new(false),
+        );
         let enrol_account = async |account: usize| {
-            let destinations = account * shape.destinations_each..(account + 1) * shape.destinations_each;
-            let (urls, numbers): (Vec<_>, Vec<_>) =
-                destinations.clone().map(|destination| receiver.reserve(first_port + destination)).unzip();
+            let destinations =
+                account * shape.destinations_each..(account + 1) * shape.destinations_each;
+            let (urls, numbers): (Vec<_>, Vec<_>) = destinations
+                .clone()
+                .map(|destination| receiver.reserve(first_port + destination))
+                .unzip();
             let (route, secrets) = match self.contender {
                 Contender::Svix => self.create_application(&urls).await?,
                 _ => self.create_account(&urls).await?,
             };
             for ((destination, number), secret) in destinations.zip(numbers).zip(secrets) {
-                let (key, ledger, failure_rate) = (Key::new(&secret), ledger.clone(), shape.failure_rate);
-                receiver.open(number, Mailbox { key, ledger, destination, failure_rate, hung: hung.subscribe() });
+                let (key, ledger, failure_rate) =
+                    (Key::new(&secret), ledger.clone(), shape.failure_rate);
+                receiver.open(
+                    number,
+                    Mailbox {
+                        key,
+                        ledger,
+                        destination,
+                        failure_rate,
+                        hung: hung.subscribe(),
+                    },
+                );
             }
             anyhow::Ok(route)
         };
-        let routes =
-            stream::iter(0..shape.accounts).map(enrol_account).buffered(CONCURRENT_SETUPS).try_collect().await?;
-        Ok(Arc::new(Audience::new(&self.api, shape, routes, ledger, hung)))
+        let routes = stream::iter(0..shape.accounts)
+            .map(enrol_account)
+            .buffered(CONCURRENT_SETUPS)
+            .try_collect()
+            .await?;
+        Ok(Arc::new(Audience::new(
+            &self.api, shape, routes, ledger, hung,
+        )))
     }
 
     async fn create_account(&self, urls: &[String]) -> Result<(Route, Vec<String>)> {
         let account = self.api.create_account().await?;
         let mut secrets = Vec::new();
         for url in urls {
-            secrets.push(text(&account.api.post("/v1/webhooks", &json!({"url": url})).await?, "/secret")?);
+            secrets.push(text(
+                &account
+                    .api
+                    .post("/v1/webhooks", &json!({"url": url}))
+                    .await?,
+                "/secret",
+            )?);
         }
-        let body_start = format!(r#"{{"account_id":"{}","type":"{EVENT_TYPE}","data":"#, account.id);
-        Ok((Route { path: "/v1/events".to_owned(), body_start }, secrets))
+        let body_start = format!(
+            r#"{{"account_id":"{}","type":"{EVENT_TYPE}","data":"#,
+            account.id
+        );
+        Ok((
+            Route {
+                path: "/v1/events".to_owned(),
+                body_start,
+            },
+            secrets,
+        ))
     }
 
     /// Svix's application and endpoints are our account and destinations.
     async fn create_application(&self, urls: &[String]) -> Result<(Route, Vec<String>)> {
-        let id = text(&self.api.post("/api/v1/app", &json!({"name": "Benchmark"})).await?, "/id")?;
+        let id = text(
+            &self
+                .api
+                .post("/api/v1/app", &json!({"name": "Benchmark"}))
+                .await?,
+            "/id",
+        )?;
         let secrets: Vec<_> = urls.iter().map(|_| signatures::random_secret()).collect();
         for (url, secret) in urls.iter().zip(&secrets) {
             let endpoint = json!({"url": url, "secret": standard_secret(secret)});
-            self.api.post(&format!("/api/v1/app/{id}/endpoint"), &endpoint).await?;
+            self.api
+                .post(&format!("/api/v1/app/{id}/endpoint"), &endpoint)
+                .await?;
         }
         // Without this parameter Svix would echo each payload, which Renderhook does not.
         let path = format!("/api/v1/app/{id}/msg?with_content=false");
-        Ok((Route { path, body_start: format!(r#"{{"eventType":"{EVENT_TYPE}","payload":"#) }, secrets))
+        Ok((
+            Route {
+                path,
+                body_start: format!(r#"{{"eventType":"{EVENT_TYPE}","payload":"#),
+            },
+            secrets,
+        ))
     }
 }

@@ -30,7 +30,11 @@ pub fn sign(key: &Key, event_id: &str, body: &[u8]) -> String {
 /// Checks the Standard Webhooks signature, and `Thirds-Signature` too unless the headers are Svix's.
 pub fn check(key: &Key, request: &Message) -> Result<()> {
     let keys = slice::from_ref(key);
-    let header = |name| request.header(name).with_context(|| format!("no {name} header"));
+    let header = |name| {
+        request
+            .header(name)
+            .with_context(|| format!("no {name} header"))
+    };
     let [id, timestamp, signature] = if request.header("svix-id").is_some() {
         ["svix-id", "svix-timestamp", "svix-signature"]
     } else {
@@ -52,8 +56,17 @@ mod tests {
         let check_lines = |lines: &str, body| {
             let mut headers = [httparse::EMPTY_HEADER; 4];
             let head = format!("{lines}\r\n");
-            let (_, headers) = httparse::parse_headers(head.as_bytes(), &mut headers).unwrap().unwrap();
-            check(&key, &Message { subject: "/0", headers, body })
+            let (_, headers) = httparse::parse_headers(head.as_bytes(), &mut headers)
+                .unwrap()
+                .unwrap();
+            check(
+                &key,
+                &Message {
+                    subject: "/0",
+                    headers,
+                    body,
+                },
+            )
         };
         let lines = sign(&key, "evt_1", b"{}");
         assert!(check_lines(&lines, b"{}").is_ok());

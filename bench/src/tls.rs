@@ -25,15 +25,15 @@ pub fn certificate(folder: &Path) -> Result<PathBuf> {
 pub fn acceptor(folder: &Path) -> Result<TlsAcceptor> {
     let chain = vec![CertificateDer::from_pem_file(certificate(folder)?)?];
     let key = PrivateKeyDer::from_pem_file(folder.join("key.pem"))?;
-    let config =
-        ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    let config = ServerConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?;
     Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, key)?).into())
 }
 
 pub fn connector(folder: &Path) -> Result<TlsConnector> {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(certificate(folder)?)?)?;
-    let config =
-        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    let config = ClientConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?;
     Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
 }

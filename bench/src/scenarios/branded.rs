@@ -20,14 +20,22 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let server = render::start_server(options).await?;
     let api = server.api.create_account().await?.api;
     let kit = create_kit(&api).await?;
-    let (schema, mut data): (Value, Value) =
-        (serde_json::from_str(INVOICE.schema)?, serde_json::from_str(INVOICE.sample)?);
+    let (schema, mut data): (Value, Value) = (
+        serde_json::from_str(INVOICE.schema)?,
+        serde_json::from_str(INVOICE.sample)?,
+    );
     // Letters and digits alone come through every kind of escaping.
     let stand_in = "JOBNUMBER";
     data["number"] = stand_in.into();
 
-    let template = api.post("/v1/templates", &json!({"source": INVOICE.source, "schema": schema})).await?;
-    let preview = json!({"source": INVOICE.source, "schema": schema, "data": data, "brand_kit_id": kit});
+    let template = api
+        .post(
+            "/v1/templates",
+            &json!({"source": INVOICE.source, "schema": schema}),
+        )
+        .await?;
+    let preview =
+        json!({"source": INVOICE.source, "schema": schema, "data": data, "brand_kit_id": kit});
     let html = text(&api.post("/v1/templates/preview", &preview).await?, "/html")?;
     data["number"] = NUMBER.into();
     let saved = json!({"template_id": template["id"], "data": data, "brand_kit_id": kit});
@@ -38,13 +46,23 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let results = report.interleave(options, WORK, &NAMES, turn).await?;
     render::add_rows(report, WORK, &results);
     let [saved, raw] = NAMES.map(|name| results.of(name).rate());
-    report.target("saved, branded invoice", saved / raw * 100.0, Bound::AtLeast(80.0), "% of raw HTML");
+    report.target(
+        "saved, branded invoice",
+        saved / raw * 100.0,
+        Bound::AtLeast(80.0),
+        "% of raw HTML",
+    );
     Ok(())
 }
 
 /// A kit with two colours and a logo, which the server itself draws.
 async fn create_kit(api: &Api) -> Result<String> {
-    let kit = api.post("/v1/brand-kits", &json!({"name": "Example Studio", "colours": ["#2457c5", "#ee5396"]})).await?;
+    let kit = api
+        .post(
+            "/v1/brand-kits",
+            &json!({"name": "Example Studio", "colours": ["#2457c5", "#ee5396"]}),
+        )
+        .await?;
     let kit = text(&kit, "/id")?;
     let html = r#"<p style="font: bold 64px sans-serif; color: #2457c5">Example</p>"#;
     let drawing = json!({"html": html, "image": {"format": "png", "width": 320, "height": 200, "transparent": true}});

@@ -18,7 +18,8 @@ use crate::options::{Contender, Options, Scenario};
 use crate::report::{Bound, Report, number};
 use crate::sender::{Sender, Shape};
 
-const TABLE: &str = "on the large store | took, s | others' requests | p50, ms | p99, ms | slowest, ms";
+const TABLE: &str =
+    "on the large store | took, s | others' requests | p50, ms | p99, ms | slowest, ms";
 /// Another account's request counts as stalled past this.
 const STALL_MS: f64 = 100.0;
 
@@ -40,13 +41,24 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let store = LargeStore::start(options, options.stored, "").await?;
     let empty = Sender::start(options, Contender::Renderhook).await?;
     let entrants = [("empty store", &empty), ("large store", &store.server)];
-    let results = flood::compare(options, report, "50 destinations", Shape::USUAL, &entrants).await?;
+    let results =
+        flood::compare(options, report, "50 destinations", Shape::USUAL, &entrants).await?;
     let share = results.of("large store").rate() / results.of("empty store").rate();
-    report.target("flood on the large store", share * 100.0, Bound::AtLeast(80.0), "% of empty");
+    report.target(
+        "flood on the large store",
+        share * 100.0,
+        Bound::AtLeast(80.0),
+        "% of empty",
+    );
 
     store.time_operations(options, report).await?;
     let peak = meter::peak_resident(store.server.pid().expect("we started it"))?;
-    report.target("peak resident memory on the large store", peak / 1e6, Bound::AtMost(100.0), " MB");
+    report.target(
+        "peak resident memory on the large store",
+        peak / 1e6,
+        Bound::AtMost(100.0),
+        " MB",
+    );
     Ok(())
 }
 
@@ -54,25 +66,52 @@ impl LargeStore {
     /// `more` is SQL that runs after `large_store.sql`.
     pub async fn start(options: &Options, events: u32, more: &str) -> Result<Self> {
         let mut server = Sender::start(options, Contender::Renderhook).await?;
-        let (owner, receiver) = (server.api.create_account().await?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
+        let (owner, receiver) = (
+            server.api.create_account().await?,
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+        );
         let register = async |path| {
             let url = format!("https://{}/{path}", receiver.local_addr()?);
-            text(&owner.api.post("/v1/webhooks", &json!({"url": url})).await?, "/id")
+            text(
+                &owner.api.post("/v1/webhooks", &json!({"url": url})).await?,
+                "/id",
+            )
         };
         let (stuck, failed) = (register("stuck").await?, register("failed").await?);
 
         eprintln!("filling a store with {events} events");
         let process = server.process.as_mut().expect("we started it");
         process.kill().await?;
-        fill(&process.folder.path().join("data/renderhook.db"), events, &stuck, &failed, more)?;
+        fill(
+            &process.folder.path().join("data/renderhook.db"),
+            events,
+            &stuck,
+            &failed,
+            more,
+        )?;
         process.start_again().await?;
-        Ok(Self { server, owner, stuck, failed, _receiver: receiver })
+        Ok(Self {
+            server,
+            owner,
+            stuck,
+            failed,
+            _receiver: receiver,
+        })
     }
 
     /// Each runs once, since it changes the store.
     async fn time_operations(&self, options: &Options, report: &mut Report) -> Result<()> {
-        let Self { server, owner, stuck, failed, .. } = self;
-        let bystander = Bystander { operator: &server.api, account: server.api.create_account().await? };
+        let Self {
+            server,
+            owner,
+            stuck,
+            failed,
+            ..
+        } = self;
+        let bystander = Bystander {
+            operator: &server.api,
+            account: server.api.create_account().await?,
+        };
         let failed_events = options.stored.div_ceil(5);
 
         let nothing = async {
@@ -96,15 +135,31 @@ impl LargeStore {
             get(&server.api, "/metrics").await
         };
         let requeue = async |operation: &str, body, field: &str, expected: u32| {
-            let answer = owner.api.post(&format!("/v1/webhooks/{failed}/{operation}"), &body).await?;
-            ensure!(answer[field] == expected, "{operation} answered {answer}, not {expected}");
+            let answer = owner
+                .api
+                .post(&format!("/v1/webhooks/{failed}/{operation}"), &body)
+                .await?;
+            ensure!(
+                answer[field] == expected,
+                "{operation} answered {answer}, not {expected}"
+            );
             Ok(())
         };
         let replay = requeue("replay", json!({}), "replayed", failed_events);
         let since = json!({"since": "2000-01-01T00:00:00Z"});
-        let recover = requeue("recover", since, "recovered", options.stored - failed_events);
+        let recover = requeue(
+            "recover",
+            since,
+            "recovered",
+            options.stored - failed_events,
+        );
         let delete = async {
-            api::send(owner.api.request(Method::DELETE, &format!("/v1/webhooks/{stuck}"))).await?;
+            api::send(
+                owner
+                    .api
+                    .request(Method::DELETE, &format!("/v1/webhooks/{stuck}")),
+            )
+            .await?;
             // The rows go in the background, after the answer.
             sleep(options.turn * 2).await;
             Ok(())
@@ -116,7 +171,12 @@ impl LargeStore {
             bystander.watch(report, "delete", delete).await?,
         ];
         let what = "slowest other request during list, replay, recover and delete";
-        report.target(what, percentile(slowest, 1.0), Bound::AtMost(STALL_MS), " ms");
+        report.target(
+            what,
+            percentile(slowest, 1.0),
+            Bound::AtMost(STALL_MS),
+            " ms",
+        );
         Ok(())
     }
 }
@@ -124,14 +184,20 @@ impl LargeStore {
 fn fill(database: &Path, events: u32, stuck: &str, failed: &str, more: &str) -> Result<()> {
     let connection = rusqlite::Connection::open(database)?;
     let data = json!({"pad": "x".repeat(Shape::USUAL.data_bytes)}).to_string();
-    let given = "CREATE TEMP TABLE given AS SELECT ?1 AS events, ?2 AS stuck, ?3 AS failed, ?4 AS data";
+    let given =
+        "CREATE TEMP TABLE given AS SELECT ?1 AS events, ?2 AS stuck, ?3 AS failed, ?4 AS data";
     connection.execute(given, (events, stuck, failed, data))?;
     let script = include_str!("large_store.sql");
-    Ok(connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {script} {more} COMMIT;"))?)
+    Ok(connection.execute_batch(&format!(
+        "PRAGMA journal_mode = OFF; BEGIN; {script} {more} COMMIT;"
+    ))?)
 }
 
 async fn get(api: &Api, path: &str) -> Result<()> {
-    api::send(api.request(Method::GET, path)).await?.bytes().await?;
+    api::send(api.request(Method::GET, path))
+        .await?
+        .bytes()
+        .await?;
     Ok(())
 }
 
@@ -143,7 +209,12 @@ struct Bystander<'a> {
 
 impl Bystander<'_> {
     /// Times its requests while `operation` runs. Returns the slowest, in milliseconds.
-    async fn watch(&self, report: &mut Report, name: &str, operation: impl Future<Output = Result<()>>) -> Result<f64> {
+    async fn watch(
+        &self,
+        report: &mut Report,
+        name: &str,
+        operation: impl Future<Output = Result<()>>,
+    ) -> Result<f64> {
         eprintln!("on the large store: {name}");
         let (started, done) = (Instant::now(), Cell::new(false));
         let operation = async {
@@ -152,9 +223,13 @@ impl Bystander<'_> {
             Ok(started.elapsed().as_secs_f64())
         };
         let (took, times) = tokio::try_join!(operation, self.requests_until(&done))?;
-        let [p50, p99, slowest] = [0.5, 0.99, 1.0].map(|share| percentile(times.iter().copied(), share));
+        let [p50, p99, slowest] =
+            [0.5, 0.99, 1.0].map(|share| percentile(times.iter().copied(), share));
         let cells = [p50, p99, slowest].map(number).join(" | ");
-        report.row(TABLE, format!("{name} | {} | {} | {cells}", number(took), times.len()));
+        report.row(
+            TABLE,
+            format!("{name} | {} | {} | {cells}", number(took), times.len()),
+        );
         Ok(slowest)
     }
 

@@ -14,7 +14,8 @@ use crate::receiver::Receiver;
 use crate::report::{Bound, Report, Results, number};
 use crate::sender::{SENDERS, Sender, Shape};
 
-const TABLE: &str = "100 events/s | sender | p50, ms | p99, ms | server CPU, µs | other CPU, µs | bench CPU, µs";
+const TABLE: &str =
+    "100 events/s | sender | p50, ms | p99, ms | server CPU, µs | other CPU, µs | bench CPU, µs";
 /// 100 events a second.
 const GAP: Duration = Duration::from_millis(10);
 /// Events waiting for the hung receivers, in all.
@@ -24,24 +25,46 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// Each with its number of hung receivers.
 const NEIGHBOURS: [(Scenario, &str, usize); 2] = [
-    (Scenario::HungOne, "beside a hung receiver with 2,000 waiting", 1),
+    (
+        Scenario::HungOne,
+        "beside a hung receiver with 2,000 waiting",
+        1,
+    ),
     (Scenario::HungMany, "beside 1,000 hung receivers", 1_000),
 ];
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let neighbours: Vec<_> = NEIGHBOURS.into_iter().filter(|case| options.runs(case.0)).collect();
+    let neighbours: Vec<_> = NEIGHBOURS
+        .into_iter()
+        .filter(|case| options.runs(case.0))
+        .collect();
     if neighbours.is_empty() && !options.runs(Scenario::Latency) {
         return Ok(());
     }
     let alone = compare(options, report, "alone", 0).await?;
     let (ours, theirs) = (alone.of(Renderhook.name()), alone.of(Svix.name()));
     let [p50, p99]: [fn(&Turn) -> f64; 2] = [|turn| turn.p50, |turn| turn.p99];
-    for (what, figure) in [("publish to receipt, p50", p50), ("publish to receipt, p99", p99)] {
-        report.target(what, ours.median(figure) / theirs.median(figure), Bound::AtMost(0.5), "× Svix");
+    for (what, figure) in [
+        ("publish to receipt, p50", p50),
+        ("publish to receipt, p99", p99),
+    ] {
+        report.target(
+            what,
+            ours.median(figure) / theirs.median(figure),
+            Bound::AtMost(0.5),
+            "× Svix",
+        );
     }
     for (_, work, hung) in neighbours {
-        let beside = compare(options, report, work, hung).await?.of(Renderhook.name());
-        report.target(&format!("p99 {work}"), beside.median(p99) / ours.median(p99), Bound::AtMost(3.0), "× alone");
+        let beside = compare(options, report, work, hung)
+            .await?
+            .of(Renderhook.name());
+        report.target(
+            &format!("p99 {work}"),
+            beside.median(p99) / ours.median(p99),
+            Bound::AtMost(3.0),
+            "× alone",
+        );
     }
     Ok(())
 }
@@ -52,35 +75,76 @@ struct Entrant {
     neighbours: Arc<Audience>,
 }
 
-async fn compare(options: &Options, report: &mut Report, work: &str, hung: usize) -> Result<Results> {
+async fn compare(
+    options: &Options,
+    report: &mut Report,
+    work: &str,
+    hung: usize,
+) -> Result<Results> {
     let healthy_ports = Shape::USUAL.destinations();
     let receiver = Receiver::start(&options.tls, healthy_ports + hung)?;
-    let usual = if hung == 0 { &[Renderhook, Relay, Svix][..] } else { &[Renderhook, Svix] };
+    let usual = if hung == 0 {
+        &[Renderhook, Relay, Svix][..]
+    } else {
+        &[Renderhook, Svix]
+    };
     let mut entrants = Vec::new();
     for contender in options.among(usual, &SENDERS) {
         let sender = Sender::start(options, contender).await?;
         let healthy = sender.enrol(&receiver, 0, Shape::USUAL).await?;
-        let neighbours = sender.enrol(&receiver, healthy_ports, Shape { accounts: hung, ..Shape::USUAL }).await?;
-        entrants.push(Entrant { sender, healthy, neighbours });
+        let neighbours = sender
+            .enrol(
+                &receiver,
+                healthy_ports,
+                Shape {
+                    accounts: hung,
+                    ..Shape::USUAL
+                },
+            )
+            .await?;
+        entrants.push(Entrant {
+            sender,
+            healthy,
+            neighbours,
+        });
     }
-    let names: Vec<_> = entrants.iter().map(|entrant| entrant.sender.contender.name()).collect();
+    let names: Vec<_> = entrants
+        .iter()
+        .map(|entrant| entrant.sender.contender.name())
+        .collect();
     let turn = async |place: usize| {
         receiver.hang_up();
         entrants[place].take_turn(options.turn * 2).await
     };
     let results = report.interleave(options, work, &names, turn).await?;
-    report.repeats += entrants.iter().map(|entrant| entrant.healthy.ledger.repeats()).sum::<usize>();
+    report.repeats += entrants
+        .iter()
+        .map(|entrant| entrant.healthy.ledger.repeats())
+        .sum::<usize>();
     for (name, series) in &results.0 {
-        let [p50, p99] =
-            [series.median(|turn| turn.p50), series.median(|turn| turn.p99)].map(|time| number(time * 1e3));
-        report.row(TABLE, format!("{work} | {name} | {p50} | {p99} | {}", series.cpu_cells(1e6)));
+        let [p50, p99] = [
+            series.median(|turn| turn.p50),
+            series.median(|turn| turn.p99),
+        ]
+        .map(|time| number(time * 1e3));
+        report.row(
+            TABLE,
+            format!(
+                "{work} | {name} | {p50} | {p99} | {}",
+                series.cpu_cells(1e6)
+            ),
+        );
     }
     Ok(results)
 }
 
 impl Entrant {
     async fn take_turn(&self, length: Duration) -> Result<Turn> {
-        let Self { sender, healthy, neighbours } = self;
+        let Self {
+            sender,
+            healthy,
+            neighbours,
+        } = self;
         healthy.warm_up().await?;
         if neighbours.shape.accounts > 0 {
             neighbours.hung.send_replace(true);
@@ -92,10 +156,16 @@ impl Entrant {
         let count = length.div_duration_f64(GAP).ceil() as usize;
         let (first, meter) = (healthy.ledger.published(), Meter::start(sender.pid())?);
         healthy.pace(count, GAP).await?;
-        timeout(GRACE, healthy.ledger.drain()).await.unwrap_or(Ok(()))?;
+        timeout(GRACE, healthy.ledger.drain())
+            .await
+            .unwrap_or(Ok(()))?;
         let latencies = healthy.ledger.latencies(first);
         let [p50, p99] = [0.5, 0.99].map(|share| percentile(latencies.iter().copied(), share));
-        let turn = Turn { p50, p99, ..meter.finish(count)? };
+        let turn = Turn {
+            p50,
+            p99,
+            ..meter.finish(count)?
+        };
 
         // Now everything must arrive, which also leaves no work behind for another sender's turn.
         neighbours.hung.send_replace(false);

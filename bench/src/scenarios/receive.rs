@@ -26,35 +26,80 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     // An API that never answers keeps every event waiting, so that accepting is measured apart from collecting.
     let silent_api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let (folder, secret) = (options.scratch_folder()?, format!("thirds_whsec_{}", signatures::random_secret()));
+    let (folder, secret) = (
+        options.scratch_folder()?,
+        format!("thirds_whsec_{}", signatures::random_secret()),
+    );
     let data = [OsString::from("--data"), folder.path().join("data").into()];
     let mut command = Command::new(options.server()?);
     command.env("RENDERHOOK_WEBHOOK_SECRET", &secret);
-    command.env("RENDERHOOK_API_KEY", format!("thirds_sk_v1_{}", signatures::random_secret()));
-    command.args(["receive", "--api", &format!("http://{}", silent_api.local_addr()?)]).args(&data);
-    command.arg("--out").arg(folder.path().join("out")).arg("--listen");
+    command.env(
+        "RENDERHOOK_API_KEY",
+        format!("thirds_sk_v1_{}", signatures::random_secret()),
+    );
+    command
+        .args([
+            "receive",
+            "--api",
+            &format!("http://{}", silent_api.local_addr()?),
+        ])
+        .args(&data);
+    command
+        .arg("--out")
+        .arg(folder.path().join("out"))
+        .arg("--listen");
     let mut process = Process::start(command, folder, "none", "/healthz").await?;
 
     let (key, accepted) = (Key::new(&secret), Arc::new(AtomicUsize::new(0)));
     let turn = async |_| {
-        let (before, meter) = (accepted.load(Ordering::Relaxed), Meter::start(Some(process.pid))?);
+        let (before, meter) = (
+            accepted.load(Ordering::Relaxed),
+            Meter::start(Some(process.pid))?,
+        );
         flood(&process, &key, options.turn, &accepted).await?;
         meter.finish(accepted.load(Ordering::Relaxed) - before)
     };
-    let results = report.interleave(options, "receiving", &[NAME], turn).await?;
+    let results = report
+        .interleave(options, "receiving", &[NAME], turn)
+        .await?;
 
     process.kill().await?;
-    let status = Command::new(options.server()?).args(["receive", "status", "--json"]).args(&data).output().await?;
-    ensure!(status.status.success(), "receive status: {}", String::from_utf8_lossy(&status.stderr));
-    let (status, accepted) = (serde_json::from_slice::<Value>(&status.stdout)?, accepted.load(Ordering::Relaxed));
-    ensure!(status["waiting"] == accepted, "{accepted} events were acknowledged, but {} are stored", status["waiting"]);
+    let status = Command::new(options.server()?)
+        .args(["receive", "status", "--json"])
+        .args(&data)
+        .output()
+        .await?;
+    ensure!(
+        status.status.success(),
+        "receive status: {}",
+        String::from_utf8_lossy(&status.stderr)
+    );
+    let (status, accepted) = (
+        serde_json::from_slice::<Value>(&status.stdout)?,
+        accepted.load(Ordering::Relaxed),
+    );
+    ensure!(
+        status["waiting"] == accepted,
+        "{accepted} events were acknowledged, but {} are stored",
+        status["waiting"]
+    );
 
     super::flood::add_rows(report, "receiving", &results);
-    report.target("events accepted by `renderhook receive`", results.of(NAME).rate(), Bound::AtLeast(5000.0), "/s");
+    report.target(
+        "events accepted by `renderhook receive`",
+        results.of(NAME).rate(),
+        Bound::AtLeast(5000.0),
+        "/s",
+    );
     Ok(())
 }
 
-async fn flood(process: &Process, key: &Key, length: Duration, accepted: &Arc<AtomicUsize>) -> Result<()> {
+async fn flood(
+    process: &Process,
+    key: &Key,
+    length: Duration,
+    accepted: &Arc<AtomicUsize>,
+) -> Result<()> {
     let end = Instant::now() + length;
     publishers(process.api.address, length, |_, mut wire| {
         let (key, accepted) = (key.clone(), accepted.clone());
@@ -74,6 +119,10 @@ async fn flood(process: &Process, key: &Key, length: Duration, accepted: &Arc<At
 
 fn render_succeeded(id: &str) -> String {
     let job = format!("pdf_{:032x}", rand::random::<u128>());
-    let job = format!(r#"{{"id":"{job}","state":"succeeded","output":"pdf","url":"http://127.0.0.1/v1/pdf/{job}"}}"#);
-    format!(r#"{{"id":"{id}","type":"render.succeeded","created_at":"2027-01-01T00:00:00Z","data":{{"job":{job}}}}}"#)
+    let job = format!(
+        r#"{{"id":"{job}","state":"succeeded","output":"pdf","url":"http://127.0.0.1/v1/pdf/{job}"}}"#
+    );
+    format!(
+        r#"{{"id":"{id}","type":"render.succeeded","created_at":"2027-01-01T00:00:00Z","data":{{"job":{job}}}}}"#
+    )
 }

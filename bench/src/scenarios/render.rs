@@ -16,7 +16,8 @@ use crate::process::Process;
 use crate::puppeteer::Puppeteer;
 use crate::report::{Bound, Report, Results, number};
 
-const TABLE: &str = "render | by | files/s | range | kB | server CPU, ms | browser CPU, ms | bench CPU, ms";
+const TABLE: &str =
+    "render | by | files/s | range | kB | server CPU, ms | browser CPU, ms | bench CPU, ms";
 /// Jobs under way at once.
 const LANES: usize = 3;
 /// Stands in a document for the job's number, so that no two are the same.
@@ -27,20 +28,44 @@ const CARD: &str = include_str!("../../documents/card.html");
 /// Each with its number of accounts, and the multiple of Puppeteer's rate that is its target.
 const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 5] = [
     (Scenario::Invoice, "one-page invoice", INVOICE, 1, 4.0),
-    (Scenario::Accounts, "the invoice from 20 accounts", INVOICE, 20, 2.0),
+    (
+        Scenario::Accounts,
+        "the invoice from 20 accounts",
+        INVOICE,
+        20,
+        2.0,
+    ),
     (Scenario::Png, "1200×630 PNG", CARD, 1, 2.5),
-    (Scenario::Report, "400-row report", include_str!("../../documents/report.html"), 1, 1.0),
-    (Scenario::Chart, "JavaScript chart", include_str!("../../documents/chart.html"), 1, 1.0),
+    (
+        Scenario::Report,
+        "400-row report",
+        include_str!("../../documents/report.html"),
+        1,
+        1.0,
+    ),
+    (
+        Scenario::Chart,
+        "JavaScript chart",
+        include_str!("../../documents/chart.html"),
+        1,
+        1.0,
+    ),
 ];
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let documents: Vec<_> = DOCUMENTS.into_iter().filter(|document| options.runs(document.0)).collect();
+    let documents: Vec<_> = DOCUMENTS
+        .into_iter()
+        .filter(|document| options.runs(document.0))
+        .collect();
     let both = [Contender::Renderhook, Contender::Puppeteer];
     let contenders = options.among(&both, &both);
     if documents.is_empty() || contenders.is_empty() {
         return Ok(());
     }
-    let names: Vec<_> = contenders.iter().map(|contender| contender.name()).collect();
+    let names: Vec<_> = contenders
+        .iter()
+        .map(|contender| contender.name())
+        .collect();
     let (mut server, mut puppeteer) = (None, None);
     for contender in &contenders {
         match contender {
@@ -53,26 +78,52 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         let html = html.replace("@ROWS@", &report_rows());
         let image = (scenario == Scenario::Png).then(|| json!({"width": 1200, "height": 630}));
         let request = match scenario {
-            Scenario::Png => json!({"html": html, "image": {"format": "png", "width": 1200, "height": 630}}),
+            Scenario::Png => {
+                json!({"html": html, "image": {"format": "png", "width": 1200, "height": 630}})
+            }
             Scenario::Chart => json!({"html": html, "javascript": {"mode": "enabled"}}),
             _ => json!({"html": html}),
         };
-        let accounts =
-            try_join_all(server.iter().flat_map(|server| (0..accounts).map(|_| server.api.create_account())));
-        let jobs = Jobs::new(accounts.await?.into_iter().map(|account| account.api).collect(), &request);
+        let accounts = try_join_all(
+            server
+                .iter()
+                .flat_map(|server| (0..accounts).map(|_| server.api.create_account())),
+        );
+        let jobs = Jobs::new(
+            accounts
+                .await?
+                .into_iter()
+                .map(|account| account.api)
+                .collect(),
+            &request,
+        );
 
-        let turn = async |place: usize| match puppeteer.as_mut().filter(|_| contenders[place] == Contender::Puppeteer) {
+        let turn = async |place: usize| match puppeteer
+            .as_mut()
+            .filter(|_| contenders[place] == Contender::Puppeteer)
+        {
             Some(puppeteer) => {
                 let turn = |length: Duration| json!({"html": html, "image": image, "milliseconds": length.as_millis(), "lanes": LANES});
-                take_turn(options, puppeteer.pid, async |length| puppeteer.render(&turn(length)).await).await
+                take_turn(options, puppeteer.pid, async |length| {
+                    puppeteer.render(&turn(length)).await
+                })
+                .await
             }
-            None => jobs.take_turn(options, server.as_ref().map(|server| server.pid)).await,
+            None => {
+                jobs.take_turn(options, server.as_ref().map(|server| server.pid))
+                    .await
+            }
         };
         let results = report.interleave(options, work, &names, turn).await?;
         add_rows(report, work, &results);
 
         let [ours, theirs] = both.map(|contender| results.of(contender.name()));
-        report.target(work, ours.rate() / theirs.rate(), Bound::AtLeast(target), "× Puppeteer");
+        report.target(
+            work,
+            ours.rate() / theirs.rate(),
+            Bound::AtLeast(target),
+            "× Puppeteer",
+        );
         if scenario == Scenario::Png {
             let ratio = ours.median(|turn| turn.bytes) / theirs.median(|turn| turn.bytes);
             report.target("the PNG's bytes", ratio, Bound::AtMost(1.5), "× Puppeteer");
@@ -83,18 +134,35 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
 
 pub async fn start_server(options: &Options) -> Result<Process> {
     let browser = options.browser()?;
-    Process::renderhook(options, |command, _| _ = command.arg("--browser").arg(browser)).await
+    Process::renderhook(options, |command, _| {
+        _ = command.arg("--browser").arg(browser)
+    })
+    .await
 }
 
 pub fn add_rows(report: &mut Report, work: &str, results: &Results) {
     for (name, series) in &results.0 {
         let size = number(series.median(|turn| turn.bytes) / 1e3);
-        report.row(TABLE, format!("{work} | {name} | {} | {size} | {}", series.rate_cells(), series.cpu_cells(1e3)));
+        report.row(
+            TABLE,
+            format!(
+                "{work} | {name} | {} | {size} | {}",
+                series.rate_cells(),
+                series.cpu_cells(1e3)
+            ),
+        );
     }
 }
 
 fn report_rows() -> String {
-    let row = |row| format!("<tr><td>{NUMBER}-{row}<td>Customer {}<td>{}<td>${}.50", row * 7 % 93, row % 17, row * 31);
+    let row = |row| {
+        format!(
+            "<tr><td>{NUMBER}-{row}<td>Customer {}<td>{}<td>${}.50",
+            row * 7 % 93,
+            row % 17,
+            row * 31
+        )
+    };
     (1..=400).map(row).collect()
 }
 
@@ -108,7 +176,10 @@ async fn take_turn(
     let meter = Meter::start(pid)?;
     let sizes = render(options.turn).await?;
     let turn = meter.finish(sizes.len())?;
-    Ok(Turn { bytes: percentile(sizes.into_iter().map(|size| size as f64), 0.5), ..turn })
+    Ok(Turn {
+        bytes: percentile(sizes.into_iter().map(|size| size as f64), 0.5),
+        ..turn
+    })
 }
 
 /// One request, to be sent again and again with a new number, by each account in turn.
@@ -121,14 +192,25 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn new(accounts: Vec<Api>, request: &Value) -> Self {
-        let path = if request.get("image").is_some() { "/v1/image" } else { "/v1/pdf" };
-        Self { accounts, path, request: request.to_string(), made: AtomicUsize::new(0) }
+        let path = if request.get("image").is_some() {
+            "/v1/image"
+        } else {
+            "/v1/pdf"
+        };
+        Self {
+            accounts,
+            path,
+            request: request.to_string(),
+            made: AtomicUsize::new(0),
+        }
     }
 
     pub async fn take_turn(&self, options: &Options, pid: Option<u32>) -> Result<Turn> {
         take_turn(options, pid, async |length| {
             let end = Instant::now() + length;
-            Ok(try_join_all((0..LANES).map(|_| self.lane(end))).await?.concat())
+            Ok(try_join_all((0..LANES).map(|_| self.lane(end)))
+                .await?
+                .concat())
         })
         .await
     }
@@ -138,7 +220,15 @@ impl Jobs {
         while sizes.is_empty() || Instant::now() < end {
             let number = self.made.fetch_add(1, Ordering::Relaxed);
             let api = &self.accounts[number % self.accounts.len()];
-            sizes.push(render(api, self.path, self.request.replace(NUMBER, &number.to_string())).await?.len());
+            sizes.push(
+                render(
+                    api,
+                    self.path,
+                    self.request.replace(NUMBER, &number.to_string()),
+                )
+                .await?
+                .len(),
+            );
         }
         Ok(sizes)
     }
@@ -146,10 +236,24 @@ impl Jobs {
 
 /// Renders a file, downloads it, and checks it against its job.
 pub async fn render(api: &Api, path: &str, request: String) -> Result<Vec<u8>> {
-    let request = api.request(Method::POST, path).header("content-type", "application/json").body(request);
+    let request = api
+        .request(Method::POST, path)
+        .header("content-type", "application/json")
+        .body(request);
     let job: Value = api::send(request).await?.json().await?;
-    ensure!(job["status"] == "succeeded", "a job is {}: {}", job["status"], job["error"]);
-    let file = api::send(api.without_key(Method::GET, &text(&job, "/download/url")?)).await?.bytes().await?;
-    ensure!(hex::encode(Sha256::digest(&file)) == text(&job, "/artifact/sha256")?, "a download is not its job's file");
+    ensure!(
+        job["status"] == "succeeded",
+        "a job is {}: {}",
+        job["status"],
+        job["error"]
+    );
+    let file = api::send(api.without_key(Method::GET, &text(&job, "/download/url")?))
+        .await?
+        .bytes()
+        .await?;
+    ensure!(
+        hex::encode(Sha256::digest(&file)) == text(&job, "/artifact/sha256")?,
+        "a download is not its job's file"
+    );
     Ok(file.into())
 }

@@ -19,10 +19,19 @@ use crate::report::{Bound, Report, number};
 use crate::sender::{Sender, Shape};
 
 const TABLE: &str = "soak, quarter | server, MB | descriptors | child processes | their MB";
-const FIGURES: [&str; 4] = ["the server's memory", "descriptors", "child processes", "their memory"];
+const FIGURES: [&str; 4] = [
+    "the server's memory",
+    "descriptors",
+    "child processes",
+    "their memory",
+];
 /// Short enough for retries, pauses and expiry to come round many times.
-const SETTINGS: [&str; 4] =
-    ["--retry-schedule=1s,1s,2s,2s,4s,8s,16s", "--probe-pause=4s", "--event-retention=3m", "--file-retention=1m"];
+const SETTINGS: [&str; 4] = [
+    "--retry-schedule=1s,1s,2s,2s,4s,8s,16s",
+    "--probe-pause=4s",
+    "--event-retention=3m",
+    "--file-retention=1m",
+];
 const EVENT_GAP: Duration = Duration::from_millis(10);
 const RENDER_GAP: Duration = Duration::from_millis(200);
 const RENDER_ACCOUNTS: usize = 4;
@@ -33,14 +42,36 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     let process = Process::renderhook(options, |command, _| _ = command.args(SETTINGS)).await?;
     let (pid, api) = (process.pid, process.api.clone());
-    let sender = Sender { contender: Contender::Renderhook, api, process: Some(process) };
-    let (receiver, shape) = (Receiver::start(&options.tls, 60)?, Shape { accounts: 20, ..Shape::USUAL });
+    let sender = Sender {
+        contender: Contender::Renderhook,
+        api,
+        process: Some(process),
+    };
+    let (receiver, shape) = (
+        Receiver::start(&options.tls, 60)?,
+        Shape {
+            accounts: 20,
+            ..Shape::USUAL
+        },
+    );
     let healthy = sender.enrol(&receiver, 0, shape).await?;
-    let flaky = sender.enrol(&receiver, 20, Shape { failure_rate: 0.1, ..shape }).await?;
+    let flaky = sender
+        .enrol(
+            &receiver,
+            20,
+            Shape {
+                failure_rate: 0.1,
+                ..shape
+            },
+        )
+        .await?;
     let hanging = sender.enrol(&receiver, 40, shape).await?;
 
     let length = Duration::from_secs(60 * u64::from(options.minutes));
-    let (end, count) = (Instant::now() + length, length.div_duration_f64(EVENT_GAP) as usize);
+    let (end, count) = (
+        Instant::now() + length,
+        length.div_duration_f64(EVENT_GAP) as usize,
+    );
     let (samples, jobs, ..) = tokio::try_join!(
         sample(pid, end),
         keep_rendering(&sender.api, end),
@@ -53,17 +84,33 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         audience.ledger.drain().await?;
         report.repeats += audience.ledger.repeats();
     }
-    report.row("soak | events | jobs", format!("accepted and accounted for | {} | {jobs}", 3 * count));
+    report.row(
+        "soak | events | jobs",
+        format!("accepted and accounted for | {} | {jobs}", 3 * count),
+    );
 
-    let medians = |samples: &[[f64; 4]]| [0, 1, 2, 3].map(|i| percentile(samples.iter().map(|sample| sample[i]), 0.5));
-    let quarters: Vec<_> = samples.chunks(samples.len().div_ceil(4)).map(medians).collect();
+    let medians = |samples: &[[f64; 4]]| {
+        [0, 1, 2, 3].map(|i| percentile(samples.iter().map(|sample| sample[i]), 0.5))
+    };
+    let quarters: Vec<_> = samples
+        .chunks(samples.len().div_ceil(4))
+        .map(medians)
+        .collect();
     for (place, quarter) in quarters.iter().enumerate() {
-        report.row(TABLE, format!("{} | {}", place + 1, quarter.map(number).join(" | ")));
+        report.row(
+            TABLE,
+            format!("{} | {}", place + 1, quarter.map(number).join(" | ")),
+        );
     }
     // The first quarter fills the caches.
     for (index, what) in FIGURES.iter().enumerate() {
         let growth = quarters[3][index] / quarters[1][index];
-        report.target(&format!("soak: {what}, last quarter"), growth, Bound::AtMost(1.2), "× the second");
+        report.target(
+            &format!("soak: {what}, last quarter"),
+            growth,
+            Bound::AtMost(1.2),
+            "× the second",
+        );
     }
     Ok(())
 }
@@ -100,9 +147,13 @@ async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
         turns.tick().await;
         let (api, cursor) = &mut accounts[made % RENDER_ACCOUNTS];
         make_job(api, made).await?;
-        let log: Value = api::send(api.request(Method::GET, &format!("/v1/events?{cursor}"))).await?.json().await?;
-        let is_told =
-            log["data"][0]["data"]["job"]["reference"].as_str() == Some(&made.to_string()) && log["data"][1].is_null();
+        let log: Value = api::send(api.request(Method::GET, &format!("/v1/events?{cursor}")))
+            .await?
+            .json()
+            .await?;
+        let is_told = log["data"][0]["data"]["job"]["reference"].as_str()
+            == Some(&made.to_string())
+            && log["data"][1].is_null();
         ensure!(is_told, "job {made} does not have exactly one event: {log}");
         *cursor = format!("cursor={}", text(&log, "/next_cursor")?);
         made += 1;
@@ -112,26 +163,48 @@ async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
 
 /// Seven kinds in turn, so that each account gets them all.
 async fn make_job(api: &Api, number: usize) -> Result<()> {
-    let html = format!("<h1>Document {number}</h1>{}", "<p>A line of text".repeat(number % 200));
+    let html = format!(
+        "<h1>Document {number}</h1>{}",
+        "<p>A line of text".repeat(number % 200)
+    );
     let scripts = json!({"mode": "enabled"});
     let mut request = match number % 7 {
         0 => json!({"html": html}),
-        1 => json!({"html": html, "pdf": {"password": "secret", "footer_template": "<i class=pageNumber></i>"}}),
+        1 => {
+            json!({"html": html, "pdf": {"password": "secret", "footer_template": "<i class=pageNumber></i>"}})
+        }
         2 => json!({"html": html, "image": {"format": "png", "width": 600, "height": 315}}),
-        3 => json!({"html": INVOICE.source, "data": serde_json::from_str::<Value>(INVOICE.sample)?}),
-        4 => json!({"html": "<script>document.write(Math.random())</script>", "javascript": scripts}),
+        3 => {
+            json!({"html": INVOICE.source, "data": serde_json::from_str::<Value>(INVOICE.sample)?})
+        }
+        4 => {
+            json!({"html": "<script>document.write(Math.random())</script>", "javascript": scripts})
+        }
         5 => json!({"html": "<img src='file:///logo.png'>"}),
         _ => json!({"html": "<script>for (;;);</script>", "javascript": scripts, "wait": false}),
     };
     request["reference"] = number.to_string().into();
-    let path = if request["image"].is_null() { "/v1/pdf" } else { "/v1/image" };
+    let path = if request["image"].is_null() {
+        "/v1/pdf"
+    } else {
+        "/v1/image"
+    };
     match number % 7 {
-        5 => ensure!(api.post(path, &request).await?["status"] == "failed", "a local file was loaded"),
+        5 => ensure!(
+            api.post(path, &request).await?["status"] == "failed",
+            "a local file was loaded"
+        ),
         6 => {
-            let cancel = format!("{path}/{}/cancel", text(&api.post(path, &request).await?, "/id")?);
+            let cancel = format!(
+                "{path}/{}/cancel",
+                text(&api.post(path, &request).await?, "/id")?
+            );
             // So that it is cancelled while it runs.
             sleep(RENDER_GAP / 2).await;
-            ensure!(api.post(&cancel, &json!({})).await?["status"] == "cancelled", "an endless job ended");
+            ensure!(
+                api.post(&cancel, &json!({})).await?["status"] == "cancelled",
+                "an endless job ended"
+            );
         }
         _ => drop(render(api, path, request.to_string()).await?),
     }

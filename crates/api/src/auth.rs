@@ -15,8 +15,12 @@ use renderhook_service::{Caller, Error, SESSION_LIFETIME, Service};
 use crate::{ApiError, ApiResult, Holdings};
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
-    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+    let credentials = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let key = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, key)| key.trim());
     key.ok_or_else(Error::unauthorized)
 }
 
@@ -60,7 +64,11 @@ impl FromRequestParts<Service> for Operator {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        if service.is_operator(bearer(&parts.headers)?) { Ok(Self) } else { Err(Error::unauthorized().into()) }
+        if service.is_operator(bearer(&parts.headers)?) {
+            Ok(Self)
+        } else {
+            Err(Error::unauthorized().into())
+        }
     }
 }
 
@@ -71,7 +79,11 @@ impl FromRequestParts<Service> for Publisher {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        if service.may_publish(bearer(&parts.headers)?) { Ok(Self) } else { Err(Error::unauthorized().into()) }
+        if service.may_publish(bearer(&parts.headers)?) {
+            Ok(Self)
+        } else {
+            Err(Error::unauthorized().into())
+        }
     }
 }
 
@@ -85,16 +97,28 @@ impl FromRequestParts<Service> for Browser {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        let headers = parts.headers.get_all(COOKIE).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let cookie =
-            headers.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == cookie_name(service));
+        let headers = parts
+            .headers
+            .get_all(COOKIE)
+            .into_iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let cookie = headers
+            .flat_map(Cookie::split_parse)
+            .flatten()
+            .find(|cookie| cookie.name() == cookie_name(service));
         let session_token = cookie.ok_or_else(Error::unauthorized)?.value().to_owned();
         let caller = admit(parts, service.authenticate_session(&session_token).await?)?;
         if !parts.method.is_safe() {
-            let sent = parts.headers.get("x-csrf-token").map(|value| value.as_bytes());
+            let sent = parts
+                .headers
+                .get("x-csrf-token")
+                .map(|value| value.as_bytes());
             service.check_csrf_token(&session_token, sent.unwrap_or_default())?;
         }
-        Ok(Self { caller, session_token })
+        Ok(Self {
+            caller,
+            session_token,
+        })
     }
 }
 
@@ -116,10 +140,19 @@ impl FromRequestParts<Service> for SignedIn {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         if bearer(&parts.headers).is_ok() {
-            return Ok(Self { caller: by_key(parts, service).await?, session_token: None });
+            return Ok(Self {
+                caller: by_key(parts, service).await?,
+                session_token: None,
+            });
         }
-        let Browser { caller, session_token } = Browser::from_request_parts(parts, service).await?;
-        Ok(Self { caller, session_token: Some(session_token) })
+        let Browser {
+            caller,
+            session_token,
+        } = Browser::from_request_parts(parts, service).await?;
+        Ok(Self {
+            caller,
+            session_token: Some(session_token),
+        })
     }
 }
 
@@ -129,12 +162,20 @@ fn is_https(service: &Service) -> bool {
 
 /// Browsers take the `__Host-` prefix only over HTTPS.
 fn cookie_name(service: &Service) -> &'static str {
-    if is_https(service) { "__Host-thirds_session" } else { "thirds_session" }
+    if is_https(service) {
+        "__Host-thirds_session"
+    } else {
+        "thirds_session"
+    }
 }
 
 /// A `Set-Cookie` value that starts the session, or with `None` ends it.
 pub(crate) fn session_cookie(service: &Service, session_token: Option<&str>) -> String {
-    let seconds = if session_token.is_some() { SESSION_LIFETIME.as_secs() as i64 } else { 0 };
+    let seconds = if session_token.is_some() {
+        SESSION_LIFETIME.as_secs() as i64
+    } else {
+        0
+    };
     Cookie::build((cookie_name(service), session_token.unwrap_or_default()))
         .path("/")
         .http_only(true)

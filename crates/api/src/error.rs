@@ -58,15 +58,25 @@ struct Retry {
 
 pub(crate) fn enveloped(error: &Error, request_id: &str) -> Response {
     let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let retry_after = error.retry_after_seconds.or(matches!(error.status, 429 | 503).then_some(1));
+    let retry_after = error
+        .retry_after_seconds
+        .or(matches!(error.status, 429 | 503).then_some(1));
     let body = ErrorBody {
         code: error.code,
         message: &error.message,
         request_id,
         details: &error.details,
-        retry: retry_after.map(|retry_after_seconds| Retry { retry_after_seconds }),
+        retry: retry_after.map(|retry_after_seconds| Retry {
+            retry_after_seconds,
+        }),
     };
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
     let retry_after = retry_after.map(|seconds| [(RETRY_AFTER, u16::from(seconds))]);
-    (status, challenge, retry_after, Json(ErrorEnvelope { error: body })).into_response()
+    (
+        status,
+        challenge,
+        retry_after,
+        Json(ErrorEnvelope { error: body }),
+    )
+        .into_response()
 }

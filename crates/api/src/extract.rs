@@ -26,7 +26,9 @@ const SLOWEST_BYTES_A_SECOND: usize = 32 * 1024;
 /// A JSON body of at most `LIMIT` bytes. Put it after the caller's extractor, so that strangers' bodies are never read.
 pub struct JsonBody<T, const LIMIT: usize = SMALL_BODY>(pub T);
 
-impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for JsonBody<T, LIMIT> {
+impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S>
+    for JsonBody<T, LIMIT>
+{
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
@@ -41,7 +43,10 @@ impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for
 
 /// The `Content-Type` without its parameters.
 pub fn media_type(headers: &HeaderMap) -> &str {
-    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let content_type = headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
     content_type.split(';').next().unwrap_or_default().trim()
 }
 
@@ -59,13 +64,19 @@ pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Byt
     }
     let (mut started, mut bytes) = (Instant::now(), Vec::new());
     loop {
-        let deadline = started + BODY_GRACE + Duration::from_secs((bytes.len() / SLOWEST_BYTES_A_SECOND) as u64);
+        let deadline = started
+            + BODY_GRACE
+            + Duration::from_secs((bytes.len() / SLOWEST_BYTES_A_SECOND) as u64);
         let frame = timeout_at(deadline, body.frame())
             .await
             .map_err(|_| incomplete("The body came too slowly. Send it again."))?;
-        let Some(frame) = frame else { return Ok(bytes.into()) };
+        let Some(frame) = frame else {
+            return Ok(bytes.into());
+        };
         let frame = frame.map_err(|_| incomplete("The body was cut off. Send it again."))?;
-        let Ok(chunk) = frame.into_data() else { continue };
+        let Ok(chunk) = frame.into_data() else {
+            continue;
+        };
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
@@ -115,7 +126,13 @@ impl<S: Send + Sync> FromRequestParts<S> for Idempotency {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
-        Ok(Self(parts.headers.get("idempotency-key").map(|key| IdempotencyKey::parse(key.as_bytes())).transpose()?))
+        Ok(Self(
+            parts
+                .headers
+                .get("idempotency-key")
+                .map(|key| IdempotencyKey::parse(key.as_bytes()))
+                .transpose()?,
+        ))
     }
 }
 
@@ -126,6 +143,8 @@ impl IntoResponseParts for Replayed {
     type Error = <[(&'static str, &'static str); 1] as IntoResponseParts>::Error;
 
     fn into_response_parts(self, parts: ResponseParts) -> Result<ResponseParts, Self::Error> {
-        self.0.then_some([("idempotency-replayed", "true")]).into_response_parts(parts)
+        self.0
+            .then_some([("idempotency-replayed", "true")])
+            .into_response_parts(parts)
     }
 }

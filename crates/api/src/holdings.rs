@@ -33,7 +33,10 @@ pub(crate) struct Capacity {
 impl Capacity {
     pub(crate) fn new(connections: usize) -> Arc<Self> {
         let requests = Shares::new(connections / 2, connections);
-        Arc::new(Self { requests, memory: Shares::new(BYTES_EACH, BYTES_IN_ALL) })
+        Arc::new(Self {
+            requests,
+            memory: Shares::new(BYTES_EACH, BYTES_IN_ALL),
+        })
     }
 }
 
@@ -55,16 +58,29 @@ struct Held {
 
 impl Holdings {
     pub(crate) fn new(capacity: Arc<Capacity>) -> Self {
-        Self { capacity, held: Arc::default() }
+        Self {
+            capacity,
+            held: Arc::default(),
+        }
     }
 
     pub(crate) fn of(request: &Extensions) -> &Self {
-        request.get().expect("the envelope gives them to every request")
+        request
+            .get()
+            .expect("the envelope gives them to every request")
     }
 
     pub(crate) fn charge_to(&self, account: Seq) -> Result<(), Error> {
-        let request = self.capacity.requests.try_take(account, 1).ok_or_else(|| busy("requests"))?;
-        *self.held.lock() = Held { account: Some(account), request: Some(request), body: None };
+        let request = self
+            .capacity
+            .requests
+            .try_take(account, 1)
+            .ok_or_else(|| busy("requests"))?;
+        *self.held.lock() = Held {
+            account: Some(account),
+            request: Some(request),
+            body: None,
+        };
         Ok(())
     }
 
@@ -82,28 +98,58 @@ impl Holdings {
 
     /// Ties a large answer to room for it, until its last byte has gone to the socket.
     pub(crate) async fn cover(self, mut response: Response) -> Result<Response, Error> {
-        let built = response.body().size_hint().exact().map(|bytes| bytes as usize);
-        let stated = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
-        let Some(bytes) = built.or_else(stated).filter(|bytes| *bytes > SMALL_ANSWER) else { return Ok(response) };
-        let Some(account) = self.held.lock().account else { return Ok(response) };
+        let built = response
+            .body()
+            .size_hint()
+            .exact()
+            .map(|bytes| bytes as usize);
+        let stated = || {
+            response
+                .headers()
+                .get(CONTENT_LENGTH)?
+                .to_str()
+                .ok()?
+                .parse()
+                .ok()
+        };
+        let Some(bytes) = built.or_else(stated).filter(|bytes| *bytes > SMALL_ANSWER) else {
+            return Ok(response);
+        };
+        let Some(account) = self.held.lock().account else {
+            return Ok(response);
+        };
         let room = match built {
             // It is in memory already, so it cannot wait.
             Some(_) => self.capacity.memory.try_take(account, bytes),
             None => Some(self.wait_for_room(bytes.min(STREAM_BYTES)).await?),
         };
         // A write that is answered with what it sent, such as a new template, is done and must say so.
-        let echo_room = || self.held.lock().body.take().filter(|(_, size)| bytes <= ECHO_GROWTH * size);
-        let room = room.or_else(|| Some(echo_room()?.0)).ok_or_else(|| busy("large answers"))?;
+        let echo_room = || {
+            self.held
+                .lock()
+                .body
+                .take()
+                .filter(|(_, size)| bytes <= ECHO_GROWTH * size)
+        };
+        let room = room
+            .or_else(|| Some(echo_room()?.0))
+            .ok_or_else(|| busy("large answers"))?;
 
         let kept = Arc::new((room, self.held.lock().request.take()));
-        let cover = move |data| Bytes::from_owner(Covered { data, _kept: kept.clone() });
+        let cover = move |data| {
+            Bytes::from_owner(Covered {
+                data,
+                _kept: kept.clone(),
+            })
+        };
         response.headers_mut().insert(CONTENT_LENGTH, bytes.into());
         Ok(response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&cover)))))
     }
 
     async fn wait_for_room(&self, bytes: usize) -> Result<Share, Error> {
         let owner = self.held.lock().account.unwrap_or(PUBLISHER);
-        let room = tokio::time::timeout(LONGEST_WAIT, self.capacity.memory.take(owner, bytes)).await;
+        let room =
+            tokio::time::timeout(LONGEST_WAIT, self.capacity.memory.take(owner, bytes)).await;
         room.map_err(|_| busy("large uploads and downloads"))
     }
 }
@@ -121,5 +167,9 @@ impl AsRef<[u8]> for Covered {
 }
 
 fn busy(with: &str) -> Error {
-    Error::new(503, "overloaded", format!("Too many {with} are under way. Have fewer at once, and try again."))
+    Error::new(
+        503,
+        "overloaded",
+        format!("Too many {with} are under way. Have fewer at once, and try again."),
+    )
 }

@@ -37,7 +37,10 @@ impl Progress {
         self.is_cut_off.store(true, Relaxed);
     }
 
-    pub(crate) fn serving<Answer: Future>(&self, answer: Answer) -> impl Future<Output = Answer::Output> {
+    pub(crate) fn serving<Answer: Future>(
+        &self,
+        answer: Answer,
+    ) -> impl Future<Output = Answer::Output> {
         self.head_bytes.store(isize::MIN, Relaxed);
         answer.inspect(|_| self.head_bytes.store(0, Relaxed))
     }
@@ -51,22 +54,40 @@ pub(crate) struct Incoming<'a> {
 
 impl<'a> Incoming<'a> {
     pub(crate) fn new(reader: ReadHalf<'a>, progress: &'a Progress) -> Self {
-        Self { reader, progress, wide: None }
+        Self {
+            reader,
+            progress,
+            wide: None,
+        }
     }
 
     fn widen(&mut self) -> bool {
-        self.wide = self.wide.take().or_else(|| WIDE_CONNECTIONS.try_acquire().ok());
+        self.wide = self
+            .wide
+            .take()
+            .or_else(|| WIDE_CONNECTIONS.try_acquire().ok());
         self.wide.is_some()
     }
 }
 
 impl AsyncRead for Incoming<'_> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let Progress { is_cut_off, head_bytes } = self.progress;
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let Progress {
+            is_cut_off,
+            head_bytes,
+        } = self.progress;
         if is_cut_off.load(Relaxed) || head_bytes.load(Relaxed) >= NARROW_HEAD && !self.widen() {
             return Poll::Ready(Ok(()));
         }
-        let most = if self.wide.is_some() { u64::MAX } else { NARROW_READ as u64 };
+        let most = if self.wide.is_some() {
+            u64::MAX
+        } else {
+            NARROW_READ as u64
+        };
         let before = buffer.filled().len();
         ready!(Pin::new(&mut (&mut self.reader).take(most)).poll_read(cx, buffer))?;
         let read = buffer.filled().len() - before;

@@ -25,5 +25,10 @@ pub fn app(service: Service, faces: Router<Service>) -> Router {
         false => routes::health::routes().into(),
     };
     let capacity = holdings::Capacity::new(service.config.sockets.incoming);
-    router.layer(axum::middleware::from_fn_with_state(capacity, envelope::around_every_request)).with_state(service)
+    router
+        .layer(axum::middleware::from_fn_with_state(
+            capacity,
+            envelope::around_every_request,
+        ))
+        .with_state(service)
 }

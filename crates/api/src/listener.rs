@@ -30,8 +30,16 @@ const LINGER: Duration = Duration::from_secs(2);
 const MAX_LINGER_BYTES: u64 = 64 << 20;
 
 /// Serves until `stop`, then finishes the requests that have begun.
-pub async fn serve(listener: TcpListener, app: Router, most_connections: usize, stop: CancellationToken) {
-    let (room, connections) = (Arc::new(Semaphore::new(most_connections)), TaskTracker::new());
+pub async fn serve(
+    listener: TcpListener,
+    app: Router,
+    most_connections: usize,
+    stop: CancellationToken,
+) {
+    let (room, connections) = (
+        Arc::new(Semaphore::new(most_connections)),
+        TaskTracker::new(),
+    );
     let accept = async {
         let mut wind_down = stop.child_token();
         loop {
@@ -39,10 +47,17 @@ pub async fn serve(listener: TcpListener, app: Router, most_connections: usize, 
                 // Idle and half-sent connections must not lock others out: they close, and busy ones after their answer.
                 std::mem::replace(&mut wind_down, stop.child_token()).cancel();
             }
-            let Ok(place) = room.clone().acquire_owned().await else { return };
+            let Ok(place) = room.clone().acquire_owned().await else {
+                return;
+            };
             match listener.accept().await {
                 Ok((socket, _)) => {
-                    let connection = serve_connection(socket, app.clone(), wind_down.child_token(), stop.clone());
+                    let connection = serve_connection(
+                        socket,
+                        app.clone(),
+                        wind_down.child_token(),
+                        stop.clone(),
+                    );
                     connections.spawn(async move {
                         connection.await;
                         drop(place);
@@ -61,23 +76,40 @@ pub async fn serve(listener: TcpListener, app: Router, most_connections: usize, 
     timeout(SHUTDOWN_LIMIT, connections.wait()).await.ok();
 }
 
-async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: CancellationToken, stop: CancellationToken) {
+async fn serve_connection(
+    mut socket: TcpStream,
+    app: Router,
+    wind_down: CancellationToken,
+    stop: CancellationToken,
+) {
     socket.set_nodelay(true).ok();
     // A client that stops reading an answer would otherwise keep its connection for ever.
     #[cfg(target_os = "linux")]
     rustix::net::sockopt::set_tcp_user_timeout(&socket, 60_000).ok();
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT);
     // Above our own limits, so that a request past those still gets the error envelope.
     builder.max_headers(256).max_buf_size(160 * 1024);
     // A request that has begun runs to its end even if the client goes, so no operation is left half done.
     builder.half_close(true);
     {
-        let ((reader, writer), progress, app) = (socket.split(), Progress::default(), TowerToHyperService::new(app));
+        let ((reader, writer), progress, app) = (
+            socket.split(),
+            Progress::default(),
+            TowerToHyperService::new(app),
+        );
         let io = TokioIo::new(tokio::io::join(Incoming::new(reader, &progress), writer));
-        let mut connection =
-            pin!(builder.serve_connection(io, service_fn(|request| progress.serving(app.call(request)))));
-        if wind_down.run_until_cancelled(connection.as_mut()).await.is_none() {
+        let mut connection = pin!(builder.serve_connection(
+            io,
+            service_fn(|request| progress.serving(app.call(request)))
+        ));
+        if wind_down
+            .run_until_cancelled(connection.as_mut())
+            .await
+            .is_none()
+        {
             if !stop.is_cancelled() {
                 // One that was accepted a moment ago has not had its chance yet.
                 if timeout(CROWDED_GRACE, connection.as_mut()).await.is_ok() {
@@ -91,5 +123,10 @@ async fn serve_connection(mut socket: TcpStream, app: Router, wind_down: Cancell
         }
     }
     // Closing with a refused body unread would reset the connection, and the client would lose the answer that says why.
-    timeout(LINGER, tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink())).await.ok();
+    timeout(
+        LINGER,
+        tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink()),
+    )
+    .await
+    .ok();
 }

@@ -18,7 +18,10 @@ use crate::{error::ErrorEnvelope, routes};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Renderhook", description = "Renders HTML to PDFs and images, and delivers signed webhooks."),
+    info(
+        title = "Renderhook",
+        description = "Renders HTML to PDFs and images, and delivers signed webhooks."
+    ),
     components(schemas(ErrorEnvelope))
 )]
 struct Base;
@@ -31,7 +34,8 @@ pub fn document() -> &'static openapi::OpenApi {
 #[utoipa::path(get, path = "/v1/openapi.json", operation_id = "getOpenApi", tag = "Server", summary = "Read this document",
     responses((status = 200, description = "The OpenAPI document.", body = Object)))]
 pub(crate) async fn serve_document() -> impl IntoResponse {
-    static JSON: LazyLock<String> = LazyLock::new(|| document().to_json().expect("the document serialises"));
+    static JSON: LazyLock<String> =
+        LazyLock::new(|| document().to_json().expect("the document serialises"));
     ([(CONTENT_TYPE, "application/json")], JSON.as_str())
 }
 
@@ -39,12 +43,26 @@ fn build() -> openapi::OpenApi {
     let mut document = Base::openapi().merge_from(routes::all().into_openapi());
     let components = document.components.get_or_insert_default();
     for name in ["api_key", "operator_key", "publish_key"] {
-        components.add_security_scheme(name, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        components.add_security_scheme(
+            name,
+            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        );
     }
-    let cookie = ApiKeyValue::with_description("__Host-thirds_session", "Writes also need the x-csrf-token header.");
+    let cookie = ApiKeyValue::with_description(
+        "__Host-thirds_session",
+        "Writes also need the x-csrf-token header.",
+    );
     components.add_security_scheme("session", SecurityScheme::ApiKey(ApiKey::Cookie(cookie)));
     for (path, item) in &mut document.paths.paths {
-        for operation in [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten() {
+        for operation in [
+            &mut item.get,
+            &mut item.post,
+            &mut item.patch,
+            &mut item.delete,
+        ]
+        .into_iter()
+        .flatten()
+        {
             add_errors(path, operation);
             add_headers(operation);
         }
@@ -53,48 +71,108 @@ fn build() -> openapi::OpenApi {
 }
 
 fn add_errors(path: &str, operation: &mut Operation) {
-    let (has_body, has_caller) = (operation.request_body.is_some(), operation.security.is_some());
-    let has_more_than_path = operation.parameters.as_ref().map_or(0, Vec::len) > path.matches('{').count();
+    let (has_body, has_caller) = (
+        operation.request_body.is_some(),
+        operation.security.is_some(),
+    );
+    let has_more_than_path =
+        operation.parameters.as_ref().map_or(0, Vec::len) > path.matches('{').count();
     let errors = [
-        ("400", has_body || has_more_than_path, "The request is not valid; details name the field."),
-        ("401", has_caller, "The credential is missing or not valid for this route."),
-        ("403", has_caller, "The account is suspended, or the CSRF token is wrong."),
-        ("404", path.contains('{'), "The id is malformed, unknown or another account's."),
+        (
+            "400",
+            has_body || has_more_than_path,
+            "The request is not valid; details name the field.",
+        ),
+        (
+            "401",
+            has_caller,
+            "The credential is missing or not valid for this route.",
+        ),
+        (
+            "403",
+            has_caller,
+            "The account is suspended, or the CSRF token is wrong.",
+        ),
+        (
+            "404",
+            path.contains('{'),
+            "The id is malformed, unknown or another account's.",
+        ),
         ("405", true, "The route does not take this method."),
         ("413", has_body, "The body is too large."),
-        ("415", has_body, "The body's content type is not one that the route takes."),
-        ("431", true, "There are more than 64 headers, or more than 32 KiB of them."),
+        (
+            "415",
+            has_body,
+            "The body's content type is not one that the route takes.",
+        ),
+        (
+            "431",
+            true,
+            "There are more than 64 headers, or more than 32 KiB of them.",
+        ),
         ("500", true, "The server failed."),
-        ("503", true, "The server is overloaded or its store is down. See Retry-After."),
+        (
+            "503",
+            true,
+            "The server is overloaded or its store is down. See Retry-After.",
+        ),
     ];
     let responses = &mut operation.responses.responses;
     for (status, _, description) in errors.into_iter().filter(|(_, applies, _)| *applies) {
-        responses.entry(status.into()).or_insert_with(|| Response::new(description).into());
+        responses
+            .entry(status.into())
+            .or_insert_with(|| Response::new(description).into());
     }
     // Every error has the same body, so a route need only name the status.
-    for (_, response) in responses.iter_mut().filter(|(status, _)| status.starts_with(['4', '5'])) {
+    for (_, response) in responses
+        .iter_mut()
+        .filter(|(status, _)| status.starts_with(['4', '5']))
+    {
         if let RefOr::T(response) = response {
             let envelope = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));
-            response.content.insert("application/json".into(), envelope.into());
+            response
+                .content
+                .insert("application/json".into(), envelope.into());
         }
     }
 }
 
 fn add_headers(operation: &mut Operation) {
     let mut parameters = operation.parameters.iter().flatten();
-    let is_idempotent = parameters.any(|it| matches!(it, RefOr::T(parameter) if parameter.name == "Idempotency-Key"));
+    let is_idempotent = parameters
+        .any(|it| matches!(it, RefOr::T(parameter) if parameter.name == "Idempotency-Key"));
     let starts_job = operation.responses.responses.contains_key("402");
     for (status, response) in &mut operation.responses.responses {
-        let RefOr::T(response) = response else { continue };
+        let RefOr::T(response) = response else {
+            continue;
+        };
         let is_live_job = starts_job && status == "202";
         let headers = [
-            ("x-request-id", true, "Names this request in the server's log."),
-            ("Idempotency-Replayed", is_idempotent && status.starts_with('2'), "`true` if the key was used before."),
+            (
+                "x-request-id",
+                true,
+                "Names this request in the server's log.",
+            ),
+            (
+                "Idempotency-Replayed",
+                is_idempotent && status.starts_with('2'),
+                "`true` if the key was used before.",
+            ),
             ("Location", is_live_job, "Where to read the job."),
-            ("Retry-After", is_live_job || status == "429" || status == "503", "Seconds to wait before asking again."),
+            (
+                "Retry-After",
+                is_live_job || status == "429" || status == "503",
+                "Seconds to wait before asking again.",
+            ),
         ];
         for (name, _, description) in headers.into_iter().filter(|(_, applies, _)| *applies) {
-            response.headers.insert(name.into(), HeaderBuilder::new().description(Some(description)).build().into());
+            response.headers.insert(
+                name.into(),
+                HeaderBuilder::new()
+                    .description(Some(description))
+                    .build()
+                    .into(),
+            );
         }
     }
 }

@@ -51,13 +51,23 @@ pub fn url(name: &str) -> String {
 }
 
 pub async fn serve(Path((version, name)): Path<(String, String)>) -> ApiResult<impl IntoResponse> {
-    let (_, text) = ASSETS.iter().find(|(known, _)| *known == name).ok_or_else(Error::not_found)?;
+    let (_, text) = ASSETS
+        .iter()
+        .find(|(known, _)| *known == name)
+        .ok_or_else(Error::not_found)?;
     let media_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
         _ => "image/svg+xml",
     };
     // During an upgrade, a page from one node may ask another for its assets.
-    let caching = if version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
-    Ok(([(CONTENT_TYPE, media_type), (CACHE_CONTROL, caching)], *text))
+    let caching = if version == *VERSION {
+        "public, max-age=31536000, immutable"
+    } else {
+        "no-store"
+    };
+    Ok((
+        [(CONTENT_TYPE, media_type), (CACHE_CONTROL, caching)],
+        *text,
+    ))
 }

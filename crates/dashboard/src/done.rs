@@ -17,16 +17,25 @@ pub struct Done {
 impl Done {
     /// A short notice, which fades.
     pub fn say(message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..Self::default() }
+        Self {
+            message: Some(message.into()),
+            ..Self::default()
+        }
     }
 
     /// Markup for a dialog, or for the element that the control names in `data-into`.
     pub fn show(html: String) -> Self {
-        Self { html: Some(html), ..Self::default() }
+        Self {
+            html: Some(html),
+            ..Self::default()
+        }
     }
 
     pub fn then_go(self, location: impl Into<String>) -> Self {
-        Self { location: Some(location.into()), ..self }
+        Self {
+            location: Some(location.into()),
+            ..self
+        }
     }
 }
 

@@ -9,14 +9,26 @@ use renderhook_service::Capped;
 /// "5 min ago" or "in 2 h", by the server's clock.
 #[askama::filter_fn]
 pub fn relative(time: &Time, values: &dyn Values) -> Result<Safe<String>> {
-    Ok(time_element(*time, "", &distance(*get_value(values, "now")?, *time)))
+    Ok(time_element(
+        *time,
+        "",
+        &distance(*get_value(values, "now")?, *time),
+    ))
 }
 
 /// As `relative`, for something that is still to happen even if its time has passed.
 #[askama::filter_fn]
 pub fn due(time: &Time, values: &dyn Values) -> Result<Safe<String>> {
     let now = *get_value(values, "now")?;
-    Ok(time_element(*time, "", &if *time > now { distance(now, *time) } else { "now".into() }))
+    Ok(time_element(
+        *time,
+        "",
+        &if *time > now {
+            distance(now, *time)
+        } else {
+            "now".into()
+        },
+    ))
 }
 
 /// The date and time, which the browser rewrites in its own zone.
@@ -44,11 +56,16 @@ pub fn absolute<T: Display>(path: T, values: &dyn Values) -> Result<String> {
 }
 
 fn time_element(time: Time, attributes: &str, text: &str) -> Safe<String> {
-    Safe(format!(r#"<time datetime="{time}" title="{}"{attributes}>{text}</time>"#, in_utc(time)))
+    Safe(format!(
+        r#"<time datetime="{time}" title="{}"{attributes}>{text}</time>"#,
+        in_utc(time)
+    ))
 }
 
 pub fn in_utc(time: Time) -> String {
-    time.timestamp().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+    time.timestamp()
+        .strftime("%Y-%m-%d %H:%M:%S UTC")
+        .to_string()
 }
 
 fn distance(now: Time, time: Time) -> String {
@@ -60,7 +77,11 @@ fn distance(now: Time, time: Time) -> String {
         seconds @ ..171_000 => format!("{} h", (seconds + 1800) / 3600),
         seconds => format!("{} days", (seconds + 43_200) / 86_400),
     };
-    if time > now { format!("in {length}") } else { format!("{length} ago") }
+    if time > now {
+        format!("in {length}")
+    } else {
+        format!("{length} ago")
+    }
 }
 
 pub fn grouped(count: i64) -> String {
@@ -76,13 +97,26 @@ mod tests {
 
     #[test]
     fn distances_round_to_one_unit() {
-        let words = [-2, -59, -60, -3569, -3570, -172_800, 3, 7100].map(|s| distance(Time(0), Time(s * 1_000_000)));
-        let expected = ["just now", "59 s ago", "1 min ago", "59 min ago", "1 h ago", "2 days ago", "in 3 s", "in 2 h"];
+        let words = [-2, -59, -60, -3569, -3570, -172_800, 3, 7100]
+            .map(|s| distance(Time(0), Time(s * 1_000_000)));
+        let expected = [
+            "just now",
+            "59 s ago",
+            "1 min ago",
+            "59 min ago",
+            "1 h ago",
+            "2 days ago",
+            "in 3 s",
+            "in 2 h",
+        ];
         assert_eq!(words, expected);
     }
 
     #[test]
     fn digits_are_grouped_in_threes() {
-        assert_eq!([0, 999, 1000, 12_003_040].map(grouped), ["0", "999", "1,000", "12,003,040"]);
+        assert_eq!(
+            [0, 999, 1000, 12_003_040].map(grouped),
+            ["0", "999", "1,000", "12,003,040"]
+        );
     }
 }

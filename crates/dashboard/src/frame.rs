@@ -57,13 +57,22 @@ impl FromRequestParts<Service> for Frame {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        let Browser { caller, session_token } = Browser::from_request_parts(parts, service).await?;
+        let Browser {
+            caller,
+            session_token,
+        } = Browser::from_request_parts(parts, service).await?;
         let csrf_token = service.csrf_token(&session_token);
         let credits = match &caller {
             Caller::Account(account) if parts.method.is_safe() => service.credits(account).await?,
             _ => None,
         };
-        Ok(Self { service: service.clone(), caller, credits, csrf_token, path: parts.uri.path().into() })
+        Ok(Self {
+            service: service.clone(),
+            caller,
+            credits,
+            csrf_token,
+            path: parts.uri.path().into(),
+        })
     }
 }
 
@@ -74,7 +83,9 @@ impl FromRequestParts<Service> for Visit {
         let frame = Frame::from_request_parts(parts, service).await?;
         match frame.caller.clone() {
             Caller::Account(account) => Ok(Self { account, frame }),
-            Caller::Operator => Err(wrong_caller("This page is an account's, and you are signed in as the operator.")),
+            Caller::Operator => Err(wrong_caller(
+                "This page is an account's, and you are signed in as the operator.",
+            )),
         }
     }
 }
@@ -86,7 +97,9 @@ impl FromRequestParts<Service> for OperatorVisit {
         let frame = Frame::from_request_parts(parts, service).await?;
         match frame.caller {
             Caller::Operator => Ok(Self(frame)),
-            Caller::Account(_) => Err(wrong_caller("This page is the operator's. Sign in with the operator key.")),
+            Caller::Account(_) => Err(wrong_caller(
+                "This page is the operator's. Sign in with the operator key.",
+            )),
         }
     }
 }
@@ -105,8 +118,13 @@ impl Deref for Visit {
 impl Frame {
     /// Templates can read `origin`, the server's public URL, and the filters `now`.
     pub fn render(&self, template: &impl Template) -> ApiResult<String> {
-        let values: [(&str, &dyn Any); 2] = [("now", &self.service.now()), ("origin", &self.service.config.public_url)];
-        Ok(template.render_with_values(&values).map_err(Error::internal)?)
+        let values: [(&str, &dyn Any); 2] = [
+            ("now", &self.service.now()),
+            ("origin", &self.service.config.public_url),
+        ];
+        Ok(template
+            .render_with_values(&values)
+            .map_err(Error::internal)?)
     }
 
     pub fn page(&self, title: &str, content: &impl Template) -> ApiResult<Page> {
@@ -162,7 +180,10 @@ impl Page {
 
     /// Makes the page bring itself up to date every few seconds.
     pub fn live(self) -> Self {
-        Self { is_live: true, ..self }
+        Self {
+            is_live: true,
+            ..self
+        }
     }
 }
 

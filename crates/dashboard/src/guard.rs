@@ -24,17 +24,27 @@ struct ErrorPage<'a> {
 }
 
 pub async fn around_every_page(request: Request, next: Next) -> Response {
-    let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let accepted = request
+        .headers()
+        .get(ACCEPT)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
     let uri = request.uri().clone();
-    let is_navigation =
-        request.method() == Method::GET && accepted.contains("text/html") && !uri.path().starts_with("/v1/");
+    let is_navigation = request.method() == Method::GET
+        && accepted.contains("text/html")
+        && !uri.path().starts_with("/v1/");
     let mut response = next.run(request).await;
     if is_navigation && let Some(ApiError(error)) = response.extensions_mut().remove() {
         response = error_page(&error, &uri);
     }
     // An answer that is shown in a frame brings a policy of its own.
-    response.headers_mut().entry(CONTENT_SECURITY_POLICY).or_insert(HeaderValue::from_static(POLICY));
-    response.headers_mut().insert(REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
+    response
+        .headers_mut()
+        .entry(CONTENT_SECURITY_POLICY)
+        .or_insert(HeaderValue::from_static(POLICY));
+    response
+        .headers_mut()
+        .insert(REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
     response
 }
 
@@ -42,15 +52,26 @@ fn error_page(error: &Error, uri: &Uri) -> Response {
     let (title, message) = match error.status {
         401 if uri.path() == "/" => return Redirect::to("/sign-in").into_response(),
         401 => {
-            let Ok(next) = askama::filters::urlencode(uri.path_and_query().map_or("/", |path| path.as_str()));
+            let Ok(next) =
+                askama::filters::urlencode(uri.path_and_query().map_or("/", |path| path.as_str()));
             return Redirect::to(&format!("/sign-in?next={next}")).into_response();
         }
         403 => ("No access", &*error.message),
-        404 => ("Nothing here", "It may have been deleted, have expired, or belong to another account."),
+        404 => (
+            "Nothing here",
+            "It may have been deleted, have expired, or belong to another account.",
+        ),
         ..500 => ("This address is not valid", &*error.message),
         _ => {
-            tracing::warn!(code = error.code, cause = error.cause.as_deref(), "a page failed");
-            ("The server could not show this page", "Try again shortly. If it goes on, tell the operator.")
+            tracing::warn!(
+                code = error.code,
+                cause = error.cause.as_deref(),
+                "a page failed"
+            );
+            (
+                "The server could not show this page",
+                "Try again shortly. If it goes on, tell the operator.",
+            )
         }
     };
     let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);

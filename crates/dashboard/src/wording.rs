@@ -16,8 +16,21 @@ pub fn health(health: &WebhookHealth) -> Badge {
         (Some(DisabledReason::DeliveryFailure), _) => ("Disabled by failures", "bad"),
         (Some(DisabledReason::OwnerRequest), _) => ("Disabled", ""),
         _ if health.webhook.failure_count > 0 => ("Failing", "warn"),
-        (_, Some(Attempt { is_test: true, reason: Some(_), .. })) => ("Test failed", "warn"),
-        (_, Some(Attempt { reason: Some(_), .. })) | (_, None) => ("Enabled", "busy"),
+        (
+            _,
+            Some(Attempt {
+                is_test: true,
+                reason: Some(_),
+                ..
+            }),
+        ) => ("Test failed", "warn"),
+        (
+            _,
+            Some(Attempt {
+                reason: Some(_), ..
+            }),
+        )
+        | (_, None) => ("Enabled", "busy"),
         _ => ("Healthy", "good"),
     };
     Badge { label, tone }
@@ -64,19 +77,37 @@ pub fn advice(attempt: &Attempt) -> &'static str {
         (Some("http_status"), Some(400 | 401 | 403)) => {
             "Check that the receiver has the current secret, verifies the raw body, and has the right time."
         }
-        (Some("http_status"), Some(404 | 405 | 410)) => "Check the URL's path, and that the route takes POST.",
-        (Some("http_status"), _) => "Only a 2xx answer counts as delivered. Look in the receiver's log.",
+        (Some("http_status"), Some(404 | 405 | 410)) => {
+            "Check the URL's path, and that the route takes POST."
+        }
+        (Some("http_status"), _) => {
+            "Only a 2xx answer counts as delivered. Look in the receiver's log."
+        }
         (Some("redirect"), _) => "Redirects are never followed. Change the URL to the final one.",
-        (Some("timeout"), _) => "The receiver has ten seconds. Answer first, and do slow work afterwards.",
-        (Some("response_too_large"), _) => "An answer may hold 16 KiB with its headers. Send an empty body.",
-        (Some("connect"), _) => "Check that the receiver is running, and that no firewall is in the way.",
-        (Some("tls"), _) => "Check that the certificate is valid for this host, and is sent with its whole chain.",
+        (Some("timeout"), _) => {
+            "The receiver has ten seconds. Answer first, and do slow work afterwards."
+        }
+        (Some("response_too_large"), _) => {
+            "An answer may hold 16 KiB with its headers. Send an empty body."
+        }
+        (Some("connect"), _) => {
+            "Check that the receiver is running, and that no firewall is in the way."
+        }
+        (Some("tls"), _) => {
+            "Check that the certificate is valid for this host, and is sent with its whole chain."
+        }
         (Some("host_unresolved"), _) => "Check the URL's spelling and the host's DNS records.",
-        _ => "The URL must be HTTPS on port 443 at a public address, unless the operator trusts its network.",
+        _ => {
+            "The URL must be HTTPS on port 443 at a public address, unless the operator trusts its network."
+        }
     }
 }
 
 /// "1 event", "2,000 events"
 pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count as i64), if count == 1 { one } else { many })
+    format!(
+        "{} {}",
+        grouped(count as i64),
+        if count == 1 { one } else { many }
+    )
 }

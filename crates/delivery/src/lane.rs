@@ -52,7 +52,11 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn new(webhook: Seq, roster: Arc<Roster>, signals: UnboundedReceiver<LaneSignal>) -> Self {
+    pub(crate) fn new(
+        webhook: Seq,
+        roster: Arc<Roster>,
+        signals: UnboundedReceiver<LaneSignal>,
+    ) -> Self {
         Self {
             webhook,
             roster,
@@ -82,7 +86,10 @@ impl Lane {
             if is_unneeded && is_quiet && self.roster.retire(self.webhook, &self.signals) {
                 return;
             }
-            if let Some(at) = wait.map(|wait| Instant::now() + wait).filter(|at| *at < alarm.deadline()) {
+            if let Some(at) = wait
+                .map(|wait| Instant::now() + wait)
+                .filter(|at| *at < alarm.deadline())
+            {
                 alarm.as_mut().reset(at);
             }
             let alarms_so_far = std::mem::take(&mut alarms_in_a_row);
@@ -118,21 +125,42 @@ impl Lane {
             let now = self.roster.deliverer.store.clock().now();
             self.window.note_time(now);
             while self.has_room(now) && self.window.has_ready() {
-                let Some(socket) = self.roster.deliverer.sockets.take(&self.pace, self.attempts.len()) else {
+                let Some(socket) = self
+                    .roster
+                    .deliverer
+                    .sockets
+                    .take(&self.pace, self.attempts.len())
+                else {
                     return Ok(Some(SHORT_WAIT));
                 };
-                let purpose = if self.pace.is_probing() { Purpose::Probe } else { Purpose::Ordinary };
-                let Some(delivery) = self.window.pop() else { break };
+                let purpose = if self.pace.is_probing() {
+                    Purpose::Probe
+                } else {
+                    Purpose::Ordinary
+                };
+                let Some(delivery) = self.window.pop() else {
+                    break;
+                };
                 self.start(delivery, purpose, Some(socket));
             }
-            let next_due = if self.window.has_ready() { Some(now) } else { self.window.more_at() };
+            let next_due = if self.window.has_ready() {
+                Some(now)
+            } else {
+                self.window.more_at()
+            };
             match next_due.map(|due| due.max(self.pace.pause.until)) {
                 Some(at) if at > now => return Ok(Some(now.until(at))),
                 Some(_) if self.has_room(now) => {}
                 // With no room, an attempt's end or its receipt wakes the lane.
                 _ => return Ok(None),
             }
-            self.window.refill(&self.roster.deliverer.store, self.webhook, Capacity::at(&self.pace)).await?;
+            self.window
+                .refill(
+                    &self.roster.deliverer.store,
+                    self.webhook,
+                    Capacity::at(&self.pace),
+                )
+                .await?;
         }
     }
 
@@ -142,7 +170,11 @@ impl Lane {
 
     fn has_room(&self, now: Time) -> bool {
         // A probe waits for the last result to be stored, since that may be the one that disables the destination.
-        let most_unrecorded = if self.pace.is_probing() { 1 } else { MAX_UNRECORDED };
+        let most_unrecorded = if self.pace.is_probing() {
+            1
+        } else {
+            MAX_UNRECORDED
+        };
         self.attempts.len() < self.pace.allowed(now) && self.window.unrecorded() < most_unrecorded
     }
 
@@ -165,7 +197,9 @@ impl Lane {
         let deliverer = &self.roster.deliverer;
         let destination = deliverer.store.destination(self.webhook).await?;
         (self.is_stale, self.endpoint) = (false, None);
-        let Some(destination) = destination else { return Ok(()) };
+        let Some(destination) = destination else {
+            return Ok(());
+        };
         self.endpoint = Endpoint::new(deliverer, &destination).map(Arc::new);
         if self.endpoint.is_none() {
             tracing::error!(webhook = %destination.id, "its stored URL or secret is damaged, so its deliveries wait");
@@ -185,7 +219,9 @@ impl Lane {
     }
 
     fn start(&mut self, delivery: Delivery, purpose: Purpose, socket: Option<Socket>) {
-        let Some(endpoint) = self.endpoint.clone() else { return };
+        let Some(endpoint) = self.endpoint.clone() else {
+            return;
+        };
         let deliverer = self.roster.deliverer.clone();
         self.attempts.spawn(async move {
             let attempted = endpoint.attempt(&deliverer, &delivery).await;
@@ -195,8 +231,14 @@ impl Lane {
     }
 
     fn finish(&mut self, finished: std::result::Result<Finished, JoinError>) {
-        let (delivery, purpose, Attempted { outcome, retry_after }) = match finished.map_err(JoinError::try_into_panic)
-        {
+        let (
+            delivery,
+            purpose,
+            Attempted {
+                outcome,
+                retry_after,
+            },
+        ) = match finished.map_err(JoinError::try_into_panic) {
             Ok(finished) => finished,
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
             // Cancelled: the runtime is shutting down.
@@ -215,11 +257,17 @@ impl Lane {
             }
             (_, Some(_)) => {
                 let now = store.clock().now();
-                self.pace.failed(purpose == Purpose::Probe, settings.probe_pause, now);
+                self.pace
+                    .failed(purpose == Purpose::Probe, settings.probe_pause, now);
                 if self.pace.is_probing() {
                     self.window.give_back();
                 }
-                let retry_at = settings.retry_schedule.next(delivery.retry_count, retry_after, rand::random(), now);
+                let retry_at = settings.retry_schedule.next(
+                    delivery.retry_count,
+                    retry_after,
+                    rand::random(),
+                    now,
+                );
                 retry_at.map_or(Next::GiveUp, Next::RetryAt)
             }
         };

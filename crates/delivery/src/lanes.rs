@@ -67,7 +67,12 @@ impl Lanes {
     pub async fn find_work(&self, shards: u64) -> Result<()> {
         if shards != 0 {
             let webhooks = self.0.deliverer.store.webhooks_with_work(shards).await?;
-            self.0.tell(webhooks.into_iter().map(|webhook| (webhook, LaneSignal::Due)).collect());
+            self.0.tell(
+                webhooks
+                    .into_iter()
+                    .map(|webhook| (webhook, LaneSignal::Due))
+                    .collect(),
+            );
         }
         Ok(())
     }
@@ -79,7 +84,11 @@ impl Lanes {
 
     /// The shards in which a lane is still running.
     pub fn busy_shards(&self) -> u64 {
-        self.0.mailboxes.lock().keys().fold(0, |shards, webhook| shards | shard_bit(*webhook))
+        self.0
+            .mailboxes
+            .lock()
+            .keys()
+            .fold(0, |shards, webhook| shards | shard_bit(*webhook))
     }
 
     /// Starts nothing more, and returns when every attempt has ended and its result is stored.
@@ -90,7 +99,13 @@ impl Lanes {
     }
 
     fn tell_lanes_in(&self, shards: u64, signal: LaneSignal) {
-        for (_, mailbox) in self.0.mailboxes.lock().iter().filter(|(webhook, _)| shard_bit(**webhook) & shards != 0) {
+        for (_, mailbox) in self
+            .0
+            .mailboxes
+            .lock()
+            .iter()
+            .filter(|(webhook, _)| shard_bit(**webhook) & shards != 0)
+        {
             mailbox.send(signal.clone()).ok();
         }
     }
@@ -113,7 +128,9 @@ impl Roster {
         for (webhook, signal) in signals {
             let mailbox = match mailboxes.entry(webhook) {
                 Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) if self.serves(webhook) => entry.insert(self.open_lane(webhook)),
+                Entry::Vacant(entry) if self.serves(webhook) => {
+                    entry.insert(self.open_lane(webhook))
+                }
                 Entry::Vacant(_) => continue,
             };
             mailbox.send(signal).ok();
@@ -124,8 +141,10 @@ impl Roster {
         let (mailbox, signals) = unbounded_channel();
         let (lane, roster) = (Lane::new(webhook, self.clone(), signals), self.clone());
         let supervised = async move {
-            if let Some(Err(_panic)) =
-                roster.abandon.run_until_cancelled(AssertUnwindSafe(lane.run()).catch_unwind()).await
+            if let Some(Err(_panic)) = roster
+                .abandon
+                .run_until_cancelled(AssertUnwindSafe(lane.run()).catch_unwind())
+                .await
             {
                 // Its deliveries are in the store, where a new lane finds them.
                 tokio::time::sleep(PAUSE_AFTER_PANIC).await;

@@ -45,7 +45,17 @@ impl Deliverer {
         open_secret: OpenSecret,
         registry: &mut Registry,
     ) -> Arc<Self> {
-        let (sockets, metrics) = (sockets::Sockets::new(sockets), metrics::Metrics::new(registry));
-        Arc::new(Self { store, egress, settings, open_secret, sockets, metrics })
+        let (sockets, metrics) = (
+            sockets::Sockets::new(sockets),
+            metrics::Metrics::new(registry),
+        );
+        Arc::new(Self {
+            store,
+            egress,
+            settings,
+            open_secret,
+            sockets,
+            metrics,
+        })
     }
 }

@@ -23,18 +23,33 @@ impl Metrics {
             attempt_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 15)),
             latency_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 15)),
         };
-        registry.register("attempts", "Delivery attempts, by outcome", metrics.attempts.clone());
-        registry.register("attempt_duration_seconds", "How long attempts take", metrics.attempt_seconds.clone());
+        registry.register(
+            "attempts",
+            "Delivery attempts, by outcome",
+            metrics.attempts.clone(),
+        );
+        registry.register(
+            "attempt_duration_seconds",
+            "How long attempts take",
+            metrics.attempt_seconds.clone(),
+        );
         let help = "From an event's acceptance to its successful delivery";
-        registry.register("delivery_latency_seconds", help, metrics.latency_seconds.clone());
+        registry.register(
+            "delivery_latency_seconds",
+            help,
+            metrics.latency_seconds.clone(),
+        );
         metrics
     }
 
     pub(crate) fn count(&self, delivery: &Delivery, outcome: &Outcome, now: Time) {
-        self.attempts.get_or_create(&[("outcome", outcome.reason.unwrap_or("success"))]).inc();
+        self.attempts
+            .get_or_create(&[("outcome", outcome.reason.unwrap_or("success"))])
+            .inc();
         self.attempt_seconds.observe(outcome.duration.as_secs_f64());
         if outcome.reason.is_none() {
-            self.latency_seconds.observe(Time(delivery.event.seq()).until(now).as_secs_f64());
+            self.latency_seconds
+                .observe(Time(delivery.event.seq()).until(now).as_secs_f64());
         }
     }
 }

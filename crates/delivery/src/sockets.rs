@@ -19,15 +19,32 @@ pub(crate) struct Socket {
 }
 
 impl Sockets {
-    pub(crate) fn new(SocketBudget { proven, unproven, .. }: SocketBudget) -> Self {
-        Self { proven: Arc::new(Semaphore::new(proven)), unproven: Arc::new(Semaphore::new(unproven)) }
+    pub(crate) fn new(
+        SocketBudget {
+            proven, unproven, ..
+        }: SocketBudget,
+    ) -> Self {
+        Self {
+            proven: Arc::new(Semaphore::new(proven)),
+            unproven: Arc::new(Semaphore::new(unproven)),
+        }
     }
 
     pub(crate) fn take(&self, pace: &Pace, in_flight: usize) -> Option<Socket> {
         if in_flight == 0 && !pace.is_probing() {
             return Some(Socket { _permit: None });
         }
-        let budget = if pace.is_proven() { &self.proven } else { &self.unproven };
-        budget.clone().try_acquire_owned().ok().map(|permit| Socket { _permit: Some(permit) })
+        let budget = if pace.is_proven() {
+            &self.proven
+        } else {
+            &self.unproven
+        };
+        budget
+            .clone()
+            .try_acquire_owned()
+            .ok()
+            .map(|permit| Socket {
+                _permit: Some(permit),
+            })
     }
 }

@@ -15,9 +15,18 @@ impl Capacity {
     /// Only a destination that keeps up is worth reading ahead for.
     pub(crate) fn at(pace: &Pace) -> Self {
         match (pace.is_probing(), pace.is_proven()) {
-            (true, _) => Self { deliveries: 1, bytes: 1 },
-            (false, false) => Self { deliveries: 8, bytes: 64 << 10 },
-            (false, true) => Self { deliveries: 256, bytes: 1 << 20 },
+            (true, _) => Self {
+                deliveries: 1,
+                bytes: 1,
+            },
+            (false, false) => Self {
+                deliveries: 8,
+                bytes: 64 << 10,
+            },
+            (false, true) => Self {
+                deliveries: 256,
+                bytes: 1 << 20,
+            },
         }
     }
 
@@ -37,12 +46,19 @@ pub(crate) struct Window {
 
 impl Window {
     pub(crate) fn new() -> Self {
-        Self { ready: VecDeque::new(), ready_bytes: 0, taken: HashSet::new(), more_at: Some(Time::default()) }
+        Self {
+            ready: VecDeque::new(),
+            ready_bytes: 0,
+            taken: HashSet::new(),
+            more_at: Some(Time::default()),
+        }
     }
 
     /// Takes a new delivery straight from the writer, unless there is no room or older ones are due first.
     pub(crate) fn offer(&mut self, delivery: Delivery, capacity: Capacity) {
-        if self.more_at == Some(Time::default()) || capacity.is_reached_by(self.ready.len(), self.ready_bytes) {
+        if self.more_at == Some(Time::default())
+            || capacity.is_reached_by(self.ready.len(), self.ready_bytes)
+        {
             self.store_has_more();
         } else {
             self.push(delivery);
@@ -57,7 +73,9 @@ impl Window {
     }
 
     pub(crate) fn pop(&mut self) -> Option<Delivery> {
-        self.ready.pop_front().inspect(|delivery| self.ready_bytes -= delivery.body.len())
+        self.ready
+            .pop_front()
+            .inspect(|delivery| self.ready_bytes -= delivery.body.len())
     }
 
     pub(crate) fn has_ready(&self) -> bool {
@@ -98,10 +116,20 @@ impl Window {
     }
 
     /// The caller handles no signal meanwhile, so a row that is read just as its result is stored is still in `taken`.
-    pub(crate) async fn refill(&mut self, store: &Store, webhook: Seq, capacity: Capacity) -> Result<()> {
-        let waiting = store.waiting(webhook, self.taken.len() + capacity.deliveries + 1).await?;
+    pub(crate) async fn refill(
+        &mut self,
+        store: &Store,
+        webhook: Seq,
+        capacity: Capacity,
+    ) -> Result<()> {
+        let waiting = store
+            .waiting(webhook, self.taken.len() + capacity.deliveries + 1)
+            .await?;
         let (mut due, mut bytes, mut more_at, now) = (Vec::new(), 0, None, store.clock().now());
-        for row in waiting.into_iter().filter(|row| !self.taken.contains(&row.event)) {
+        for row in waiting
+            .into_iter()
+            .filter(|row| !self.taken.contains(&row.event))
+        {
             if row.due_at > now || capacity.is_reached_by(due.len(), bytes) {
                 more_at = Some(row.due_at);
                 break;
@@ -110,7 +138,11 @@ impl Window {
             due.push(row);
         }
         if !due.is_empty() {
-            store.with_bodies(&due).await?.into_iter().for_each(|delivery| self.push(delivery));
+            store
+                .with_bodies(&due)
+                .await?
+                .into_iter()
+                .for_each(|delivery| self.push(delivery));
         }
         self.more_at = more_at;
         Ok(())

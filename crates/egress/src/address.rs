@@ -44,12 +44,15 @@ const SPECIAL_GLOBAL_V6: &[Ipv6Net] = &[
 
 pub(crate) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => address != AZURE_PLATFORM && !SPECIAL_V4.iter().any(|net| net.contains(&address)),
+        IpAddr::V4(address) => {
+            address != AZURE_PLATFORM && !SPECIAL_V4.iter().any(|net| net.contains(&address))
+        }
         IpAddr::V6(address) if NAT64.contains(&address) => {
             is_public(Ipv4Addr::from_bits(address.to_bits() as u32).into())
         }
         IpAddr::V6(address) => {
-            GLOBAL_UNICAST.contains(&address) && !SPECIAL_GLOBAL_V6.iter().any(|net| net.contains(&address))
+            GLOBAL_UNICAST.contains(&address)
+                && !SPECIAL_GLOBAL_V6.iter().any(|net| net.contains(&address))
         }
     }
 }

@@ -44,11 +44,19 @@ pub(crate) enum Broken {
 impl Connection {
     pub(crate) async fn open(socket: Box<dyn Socket>) -> Result<Self, Reason> {
         let allowance = Arc::new(AtomicI64::new(0));
-        let io = TokioIo::new(Metered { socket, allowance: allowance.clone() });
+        let io = TokioIo::new(Metered {
+            socket,
+            allowance: allowance.clone(),
+        });
         let mut builder = http1::Builder::new();
         builder.max_headers(MAX_HEADERS).title_case_headers(true);
         let (sender, driver) = builder.handshake(io).await.map_err(|_| Reason::Connect)?;
-        Ok(Self { sender, driver: Some(Box::new(driver)), allowance, opened_at: Instant::now() })
+        Ok(Self {
+            sender,
+            driver: Some(Box::new(driver)),
+            allowance,
+            opened_at: Instant::now(),
+        })
     }
 
     /// False if the peer has closed it, or has said something that nobody asked for.
@@ -74,7 +82,11 @@ impl Connection {
             let (head, body) = self.sender.send_request(request).await?.into_parts();
             *status = Some(head.status);
             let body = body.collect().await?.to_bytes();
-            Ok::<_, hyper::Error>(Answer { status: head.status, headers: head.headers, body })
+            Ok::<_, hyper::Error>(Answer {
+                status: head.status,
+                headers: head.headers,
+                body,
+            })
         });
         let outcome = match select(exchange, &mut driver).await {
             Either::Left((outcome, _)) => {
@@ -104,7 +116,11 @@ struct Metered {
 }
 
 impl AsyncRead for Metered {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         let Ok(allowed) = usize::try_from(self.allowance.load(Relaxed)) else {
             return Poll::Ready(Err(io::ErrorKind::FileTooLarge.into()));
         };
@@ -122,7 +138,11 @@ impl AsyncRead for Metered {
 }
 
 impl AsyncWrite for Metered {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.socket).poll_write(cx, bytes)
     }
 

@@ -12,8 +12,14 @@ use crate::{Reason, Target, connection::Connection};
 /// How long an address may stay silent before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 
-pub(crate) async fn dial(target: &Target, addresses: &[IpAddr], tls: &TlsConnector) -> Result<Connection, Reason> {
-    let socket = first_to_answer(addresses, target.port()).await.ok_or(Reason::Connect)?;
+pub(crate) async fn dial(
+    target: &Target,
+    addresses: &[IpAddr],
+    tls: &TlsConnector,
+) -> Result<Connection, Reason> {
+    let socket = first_to_answer(addresses, target.port())
+        .await
+        .ok_or(Reason::Connect)?;
     socket.set_nodelay(true).map_err(|_| Reason::Connect)?;
     if !target.is_https() {
         return Connection::open(Box::new(socket)).await;
@@ -22,14 +28,21 @@ pub(crate) async fn dial(target: &Target, addresses: &[IpAddr], tls: &TlsConnect
         Some(address) => ServerName::from(address),
         None => ServerName::try_from(target.host().to_owned()).map_err(|_| Reason::Tls)?,
     };
-    Connection::open(Box::new(tls.connect(name, socket).await.map_err(|_| Reason::Tls)?)).await
+    Connection::open(Box::new(
+        tls.connect(name, socket).await.map_err(|_| Reason::Tls)?,
+    ))
+    .await
 }
 
 async fn first_to_answer(addresses: &[IpAddr], port: u16) -> Option<TcpStream> {
     let mut untried = addresses.iter();
     let mut dialling = FuturesUnordered::new();
     loop {
-        dialling.extend(untried.next().map(|address| TcpStream::connect((*address, port))));
+        dialling.extend(
+            untried
+                .next()
+                .map(|address| TcpStream::connect((*address, port))),
+        );
         tokio::select! {
             outcome = dialling.next() => if let Ok(socket) = outcome? {
                 return Some(socket);

@@ -85,8 +85,18 @@ struct Inner {
 
 impl Egress {
     /// `trusted` networks may be reached on any port, over HTTP too. Needs a Tokio runtime.
-    pub fn new(trusted: Vec<IpNet>, resolver: Arc<dyn Resolve>, tls: rustls::ClientConfig, most_idle: usize) -> Self {
-        Self(Arc::new(Inner { trusted, resolver, tls: Arc::new(tls).into(), pool: Pool::new(most_idle) }))
+    pub fn new(
+        trusted: Vec<IpNet>,
+        resolver: Arc<dyn Resolve>,
+        tls: rustls::ClientConfig,
+        most_idle: usize,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            trusted,
+            resolver,
+            tls: Arc::new(tls).into(),
+            pool: Pool::new(most_idle),
+        }))
     }
 
     /// Whether the target could be dialled now. Opens no socket to it.
@@ -94,13 +104,22 @@ impl Egress {
         let lookup = tokio::time::timeout(CHECK_TIMEOUT, self.permitted_addresses(target));
         let verdict = lookup.await.unwrap_or(Err(Refusal::HostUnresolved));
         // A wrong scheme or port is the more useful thing to hear about.
-        verdict.map(drop).or_else(|refusal| target.require_https_443().and(Err(refusal)))
+        verdict
+            .map(drop)
+            .or_else(|refusal| target.require_https_443().and(Err(refusal)))
     }
 
-    pub async fn exchange(&self, target: &Target, request: Request, limits: Limits) -> Result<Answer, Failure> {
+    pub async fn exchange(
+        &self,
+        target: &Target,
+        request: Request,
+        limits: Limits,
+    ) -> Result<Answer, Failure> {
         let mut status = None;
         let exchange = self.send(target, &request, limits.max_bytes, &mut status);
-        let outcome = tokio::time::timeout(limits.timeout, exchange).await.unwrap_or(Err(Reason::Timeout));
+        let outcome = tokio::time::timeout(limits.timeout, exchange)
+            .await
+            .unwrap_or(Err(Reason::Timeout));
         outcome.map_err(|reason| Failure { status, reason })
     }
 
@@ -119,7 +138,10 @@ impl Egress {
                 // Boxed: a TLS handshake's state is large, and most exchanges never need it.
                 None => Box::pin(self.connect(target)).await?,
             };
-            match connection.send(on_the_wire(target, request), max_bytes, status).await {
+            match connection
+                .send(on_the_wire(target, request), max_bytes, status)
+                .await
+            {
                 Ok(answer) => {
                     if connection.is_open().await {
                         self.0.pool.put(&target.origin, connection);
@@ -144,7 +166,12 @@ impl Egress {
     }
 
     async fn connect(&self, target: &Target) -> Result<Connection, Reason> {
-        dial(target, &self.permitted_addresses(target).await?, &self.0.tls).await
+        dial(
+            target,
+            &self.permitted_addresses(target).await?,
+            &self.0.tls,
+        )
+        .await
     }
 
     async fn permitted_addresses(&self, target: &Target) -> Result<Vec<IpAddr>, Refusal> {
@@ -153,7 +180,10 @@ impl Egress {
         }
         let addresses = match target.literal_address() {
             Some(address) => vec![address],
-            None => without_untrusted_twin(self.0.resolver.resolve(target.host()).await, &self.0.trusted),
+            None => without_untrusted_twin(
+                self.0.resolver.resolve(target.host()).await,
+                &self.0.trusted,
+            ),
         };
         judge(target, &addresses, &self.0.trusted)?;
         Ok(addresses)

@@ -41,7 +41,10 @@ impl Refusal {
 
 /// `localhost` answers with both loopback addresses, and whoever trusts 127.0.0.1 means it too. `::1` is then not dialled.
 pub(crate) fn without_untrusted_twin(mut addresses: Vec<IpAddr>, trusted: &[IpNet]) -> Vec<IpAddr> {
-    let [v4, v6] = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+    let [v4, v6] = [
+        IpAddr::from(Ipv4Addr::LOCALHOST),
+        Ipv6Addr::LOCALHOST.into(),
+    ];
     if addresses.contains(&v4) && is_trusted(v4, trusted) && !is_trusted(v6, trusted) {
         addresses.retain(|address| *address != v6);
     }
@@ -49,15 +52,24 @@ pub(crate) fn without_untrusted_twin(mut addresses: Vec<IpAddr>, trusted: &[IpNe
 }
 
 fn is_trusted(address: IpAddr, trusted: &[IpNet]) -> bool {
-    trusted.iter().any(|net| net.contains(&address.to_canonical()))
+    trusted
+        .iter()
+        .any(|net| net.contains(&address.to_canonical()))
 }
 
 /// Every address must pass: one private answer among public ones refuses the name.
-pub(crate) fn judge(target: &Target, addresses: &[IpAddr], trusted: &[IpNet]) -> Result<(), Refusal> {
+pub(crate) fn judge(
+    target: &Target,
+    addresses: &[IpAddr],
+    trusted: &[IpNet],
+) -> Result<(), Refusal> {
     if addresses.is_empty() {
         return Err(Refusal::HostUnresolved);
     }
-    for address in addresses.iter().filter(|address| !is_trusted(**address, trusted)) {
+    for address in addresses
+        .iter()
+        .filter(|address| !is_trusted(**address, trusted))
+    {
         target.require_https_443()?;
         if !is_public(*address) {
             return Err(Refusal::AddressNotPublic);
@@ -73,47 +85,92 @@ mod tests {
     fn verdict(url: &str, answers: &[&str], trusted: &[&str]) -> Result<(), Refusal> {
         let target = Target::parse(url)?;
         let answers = answers.iter().map(|address| address.parse().unwrap());
-        let addresses: Vec<IpAddr> = target.literal_address().into_iter().chain(answers).collect();
-        judge(&target, &addresses, &trusted.iter().map(|net| net.parse().unwrap()).collect::<Vec<_>>())
+        let addresses: Vec<IpAddr> = target
+            .literal_address()
+            .into_iter()
+            .chain(answers)
+            .collect();
+        judge(
+            &target,
+            &addresses,
+            &trusted
+                .iter()
+                .map(|net| net.parse().unwrap())
+                .collect::<Vec<_>>(),
+        )
     }
 
     #[test]
     fn a_public_https_name_passes() {
-        assert_eq!(verdict("https://a.example:443/in?x=1", &["11.0.0.1", "2a00::1"], &[]), Ok(()));
+        assert_eq!(
+            verdict(
+                "https://a.example:443/in?x=1",
+                &["11.0.0.1", "2a00::1"],
+                &[]
+            ),
+            Ok(())
+        );
     }
 
     #[test]
     fn localhost_loses_its_ipv6_address_only_where_just_the_other_is_trusted() {
         let kept = |trusted: &str| {
             let both = ["::1", "127.0.0.1"].map(|address| address.parse().unwrap());
-            let trusted: Vec<_> = trusted.split_whitespace().map(|net| net.parse().unwrap()).collect();
+            let trusted: Vec<_> = trusted
+                .split_whitespace()
+                .map(|net| net.parse().unwrap())
+                .collect();
             format!("{:?}", without_untrusted_twin(both.into(), &trusted))
         };
         assert_eq!(kept("127.0.0.0/8"), "[127.0.0.1]");
-        assert_eq!([kept(""), kept("127.0.0.1/32 ::1/128")], ["[::1, 127.0.0.1]"; 2]);
+        assert_eq!(
+            [kept(""), kept("127.0.0.1/32 ::1/128")],
+            ["[::1, 127.0.0.1]"; 2]
+        );
     }
 
     #[test]
     fn one_private_answer_refuses_the_name() {
-        assert_eq!(verdict("https://a.example", &["11.0.0.1", "169.254.0.9"], &[]), Err(Refusal::AddressNotPublic));
+        assert_eq!(
+            verdict("https://a.example", &["11.0.0.1", "169.254.0.9"], &[]),
+            Err(Refusal::AddressNotPublic)
+        );
     }
 
     #[test]
     fn other_spellings_of_a_private_address_are_refused() {
-        let hosts =
-            "2130706433 0x7f000001 0177.0.0.1 127.1 １２７.0.0.1 [::ffff:7f00:1] [64:ff9b::7f00:1] [2002:7f00:1::]";
+        let hosts = "2130706433 0x7f000001 0177.0.0.1 127.1 １２７.0.0.1 [::ffff:7f00:1] [64:ff9b::7f00:1] [2002:7f00:1::]";
         for host in hosts.split(' ') {
-            assert_eq!(verdict(&format!("https://{host}/"), &[], &[]), Err(Refusal::AddressNotPublic), "{host}");
+            assert_eq!(
+                verdict(&format!("https://{host}/"), &[], &[]),
+                Err(Refusal::AddressNotPublic),
+                "{host}"
+            );
         }
     }
 
     #[test]
     fn trust_lifts_the_scheme_and_port_rules_for_that_network_alone() {
         let trusted = ["10.0.0.0/8"];
-        assert_eq!(verdict("http://a.example:81", &["10.1.1.1"], &trusted), Ok(()));
-        assert_eq!(verdict("http://a.example", &["10.1.1.1", "11.0.0.1"], &trusted), Err(Refusal::SchemeNotHttps));
-        assert_eq!(verdict("https://a.example:81", &["11.0.0.1"], &trusted), Err(Refusal::PortNot443));
-        assert_eq!(verdict("https://a.example", &["192.168.0.1"], &trusted), Err(Refusal::AddressNotPublic));
-        assert_eq!(verdict("https://me@a.example", &["10.1.1.1"], &trusted), Err(Refusal::UrlHasCredentials));
+        assert_eq!(
+            verdict("http://a.example:81", &["10.1.1.1"], &trusted),
+            Ok(())
+        );
+        assert_eq!(
+            verdict("http://a.example", &["10.1.1.1", "11.0.0.1"], &trusted),
+            Err(Refusal::SchemeNotHttps)
+        );
+        assert_eq!(
+            verdict("https://a.example:81", &["11.0.0.1"], &trusted),
+            Err(Refusal::PortNot443)
+        );
+        assert_eq!(
+            verdict("https://a.example", &["192.168.0.1"], &trusted),
+            Err(Refusal::AddressNotPublic)
+        );
+        assert_eq!(
+            verdict("https://me@a.example", &["10.1.1.1"], &trusted),
+            Err(Refusal::UrlHasCredentials)
+        );
     }
 }

@@ -45,7 +45,10 @@ impl Pool {
         let mut idle = self.idle.lock();
         if idle.count < self.capacity && now - connection.opened_at < MAX_AGE {
             idle.count += 1;
-            idle.by_origin.entry(origin.clone()).or_default().push((connection, now));
+            idle.by_origin
+                .entry(origin.clone())
+                .or_default()
+                .push((connection, now));
         }
     }
 }

@@ -16,8 +16,9 @@ pub struct SystemResolver(TokioResolver);
 impl SystemResolver {
     /// A machine that lists no name server can still use its hosts file and literal addresses.
     pub fn new() -> std::io::Result<Self> {
-        let mut builder = TokioResolver::builder_tokio()
-            .unwrap_or_else(|_| TokioResolver::builder_with_config(Default::default(), Default::default()));
+        let mut builder = TokioResolver::builder_tokio().unwrap_or_else(|_| {
+            TokioResolver::builder_with_config(Default::default(), Default::default())
+        });
         let options = builder.options_mut();
         options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
         // A record that was missing a moment ago has often just been created.
@@ -28,6 +29,12 @@ impl SystemResolver {
 
 impl Resolve for SystemResolver {
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Vec<IpAddr>> {
-        Box::pin(async move { self.0.lookup_ip(host).await.map(|found| found.iter().collect()).unwrap_or_default() })
+        Box::pin(async move {
+            self.0
+                .lookup_ip(host)
+                .await
+                .map(|found| found.iter().collect())
+                .unwrap_or_default()
+        })
     }
 }

@@ -10,8 +10,16 @@ use crate::Refusal;
 
 const MAX_URL_LENGTH: usize = 2048;
 /// Browsers, and so the parser, leave these in some parts of a URL. RFC 3986 allows them nowhere.
-const NOT_IN_A_URI: &AsciiSet =
-    &CONTROLS.add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
+const NOT_IN_A_URI: &AsciiSet = &CONTROLS
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 #[derive(Clone)]
 pub struct Target {
@@ -36,7 +44,10 @@ impl Target {
         if !matches!(url.scheme(), "https" | "http") {
             return Err(Refusal::SchemeNotHttps);
         }
-        if !text.get(url.scheme().len()..).is_some_and(|rest| rest.starts_with("://") && !rest.starts_with(":///")) {
+        if !text
+            .get(url.scheme().len()..)
+            .is_some_and(|rest| rest.starts_with("://") && !rest.starts_with(":///"))
+        {
             return Err(Refusal::UrlMalformed);
         }
         if !url.username().is_empty() || url.password().is_some() {
@@ -47,8 +58,12 @@ impl Target {
         }
         Ok(Self {
             origin: url[..Position::AfterPort].into(),
-            host_header: url[Position::BeforeHost..Position::AfterPort].parse().map_err(|_| Refusal::UrlMalformed)?,
-            path: url[Position::BeforePath..Position::AfterQuery].parse().map_err(|_| Refusal::UrlMalformed)?,
+            host_header: url[Position::BeforeHost..Position::AfterPort]
+                .parse()
+                .map_err(|_| Refusal::UrlMalformed)?,
+            path: url[Position::BeforePath..Position::AfterQuery]
+                .parse()
+                .map_err(|_| Refusal::UrlMalformed)?,
             url,
         })
     }
@@ -61,7 +76,11 @@ impl Target {
     /// `written`, which this was parsed from, unless that is no URI or hides where it leads; then the normal form.
     pub fn as_uri(&self, written: &str) -> Result<String, Refusal> {
         let encode = |text| utf8_percent_encode(text, NOT_IN_A_URI).to_string();
-        let uri = if encode(written) == written { written.to_owned() } else { encode(self.url.as_str()) };
+        let uri = if encode(written) == written {
+            written.to_owned()
+        } else {
+            encode(self.url.as_str())
+        };
         Self::parse(&uri).map(|_| uri)
     }
 

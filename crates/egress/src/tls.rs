@@ -19,7 +19,9 @@ pub enum TlsError {
 
 /// Mozilla's roots (a bare container has none of its own), the machine's, and those in `extra_roots`.
 pub fn client_tls(extra_roots: Option<&Path>) -> Result<ClientConfig, TlsError> {
-    let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    let mut roots = RootCertStore {
+        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+    };
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if let Some(path) = extra_roots {
         let file = std::fs::read(path).map_err(rustls::pki_types::pem::Error::Io)?;
@@ -28,10 +30,14 @@ pub fn client_tls(extra_roots: Option<&Path>) -> Result<ClientConfig, TlsError> 
         if certificates.is_empty() {
             return Err(TlsError::Empty);
         }
-        certificates.into_iter().try_for_each(|certificate| roots.add(certificate))?;
+        certificates
+            .into_iter()
+            .try_for_each(|certificate| roots.add(certificate))?;
     }
-    Ok(ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
+    Ok(
+        ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
+    )
 }

@@ -21,8 +21,8 @@ use renderhook_service::{Error, Service};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-        ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
     transport::streamable_http_server::{
@@ -56,14 +56,28 @@ async fn answer(
     let body = read_body(&head, body, MAX_BODY_BYTES).await?;
     let public_url: Uri = service.config.public_url.parse().map_err(Error::internal)?;
     let config = StreamableHttpServerConfig::default()
-        .with_allowed_hosts(public_url.host().into_iter().chain(["localhost", "127.0.0.1", "::1"]))
+        .with_allowed_hosts(
+            public_url
+                .host()
+                .into_iter()
+                .chain(["localhost", "127.0.0.1", "::1"]),
+        )
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_BODY_BYTES);
-    let message = Message { assistant: Assistant { service, account }, body: body.clone() };
-    let transport =
-        StreamableHttpService::new(move || Ok(message.clone()), Arc::new(NeverSessionManager::default()), config);
-    Ok(transport.handle(Request::from_parts(head, Body::from(body))).await.into_response())
+    let message = Message {
+        assistant: Assistant { service, account },
+        body: body.clone(),
+    };
+    let transport = StreamableHttpService::new(
+        move || Ok(message.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    Ok(transport
+        .handle(Request::from_parts(head, Body::from(body)))
+        .await
+        .into_response())
 }
 
 /// An assistant that acts for one account.
@@ -104,7 +118,12 @@ impl ServerHandler for Message {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::ALL.iter().map(|tool| tool.definition.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools::ALL
+                .iter()
+                .map(|tool| tool.definition.clone())
+                .collect(),
+        ))
     }
 
     async fn call_tool(
@@ -112,10 +131,21 @@ impl ServerHandler for Message {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::ALL.iter().find(|tool| tool.definition.name == request.name);
-        let tool = tool.ok_or_else(|| ErrorData::invalid_params("There is no such tool. See tools/list.", None))?;
-        let call: Call = serde_json::from_slice(&self.body)
-            .map_err(|_| ErrorData::invalid_params("Send params.arguments once, as an object.", None))?;
-        Ok(tool.call(self.assistant.clone(), call.params.arguments.unwrap_or_default()).await.into())
+        let tool = tools::ALL
+            .iter()
+            .find(|tool| tool.definition.name == request.name);
+        let tool = tool.ok_or_else(|| {
+            ErrorData::invalid_params("There is no such tool. See tools/list.", None)
+        })?;
+        let call: Call = serde_json::from_slice(&self.body).map_err(|_| {
+            ErrorData::invalid_params("Send params.arguments once, as an object.", None)
+        })?;
+        Ok(tool
+            .call(
+                self.assistant.clone(),
+                call.params.arguments.unwrap_or_default(),
+            )
+            .await
+            .into())
     }
 }

@@ -31,12 +31,27 @@ pub(crate) enum Extra {
 impl Extra {
     /// Empty if there is none.
     fn take_from(self, arguments: &mut Given) -> Result<String> {
-        let (Self::Required(name) | Self::Optional(name)) = self else { return Ok(String::new()) };
-        match (arguments.remove(name).map(|value| serde_json::from_str(value.get())), self) {
+        let (Self::Required(name) | Self::Optional(name)) = self else {
+            return Ok(String::new());
+        };
+        match (
+            arguments
+                .remove(name)
+                .map(|value| serde_json::from_str(value.get())),
+            self,
+        ) {
             (Some(Ok(Some(text))), _) => Ok(text),
             (None | Some(Ok(None)), Self::Optional(_)) => Ok(String::new()),
-            (None, _) => Err(Error::invalid(name, "missing field", format!("Add the field {name}."))),
-            _ => Err(Error::invalid(name, "wrong type", format!("Send a string for {name}."))),
+            (None, _) => Err(Error::invalid(
+                name,
+                "missing field",
+                format!("Add the field {name}."),
+            )),
+            _ => Err(Error::invalid(
+                name,
+                "wrong type",
+                format!("Send a string for {name}."),
+            )),
         }
     }
 }
@@ -57,20 +72,37 @@ impl Tool {
             let extra = extra.take_from(&mut arguments)?;
             let request = parse_json(&serde_json::to_vec(&arguments).map_err(Error::internal)?)?;
             let running = operation(assistant, extra, request);
-            Ok(Box::pin(async { serde_json::to_value(running.await?).map_err(Error::internal) }))
+            Ok(Box::pin(async {
+                serde_json::to_value(running.await?).map_err(Error::internal)
+            }))
         };
-        let only_reads = ["get_", "list_", "preview_"].iter().any(|verb| name.starts_with(verb));
-        let hints = ToolAnnotations::new().read_only(only_reads).destructive(name.starts_with("update_"));
+        let only_reads = ["get_", "list_", "preview_"]
+            .iter()
+            .any(|verb| name.starts_with(verb));
+        let hints = ToolAnnotations::new()
+            .read_only(only_reads)
+            .destructive(name.starts_with("update_"));
         let definition =
-            rmcp::model::Tool::new(name, description, input_schema::<Arguments>(extra)).with_annotations(hints);
-        Self { definition, run: Box::new(run) }
+            rmcp::model::Tool::new(name, description, input_schema::<Arguments>(extra))
+                .with_annotations(hints);
+        Self {
+            definition,
+            run: Box::new(run),
+        }
     }
 
     /// A refusal is a result too, so that the assistant reads it and corrects its call.
     pub(crate) async fn call(&self, assistant: Assistant, arguments: Given<'_>) -> CallToolResult {
         match async { (self.run)(assistant, arguments)?.await }.await {
             Ok(answer) => CallToolResult::structured(answer),
-            Err(Error { code, message, details, retry_after_seconds, cause, .. }) => {
+            Err(Error {
+                code,
+                message,
+                details,
+                retry_after_seconds,
+                cause,
+                ..
+            }) => {
                 if let Some(cause) = cause {
                     tracing::warn!(tool = %self.definition.name, code, cause, "a tool failed");
                 }
@@ -88,13 +120,24 @@ fn input_schema<Arguments: ToSchema>(extra: Extra) -> JsonObject {
     let mut named = Vec::new();
     Arguments::schemas(&mut named);
     let mut schema = json!(Arguments::schema());
-    inline(&mut schema, &named.into_iter().map(|(name, schema)| (name, json!(schema))).collect());
+    inline(
+        &mut schema,
+        &named
+            .into_iter()
+            .map(|(name, schema)| (name, json!(schema)))
+            .collect(),
+    );
     let (mut properties, mut required) = (JsonObject::new(), Vec::new());
     if let Extra::Required(name) | Extra::Optional(name) = extra {
         properties.insert(name.into(), json!({"type": "string"}));
         required.extend(matches!(extra, Extra::Required(_)).then(|| json!(name)));
     }
-    properties.extend(schema["properties"].as_object().cloned().unwrap_or_default());
+    properties.extend(
+        schema["properties"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default(),
+    );
     required.extend(schema["required"].as_array().cloned().unwrap_or_default());
     rmcp::model::object(
         json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}),
@@ -106,8 +149,11 @@ fn inline(schema: &mut Value, named: &JsonObject) {
     match schema {
         Value::Object(keywords) => {
             let reference = keywords.remove("$ref");
-            let target =
-                reference.and_then(|reference| named.get(reference.as_str()?.rsplit('/').next()?)?.as_object());
+            let target = reference.and_then(|reference| {
+                named
+                    .get(reference.as_str()?.rsplit('/').next()?)?
+                    .as_object()
+            });
             for (keyword, value) in target.into_iter().flatten() {
                 keywords.entry(keyword).or_insert_with(|| value.clone());
             }

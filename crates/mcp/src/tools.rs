@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use renderhook_model::Attempt;
 use renderhook_service::{
-    Error, ImageRequest, JobWithDownload, PageQuery, PdfRequest, RenderRequest, Result, Service, TestOutcome,
-    input::IdempotencyKey,
+    Error, ImageRequest, JobWithDownload, PageQuery, PdfRequest, RenderRequest, Result, Service,
+    TestOutcome, input::IdempotencyKey,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,7 +21,15 @@ use crate::{
 };
 
 pub(crate) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    [brand_tools(), template_tools(), render_tools(), webhook_tools()].into_iter().flatten().collect()
+    [
+        brand_tools(),
+        template_tools(),
+        render_tools(),
+        webhook_tools(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 #[derive(Deserialize, ToSchema)]
@@ -48,7 +56,9 @@ fn brand_tools() -> Vec<Tool> {
             "create_brand_kit",
             "Set up a brand: its name, colours and tone.",
             Without,
-            async |Assistant { service, account }, _, kit| service.create_brand_kit(&account, kit).await,
+            async |Assistant { service, account }, _, kit| {
+                service.create_brand_kit(&account, kit).await
+            },
         ),
         Tool::new(
             "add_brand_asset",
@@ -56,8 +66,9 @@ fn brand_tools() -> Vec<Tool> {
             Required("brand_kit_id"),
             async |Assistant { service, account }, id, Upload { base64 }| {
                 let file = BASE64_STANDARD.decode(base64.replace(['\r', '\n'], ""));
-                let file =
-                    file.map_err(|_| Error::invalid_value("base64", "Send standard base64, with no data: prefix."))?;
+                let file = file.map_err(|_| {
+                    Error::invalid_value("base64", "Send standard base64, with no data: prefix.")
+                })?;
                 service.add_brand_asset(&account, &id, &file).await
             },
         ),
@@ -65,13 +76,17 @@ fn brand_tools() -> Vec<Tool> {
             "update_brand_kit",
             "Change a brand kit's name, colours or tone.",
             Required("brand_kit_id"),
-            async |Assistant { service, account }, id, patch| service.update_brand_kit(&account, &id, patch).await,
+            async |Assistant { service, account }, id, patch| {
+                service.update_brand_kit(&account, &id, patch).await
+            },
         ),
         Tool::new(
             "list_brand_kits",
             "List brand kits, with their colours, tone and files.",
             Without,
-            async |Assistant { service, account }, _, page| service.brand_kits(&account, &page).await,
+            async |Assistant { service, account }, _, page| {
+                service.brand_kits(&account, &page).await
+            },
         ),
     ]
 }
@@ -102,7 +117,9 @@ fn template_tools() -> Vec<Tool> {
             "save_template",
             "Save a new template.",
             Without,
-            async |Assistant { service, account }, _, template| service.create_template(&account, template).await,
+            async |Assistant { service, account }, _, template| {
+                service.create_template(&account, template).await
+            },
         ),
         Tool::new(
             "add_template_version",
@@ -116,19 +133,25 @@ fn template_tools() -> Vec<Tool> {
             "list_templates",
             "List saved templates, newest first.",
             Without,
-            async |Assistant { service, account }, _, query| service.templates(&account, query).await,
+            async |Assistant { service, account }, _, query| {
+                service.templates(&account, query).await
+            },
         ),
         Tool::new(
             "get_template",
             "Read a template's latest source and schema.",
             Required("template_id"),
-            async |Assistant { service, account }, id, Nothing {}| service.template(&account, &id).await,
+            async |Assistant { service, account }, id, Nothing {}| {
+                service.template(&account, &id).await
+            },
         ),
         Tool::new(
             "preview_template",
             "Try a source with data, free of charge. Gives the HTML, with brand files as short references, or the fault.",
             Without,
-            async |Assistant { service, account }, _, preview| service.preview_without_files(&account, preview).await,
+            async |Assistant { service, account }, _, preview| {
+                service.preview_without_files(&account, preview).await
+            },
         ),
     ]
 }
@@ -152,14 +175,19 @@ fn render_tools() -> Vec<Tool> {
             "Read a PDF or image job, with a download link that lasts 15 minutes.",
             Required("job_id"),
             async |Assistant { service, account }, id, Nothing {}| {
-                Ok(with_whole_link(&service, service.render(&account, &id).await?))
+                Ok(with_whole_link(
+                    &service,
+                    service.render(&account, &id).await?,
+                ))
             },
         ),
         Tool::new(
             "get_render_diagnostics",
             "Say why a job failed, and which images, fonts or stylesheets could not be had.",
             Required("job_id"),
-            async |Assistant { service, account }, id, Nothing {}| service.render_diagnostics(&account, &id).await,
+            async |Assistant { service, account }, id, Nothing {}| {
+                service.render_diagnostics(&account, &id).await
+            },
         ),
     ]
 }
@@ -170,8 +198,16 @@ async fn render<Request: Into<RenderRequest>>(
     request: Request,
 ) -> Result<JobWithDownload> {
     let Assistant { service, account } = assistant;
-    let key = (!key.is_empty()).then(|| IdempotencyKey::parse(key.as_bytes())).transpose()?;
-    Ok(with_whole_link(&service, service.create_render(&account, request, key, || ()).await?.value))
+    let key = (!key.is_empty())
+        .then(|| IdempotencyKey::parse(key.as_bytes()))
+        .transpose()?;
+    Ok(with_whole_link(
+        &service,
+        service
+            .create_render(&account, request, key, || ())
+            .await?
+            .value,
+    ))
 }
 
 /// An assistant hands the link to a person, and may not know where the server is.
@@ -197,15 +233,22 @@ fn webhook_tools() -> Vec<Tool> {
             "List a destination's delivery attempts, newest first, with the reason for each failure.",
             Required("webhook_id"),
             async |Assistant { service, account }, id, page: PageQuery| {
-                let page = service.attempts(&service.webhook(&account, &id).await?, &page).await?;
-                Ok(json!({"data": page.data.iter().map(describe).collect::<Vec<_>>(), "next_cursor": page.next_cursor}))
+                let page = service
+                    .attempts(&service.webhook(&account, &id).await?, &page)
+                    .await?;
+                Ok(
+                    json!({"data": page.data.iter().map(describe).collect::<Vec<_>>(), "next_cursor": page.next_cursor}),
+                )
             },
         ),
         Tool::new(
             "test_webhook",
             "Send one signed test event to a destination, free of charge and at most once a minute.",
             Required("webhook_id"),
-            async |Assistant { service, account }, id, Nothing {}| match service.send_test_event(&account, &id).await? {
+            async |Assistant { service, account }, id, Nothing {}| match service
+                .send_test_event(&account, &id)
+                .await?
+            {
                 TestOutcome::Finished(attempt) => Ok(describe(&attempt)),
                 TestOutcome::UnderWay => Ok(json!({"delivered": false, "under_way": true})),
             },
@@ -214,7 +257,9 @@ fn webhook_tools() -> Vec<Tool> {
             "get_event",
             "Read an event, and what became of it at each destination.",
             Required("event_id"),
-            async |Assistant { service, account }, id, Nothing {}| service.event(&account, &id).await,
+            async |Assistant { service, account }, id, Nothing {}| {
+                service.event(&account, &id).await
+            },
         ),
     ]
 }

@@ -55,7 +55,21 @@ impl BrandAssetType {
         match file {
             [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some(Self::Png),
             [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(Self::Webp),
+            [
+                b'R',
+                b'I',
+                b'F',
+                b'F',
+                _,
+                _,
+                _,
+                _,
+                b'W',
+                b'E',
+                b'B',
+                b'P',
+                ..,
+            ] => Some(Self::Webp),
             [b'w', b'O', b'F', b'2', ..] => Some(Self::Woff2),
             _ => None,
         }
@@ -68,12 +82,20 @@ impl BrandAssetType {
         match self {
             Self::Png => has(b"IEND\xae\x42\x60\x82"),
             Self::Jpeg => has(b"\xff\xd9"),
-            Self::Webp => word(4).is_some_and(|size| u32::from_le_bytes(size) as usize + 8 <= file.len()),
-            Self::Woff2 => word(8).is_some_and(|size| u32::from_be_bytes(size) as usize == file.len()),
+            Self::Webp => {
+                word(4).is_some_and(|size| u32::from_le_bytes(size) as usize + 8 <= file.len())
+            }
+            Self::Woff2 => {
+                word(8).is_some_and(|size| u32::from_be_bytes(size) as usize == file.len())
+            }
         }
     }
 
     pub fn kind(self) -> BrandAssetKind {
-        if self == Self::Woff2 { BrandAssetKind::Font } else { BrandAssetKind::Logo }
+        if self == Self::Woff2 {
+            BrandAssetKind::Font
+        } else {
+            BrandAssetKind::Logo
+        }
     }
 }

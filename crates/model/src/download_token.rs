@@ -10,7 +10,12 @@ const NONCE_BYTES: usize = 4;
 
 pub fn write(id: JobId, expires_at: Time, sign: impl Fn(&[u8]) -> [u8; 32]) -> String {
     let nonce: [u8; NONCE_BYTES] = rand::random();
-    let claims = [&expires_at.0.to_be_bytes()[..], &nonce, id.to_string().as_bytes()].concat();
+    let claims = [
+        &expires_at.0.to_be_bytes()[..],
+        &nonce,
+        id.to_string().as_bytes(),
+    ]
+    .concat();
     BASE64_URL_SAFE_NO_PAD.encode([&sign(&claims)[..], &claims].concat())
 }
 
@@ -20,7 +25,13 @@ pub fn read(token: &str, sign: impl Fn(&[u8]) -> [u8; 32]) -> Option<(JobId, Tim
     let (tag, claims) = bytes.split_first_chunk::<32>()?;
     bool::from(sign(claims).ct_eq(tag)).then_some(())?;
     let (expires_at, rest) = claims.split_first_chunk()?;
-    Some((str::from_utf8(rest.get(NONCE_BYTES..)?).ok()?.parse().ok()?, Time(i64::from_be_bytes(*expires_at))))
+    Some((
+        str::from_utf8(rest.get(NONCE_BYTES..)?)
+            .ok()?
+            .parse()
+            .ok()?,
+        Time(i64::from_be_bytes(*expires_at)),
+    ))
 }
 
 #[cfg(test)]
@@ -31,8 +42,14 @@ mod tests {
 
     #[test]
     fn a_token_is_void_if_cut_changed_anywhere_or_signed_with_another_key() {
-        let [key, other] = ["a", "b"]
-            .map(|key| move |claims: &[u8]| Sha256::new_with_prefix(key).chain_update(claims).finalize().into());
+        let [key, other] = ["a", "b"].map(|key| {
+            move |claims: &[u8]| {
+                Sha256::new_with_prefix(key)
+                    .chain_update(claims)
+                    .finalize()
+                    .into()
+            }
+        });
         let id: JobId = format!("image_{}", "f0".repeat(16)).parse().unwrap();
         let token = write(id, Time(7), key);
         assert_eq!(read(&token, key), Some((id, Time(7))));
@@ -41,7 +58,10 @@ mod tests {
             assert_eq!(read(&token[..place], key), None);
             for replacement in ["A", "B", "_", "=", "é", ""] {
                 let changed = [&token[..place], replacement, &token[place + 1..]].concat();
-                assert!(changed == token || read(&changed, key).is_none(), "{changed}");
+                assert!(
+                    changed == token || read(&changed, key).is_none(),
+                    "{changed}"
+                );
             }
         }
     }

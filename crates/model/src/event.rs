@@ -20,7 +20,10 @@ pub const MAX_EVENT_TYPE_LENGTH: usize = 100;
 /// A name such as `invoice.paid`. It needs no escaping in JSON, a URL or a space-separated list.
 pub fn is_event_type_name(name: &str) -> bool {
     let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
     };
     name.len() <= MAX_EVENT_TYPE_LENGTH && name.split('.').all(is_word)
 }
@@ -43,15 +46,26 @@ pub struct EventHead {
 
 impl EventHead {
     pub fn new(id: EventId, kind: String) -> Self {
-        Self { id, kind, created_at: Time(id.seq()) }
+        Self {
+            id,
+            kind,
+            created_at: Time(id.seq()),
+        }
     }
 
     /// The bytes that every attempt sends. `data` is JSON, and goes in untouched.
     pub fn body(&self, data: &[u8]) -> Bytes {
-        let Self { id, kind, created_at } = self;
+        let Self {
+            id,
+            kind,
+            created_at,
+        } = self;
         let mut body = Vec::with_capacity(data.len() + kind.len() + 112);
-        write!(body, r#"{{"id":"{id}","type":"{kind}","created_at":"{created_at}","data":"#)
-            .expect("a Vec takes any write");
+        write!(
+            body,
+            r#"{{"id":"{id}","type":"{kind}","created_at":"{created_at}","data":"#
+        )
+        .expect("a Vec takes any write");
         body.extend_from_slice(data);
         body.push(b'}');
         body.into()
@@ -59,7 +73,12 @@ impl EventHead {
 }
 
 /// The `data` of a render event. `state` is the job's final status.
-pub fn job_event_data(public_url: &str, id: JobId, state: JobStatus, reference: Option<&str>) -> Bytes {
+pub fn job_event_data(
+    public_url: &str,
+    id: JobId,
+    state: JobStatus,
+    reference: Option<&str>,
+) -> Bytes {
     #[derive(Serialize)]
     struct Data<'a> {
         job: Job<'a>,
@@ -73,6 +92,14 @@ pub fn job_event_data(public_url: &str, id: JobId, state: JobStatus, reference: 
         #[serde(skip_serializing_if = "Option::is_none")]
         reference: Option<&'a str>,
     }
-    let job = Job { id, state, output: id.output, url: format!("{public_url}{}", id.path()), reference };
-    serde_json::to_vec(&Data { job }).expect("strings serialise").into()
+    let job = Job {
+        id,
+        state,
+        output: id.output,
+        url: format!("{public_url}{}", id.path()),
+        reference,
+    };
+    serde_json::to_vec(&Data { job })
+        .expect("strings serialise")
+        .into()
 }

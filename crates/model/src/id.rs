@@ -13,7 +13,12 @@ pub struct MalformedId;
 
 pub(crate) fn parse_hex(text: &str, prefix: &str) -> Result<u128, MalformedId> {
     text.strip_prefix(prefix)
-        .filter(|hex| hex.len() == 32 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
+        .filter(|hex| {
+            hex.len() == 32
+                && hex
+                    .bytes()
+                    .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        })
         .and_then(|hex| u128::from_str_radix(hex, 16).ok())
         .ok_or(MalformedId)
 }

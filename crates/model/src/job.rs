@@ -9,7 +9,8 @@ use utoipa::{
 };
 
 use crate::{
-    MalformedId, RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, Seq, TemplateId, Time, id::parse_hex, words,
+    MalformedId, RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, Seq, TemplateId, Time,
+    id::parse_hex, words,
 };
 
 words! {
@@ -129,7 +130,11 @@ pub struct Credits {
 
 impl JobId {
     /// The job that test events name. It does not exist.
-    pub const SAMPLE: Self = Self { output: JobOutput::Pdf, seq: 0, salt: 0 };
+    pub const SAMPLE: Self = Self {
+        output: JobOutput::Pdf,
+        seq: 0,
+        salt: 0,
+    };
 
     /// Where the API serves it.
     pub fn path(self) -> String {
@@ -156,7 +161,9 @@ impl JobStatus {
 impl Job {
     /// Its file, unless there never was one or it has been removed.
     pub fn kept_artifact(&self) -> Option<&Artifact> {
-        self.artifact.as_ref().filter(|artifact| artifact.removed_reason.is_none())
+        self.artifact
+            .as_ref()
+            .filter(|artifact| artifact.removed_reason.is_none())
     }
 }
 
@@ -164,13 +171,22 @@ impl Job {
 pub fn month_of(time: Time) -> std::ops::Range<Time> {
     let utc = jiff::tz::Offset::UTC;
     let first = utc.to_datetime(time.timestamp()).date().first_of_month();
-    let start = |day: jiff::civil::Date| Time(utc.to_timestamp(day.into()).map_or(i64::MAX, |at| at.as_microsecond()));
+    let start = |day: jiff::civil::Date| {
+        Time(
+            utc.to_timestamp(day.into())
+                .map_or(i64::MAX, |at| at.as_microsecond()),
+        )
+    };
     start(first)..start(first.saturating_add(jiff::Span::new().months(1)))
 }
 
 impl fmt::Display for JobId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}_{:016x}{:016x}", self.output, self.seq, self.salt)
+        write!(
+            formatter,
+            "{}_{:016x}{:016x}",
+            self.output, self.seq, self.salt
+        )
     }
 }
 
@@ -179,7 +195,11 @@ impl FromStr for JobId {
     fn from_str(text: &str) -> Result<Self, MalformedId> {
         let (output, hex) = text.split_once('_').ok_or(MalformedId)?;
         let bits = parse_hex(hex, "")?;
-        Ok(Self { output: output.parse().map_err(|_| MalformedId)?, seq: (bits >> 64) as i64, salt: bits as i64 })
+        Ok(Self {
+            output: output.parse().map_err(|_| MalformedId)?,
+            seq: (bits >> 64) as i64,
+            salt: bits as i64,
+        })
     }
 }
 
@@ -191,13 +211,18 @@ impl Serialize for JobId {
 
 impl<'de> Deserialize<'de> for JobId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
 impl utoipa::PartialSchema for JobId {
     fn schema() -> RefOr<Schema> {
-        ObjectBuilder::new().schema_type(Type::String).pattern(Some("^(pdf|image)_[0-9a-f]{32}$")).into()
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .pattern(Some("^(pdf|image)_[0-9a-f]{32}$"))
+            .into()
     }
 }
 
@@ -213,6 +238,9 @@ mod tests {
         let december = at("2027-12-01T00:00:00Z")..at("2028-01-01T00:00:00Z");
         assert_eq!(month_of(december.start), december);
         assert_eq!(month_of(at("2027-12-31T23:59:59.999Z")), december);
-        assert_eq!(month_of(at("2028-02-29T12:00:00Z")).end, at("2028-03-01T00:00:00Z"));
+        assert_eq!(
+            month_of(at("2028-02-29T12:00:00Z")).end,
+            at("2028-03-01T00:00:00Z")
+        );
     }
 }

@@ -12,7 +12,10 @@ pub const MAX_DEPTH: usize = 64;
 /// Whether well-formed JSON nests deeper than [`MAX_DEPTH`].
 pub fn is_too_deep(json: &[u8]) -> bool {
     // Counting is many times faster than walking, and settles nearly every case.
-    if memchr::memchr2_iter(b'{', b'[', json).nth(MAX_DEPTH).is_none() {
+    if memchr::memchr2_iter(b'{', b'[', json)
+        .nth(MAX_DEPTH)
+        .is_none()
+    {
         return false;
     }
     let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
@@ -40,7 +43,9 @@ pub fn fingerprint(json: &RawValue) -> [u8; 32] {
             hash.update(fingerprint(value));
         }
     } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-        items.into_iter().for_each(|item| hash.update(fingerprint(item)));
+        items
+            .into_iter()
+            .for_each(|item| hash.update(fingerprint(item)));
     } else if let Ok(string) = serde_json::from_str::<String>(text) {
         hash.update(string);
     } else {
@@ -50,7 +55,9 @@ pub fn fingerprint(json: &RawValue) -> [u8; 32] {
 }
 
 /// For `#[serde(deserialize_with = "object")]` on a field that is a struct, which serde would also fill from an array.
-pub fn object<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+pub fn object<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     struct Object<T>(PhantomData<T>);
 
     impl<'de, T: Deserialize<'de>> Visitor<'de> for Object<T> {
@@ -81,15 +88,23 @@ mod tests {
         let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
         assert!(!is_too_deep(nested(MAX_DEPTH).as_bytes()));
         assert!(is_too_deep(nested(MAX_DEPTH + 1).as_bytes()));
-        assert!(!is_too_deep(format!(r#"["\"{}"]"#, "[".repeat(500)).as_bytes()));
+        assert!(!is_too_deep(
+            format!(r#"["\"{}"]"#, "[".repeat(500)).as_bytes()
+        ));
         assert!(!is_too_deep(format!("[{}1]", "[],".repeat(500)).as_bytes()));
     }
 
     #[test]
     fn fingerprints_differ_only_where_meaning_does() {
-        assert_eq!(print(r#"{"a":[1,"é"],"b":{"c":1,"d":2}}"#), print(r#"{ "b":{"d":2,"c":1}, "a":[1,"\u00e9"] }"#));
+        assert_eq!(
+            print(r#"{"a":[1,"é"],"b":{"c":1,"d":2}}"#),
+            print(r#"{ "b":{"d":2,"c":1}, "a":[1,"\u00e9"] }"#)
+        );
         assert_ne!(print("[1,2]"), print("[2,1]"));
         assert_ne!(print(r#"["1"]"#), print("[1]"));
-        assert_ne!(print("[100000000000000000001]"), print("[100000000000000000002]"));
+        assert_ne!(
+            print("[100000000000000000001]"),
+            print("[100000000000000000002]")
+        );
     }
 }

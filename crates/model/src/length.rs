@@ -20,7 +20,10 @@ impl Length {
             Self::Pixels(pixels) => pixels / 96.0,
             Self::Text(text) => {
                 let with_unit = |(unit, per_inch)| Some((text.strip_suffix(unit)?, per_inch));
-                let (number, per_inch) = UNITS_PER_INCH.into_iter().find_map(with_unit).unwrap_or((text, 96.0));
+                let (number, per_inch) = UNITS_PER_INCH
+                    .into_iter()
+                    .find_map(with_unit)
+                    .unwrap_or((text, 96.0));
                 number.parse::<f64>().ok()? / per_inch
             }
         };
@@ -38,7 +41,9 @@ mod tests {
         for text in ["96px", "1in", "2.54cm", "25.4mm", "96"] {
             assert_eq!(inches(text), Some(1.0), "{text}");
         }
-        for text in ["", "mm", "-1in", "NaNpx", "infin", "1e999mm", "1pt", "1 mm", "1mmmm", "１mm", "é"] {
+        for text in [
+            "", "mm", "-1in", "NaNpx", "infin", "1e999mm", "1pt", "1 mm", "1mmmm", "１mm", "é",
+        ] {
             assert_eq!(inches(text), None, "{text}");
         }
     }

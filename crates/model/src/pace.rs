@@ -25,8 +25,16 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(failures_in_a_row: i64, pause: Pause) -> Self {
-        let pause = if failures_in_a_row >= FAILURES_BEFORE_PROBING { pause } else { Pause::default() };
-        Self { earned: FIRST_IN_FLIGHT, failures_in_a_row, pause }
+        let pause = if failures_in_a_row >= FAILURES_BEFORE_PROBING {
+            pause
+        } else {
+            Pause::default()
+        };
+        Self {
+            earned: FIRST_IN_FLIGHT,
+            failures_in_a_row,
+            pause,
+        }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -48,12 +56,19 @@ impl Pace {
     pub fn allowed(&self, now: Time) -> usize {
         match self.is_probing() {
             true => usize::from(now >= self.pause.until),
-            false => self.earned.saturating_sub(self.failures_in_a_row as usize).max(1),
+            false => self
+                .earned
+                .saturating_sub(self.failures_in_a_row as usize)
+                .max(1),
         }
     }
 
     pub fn succeeded(&mut self) {
-        *self = Self { earned: (self.earned + 1).min(MAX_IN_FLIGHT), failures_in_a_row: 0, pause: Pause::default() };
+        *self = Self {
+            earned: (self.earned + 1).min(MAX_IN_FLIGHT),
+            failures_in_a_row: 0,
+            pause: Pause::default(),
+        };
     }
 
     pub fn failed(&mut self, was_probe: bool, longest_pause: Duration, now: Time) {
@@ -82,7 +97,10 @@ mod tests {
 
     #[test]
     fn successes_earn_attempts_up_to_the_cap() {
-        assert_eq!([0, 1, 500].map(|count| after_successes(count).allowed(Time(0))), [4, 5, 32]);
+        assert_eq!(
+            [0, 1, 500].map(|count| after_successes(count).allowed(Time(0))),
+            [4, 5, 32]
+        );
     }
 
     #[test]
@@ -90,7 +108,10 @@ mod tests {
         let mut pace = Pace::new(4, Pause::default());
         let pauses = [(); 6].map(|()| {
             pace.failed(pace.is_probing(), Duration::from_secs(10), Time(0));
-            assert_eq!((pace.allowed(Time(0)), pace.allowed(pace.pause.until)), (0, 1));
+            assert_eq!(
+                (pace.allowed(Time(0)), pace.allowed(pace.pause.until)),
+                (0, 1)
+            );
             Time(0).until(pace.pause.until).as_secs()
         });
         assert_eq!(pauses, [1, 2, 4, 8, 10, 10]);
@@ -114,7 +135,10 @@ mod tests {
                     None => now = pace.pause.until,
                 }
             }
-            assert!(failures < FAILURES_THAT_DISABLE, "{failures} failures after {successes} successes");
+            assert!(
+                failures < FAILURES_THAT_DISABLE,
+                "{failures} failures after {successes} successes"
+            );
         }
     }
 }

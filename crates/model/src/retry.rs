@@ -14,8 +14,17 @@ pub struct RetrySchedule(pub [Duration; 7]);
 impl RetrySchedule {
     /// When to follow the failed attempt numbered `retry_count`, or `None` if it was the last.
     /// `chance` is a random number from 0 to 1.
-    pub fn next(&self, retry_count: i64, retry_after: Option<Duration>, chance: f64, now: Time) -> Option<Time> {
-        let wait = self.0.get(usize::try_from(retry_count).ok()?)?.mul_f64(1.0 - MAX_JITTER * chance);
+    pub fn next(
+        &self,
+        retry_count: i64,
+        retry_after: Option<Duration>,
+        chance: f64,
+        now: Time,
+    ) -> Option<Time> {
+        let wait = self
+            .0
+            .get(usize::try_from(retry_count).ok()?)?
+            .mul_f64(1.0 - MAX_JITTER * chance);
         Some(now + wait.max(retry_after.unwrap_or_default().min(MAX_RETRY_AFTER)))
     }
 }
@@ -25,7 +34,9 @@ pub fn parse_retry_after(header: &str, now: Time) -> Option<Duration> {
     if !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(header.parse().map_or(MAX_RETRY_AFTER, Duration::from_secs));
     }
-    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
+    let date = jiff::fmt::rfc2822::DateTimeParser::new()
+        .parse_timestamp(header)
+        .ok()?;
     Some(now.until(Time(date.as_microsecond())))
 }
 
@@ -39,7 +50,9 @@ mod tests {
     const SCHEDULE: RetrySchedule = RetrySchedule([seconds(100); 7]);
 
     fn wait(retry_count: i64, retry_after: Option<Duration>, chance: f64) -> Option<Duration> {
-        SCHEDULE.next(retry_count, retry_after, chance, Time(0)).map(|at| Time(0).until(at))
+        SCHEDULE
+            .next(retry_count, retry_after, chance, Time(0))
+            .map(|at| Time(0).until(at))
     }
 
     #[test]
@@ -57,14 +70,23 @@ mod tests {
     fn retry_after_only_lengthens_and_to_eight_hours_at_most() {
         assert_eq!(wait(0, Some(seconds(5)), 0.0), Some(seconds(100)));
         assert_eq!(wait(0, Some(seconds(500)), 1.0), Some(seconds(500)));
-        assert_eq!(wait(0, Some(seconds(u64::MAX)), 0.0), Some(seconds(8 * 3600)));
+        assert_eq!(
+            wait(0, Some(seconds(u64::MAX)), 0.0),
+            Some(seconds(8 * 3600))
+        );
     }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {
         assert_eq!(parse_retry_after("120", Time(0)), Some(seconds(120)));
-        assert_eq!(parse_retry_after(&"9".repeat(40), Time(0)), Some(MAX_RETRY_AFTER));
-        assert_eq!(parse_retry_after("Thu, 01 Jan 1970 00:01:00 GMT", Time(0)), Some(seconds(60)));
+        assert_eq!(
+            parse_retry_after(&"9".repeat(40), Time(0)),
+            Some(MAX_RETRY_AFTER)
+        );
+        assert_eq!(
+            parse_retry_after("Thu, 01 Jan 1970 00:01:00 GMT", Time(0)),
+            Some(seconds(60))
+        );
         assert_eq!(parse_retry_after("-1", Time(0)), None);
     }
 }

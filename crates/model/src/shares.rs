@@ -23,32 +23,53 @@ pub struct Share {
 
 impl Shares {
     pub fn new(each: usize, total: usize) -> Self {
-        Self { each, total: Arc::new(Semaphore::new(total)), by_owner: Mutex::default() }
+        Self {
+            each,
+            total: Arc::new(Semaphore::new(total)),
+            by_owner: Mutex::default(),
+        }
     }
 
     /// Waits in line, first behind the owner's other callers. More than a whole share counts as a whole one.
     pub async fn take(&self, owner: Seq, amount: usize) -> Share {
         let amount = amount.min(self.each) as u32;
-        let take = async |from: Arc<Semaphore>| from.acquire_many_owned(amount).await.expect("it is never closed");
-        Share { _permits: [take(self.share_of(owner)).await, take(self.total.clone()).await] }
+        let take = async |from: Arc<Semaphore>| {
+            from.acquire_many_owned(amount)
+                .await
+                .expect("it is never closed")
+        };
+        Share {
+            _permits: [
+                take(self.share_of(owner)).await,
+                take(self.total.clone()).await,
+            ],
+        }
     }
 
     pub fn try_take(&self, owner: Seq, amount: usize) -> Option<Share> {
-        let take = |from: Arc<Semaphore>| from.try_acquire_many_owned(amount.min(self.each) as u32).ok();
-        Some(Share { _permits: [take(self.share_of(owner))?, take(self.total.clone())?] })
+        let take = |from: Arc<Semaphore>| {
+            from.try_acquire_many_owned(amount.min(self.each) as u32)
+                .ok()
+        };
+        Some(Share {
+            _permits: [take(self.share_of(owner))?, take(self.total.clone())?],
+        })
     }
 
     fn share_of(&self, owner: Seq) -> Arc<Semaphore> {
         let mut by_owner = self.by_owner.lock();
-        by_owner.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| {
-            // Only when the map would grow, so that the sweep costs each caller a constant.
-            if by_owner.len() == by_owner.capacity() {
-                by_owner.retain(|_, share| share.strong_count() > 0);
-            }
-            let share = Arc::new(Semaphore::new(self.each));
-            by_owner.insert(owner, Arc::downgrade(&share));
-            share
-        })
+        by_owner
+            .get(&owner)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                // Only when the map would grow, so that the sweep costs each caller a constant.
+                if by_owner.len() == by_owner.capacity() {
+                    by_owner.retain(|_, share| share.strong_count() > 0);
+                }
+                let share = Arc::new(Semaphore::new(self.each));
+                by_owner.insert(owner, Arc::downgrade(&share));
+                share
+            })
     }
 }
 

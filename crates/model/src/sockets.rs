@@ -15,7 +15,8 @@ pub struct SocketBudget {
 impl SocketBudget {
     /// A tenth is left over for first attempts, files, the store and child processes.
     pub fn within(descriptors: usize) -> Self {
-        let percent = |share: usize, most: usize| (descriptors.saturating_mul(share) / 100).min(most);
+        let percent =
+            |share: usize, most: usize| (descriptors.saturating_mul(share) / 100).min(most);
         Self {
             incoming: percent(40, 8192),
             proven: percent(14, 8192),
@@ -29,7 +30,16 @@ impl SocketBudget {
 #[test]
 fn the_shares_never_add_up_to_more_than_there_is() {
     for limit in [256, 1024, 20_000, 1 << 20, usize::MAX] {
-        let SocketBudget { incoming, proven, unproven, idle_deliveries, idle_assets } = SocketBudget::within(limit);
-        assert!(incoming + proven + unproven + idle_deliveries + idle_assets <= limit - limit / 10, "{limit}");
+        let SocketBudget {
+            incoming,
+            proven,
+            unproven,
+            idle_deliveries,
+            idle_assets,
+        } = SocketBudget::within(limit);
+        assert!(
+            incoming + proven + unproven + idle_deliveries + idle_assets <= limit - limit / 10,
+            "{limit}"
+        );
     }
 }

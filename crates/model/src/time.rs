@@ -65,7 +65,8 @@ impl fmt::Display for Time {
 impl FromStr for Time {
     type Err = jiff::Error;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(|timestamp: Timestamp| Time(timestamp.as_microsecond()))
+        text.parse()
+            .map(|timestamp: Timestamp| Time(timestamp.as_microsecond()))
     }
 }
 
@@ -77,7 +78,9 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(|_| de::Error::custom("not an RFC 3339 time"))
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(|_| de::Error::custom("not an RFC 3339 time"))
     }
 }
 

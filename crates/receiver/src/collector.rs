@@ -47,22 +47,40 @@ enum Setback {
 }
 
 impl Collector {
-    pub fn new(inbox: Inbox, api: Api, out: &Path, program: Option<Program>) -> io::Result<Collector> {
+    pub fn new(
+        inbox: Inbox,
+        api: Api,
+        out: &Path,
+        program: Option<Program>,
+    ) -> io::Result<Collector> {
         std::fs::create_dir_all(out)?;
         let out = out.canonicalize()?;
         remove_partial_files(&out)?;
         // A folder that takes no files shows now, not at the first event.
         Download::to(&out.join("probe"))?;
-        Ok(Collector { inbox, api, out, program })
+        Ok(Collector {
+            inbox,
+            api,
+            out,
+            program,
+        })
     }
 
     /// Works until `stop`, then gives the tries under way a moment. What is cut off stays waiting.
     pub async fn run(self, retention: Duration, stop: CancellationToken) {
         let collector = Arc::new(self);
         let mut running = JoinSet::new();
-        stop.run_until_cancelled(async { tokio::join!(collector.dispatch(&mut running), collector.expire(retention)) })
-            .await;
-        let _ = timeout(GRACE, async { while running.join_next().await.is_some() {} }).await;
+        stop.run_until_cancelled(async {
+            tokio::join!(
+                collector.dispatch(&mut running),
+                collector.expire(retention)
+            )
+        })
+        .await;
+        let _ = timeout(GRACE, async {
+            while running.join_next().await.is_some() {}
+        })
+        .await;
         running.shutdown().await;
     }
 
@@ -73,8 +91,9 @@ impl Collector {
             let mut look_again = POLL;
             if taken.len() < AT_ONCE && Instant::now() >= resume_at {
                 let tasks = self.inbox.next_tasks(AT_ONCE).await;
-                for task in
-                    tasks.inspect_err(|error| tracing::error!(%error, "cannot read the inbox")).unwrap_or_default()
+                for task in tasks
+                    .inspect_err(|error| tracing::error!(%error, "cannot read the inbox"))
+                    .unwrap_or_default()
                 {
                     if !task.due_in.is_zero() {
                         look_again = look_again.min(task.due_in);
@@ -129,19 +148,33 @@ impl Collector {
 
     /// Each try starts from the job, so it always holds a fresh link.
     async fn collect(&self, task: &Task) -> Result<PathBuf, Setback> {
-        let job: Job = self.api.json(self.api.get_job(task.job)).await.map_err(job_setback)?;
+        let job: Job = self
+            .api
+            .json(self.api.get_job(task.job))
+            .await
+            .map_err(job_setback)?;
         if job.is_live() {
             return Err(Setback::Fault("the job has not ended".to_owned()));
         }
         if let Some(why) = job.failure() {
             return Err(Setback::Final(why));
         }
-        let file = self.out.join(task.job.to_string()).with_extension(job.extension());
-        let download = Download::to(&file).map_err(DownloadError::Disk).map_err(download_setback)?;
-        download.save(&self.api, &job).await.map_err(download_setback)?;
+        let file = self
+            .out
+            .join(task.job.to_string())
+            .with_extension(job.extension());
+        let download = Download::to(&file)
+            .map_err(DownloadError::Disk)
+            .map_err(download_setback)?;
+        download
+            .save(&self.api, &job)
+            .await
+            .map_err(download_setback)?;
         if let Some(program) = &self.program {
             let ran = program.run(&file, &task.event_id, &job).await;
-            ran.map_err(|why| Setback::Fault(format!("the file was saved, but the program {why}")))?;
+            ran.map_err(|why| {
+                Setback::Fault(format!("the file was saved, but the program {why}"))
+            })?;
         }
         Ok(file)
     }
@@ -150,10 +183,17 @@ impl Collector {
 fn job_setback(error: ApiError) -> Setback {
     match &error {
         // A 404 without the API's envelope says that the address is wrong, not that the job is unknown.
-        ApiError::Refused(refusal) if refusal.status == StatusCode::NOT_FOUND && refusal.code().is_some() => {
-            Setback::Final("the API knows no such job: a test event, or another account's key".to_owned())
+        ApiError::Refused(refusal)
+            if refusal.status == StatusCode::NOT_FOUND && refusal.code().is_some() =>
+        {
+            Setback::Final(
+                "the API knows no such job: a test event, or another account's key".to_owned(),
+            )
         }
-        _ => Setback::Outage { why: error.to_string(), retry_after: error.retry_after() },
+        _ => Setback::Outage {
+            why: error.to_string(),
+            retry_after: error.retry_after(),
+        },
     }
 }
 
@@ -161,23 +201,39 @@ fn download_setback(error: DownloadError) -> Setback {
     let why = error.to_string();
     match error {
         DownloadError::Removed(_) => Setback::Final(why),
-        DownloadError::Api(error) if error.is_transient() => Setback::Outage { why, retry_after: error.retry_after() },
-        DownloadError::Disk(_) => Setback::Outage { why, retry_after: Duration::ZERO },
-        DownloadError::Api(_) | DownloadError::NoLink | DownloadError::Corrupt => Setback::Fault(why),
+        DownloadError::Api(error) if error.is_transient() => Setback::Outage {
+            why,
+            retry_after: error.retry_after(),
+        },
+        DownloadError::Disk(_) => Setback::Outage {
+            why,
+            retry_after: Duration::ZERO,
+        },
+        DownloadError::Api(_) | DownloadError::NoLink | DownloadError::Corrupt => {
+            Setback::Fault(why)
+        }
     }
 }
 
 fn decide(result: Result<PathBuf, Setback>, earlier_tries: u32, earlier_faults: u32) -> Outcome {
     match result {
-        Ok(file) => Outcome::Collected { file: file.display().to_string() },
+        Ok(file) => Outcome::Collected {
+            file: file.display().to_string(),
+        },
         Err(Setback::Final(why)) => Outcome::Failed { why },
         Err(Setback::Fault(why)) if earlier_faults + 1 >= MOST_FAULTS => Outcome::Failed { why },
-        Err(Setback::Fault(why)) => {
-            Outcome::Later { why, wait: backoff(earlier_faults + 1, LONGEST_FAULT_WAIT), is_fault: true }
-        }
+        Err(Setback::Fault(why)) => Outcome::Later {
+            why,
+            wait: backoff(earlier_faults + 1, LONGEST_FAULT_WAIT),
+            is_fault: true,
+        },
         Err(Setback::Outage { why, retry_after }) => {
             let wait = backoff(earlier_tries + 1, LONGEST_OUTAGE_WAIT).max(retry_after);
-            Outcome::Later { why, wait, is_fault: false }
+            Outcome::Later {
+                why,
+                wait,
+                is_fault: false,
+            }
         }
     }
 }
@@ -188,8 +244,19 @@ mod tests {
 
     #[test]
     fn an_outage_is_waited_out_however_long_it_lasts() {
-        let outage = |seconds| Err(Setback::Outage { why: String::new(), retry_after: Duration::from_secs(seconds) });
-        assert!(matches!(decide(outage(0), 1_000_000, 0), Outcome::Later { wait: LONGEST_OUTAGE_WAIT, .. }));
+        let outage = |seconds| {
+            Err(Setback::Outage {
+                why: String::new(),
+                retry_after: Duration::from_secs(seconds),
+            })
+        };
+        assert!(matches!(
+            decide(outage(0), 1_000_000, 0),
+            Outcome::Later {
+                wait: LONGEST_OUTAGE_WAIT,
+                ..
+            }
+        ));
         assert!(
             matches!(decide(outage(45), 0, 0), Outcome::Later { wait, is_fault: false, .. } if wait.as_secs() == 45)
         );
@@ -197,9 +264,11 @@ mod tests {
 
     #[test]
     fn faults_are_given_up_after_about_half_an_hour() {
-        let waits = (0..).map_while(|faults| match decide(Err(Setback::Fault(String::new())), faults, faults) {
-            Outcome::Later { wait, .. } => Some(wait),
-            _ => None,
+        let waits = (0..).map_while(|faults| {
+            match decide(Err(Setback::Fault(String::new())), faults, faults) {
+                Outcome::Later { wait, .. } => Some(wait),
+                _ => None,
+            }
         });
         assert_eq!(waits.sum::<Duration>().as_secs() / 60, 37);
     }

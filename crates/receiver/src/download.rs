@@ -37,17 +37,27 @@ pub struct Download {
 impl Download {
     pub fn to(destination: &Path) -> io::Result<Download> {
         let destination = std::path::absolute(destination)?;
-        let folder =
-            destination.parent().filter(|_| !destination.is_dir()).ok_or(io::ErrorKind::IsADirectory)?.to_owned();
+        let folder = destination
+            .parent()
+            .filter(|_| !destination.is_dir())
+            .ok_or(io::ErrorKind::IsADirectory)?
+            .to_owned();
         // The umask decides who may read it, as for any new file.
         let permissions = Permissions::from_mode(0o666);
-        let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).permissions(permissions).tempfile_in(&folder);
+        let partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .permissions(permissions)
+            .tempfile_in(&folder);
         // The library's own message would name the hidden file.
         let partial = partial.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
             kind => kind.into(),
         })?;
-        Ok(Download { partial, folder, destination })
+        Ok(Download {
+            partial,
+            folder,
+            destination,
+        })
     }
 
     /// Fetches without the key, checks, syncs and renames into place. Returns the size.
@@ -56,12 +66,25 @@ impl Download {
         if let Some(reason) = &artifact.removed_reason {
             return Err(DownloadError::Removed(reason.clone()));
         }
-        let request = job.download.as_ref().and_then(|link| api.link(&link.url)).ok_or(DownloadError::NoLink)?;
+        let request = job
+            .download
+            .as_ref()
+            .and_then(|link| api.link(&link.url))
+            .ok_or(DownloadError::NoLink)?;
         let mut response = api.send(request).await?;
 
-        let mut file = tokio::fs::File::from_std(self.partial.as_file().try_clone().map_err(DownloadError::Disk)?);
+        let mut file = tokio::fs::File::from_std(
+            self.partial
+                .as_file()
+                .try_clone()
+                .map_err(DownloadError::Disk)?,
+        );
         let (mut size, mut hash) = (0, Sha256::new());
-        while let Some(chunk) = response.chunk().await.map_err(|error| api.no_answer(&error))? {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| api.no_answer(&error))?
+        {
             size += chunk.len() as u64;
             if size > artifact.byte_size {
                 return Err(DownloadError::Corrupt);
@@ -70,11 +93,16 @@ impl Download {
             file.write_all(&chunk).await.map_err(DownloadError::Disk)?;
         }
         file.flush().await.map_err(DownloadError::Disk)?;
-        if size != artifact.byte_size || !hex::encode(hash.finalize()).eq_ignore_ascii_case(&artifact.sha256) {
+        if size != artifact.byte_size
+            || !hex::encode(hash.finalize()).eq_ignore_ascii_case(&artifact.sha256)
+        {
             return Err(DownloadError::Corrupt);
         }
         let renamed = tokio::task::spawn_blocking(|| self.rename_into_place()).await;
-        renamed.map_err(io::Error::other).flatten().map_err(DownloadError::Disk)?;
+        renamed
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(DownloadError::Disk)?;
         Ok(size)
     }
 
@@ -89,7 +117,11 @@ impl Download {
 pub(crate) fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(PARTIAL_PREFIX.as_bytes()) {
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(PARTIAL_PREFIX.as_bytes())
+        {
             fs::remove_file(entry.path())?;
         }
     }

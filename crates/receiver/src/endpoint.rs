@@ -36,12 +36,23 @@ type Refusal = (StatusCode, String);
 
 /// Takes signed POSTs on any path, and answers `GET /healthz`.
 pub fn endpoint(keys: Vec<Key>, inbox: Inbox) -> Router {
-    let endpoint = Endpoint { keys, inbox, large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE) };
-    Router::new().route("/healthz", get(health).post(receive)).fallback(post(receive)).with_state(Arc::new(endpoint))
+    let endpoint = Endpoint {
+        keys,
+        inbox,
+        large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
+    };
+    Router::new()
+        .route("/healthz", get(health).post(receive))
+        .fallback(post(receive))
+        .with_state(Arc::new(endpoint))
 }
 
 async fn health(State(endpoint): State<Arc<Endpoint>>) -> StatusCode {
-    if endpoint.inbox.is_writable().await { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+    if endpoint.inbox.is_writable().await {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    }
 }
 
 async fn receive(State(endpoint): State<Arc<Endpoint>>, request: Request) -> impl IntoResponse {
@@ -56,24 +67,44 @@ impl Endpoint {
     async fn accept(&self, request: Request) -> Result<(), Refusal> {
         let (head, body) = request.into_parts();
         let body = tokio::time::timeout(BODY_LIMIT, self.read(body)).await;
-        let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took too long".to_owned()))??;
+        let body = body.map_err(|_| {
+            (
+                StatusCode::REQUEST_TIMEOUT,
+                "the body took too long".to_owned(),
+            )
+        })??;
 
         let unauthorized = |why| (StatusCode::UNAUTHORIZED, why);
         let header = head.headers.get("thirds-signature");
-        let header = header.ok_or_else(|| unauthorized("there is no Thirds-Signature header".to_owned()))?;
-        verify(&body, header, &self.keys, unix_seconds()).map_err(|why| unauthorized(why.to_string()))?;
+        let header =
+            header.ok_or_else(|| unauthorized("there is no Thirds-Signature header".to_owned()))?;
+        verify(&body, header, &self.keys, unix_seconds())
+            .map_err(|why| unauthorized(why.to_string()))?;
 
         let event = Event::parse(body);
-        let event = event.ok_or_else(|| (StatusCode::BAD_REQUEST, "the body is not JSON with an id".to_owned()))?;
+        let event = event.ok_or_else(|| {
+            (
+                StatusCode::BAD_REQUEST,
+                "the body is not JSON with an id".to_owned(),
+            )
+        })?;
         tracing::debug!(event = event.id, kind = event.kind, "verified an event");
         self.inbox.accept(event).await.map_err(|error| {
             tracing::error!(%error, "cannot store an event");
-            (StatusCode::SERVICE_UNAVAILABLE, "the event could not be stored; send it again".to_owned())
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the event could not be stored; send it again".to_owned(),
+            )
         })
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
-        let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} KiB", MAX_BODY_BYTES / 1024));
+        let too_large = || {
+            (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is over {} KiB", MAX_BODY_BYTES / 1024),
+            )
+        };
         let _turn = match body.size_hint().exact() {
             Some(..=SMALL_BODY_BYTES) => None,
             Some(length) if length > MAX_BODY_BYTES as u64 => return Err(too_large()),

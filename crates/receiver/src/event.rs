@@ -59,7 +59,12 @@ impl Event {
         } else {
             Subject::OtherType
         };
-        Some(Event { id, kind, subject, body })
+        Some(Event {
+            id,
+            kind,
+            subject,
+            body,
+        })
     }
 }
 
@@ -75,17 +80,39 @@ mod tests {
     #[test]
     fn only_a_render_event_with_a_plain_job_id_is_collected() {
         let id = format!("image_{}", "0a".repeat(16));
-        assert_eq!(subject("render.failed", &id), Subject::Job(id.parse().unwrap()));
+        assert_eq!(
+            subject("render.failed", &id),
+            Subject::Job(id.parse().unwrap())
+        );
         assert_eq!(subject("invoice.paid", &id), Subject::OtherType);
-        assert_eq!(subject("render.succeeded", &format!("pdf_{}", "0".repeat(32))), Subject::Test);
-        for id in ["", "../keys", "pdf_", &format!("pdf_{}/../x", "a".repeat(27)), &id.to_uppercase()] {
-            assert_eq!(subject("render.succeeded", id), Subject::MalformedJob, "{id}");
+        assert_eq!(
+            subject("render.succeeded", &format!("pdf_{}", "0".repeat(32))),
+            Subject::Test
+        );
+        for id in [
+            "",
+            "../keys",
+            "pdf_",
+            &format!("pdf_{}/../x", "a".repeat(27)),
+            &id.to_uppercase(),
+        ] {
+            assert_eq!(
+                subject("render.succeeded", id),
+                Subject::MalformedJob,
+                "{id}"
+            );
         }
     }
 
     #[test]
     fn a_body_without_an_id_is_no_event() {
-        for body in ["", "{}", r#"{"id":""}"#, r#"{"id":7}"#, &"[".repeat(100_000)] {
+        for body in [
+            "",
+            "{}",
+            r#"{"id":""}"#,
+            r#"{"id":7}"#,
+            &"[".repeat(100_000),
+        ] {
             assert!(Event::parse(body.to_owned().into()).is_none());
         }
     }

@@ -66,9 +66,17 @@ pub(crate) struct Task {
 }
 
 pub(crate) enum Outcome {
-    Collected { file: String },
-    Failed { why: String },
-    Later { why: String, wait: Duration, is_fault: bool },
+    Collected {
+        file: String,
+    },
+    Failed {
+        why: String,
+    },
+    Later {
+        why: String,
+        wait: Duration,
+        is_fault: bool,
+    },
 }
 
 /// The running receiver's handle.
@@ -83,8 +91,17 @@ pub struct Inbox {
 impl Inbox {
     /// Creates the folder if need be, and locks it, so that no second collector runs each program again.
     pub fn open(folder: &Path) -> Result<Inbox, InboxError> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let private = |name| File::options().create(true).append(true).mode(0o600).open(folder.join(name));
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        let private = |name| {
+            File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(folder.join(name))
+        };
         let lock = private(LOCK)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => InboxError::InUse,
@@ -95,8 +112,15 @@ impl Inbox {
         let connection = connect(folder)?;
         connection.execute_batch(SCHEMA)?;
         // A restart often follows a repair, such as a new key, so nothing sits out the rest of its wait.
-        connection.execute("UPDATE events SET turn_at = ?1 WHERE state = 'waiting' AND turn_at > ?1", [now()])?;
-        Ok(Inbox { writer: Writer::start(connection)?, arrival: Arc::default(), _lock: Arc::new(lock) })
+        connection.execute(
+            "UPDATE events SET turn_at = ?1 WHERE state = 'waiting' AND turn_at > ?1",
+            [now()],
+        )?;
+        Ok(Inbox {
+            writer: Writer::start(connection)?,
+            arrival: Arc::default(),
+            _lock: Arc::new(lock),
+        })
     }
 
     /// Returns once the event is on disk, whether from this call or an earlier one.
@@ -107,11 +131,22 @@ impl Inbox {
                 Subject::Job(job) => ("waiting", Some(job.to_string()), None),
                 Subject::Test => ("noted", None, Some("a test event")),
                 Subject::OtherType => ("noted", None, None),
-                Subject::MalformedJob => ("failed", None, Some("the event names no well-formed job")),
+                Subject::MalformedJob => {
+                    ("failed", None, Some("the event names no well-formed job"))
+                }
             };
-            let sql = "INSERT INTO events (id, type, job_id, state, detail, received_at, turn_at, body)
+            let sql =
+                "INSERT INTO events (id, type, job_id, state, detail, received_at, turn_at, body)
                        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7) ON CONFLICT (id) DO NOTHING";
-            let row = params![event.id, event.kind, job, state, detail, now(), &event.body[..]];
+            let row = params![
+                event.id,
+                event.kind,
+                job,
+                state,
+                detail,
+                now(),
+                &event.body[..]
+            ];
             if connection.prepare_cached(sql)?.execute(row)? == 1 && job.is_some() {
                 // The collector's query queues behind this insert, so it need not wait for the commit.
                 arrival.notify_one();
@@ -135,7 +170,10 @@ impl Inbox {
                 Ok(Task {
                     seq: row.get(0)?,
                     event_id: row.get(1)?,
-                    job: row.get::<_, String>(2)?.parse().map_err(|_| rusqlite::Error::InvalidQuery)?,
+                    job: row
+                        .get::<_, String>(2)?
+                        .parse()
+                        .map_err(|_| rusqlite::Error::InvalidQuery)?,
                     tries: row.get(3)?,
                     faults: row.get(4)?,
                     due_in: Duration::from_millis(row.get::<_, i64>(5)?.unsigned_abs()),
@@ -150,12 +188,18 @@ impl Inbox {
         let (state, detail, wait, is_fault) = match outcome {
             Outcome::Collected { file } => ("collected", file, Duration::ZERO, false),
             Outcome::Failed { why } => ("failed", why, Duration::ZERO, false),
-            Outcome::Later { why, wait, is_fault } => ("waiting", why, wait, is_fault),
+            Outcome::Later {
+                why,
+                wait,
+                is_fault,
+            } => ("waiting", why, wait, is_fault),
         };
         let sql = "UPDATE events SET state = ?2, detail = ?3, turn_at = ?4, tries = tries + 1, faults = faults + ?5
                    WHERE seq = ?1";
         let row = (seq, state, detail, now() + millis(wait), is_fault);
-        self.writer.run(move |connection| connection.prepare_cached(sql)?.execute(row).map(drop)).await
+        self.writer
+            .run(move |connection| connection.prepare_cached(sql)?.execute(row).map(drop))
+            .await
     }
 
     /// Forgets collected and noted events, in small batches. Waiting and failed ones still need someone.
@@ -163,7 +207,12 @@ impl Inbox {
         let sql = "DELETE FROM events WHERE seq IN
                    (SELECT seq FROM events WHERE state IN ('collected', 'noted') AND turn_at < ?1 LIMIT ?2)";
         let row = [now() - millis(retention), EXPIRY_BATCH as i64];
-        while self.writer.run(move |connection| connection.execute(sql, row)).await? == EXPIRY_BATCH {}
+        while self
+            .writer
+            .run(move |connection| connection.execute(sql, row))
+            .await?
+            == EXPIRY_BATCH
+        {}
         Ok(())
     }
 }
@@ -211,15 +260,33 @@ impl InboxReport {
         let mut survey = |state: &str| {
             for entry in latest.query_map(params![state, each_state], |row| {
                 let (id, kind, job_id, detail, tries, received_at) = row.try_into()?;
-                Ok(Entry { id, kind, state: state.to_owned(), job_id, detail, tries, received_at })
+                Ok(Entry {
+                    id,
+                    kind,
+                    state: state.to_owned(),
+                    job_id,
+                    detail,
+                    tries,
+                    received_at,
+                })
             })? {
                 events.push(entry?);
             }
-            snapshot.query_row("SELECT count(*) FROM events WHERE state = ?1", [state], |row| row.get(0))
+            snapshot.query_row(
+                "SELECT count(*) FROM events WHERE state = ?1",
+                [state],
+                |row| row.get(0),
+            )
         };
         let (collected, waiting) = (survey("collected")?, survey("waiting")?);
         let (failed, noted) = (survey("failed")?, survey("noted")?);
-        Ok(Status { collected, waiting, failed, noted, events })
+        Ok(Status {
+            collected,
+            waiting,
+            failed,
+            noted,
+            events,
+        })
     }
 
     /// Puts the failed events that name a job back in the queue. Returns how many.
@@ -235,7 +302,9 @@ fn connect(folder: &Path) -> Result<Connection, InboxError> {
     let path = std::path::absolute(folder.join(DATABASE))?;
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(Duration::from_secs(5))?;
-    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -16384")?;
+    connection.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -16384",
+    )?;
     Ok(connection)
 }
 
@@ -259,21 +328,51 @@ mod tests {
 
     fn counts(folder: &Path) -> [i64; 4] {
         let status = InboxReport::open(folder).unwrap().status(0).unwrap();
-        [status.collected, status.waiting, status.failed, status.noted]
+        [
+            status.collected,
+            status.waiting,
+            status.failed,
+            status.noted,
+        ]
     }
 
     #[tokio::test]
     async fn expiry_spares_what_is_recent_waiting_or_failed() {
         let folder = tempfile::tempdir().unwrap();
         let inbox = Inbox::open(folder.path()).unwrap();
-        let events = (0..EXPIRY_BATCH + 10).map(|n| event(n, if n < 3 { "render.succeeded" } else { "invoice.paid" }));
-        futures_util::future::try_join_all(events.map(|event| inbox.accept(event))).await.unwrap();
-        inbox.record(1, Outcome::Collected { file: "file".into() }).await.unwrap();
-        inbox.record(2, Outcome::Failed { why: "why".into() }).await.unwrap();
+        let events = (0..EXPIRY_BATCH + 10).map(|n| {
+            event(
+                n,
+                if n < 3 {
+                    "render.succeeded"
+                } else {
+                    "invoice.paid"
+                },
+            )
+        });
+        futures_util::future::try_join_all(events.map(|event| inbox.accept(event)))
+            .await
+            .unwrap();
+        inbox
+            .record(
+                1,
+                Outcome::Collected {
+                    file: "file".into(),
+                },
+            )
+            .await
+            .unwrap();
+        inbox
+            .record(2, Outcome::Failed { why: "why".into() })
+            .await
+            .unwrap();
 
         inbox.expire(Duration::from_secs(3600)).await.unwrap();
         assert_eq!(counts(folder.path()), [1, 1, 1, 507]);
-        connect(folder.path()).unwrap().execute("UPDATE events SET turn_at = turn_at - 3600001", []).unwrap();
+        connect(folder.path())
+            .unwrap()
+            .execute("UPDATE events SET turn_at = turn_at - 3600001", [])
+            .unwrap();
         inbox.expire(Duration::from_secs(3600)).await.unwrap();
         assert_eq!(counts(folder.path()), [0, 1, 1, 0]);
     }
@@ -284,10 +383,18 @@ mod tests {
         let inbox = Inbox::open(folder.path()).unwrap();
         let fault = "CREATE TRIGGER fault BEFORE INSERT ON events WHEN new.id = 'evt_1'
                      BEGIN SELECT raise(ABORT, 'fault'); END";
-        connect(folder.path()).unwrap().execute_batch(fault).unwrap();
+        connect(folder.path())
+            .unwrap()
+            .execute_batch(fault)
+            .unwrap();
 
-        let results = futures_util::future::join_all((0..3).map(|n| inbox.accept(event(n, "invoice.paid")))).await;
-        assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
+        let results =
+            futures_util::future::join_all((0..3).map(|n| inbox.accept(event(n, "invoice.paid"))))
+                .await;
+        assert_eq!(
+            results.iter().map(Result::is_ok).collect::<Vec<_>>(),
+            [true, false, true]
+        );
         assert_eq!(counts(folder.path()), [0, 0, 0, 2]);
     }
 }

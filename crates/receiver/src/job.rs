@@ -41,17 +41,27 @@ impl Job {
     pub fn failure(&self) -> Option<String> {
         match (self.status.as_str(), &self.error) {
             ("succeeded", _) => None,
-            ("failed", Some(Failure { category, code: Some(code) })) => {
-                Some(format!("the job failed: {category} ({code})"))
+            (
+                "failed",
+                Some(Failure {
+                    category,
+                    code: Some(code),
+                }),
+            ) => Some(format!("the job failed: {category} ({code})")),
+            ("failed", Some(Failure { category, .. })) => {
+                Some(format!("the job failed: {category}"))
             }
-            ("failed", Some(Failure { category, .. })) => Some(format!("the job failed: {category}")),
             ("cancelled", _) => Some("the job was cancelled".to_owned()),
             (status, _) => Some(format!("the job's status is {status}")),
         }
     }
 
     pub(crate) fn extension(&self) -> &'static str {
-        match self.artifact.as_ref().map(|artifact| artifact.media_type.as_str()) {
+        match self
+            .artifact
+            .as_ref()
+            .map(|artifact| artifact.media_type.as_str())
+        {
             Some("application/pdf") => "pdf",
             Some("image/png") => "png",
             Some("image/jpeg") => "jpg",

@@ -41,6 +41,7 @@ pub fn backoff(failures: u32, longest: Duration) -> Duration {
 
 #[test]
 fn backoff_doubles_up_to_its_limit() {
-    let waits = [1, 2, 3, 9, u32::MAX].map(|failures| backoff(failures, Duration::from_secs(60)).as_millis());
+    let waits = [1, 2, 3, 9, u32::MAX]
+        .map(|failures| backoff(failures, Duration::from_secs(60)).as_millis());
     assert_eq!(waits, [250, 500, 1000, 60_000, 60_000]);
 }

@@ -20,19 +20,35 @@ impl Program {
     pub fn find(name: &Path, time_limit: Duration) -> io::Result<Program> {
         let advice = "no such executable; give one program without arguments, as ./NAME if it is in this folder";
         let path = which::which(name).map_err(|_| io::Error::other(advice))?;
-        Ok(Program { path: std::path::absolute(path)?, time_limit })
+        Ok(Program {
+            path: std::path::absolute(path)?,
+            time_limit,
+        })
     }
 
     /// No shell is involved: the file's path is the one argument.
     pub(crate) async fn run(&self, file: &Path, event_id: &str, job: &Job) -> Result<(), String> {
         let mut command = Command::new(&self.path);
         // Our own variables hold the key and the secrets.
-        let inherited = env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"RENDERHOOK_"));
-        command.env_clear().envs(inherited).arg(file).stdin(Stdio::null()).process_group(0);
-        command.env("RENDERHOOK_EVENT_ID", event_id).env("RENDERHOOK_JOB_ID", job.id.to_string());
-        command.env("RENDERHOOK_JOB_REFERENCE", job.reference.as_deref().unwrap_or_default());
+        let inherited =
+            env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"RENDERHOOK_"));
+        command
+            .env_clear()
+            .envs(inherited)
+            .arg(file)
+            .stdin(Stdio::null())
+            .process_group(0);
+        command
+            .env("RENDERHOOK_EVENT_ID", event_id)
+            .env("RENDERHOOK_JOB_ID", job.id.to_string());
+        command.env(
+            "RENDERHOOK_JOB_REFERENCE",
+            job.reference.as_deref().unwrap_or_default(),
+        );
 
-        let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;
+        let mut child = command
+            .spawn()
+            .map_err(|error| format!("did not start: {error}"))?;
         let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id as i32)));
         let ended = tokio::time::timeout(self.time_limit, child.wait()).await;
         let status = ended.map_err(|_| format!("was killed after {:?}", self.time_limit))?;

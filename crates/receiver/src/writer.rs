@@ -20,11 +20,18 @@ pub(crate) struct Writer(mpsc::Sender<Work>);
 impl Writer {
     pub fn start(mut connection: Connection) -> std::io::Result<Writer> {
         let (sender, queue) = mpsc::channel::<Work>();
-        std::thread::Builder::new().name("inbox".into()).spawn(move || {
-            while let Ok(first) = queue.recv() {
-                commit(&mut connection, std::iter::once(first).chain(queue.try_iter()).take(LARGEST_BATCH));
-            }
-        })?;
+        std::thread::Builder::new()
+            .name("inbox".into())
+            .spawn(move || {
+                while let Ok(first) = queue.recv() {
+                    commit(
+                        &mut connection,
+                        std::iter::once(first)
+                            .chain(queue.try_iter())
+                            .take(LARGEST_BATCH),
+                    );
+                }
+            })?;
         Ok(Writer(sender))
     }
 
@@ -37,7 +44,9 @@ impl Writer {
         let work: Work = Box::new(move |connection| {
             let result = connection.and_then(|connection| Ok(work(connection)?));
             // The caller may have hung up.
-            Box::new(move |committed| drop(reply.send(result.and_then(|value| committed.map(|()| value)))))
+            Box::new(move |committed| {
+                drop(reply.send(result.and_then(|value| committed.map(|()| value))))
+            })
         });
         self.0.send(work).map_err(|_| InboxError::Stopped)?;
         answer.await.map_err(|_| InboxError::Stopped)?
@@ -45,8 +54,12 @@ impl Writer {
 }
 
 fn commit(connection: &mut Connection, batch: impl Iterator<Item = Work>) {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(InboxError::from);
-    let answers: Vec<_> = batch.map(|work| work(transaction.as_deref().map_err(Clone::clone))).collect();
+    let transaction = connection
+        .transaction_with_behavior(TransactionBehavior::Immediate)
+        .map_err(InboxError::from);
+    let answers: Vec<_> = batch
+        .map(|work| work(transaction.as_deref().map_err(Clone::clone)))
+        .collect();
     // If a full disk made SQLite roll back midway, this fails too, and nobody is told that their work is safe.
     let committed = transaction.and_then(|transaction| Ok(transaction.commit()?));
     for answer in answers {

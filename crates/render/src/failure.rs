@@ -24,7 +24,12 @@ pub struct AssetProblem {
 
 impl Failure {
     pub fn new(category: Category, code: &'static str, message: impl Into<String>) -> Self {
-        Self { category, code, message: message.into(), assets: Vec::new() }
+        Self {
+            category,
+            code,
+            message: message.into(),
+            assets: Vec::new(),
+        }
     }
 
     pub(crate) fn file_too_large() -> Self {
@@ -59,15 +64,19 @@ impl From<Failure> for Stop {
 impl From<Stop> for Failure {
     fn from(stop: Stop) -> Self {
         match stop {
-            Stop::BrowserLost(how) => Self::new(Category::RendererFailure, "browser_unavailable", how),
+            Stop::BrowserLost(how) => {
+                Self::new(Category::RendererFailure, "browser_unavailable", how)
+            }
             Stop::PageCrashed => Self::new(
                 Category::ResourceLimit,
                 "memory_limit",
                 "The page ran out of memory or crashed. Make the document, its images or its scripts smaller.",
             ),
-            Stop::Refused(why) => {
-                Self::new(Category::RendererFailure, "capture_failed", format!("The browser gave up: {why}"))
-            }
+            Stop::Refused(why) => Self::new(
+                Category::RendererFailure,
+                "capture_failed",
+                format!("The browser gave up: {why}"),
+            ),
             Stop::Failed(failure) => failure,
         }
     }

@@ -26,9 +26,15 @@ pub(crate) struct Finish {
 impl Finish {
     /// None if Chromium's file will do as it is.
     pub fn of(options: &PdfOptions) -> Option<Self> {
-        let fields = [("Title", &options.title), ("Author", &options.author), ("Subject", &options.subject)];
-        let metadata: Vec<_> =
-            fields.into_iter().filter_map(|(key, text)| Some((key, text_string(text.as_ref()?)))).collect();
+        let fields = [
+            ("Title", &options.title),
+            ("Author", &options.author),
+            ("Subject", &options.subject),
+        ];
+        let metadata: Vec<_> = fields
+            .into_iter()
+            .filter_map(|(key, text)| Some((key, text_string(text.as_ref()?))))
+            .collect();
         let password = options.password.clone();
         (!metadata.is_empty() || password.is_some()).then_some(Self { metadata, password })
     }

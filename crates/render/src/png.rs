@@ -22,5 +22,9 @@ pub(crate) fn shrink(quick: Bytes) -> io::Result<Bytes> {
     let mut writer = encoder.write_header()?;
     writer.write_image_data(&pixels)?;
     writer.finish()?;
-    Ok(if ours.len() < quick.len() { ours.into() } else { quick })
+    Ok(if ours.len() < quick.len() {
+        ours.into()
+    } else {
+        quick
+    })
 }

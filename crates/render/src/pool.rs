@@ -36,7 +36,12 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(browser: Browser, capacity: usize) -> Arc<Self> {
-        let pool = Arc::new(Self { browser, capacity, warm: Mutex::default(), fresh: Mutex::default() });
+        let pool = Arc::new(Self {
+            browser,
+            capacity,
+            warm: Mutex::default(),
+            fresh: Mutex::default(),
+        });
         tokio::spawn(tidy(Arc::downgrade(&pool)));
         pool
     }
@@ -56,7 +61,9 @@ impl Pool {
             }
             self.open(false)
         };
-        opening.await.map_err(|error| Stop::Refused(error.to_string()))?
+        opening
+            .await
+            .map_err(|error| Stop::Refused(error.to_string()))?
     }
 
     /// Only for a tab whose job ran to its end.
@@ -70,7 +77,8 @@ impl Pool {
 
     fn keep(&self, account: String, tab: Tab) {
         let mut warm = self.warm.lock();
-        let place = warm.partition_point(|(_, other)| other.state.idle_since <= tab.state.idle_since);
+        let place =
+            warm.partition_point(|(_, other)| other.state.idle_since <= tab.state.idle_since);
         warm.insert(place, (account, tab));
         if warm.len() > self.capacity {
             warm.pop_front();
@@ -79,14 +87,23 @@ impl Pool {
 
     /// In a task of its own, so that cancelling a job cannot leave a half-made context behind.
     fn open(&self, runs_scripts: bool) -> Opening {
-        let opening = tokio::time::timeout(OPEN_TIMEOUT, Tab::open(self.browser.pipe.clone(), runs_scripts));
-        tokio::spawn(async { opening.await.unwrap_or_else(|_| Err(Stop::Refused("a tab did not open".into()))) })
+        let opening = tokio::time::timeout(
+            OPEN_TIMEOUT,
+            Tab::open(self.browser.pipe.clone(), runs_scripts),
+        );
+        tokio::spawn(async {
+            opening
+                .await
+                .unwrap_or_else(|_| Err(Stop::Refused("a tab did not open".into())))
+        })
     }
 
     fn take_one_to_blank(&self) -> Option<(String, Tab)> {
         let mut warm = self.warm.lock();
         warm.retain(|(_, tab)| tab.state.idle_since.elapsed() < CLOSE_AFTER);
-        let is_due = |tab: &Tab| tab.state.document != Document::Blank && tab.state.idle_since.elapsed() > BLANK_AFTER;
+        let is_due = |tab: &Tab| {
+            tab.state.document != Document::Blank && tab.state.idle_since.elapsed() > BLANK_AFTER
+        };
         let index = warm.iter().position(|(_, tab)| is_due(tab))?;
         warm.remove(index)
     }

@@ -90,7 +90,13 @@ impl Default for Limits {
 impl Renderer {
     /// Assets are fetched through `egress`. The browser starts when it is first needed.
     pub fn new(config: Config, egress: Egress) -> Self {
-        Self { config, egress, pool: Default::default(), stop: CancellationToken::new(), browsers: TaskTracker::new() }
+        Self {
+            config,
+            egress,
+            pool: Default::default(),
+            stop: CancellationToken::new(),
+            browsers: TaskTracker::new(),
+        }
     }
 
     /// Starts the browser if it is not running, and gives its name and version.
@@ -106,10 +112,15 @@ impl Renderer {
     }
 
     /// Renders of one `account` may share a tab; those of two never do. Dropping the future cancels the render.
-    pub async fn render(&self, account: &str, html: &str, options: &Options) -> Result<Rendered, Failure> {
-        options
-            .validate()
-            .map_err(|error| Failure::new(Category::InvalidInput, "invalid_option", error.to_string()))?;
+    pub async fn render(
+        &self,
+        account: &str,
+        html: &str,
+        options: &Options,
+    ) -> Result<Rendered, Failure> {
+        options.validate().map_err(|error| {
+            Failure::new(Category::InvalidInput, "invalid_option", error.to_string())
+        })?;
         let captured = match self.try_capture(account, html, options).await {
             Err(stop) if stop.is_worth_another_try() => {
                 tracing::warn!(?stop, "trying a render once more");
@@ -125,20 +136,42 @@ impl Renderer {
     pub async fn missing_scripts(&self) -> Result<Vec<&'static Script>, Failure> {
         let pool = self.pool().await?;
         let mut tab = pool.take("", false).await?;
-        let mut page = Page::new(&mut tab, &self.egress, self.config.limits, OnAssetError::Fail);
-        let missing = tokio::time::timeout(self.config.limits.time, fonts::missing_scripts(&mut page)).await;
+        let mut page = Page::new(
+            &mut tab,
+            &self.egress,
+            self.config.limits,
+            OnAssetError::Fail,
+        );
+        let missing =
+            tokio::time::timeout(self.config.limits.time, fonts::missing_scripts(&mut page)).await;
         Ok(missing.map_err(|_| self.timed_out("The font check"))??)
     }
 
-    async fn try_capture(&self, account: &str, html: &str, options: &Options) -> Result<Rendered, Stop> {
+    async fn try_capture(
+        &self,
+        account: &str,
+        html: &str,
+        options: &Options,
+    ) -> Result<Rendered, Stop> {
         let pool = self.pool().await?;
         let capture = async {
             let mut tab = pool.take(account, options.runs_scripts()).await?;
-            let mut page = Page::new(&mut tab, &self.egress, self.config.limits, options.assets.on_error);
-            let Ok(captured) = tokio::time::timeout(self.config.limits.time, page.capture(html, &options.output)).await
+            let mut page = Page::new(
+                &mut tab,
+                &self.egress,
+                self.config.limits,
+                options.assets.on_error,
+            );
+            let Ok(captured) =
+                tokio::time::timeout(self.config.limits.time, page.capture(html, &options.output))
+                    .await
             else {
                 let mut failure = self.timed_out(page.activity());
-                failure.message.extend(page.script_error.iter().map(|error| format!(" A script had thrown {error}")));
+                failure.message.extend(
+                    page.script_error
+                        .iter()
+                        .map(|error| format!(" A script had thrown {error}")),
+                );
                 drop(tab);
                 // A browser that hangs is to blame, not the document.
                 pool.browser.check().await?;
@@ -159,11 +192,14 @@ impl Renderer {
     }
 
     async fn finish(&self, captured: Bytes, output: &Output) -> Result<Bytes, Failure> {
-        let Limits { pages, file_bytes, .. } = self.config.limits;
+        let Limits {
+            pages, file_bytes, ..
+        } = self.config.limits;
         let finished = match output {
             Output::Pdf { pdf: options, .. } => {
                 if pdf::count_pages(&captured) > pages as usize {
-                    let message = format!("The PDF has more than {pages} pages. Split the document.");
+                    let message =
+                        format!("The PDF has more than {pages} pages. Split the document.");
                     return Err(Failure::new(Category::ResourceLimit, "page_limit", message));
                 }
                 // One that is already too large is not worth parsing.
@@ -172,7 +208,9 @@ impl Renderer {
                     None => captured,
                 }
             }
-            Output::Image(image) if image.format == ImageFormat::Png => off_thread(|| png::shrink(captured)).await?,
+            Output::Image(image) if image.format == ImageFormat::Png => {
+                off_thread(|| png::shrink(captured)).await?
+            }
             Output::Image(_) => captured,
         };
         if finished.len() > file_bytes {
@@ -183,15 +221,23 @@ impl Renderer {
 
     async fn pool(&self) -> Result<Arc<Pool>, Stop> {
         let mut current = self.pool.lock().await;
-        if let Some(pool) = current.as_ref().filter(|pool| !pool.browser.pipe.is_closed()) {
+        if let Some(pool) = current
+            .as_ref()
+            .filter(|pool| !pool.browser.pipe.is_closed())
+        {
             return Ok(pool.clone());
         }
         let browser = Browser::start(&self.config, self.stop.child_token(), &self.browsers).await?;
-        Ok(current.insert(Pool::new(browser, self.config.warm_tabs)).clone())
+        Ok(current
+            .insert(Pool::new(browser, self.config.warm_tabs))
+            .clone())
     }
 
     fn timed_out(&self, activity: &str) -> Failure {
-        let message = format!("{activity} did not finish within the limit of {:?}.", self.config.limits.time);
+        let message = format!(
+            "{activity} did not finish within the limit of {:?}.",
+            self.config.limits.time
+        );
         Failure::new(Category::Timeout, "render_timeout", message)
     }
 }
@@ -200,7 +246,14 @@ async fn off_thread<E: std::error::Error + Send + 'static>(
     work: impl FnOnce() -> Result<Bytes, E> + Send + 'static,
 ) -> Result<Bytes, Failure> {
     let failed = |error: &dyn std::error::Error| {
-        Failure::new(Category::InternalFailure, "finishing_failed", format!("The file could not be finished: {error}"))
+        Failure::new(
+            Category::InternalFailure,
+            "finishing_failed",
+            format!("The file could not be finished: {error}"),
+        )
     };
-    tokio::task::spawn_blocking(work).await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| failed(&error))?
+        .map_err(|error| failed(&error))
 }

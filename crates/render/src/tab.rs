@@ -68,9 +68,18 @@ struct Created {
 impl Tab {
     /// Must run to its end: a context whose id is never read is never closed.
     pub async fn open(pipe: Pipe, runs_scripts: bool) -> Result<Self, Stop> {
-        let Created { id } = pipe.call(None, "Target.createBrowserContext", json!({})).await?;
-        let context = Context { id, pipe: pipe.clone() };
-        pipe.tell(None, "Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context.id}));
+        let Created { id } = pipe
+            .call(None, "Target.createBrowserContext", json!({}))
+            .await?;
+        let context = Context {
+            id,
+            pipe: pipe.clone(),
+        };
+        pipe.tell(
+            None,
+            "Browser.setDownloadBehavior",
+            json!({"behavior": "deny", "browserContextId": context.id}),
+        );
         let target = json!({"url": "about:blank", "browserContextId": context.id});
         let Created { id: frame_id } = pipe.call(None, "Target.createTarget", target).await?;
         let attach = json!({"targetId": frame_id, "flatten": true});
@@ -86,23 +95,41 @@ impl Tab {
             style: "",
             plain_margins: String::new(),
         };
-        let mut tab = Self { frame_id, runs_scripts, events: pipe.subscribe(&session), state, session, context };
+        let mut tab = Self {
+            frame_id,
+            runs_scripts,
+            events: pipe.subscribe(&session),
+            state,
+            session,
+            context,
+        };
         let settings = [
             ("Fetch.enable", json!({})),
             ("Inspector.enable", json!({})),
             ("Page.enable", json!({})),
             ("Log.enable", json!({})),
-            ("Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1})),
+            (
+                "Network.enable",
+                json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
+            ),
             ("Network.setCacheDisabled", json!({"cacheDisabled": true})),
-            ("Emulation.setScriptExecutionDisabled", json!({"value": !runs_scripts})),
+            (
+                "Emulation.setScriptExecutionDisabled",
+                json!({"value": !runs_scripts}),
+            ),
         ];
-        for answer in settings.map(|(method, params)| tab.call::<serde::de::IgnoredAny, _>(method, params)) {
+        for answer in
+            settings.map(|(method, params)| tab.call::<serde::de::IgnoredAny, _>(method, params))
+        {
             answer.await?;
         }
         if runs_scripts {
             tab.tell("Runtime.enable", json!({}));
             // Many invoices call it as they load, and the full browser would then wait on its print dialog.
-            tab.tell("Page.addScriptToEvaluateOnNewDocument", json!({"source": "window.print = () => {}"}));
+            tab.tell(
+                "Page.addScriptToEvaluateOnNewDocument",
+                json!({"source": "window.print = () => {}"}),
+            );
         }
         tab.renew_document().await?;
         Ok(tab)
@@ -115,9 +142,12 @@ impl Tab {
         loop {
             match self.next_event().await? {
                 Event::RequestPaused(paused) if paused.request.url == DOCUMENT_URL && !served => {
-                    let mut headers = vec![json!({"name": "content-type", "value": "text/html; charset=utf-8"})];
+                    let mut headers =
+                        vec![json!({"name": "content-type", "value": "text/html; charset=utf-8"})];
                     if !self.runs_scripts {
-                        headers.push(json!({"name": "content-security-policy", "value": NO_SCRIPTS_POLICY}));
+                        headers.push(
+                            json!({"name": "content-security-policy", "value": NO_SCRIPTS_POLICY}),
+                        );
                     }
                     let answer = json!({"requestId": paused.request_id, "responseCode": 200, "responseHeaders": headers, "body": ""});
                     self.tell("Fetch.fulfillRequest", answer);
@@ -136,7 +166,8 @@ impl Tab {
 
     /// Discards what happened while it was idle. False if it crashed meanwhile.
     pub fn wake(&mut self) -> bool {
-        !std::iter::from_fn(|| self.events.try_recv().ok()).any(|event| matches!(event, Event::Crashed))
+        !std::iter::from_fn(|| self.events.try_recv().ok())
+            .any(|event| matches!(event, Event::Crashed))
     }
 
     pub fn has_event(&self) -> bool {
@@ -168,8 +199,15 @@ impl Tab {
 
     pub fn refuse(&self, request: &Request) {
         // A frame whose navigation fails shows an error page; one that is aborted stays as it was.
-        let reason = if request.kind == Kind::Document { "Aborted" } else { "Failed" };
-        self.tell("Fetch.failRequest", json!({"requestId": request.request_id, "errorReason": reason}));
+        let reason = if request.kind == Kind::Document {
+            "Aborted"
+        } else {
+            "Failed"
+        };
+        self.tell(
+            "Fetch.failRequest",
+            json!({"requestId": request.request_id, "errorReason": reason}),
+        );
     }
 
     pub fn dismiss_dialog(&self) {
@@ -185,6 +223,10 @@ impl Drop for Tab {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.pipe.tell(None, "Target.disposeBrowserContext", json!({"browserContextId": self.id}));
+        self.pipe.tell(
+            None,
+            "Target.disposeBrowserContext",
+            json!({"browserContextId": self.id}),
+        );
     }
 }

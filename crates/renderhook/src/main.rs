@@ -27,7 +27,8 @@ fn definition() -> clap::Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command } = Cli::from_arg_matches(&definition().get_matches()).unwrap_or_else(|error| error.exit());
+    let Cli { command } =
+        Cli::from_arg_matches(&definition().get_matches()).unwrap_or_else(|error| error.exit());
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all it wants.
@@ -42,7 +43,13 @@ fn main() -> ExitCode {
 /// Some libraries' messages already quote their cause, which would then be said twice or more.
 fn with_causes(error: &anyhow::Error) -> String {
     let causes = error.chain().skip(1).map(ToString::to_string);
-    causes.fold(error.to_string(), |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
+    causes.fold(error.to_string(), |said, cause| {
+        if said.contains(&cause) {
+            said
+        } else {
+            format!("{said}: {cause}")
+        }
+    })
 }
 
 #[test]

@@ -51,7 +51,10 @@ impl Service {
     pub async fn create_account(&self, request: NewAccount) -> Result<AccountWithKey> {
         check_line("name", &request.name, MAX_NAME_LENGTH)?;
         let (api_key, credits) = (new_api_key(), request.monthly_credits.map(i64::from));
-        let account = self.store.create_account(&request.name, credits, stored_key(FIRST_KEY_NAME, &api_key)).await?;
+        let account = self
+            .store
+            .create_account(&request.name, credits, stored_key(FIRST_KEY_NAME, &api_key))
+            .await?;
         Ok(AccountWithKey { account, api_key })
     }
 
@@ -61,11 +64,19 @@ impl Service {
         save_key: impl FnOnce(&str) -> std::io::Result<()>,
     ) -> renderhook_store::Result<Option<Account>> {
         let api_key = new_api_key();
-        self.store.create_first_account("Default", stored_key(FIRST_KEY_NAME, &api_key), || save_key(&api_key)).await
+        self.store
+            .create_first_account("Default", stored_key(FIRST_KEY_NAME, &api_key), || {
+                save_key(&api_key)
+            })
+            .await
     }
 
     pub async fn accounts(&self, page: &PageQuery) -> Result<Page<Account>> {
-        page.newest_first(|account: &Account| account.seq, |before, limit| self.store.accounts(before, limit)).await
+        page.newest_first(
+            |account: &Account| account.seq,
+            |before, limit| self.store.accounts(before, limit),
+        )
+        .await
     }
 
     pub async fn account(&self, id: &str) -> Result<Account> {
@@ -73,10 +84,28 @@ impl Service {
     }
 
     pub async fn update_account(&self, id: &str, patch: AccountPatch) -> Result<Account> {
-        let (id, AccountPatch { name, monthly_credits, status }) = (parse_id(id)?, patch);
-        name.iter().try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
+        let (
+            id,
+            AccountPatch {
+                name,
+                monthly_credits,
+                status,
+            },
+        ) = (parse_id(id)?, patch);
+        name.iter()
+            .try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
         let monthly_credits = monthly_credits.map(|credits| credits.map(i64::from));
-        self.store.update_account(id, AccountChanges { name, status, monthly_credits }).await?.or_not_found()
+        self.store
+            .update_account(
+                id,
+                AccountChanges {
+                    name,
+                    status,
+                    monthly_credits,
+                },
+            )
+            .await?
+            .or_not_found()
     }
 
     /// Everything that it owned is out of reach when this returns, and leaves the store within moments.

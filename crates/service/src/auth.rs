@@ -21,7 +21,10 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub(crate) fn new(operator: &SecretString, publish: Option<&SecretString>) -> Self {
-        Self { operator: hash(operator.expose_secret()), publish: publish.map(|key| hash(key.expose_secret())) }
+        Self {
+            operator: hash(operator.expose_secret()),
+            publish: publish.map(|key| hash(key.expose_secret())),
+        }
     }
 }
 
@@ -68,6 +71,10 @@ impl Service {
 
     pub fn may_publish(&self, key: &str) -> bool {
         let key_hash = hash(key);
-        self.credentials.publish.iter().chain([&self.credentials.operator]).any(|known| known.ct_eq(&key_hash).into())
+        self.credentials
+            .publish
+            .iter()
+            .chain([&self.credentials.operator])
+            .any(|known| known.ct_eq(&key_hash).into())
     }
 }

@@ -1,6 +1,8 @@
 //! An account's brand kits, with their logos and fonts.
 
-use renderhook_model::{Account, AssetId, BrandAsset, BrandAssetType, BrandKit, MAX_BRAND_ASSET_BYTES};
+use renderhook_model::{
+    Account, AssetId, BrandAsset, BrandAssetType, BrandKit, MAX_BRAND_ASSET_BYTES,
+};
 use renderhook_store::{BrandFile, BrandKitChanges};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -44,16 +46,26 @@ pub struct BrandKitPatch {
 }
 
 fn check_kit(name: Option<&str>, colours: &[String], tone: Option<&str>) -> Result<()> {
-    name.iter().try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
+    name.iter()
+        .try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
     if colours.len() > MAX_COLOURS {
-        return Err(Error::invalid_value("colours", "Give a kit 16 colours at most."));
+        return Err(Error::invalid_value(
+            "colours",
+            "Give a kit 16 colours at most.",
+        ));
     }
     let is_colour = |text: &str| matches!(text.as_bytes(), [b'#', hex @ ..] if hex.len() == 6 && hex.iter().all(u8::is_ascii_hexdigit));
     if let Some(index) = colours.iter().position(|colour| !is_colour(colour)) {
-        return Err(Error::invalid_value(format!("colours.{index}"), "Write each colour as #rrggbb."));
+        return Err(Error::invalid_value(
+            format!("colours.{index}"),
+            "Write each colour as #rrggbb.",
+        ));
     }
     if tone.is_some_and(|tone| tone.chars().count() > MAX_TONE_LENGTH || tone.contains('\0')) {
-        return Err(Error::invalid_value("tone_guidance", "Give tone_guidance 2,000 characters of text at most."));
+        return Err(Error::invalid_value(
+            "tone_guidance",
+            "Give tone_guidance 2,000 characters of text at most.",
+        ));
     }
     Ok(())
 }
@@ -64,61 +76,142 @@ fn checked_type(file: &[u8]) -> Result<BrandAssetType> {
     }
     match BrandAssetType::of(file) {
         Some(media_type) if media_type.is_whole(file) => Ok(media_type),
-        Some(_) => Err(Error::invalid_value("body", "The file is cut short or damaged. Save it again.")),
-        None => {
-            Err(Error::invalid_value("body", "The file is not PNG, JPEG, WebP or WOFF2. Convert it to one of them."))
-        }
+        Some(_) => Err(Error::invalid_value(
+            "body",
+            "The file is cut short or damaged. Save it again.",
+        )),
+        None => Err(Error::invalid_value(
+            "body",
+            "The file is not PNG, JPEG, WebP or WOFF2. Convert it to one of them.",
+        )),
     }
 }
 
 impl Service {
-    pub async fn create_brand_kit(&self, account: &Account, request: NewBrandKit) -> Result<BrandKit> {
-        let NewBrandKit { name, colours, tone_guidance } = request;
+    pub async fn create_brand_kit(
+        &self,
+        account: &Account,
+        request: NewBrandKit,
+    ) -> Result<BrandKit> {
+        let NewBrandKit {
+            name,
+            colours,
+            tone_guidance,
+        } = request;
         check_kit(Some(&name), &colours, tone_guidance.as_deref())?;
-        Ok(self.store.create_brand_kit(account.seq, name, colours, tone_guidance).await?)
+        Ok(self
+            .store
+            .create_brand_kit(account.seq, name, colours, tone_guidance)
+            .await?)
     }
 
     /// Newest first.
-    pub async fn brand_kits(&self, account: &Account, page: &PageQuery) -> Result<ItemPage<BrandKit>> {
+    pub async fn brand_kits(
+        &self,
+        account: &Account,
+        page: &PageQuery,
+    ) -> Result<ItemPage<BrandKit>> {
         let fetch = |before, limit| self.store.brand_kits(account.seq, before, limit);
-        Ok(page.newest_first(|kit: &BrandKit| kit.seq, fetch).await?.into())
+        Ok(page
+            .newest_first(|kit: &BrandKit| kit.seq, fetch)
+            .await?
+            .into())
     }
 
     pub async fn brand_kit(&self, account: &Account, id: &str) -> Result<BrandKit> {
-        self.store.brand_kit(account.seq, parse_id(id)?).await?.or_not_found()
+        self.store
+            .brand_kit(account.seq, parse_id(id)?)
+            .await?
+            .or_not_found()
     }
 
-    pub async fn update_brand_kit(&self, account: &Account, id: &str, patch: BrandKitPatch) -> Result<BrandKit> {
+    pub async fn update_brand_kit(
+        &self,
+        account: &Account,
+        id: &str,
+        patch: BrandKitPatch,
+    ) -> Result<BrandKit> {
         let kit = self.brand_kit(account, id).await?;
-        let BrandKitPatch { name, colours, tone_guidance } = patch;
+        let BrandKitPatch {
+            name,
+            colours,
+            tone_guidance,
+        } = patch;
         let tone = tone_guidance.as_ref().and_then(Option::as_deref);
-        check_kit(name.as_deref(), colours.as_deref().unwrap_or_default(), tone)?;
-        self.store.update_brand_kit(kit.seq, BrandKitChanges { name, colours, tone_guidance }).await?;
+        check_kit(
+            name.as_deref(),
+            colours.as_deref().unwrap_or_default(),
+            tone,
+        )?;
+        self.store
+            .update_brand_kit(
+                kit.seq,
+                BrandKitChanges {
+                    name,
+                    colours,
+                    tone_guidance,
+                },
+            )
+            .await?;
         self.brand_kit(account, id).await
     }
 
     /// Jobs that were already accepted keep their branding.
     pub async fn archive_brand_kit(&self, account: &Account, id: &str) -> Result<()> {
-        Ok(self.store.archive_brand_kit(self.brand_kit(account, id).await?.seq).await?)
+        Ok(self
+            .store
+            .archive_brand_kit(self.brand_kit(account, id).await?.seq)
+            .await?)
     }
 
-    pub async fn add_brand_asset(&self, account: &Account, kit_id: &str, file: &[u8]) -> Result<BrandAsset> {
+    pub async fn add_brand_asset(
+        &self,
+        account: &Account,
+        kit_id: &str,
+        file: &[u8],
+    ) -> Result<BrandAsset> {
         let kit = self.brand_kit(account, kit_id).await?;
-        let asset = self.store.add_brand_asset(account.seq, kit.seq, checked_type(file)?, file).await?;
-        asset.ok_or_else(|| Error::invalid_value("body", "This kit has 20 files. Remove one first."))
+        let asset = self
+            .store
+            .add_brand_asset(account.seq, kit.seq, checked_type(file)?, file)
+            .await?;
+        asset
+            .ok_or_else(|| Error::invalid_value("body", "This kit has 20 files. Remove one first."))
     }
 
-    pub async fn brand_asset_file(&self, account: &Account, kit_id: &str, id: &str) -> Result<BrandFile> {
-        self.store.brand_file(account.seq, self.asset_in_kit(account, kit_id, id).await?).await?.or_not_found()
+    pub async fn brand_asset_file(
+        &self,
+        account: &Account,
+        kit_id: &str,
+        id: &str,
+    ) -> Result<BrandFile> {
+        self.store
+            .brand_file(account.seq, self.asset_in_kit(account, kit_id, id).await?)
+            .await?
+            .or_not_found()
     }
 
     /// Jobs that were already accepted keep it.
-    pub async fn remove_brand_asset(&self, account: &Account, kit_id: &str, id: &str) -> Result<()> {
-        Ok(self.store.take_asset_out_of_kit(self.asset_in_kit(account, kit_id, id).await?).await?)
+    pub async fn remove_brand_asset(
+        &self,
+        account: &Account,
+        kit_id: &str,
+        id: &str,
+    ) -> Result<()> {
+        Ok(self
+            .store
+            .take_asset_out_of_kit(self.asset_in_kit(account, kit_id, id).await?)
+            .await?)
     }
 
     async fn asset_in_kit(&self, account: &Account, kit_id: &str, id: &str) -> Result<AssetId> {
         let id = parse_id(id)?;
-        self.brand_kit(account, kit_id).await?.assets.iter().any(|asset| asset.id == id).then_some(id).or_not_found()
+        self.brand_kit(account, kit_id)
+            .await?
+            .assets
+            .iter()
+            .any(|asset| asset.id == id)
+            .then_some(id)
+            .or_not_found()
     }
 }

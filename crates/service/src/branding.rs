@@ -19,14 +19,23 @@ const MAX_EMBEDDED_BYTES: usize = 32 << 20;
 
 /// The template's `brand`, as JSON.
 pub(crate) fn brand_variable(kit: &BrandKit) -> String {
-    let references =
-        |kind| kit.assets.iter().filter(move |asset| asset.kind == kind).map(|asset| format!("{SCHEME}{}", asset.id));
+    let references = |kind| {
+        kit.assets
+            .iter()
+            .filter(move |asset| asset.kind == kind)
+            .map(|asset| format!("{SCHEME}{}", asset.id))
+    };
     let logos: Vec<_> = references(BrandAssetKind::Logo).collect();
     let fonts = references(BrandAssetKind::Font).zip(1..);
-    let fonts: Vec<_> =
-        fonts.map(|(src, number)| json!({"family": format!("brand-font-{number}"), "src": src})).collect();
-    let roles = ["primary", "secondary", "accent"].into_iter().zip(&kit.colours);
-    let colours: Map<_, _> = roles.map(|(role, colour)| (role.into(), colour.as_str().into())).collect();
+    let fonts: Vec<_> = fonts
+        .map(|(src, number)| json!({"family": format!("brand-font-{number}"), "src": src}))
+        .collect();
+    let roles = ["primary", "secondary", "accent"]
+        .into_iter()
+        .zip(&kit.colours);
+    let colours: Map<_, _> = roles
+        .map(|(role, colour)| (role.into(), colour.as_str().into()))
+        .collect();
     json!({"name": kit.name, "palette": kit.colours, "colours": colours, "logo": logos.first(), "logos": logos, "fonts": fonts})
         .to_string()
 }
@@ -36,7 +45,14 @@ fn references(html: &str) -> impl Iterator<Item = (usize, AssetId)> {
     // `contains` is vectorised, and most documents have no reference.
     let searched = if html.contains(SCHEME) { html } else { "" };
     let starts = searched.match_indices(SCHEME).map(|(start, _)| start);
-    starts.filter_map(|start| Some((start, html.get(start + SCHEME.len()..start + REFERENCE_LENGTH)?.parse().ok()?)))
+    starts.filter_map(|start| {
+        Some((
+            start,
+            html.get(start + SCHEME.len()..start + REFERENCE_LENGTH)?
+                .parse()
+                .ok()?,
+        ))
+    })
 }
 
 fn check_size(embedded_bytes: usize) -> Result<()> {
@@ -49,7 +65,8 @@ fn check_size(embedded_bytes: usize) -> Result<()> {
 
 /// Refuses now what [`Service::embed_brand_assets`] would refuse later.
 pub(crate) fn check_embedded_size(kit: &BrandKit, html: &str) -> Result<()> {
-    let used = references(html).filter_map(|(_, id)| kit.assets.iter().find(|asset| asset.id == id));
+    let used =
+        references(html).filter_map(|(_, id)| kit.assets.iter().find(|asset| asset.id == id));
     check_size(used.map(|asset| asset.byte_size as usize).sum())
 }
 
@@ -63,13 +80,24 @@ impl Service {
             if !files.contains_key(&id) && files.len() < MAX_ASSETS_IN_A_KIT {
                 files.insert(id, self.store.brand_file(account, id).await?);
             }
-            let Some(Some(file)) = files.get(&id) else { continue };
+            let Some(Some(file)) = files.get(&id) else {
+                continue;
+            };
             embedded_bytes += file.content.len();
             check_size(embedded_bytes)?;
-            embedded.extend([&html[copied_to..start], "data:", file.media_type.as_str(), ";base64,"]);
+            embedded.extend([
+                &html[copied_to..start],
+                "data:",
+                file.media_type.as_str(),
+                ";base64,",
+            ]);
             BASE64_STANDARD.encode_string(&file.content, &mut embedded);
             copied_to = start + REFERENCE_LENGTH;
         }
-        Ok(if copied_to == 0 { html } else { embedded + &html[copied_to..] })
+        Ok(if copied_to == 0 {
+            html
+        } else {
+            embedded + &html[copied_to..]
+        })
     }
 }

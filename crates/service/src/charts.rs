@@ -36,8 +36,15 @@ impl Service {
             ChartRange::Month => (24 * HOUR, 30),
         };
         let start = Time((self.now().0 / width + 1 - count as i64) * width);
-        let periods = Periods { start, width, count };
-        Ok(Chart { periods, tallies: self.store.tallies(webhook.seq, periods).await? })
+        let periods = Periods {
+            start,
+            width,
+            count,
+        };
+        Ok(Chart {
+            periods,
+            tallies: self.store.tallies(webhook.seq, periods).await?,
+        })
     }
 
     pub(crate) async fn keep_charts(self) {
@@ -49,7 +56,8 @@ impl Service {
                     tracing::warn!(%error, "could not count attempts for the charts, and will try again");
                 }
                 // The more destinations there are, the less often they are all looked at.
-                tokio::time::sleep((started.elapsed() * 20).clamp(SHORTEST_REST, LONGEST_REST)).await;
+                tokio::time::sleep((started.elapsed() * 20).clamp(SHORTEST_REST, LONGEST_REST))
+                    .await;
             }
         };
         self.workers.stopping.run_until_cancelled(rounds).await;

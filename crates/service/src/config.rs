@@ -27,7 +27,12 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn egress(&self, trusted: &[IpNet], most_idle: usize) -> Egress {
-        Egress::new(trusted.into(), self.resolver.clone(), self.tls.clone(), most_idle)
+        Egress::new(
+            trusted.into(),
+            self.resolver.clone(),
+            self.tls.clone(),
+            most_idle,
+        )
     }
 }
 

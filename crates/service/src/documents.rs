@@ -53,41 +53,90 @@ pub struct Preview {
 
 impl Service {
     /// Every fault of a template or its data is found here, before there is a job.
-    pub(crate) async fn compose<'a>(&self, account: &Account, input: DocumentInput<'a>) -> Result<Document<'a>> {
-        let DocumentInput { html, data, template_id: id, version, brand_kit_id } = input;
+    pub(crate) async fn compose<'a>(
+        &self,
+        account: &Account,
+        input: DocumentInput<'a>,
+    ) -> Result<Document<'a>> {
+        let DocumentInput {
+            html,
+            data,
+            template_id: id,
+            version,
+            brand_kit_id,
+        } = input;
         let missing = |field, message| Err(Error::invalid(field, "missing field", message));
         let data = data.map(RawValue::get);
         match (html, id) {
-            (Some(_), Some(_)) => {
-                Err(Error::invalid_value("template_id", "Send either html or template_id, not both."))
-            }
+            (Some(_), Some(_)) => Err(Error::invalid_value(
+                "template_id",
+                "Send either html or template_id, not both.",
+            )),
             (None, None) => missing("html", "Send html, or template_id with data."),
-            (Some(_), None) if version.is_some() => {
-                Err(Error::invalid_value("version", "Send version only with template_id."))
+            (Some(_), None) if version.is_some() => Err(Error::invalid_value(
+                "version",
+                "Send version only with template_id.",
+            )),
+            _ if data.is_none() && (id.is_some() || brand_kit_id.is_some()) => missing(
+                "data",
+                "Send data with template_id or brand_kit_id. It may be {}.",
+            ),
+            (Some(html), None) if data.is_none() => {
+                match html.len() <= MAX_HTML_BYTES {
+                    true => Ok(Document {
+                        html: html.into(),
+                        template: None,
+                        _turn: None,
+                    }),
+                    false => Err(Error::too_large("html", MAX_HTML_BYTES)
+                        .with_detail("html", "invalid value")),
+                }
             }
-            _ if data.is_none() && (id.is_some() || brand_kit_id.is_some()) => {
-                missing("data", "Send data with template_id or brand_kit_id. It may be {}.")
-            }
-            (Some(html), None) if data.is_none() => match html.len() <= MAX_HTML_BYTES {
-                true => Ok(Document { html: html.into(), template: None, _turn: None }),
-                false => Err(Error::too_large("html", MAX_HTML_BYTES).with_detail("html", "invalid value")),
-            },
             (Some(source), None) => {
-                let request = Request { source, data, ..Request::default() };
+                let request = Request {
+                    source,
+                    data,
+                    ..Request::default()
+                };
                 let turn = self.template_turn(account).await;
-                let html = self.fill(account, &turn, "html", request, brand_kit_id).await?;
-                Ok(Document { html: html.into(), template: None, _turn: Some(turn) })
+                let html = self
+                    .fill(account, &turn, "html", request, brand_kit_id)
+                    .await?;
+                Ok(Document {
+                    html: html.into(),
+                    template: None,
+                    _turn: Some(turn),
+                })
             }
             (None, Some(id)) => {
                 let (version, turn) = (version.map(i64::from), self.template_turn(account).await);
-                let found = self.store.template(account.seq, template_id(id)?, version).await?;
+                let found = self
+                    .store
+                    .template(account.seq, template_id(id)?, version)
+                    .await?;
                 let found = found.filter(|template| template.summary.archived_at.is_none());
-                let renderhook_model::Template { summary, content } = found.ok_or_else(template_not_found)?;
-                let request = Request { source: &content.source, schema: content.schema_text(), data, brand: None };
-                let html = self.fill(account, &turn, "source", request, brand_kit_id).await?;
+                let renderhook_model::Template { summary, content } =
+                    found.ok_or_else(template_not_found)?;
+                let request = Request {
+                    source: &content.source,
+                    schema: content.schema_text(),
+                    data,
+                    brand: None,
+                };
+                let html = self
+                    .fill(account, &turn, "source", request, brand_kit_id)
+                    .await?;
                 let version = version.unwrap_or(summary.latest_version);
-                let template = Some(JobTemplate { id: summary.id, version, name: summary.name });
-                Ok(Document { html: html.into(), template, _turn: Some(turn) })
+                let template = Some(JobTemplate {
+                    id: summary.id,
+                    version,
+                    name: summary.name,
+                });
+                Ok(Document {
+                    html: html.into(),
+                    template,
+                    _turn: Some(turn),
+                })
             }
         }
     }
@@ -96,18 +145,45 @@ impl Service {
     pub async fn preview(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
         let turn = self.template_turn(account).await;
         let html = self.fill_preview(account, &turn, preview).await?;
-        Ok(Preview { html: self.embed_brand_assets(account.seq, html).await? })
+        Ok(Preview {
+            html: self.embed_brand_assets(account.seq, html).await?,
+        })
     }
 
     /// For a reader of the HTML, who has no use for megabytes of base64.
-    pub async fn preview_without_files(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
-        Ok(Preview { html: self.fill_preview(account, &self.template_turn(account).await, preview).await? })
+    pub async fn preview_without_files(
+        &self,
+        account: &Account,
+        preview: PreviewRequest,
+    ) -> Result<Preview> {
+        Ok(Preview {
+            html: self
+                .fill_preview(account, &self.template_turn(account).await, preview)
+                .await?,
+        })
     }
 
-    async fn fill_preview(&self, account: &Account, turn: &Share, preview: PreviewRequest) -> Result<String> {
+    async fn fill_preview(
+        &self,
+        account: &Account,
+        turn: &Share,
+        preview: PreviewRequest,
+    ) -> Result<String> {
         let schema = preview.schema.as_deref().map(RawValue::get);
-        let request = Request { source: &preview.source, schema, data: Some(preview.data.get()), brand: None };
-        self.fill(account, turn, "source", request, preview.brand_kit_id.as_deref()).await
+        let request = Request {
+            source: &preview.source,
+            schema,
+            data: Some(preview.data.get()),
+            brand: None,
+        };
+        self.fill(
+            account,
+            turn,
+            "source",
+            request,
+            preview.brand_kit_id.as_deref(),
+        )
+        .await
     }
 
     /// A few bytes of request can make megabytes of HTML, so requests wait here, while they are still small.
@@ -125,27 +201,42 @@ impl Service {
         brand_kit_id: Option<&str>,
     ) -> Result<String> {
         let kit = match brand_kit_id {
-            Some(id) => Some(self.brand_kit(account, id).await.map_err(|error| match error.status {
-                404 => error.with_detail("brand_kit_id", "invalid value"),
-                _ => error,
-            })?),
+            Some(id) => Some(self.brand_kit(account, id).await.map_err(
+                |error| match error.status {
+                    404 => error.with_detail("brand_kit_id", "invalid value"),
+                    _ => error,
+                },
+            )?),
             None => None,
         };
         let brand = kit.as_ref().map(brand_variable);
-        let request = Request { brand: brand.as_deref(), ..request };
-        let html = self.templates.evaluate(request).await.map_err(|error| explain(error, source_field))?;
-        kit.iter().try_for_each(|kit| check_embedded_size(kit, &html))?;
+        let request = Request {
+            brand: brand.as_deref(),
+            ..request
+        };
+        let html = self
+            .templates
+            .evaluate(request)
+            .await
+            .map_err(|error| explain(error, source_field))?;
+        kit.iter()
+            .try_for_each(|kit| check_embedded_size(kit, &html))?;
         Ok(html)
     }
 }
 
 fn explain(error: renderhook_template::Error, source_field: &str) -> Error {
-    let renderhook_template::Error::Fault(fault) = error else { return Error::internal(error) };
+    let renderhook_template::Error::Fault(fault) = error else {
+        return Error::internal(error);
+    };
     let details = fault.details.into_iter().map(|detail| Detail {
         field: detail.field.unwrap_or_else(|| source_field.to_owned()),
         reason: detail.reason,
         line: detail.line.map(|line| line as usize),
         column: detail.column.map(|column| column as usize),
     });
-    Error { details: details.collect(), ..Error::new(400, fault.code.as_str(), fault.message) }
+    Error {
+        details: details.collect(),
+        ..Error::new(400, fault.code.as_str(), fault.message)
+    }
 }

@@ -41,58 +41,127 @@ pub struct EditorSave {
 
 impl Service {
     /// Saves a gallery design as a template, which opens in the editor with its sample data and the newest kit.
-    pub async fn copy_design(&self, account: &Account, slug: &str, name: Option<String>) -> Result<Template> {
-        let crate::GalleryDesign { entry, source, schema, sample } = gallery_design(slug)?;
+    pub async fn copy_design(
+        &self,
+        account: &Account,
+        slug: &str,
+        name: Option<String>,
+    ) -> Result<Template> {
+        let crate::GalleryDesign {
+            entry,
+            source,
+            schema,
+            sample,
+        } = gallery_design(slug)?;
         let name = name.or_else(|| Some(entry.name.into()));
-        let request = NewTemplate { source: source.into(), name, schema: Some(schema), tags: Vec::new() };
+        let request = NewTemplate {
+            source: source.into(),
+            name,
+            schema: Some(schema),
+            tags: Vec::new(),
+        };
         let template = self.create_template(account, request).await?;
-        let brand_kit_id = self.store.brand_kits(account.seq, i64::MAX, 1).await?.pop().map(|kit| kit.id);
-        let settings = EditorSettings { data: sample, brand_kit_id, width: entry.width, height: entry.height };
-        self.keep_settings(account, template.summary.seq, &settings).await?;
+        let brand_kit_id = self
+            .store
+            .brand_kits(account.seq, i64::MAX, 1)
+            .await?
+            .pop()
+            .map(|kit| kit.id);
+        let settings = EditorSettings {
+            data: sample,
+            brand_kit_id,
+            width: entry.width,
+            height: entry.height,
+        };
+        self.keep_settings(account, template.summary.seq, &settings)
+            .await?;
         Ok(template)
     }
 
     pub async fn editor_state(&self, account: &Account, id: &str) -> Result<EditorState> {
         let template = self.template_summary(account, id).await?;
         let settings = match self.store.template_settings(template.seq).await? {
-            Some(stored) => {
-                serde_json::from_str(&stored).map_err(|_| Error::internal("stored settings are not JSON"))?
-            }
+            Some(stored) => serde_json::from_str(&stored)
+                .map_err(|_| Error::internal("stored settings are not JSON"))?,
             None => {
                 let data = RawValue::from_string("{}".into()).map_err(Error::internal)?;
-                EditorSettings { data, brand_kit_id: None, width: A4_PIXELS.0, height: A4_PIXELS.1 }
+                EditorSettings {
+                    data,
+                    brand_kit_id: None,
+                    width: A4_PIXELS.0,
+                    height: A4_PIXELS.1,
+                }
             }
         };
-        Ok(EditorState { template: self.template(account, id).await?, settings })
+        Ok(EditorState {
+            template: self.template(account, id).await?,
+            settings,
+        })
     }
 
     /// Returns the version that the editor now holds. The data is not checked, so a half-filled form can be kept.
-    pub async fn save_from_editor(&self, account: &Account, id: &str, save: EditorSave) -> Result<i64> {
-        let EditorSave { name, content, mut base_version, settings } = save;
+    pub async fn save_from_editor(
+        &self,
+        account: &Account,
+        id: &str,
+        save: EditorSave,
+    ) -> Result<i64> {
+        let EditorSave {
+            name,
+            content,
+            mut base_version,
+            settings,
+        } = save;
         let template = self.template_summary(account, id).await?;
         if template.archived_at.is_some() {
             return Err(template_not_found());
         }
         check_labels(name.as_deref(), &[])?;
         if settings.data.get().len() > renderhook_template::MAX_DATA_BYTES {
-            return Err(Error::too_large("The data", renderhook_template::MAX_DATA_BYTES));
+            return Err(Error::too_large(
+                "The data",
+                renderhook_template::MAX_DATA_BYTES,
+            ));
         }
         if let Some(content) = content {
             let content = self.checked_content(account, content).await?;
-            let added = self.store.add_template_version(account.seq, template.id, Some(base_version), content);
-            let message =
-                "This template got a newer version after you opened it. Copy your source, then discard your changes.";
-            base_version = added.await?.ok_or_else(|| Error::new(409, "template_version_conflict", message))?.version;
+            let added = self.store.add_template_version(
+                account.seq,
+                template.id,
+                Some(base_version),
+                content,
+            );
+            let message = "This template got a newer version after you opened it. Copy your source, then discard your changes.";
+            base_version = added
+                .await?
+                .ok_or_else(|| Error::new(409, "template_version_conflict", message))?
+                .version;
         }
         if name != template.name {
-            self.update_template(account, id, TemplatePatch { name: Some(name), ..TemplatePatch::default() }).await?;
+            self.update_template(
+                account,
+                id,
+                TemplatePatch {
+                    name: Some(name),
+                    ..TemplatePatch::default()
+                },
+            )
+            .await?;
         }
         self.keep_settings(account, template.seq, &settings).await?;
         Ok(base_version)
     }
 
-    async fn keep_settings(&self, account: &Account, template: Seq, settings: &EditorSettings) -> Result<()> {
+    async fn keep_settings(
+        &self,
+        account: &Account,
+        template: Seq,
+        settings: &EditorSettings,
+    ) -> Result<()> {
         let json = serde_json::to_string(settings).map_err(Error::internal)?;
-        Ok(self.store.set_template_settings(account.seq, template, &json).await?)
+        Ok(self
+            .store
+            .set_template_settings(account.seq, template, &json)
+            .await?)
     }
 }

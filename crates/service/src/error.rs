@@ -34,23 +34,45 @@ pub struct Detail {
 
 impl Error {
     pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { status, code, message: message.into(), details: Vec::new(), retry_after_seconds: None, cause: None }
+        Self {
+            status,
+            code,
+            message: message.into(),
+            details: Vec::new(),
+            retry_after_seconds: None,
+            cause: None,
+        }
     }
 
     pub fn with_detail(mut self, field: impl Into<String>, reason: impl Into<String>) -> Self {
-        self.details.push(Detail { field: field.into(), reason: reason.into(), line: None, column: None });
+        self.details.push(Detail {
+            field: field.into(),
+            reason: reason.into(),
+            line: None,
+            column: None,
+        });
         self
     }
 
     pub fn retry_after(self, seconds: u64) -> Self {
-        Self { retry_after_seconds: Some(seconds.clamp(1, 60) as u8), ..self }
+        Self {
+            retry_after_seconds: Some(seconds.clamp(1, 60) as u8),
+            ..self
+        }
     }
 
     pub fn caused_by(self, cause: impl ToString) -> Self {
-        Self { cause: Some(cause.to_string().into()), ..self }
+        Self {
+            cause: Some(cause.to_string().into()),
+            ..self
+        }
     }
 
-    pub fn invalid(field: impl Into<String>, reason: impl Into<String>, message: impl Into<Cow<'static, str>>) -> Self {
+    pub fn invalid(
+        field: impl Into<String>,
+        reason: impl Into<String>,
+        message: impl Into<Cow<'static, str>>,
+    ) -> Self {
         Self::new(400, "invalid_request", message).with_detail(field, reason)
     }
 
@@ -68,11 +90,19 @@ impl Error {
     }
 
     pub fn unauthorized() -> Self {
-        Self::new(401, "unauthorized", "Send a valid key for this route, as Authorization: Bearer KEY.")
+        Self::new(
+            401,
+            "unauthorized",
+            "Send a valid key for this route, as Authorization: Bearer KEY.",
+        )
     }
 
     pub fn suspended() -> Self {
-        Self::new(403, "account_suspended", "This account is suspended. Ask the operator to make it active.")
+        Self::new(
+            403,
+            "account_suspended",
+            "This account is suspended. Ask the operator to make it active.",
+        )
     }
 
     pub fn too_large(what: &str, max_bytes: usize) -> Self {
@@ -80,17 +110,29 @@ impl Error {
             true => format!("{} MiB", max_bytes >> 20),
             false => format!("{} KiB", max_bytes >> 10),
         };
-        Self::new(413, "request_too_large", format!("{what} is larger than {limit}. Send less."))
+        Self::new(
+            413,
+            "request_too_large",
+            format!("{what} is larger than {limit}. Send less."),
+        )
     }
 
     pub fn idempotency_conflict() -> Self {
-        Self::new(409, "idempotency_conflict", "This Idempotency-Key was used with a different request. Use a new key.")
+        Self::new(
+            409,
+            "idempotency_conflict",
+            "This Idempotency-Key was used with a different request. Use a new key.",
+        )
     }
 
     pub fn overloaded(cause: impl ToString) -> Self {
-        Self::new(503, "overloaded", "The server cannot take this now. Try again shortly.")
-            .retry_after(1)
-            .caused_by(cause)
+        Self::new(
+            503,
+            "overloaded",
+            "The server cannot take this now. Try again shortly.",
+        )
+        .retry_after(1)
+        .caused_by(cause)
     }
 
     pub fn internal(cause: impl ToString) -> Self {

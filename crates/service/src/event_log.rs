@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Caller, Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id};
+use crate::{
+    Caller, Error, Found, PageQuery, Result, Service, event_types::check_type_name, input::parse_id,
+};
 
 const MAX_WAIT_SECONDS: u64 = 25;
 
@@ -67,29 +69,65 @@ impl Service {
         query: EventQuery,
         authenticate: impl Fn() -> Verdict,
     ) -> Result<EventPage> {
-        let EventQuery { cursor, since, kind, limit, wait } = query;
-        kind.iter().try_for_each(|kind| check_type_name("type", kind))?;
+        let EventQuery {
+            cursor,
+            since,
+            kind,
+            limit,
+            wait,
+        } = query;
+        kind.iter()
+            .try_for_each(|kind| check_type_name("type", kind))?;
         let page = PageQuery { cursor, limit };
-        let mut after = page.position()?.unwrap_or(0).max(since.map_or(0, |since| since.0 - 1));
-        let deadline = tokio::time::Instant::now() + Duration::from_secs(wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
+        let mut after = page
+            .position()?
+            .unwrap_or(0)
+            .max(since.map_or(0, |since| since.0 - 1));
+        let deadline = tokio::time::Instant::now()
+            + Duration::from_secs(wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
         let mut watcher = self.store.watch(Topic::Events(account.seq));
         loop {
             let events;
             (events, after) = self
                 .store
-                .events(account.seq, EventFilter { after, kind: kind.as_deref(), limit: page.limit() })
+                .events(
+                    account.seq,
+                    EventFilter {
+                        after,
+                        kind: kind.as_deref(),
+                        limit: page.limit(),
+                    },
+                )
                 .await?;
             let left = deadline.saturating_duration_since(tokio::time::Instant::now());
-            if !events.is_empty() || left.is_zero() || self.wait_up_to(left, watcher.changed()).await.is_none() {
+            if !events.is_empty()
+                || left.is_zero()
+                || self.wait_up_to(left, watcher.changed()).await.is_none()
+            {
                 let data = events.iter().map(parse_body).collect::<Result<_>>()?;
-                return Ok(EventPage { data, next_cursor: cursor::write(after) });
+                return Ok(EventPage {
+                    data,
+                    next_cursor: cursor::write(after),
+                });
             }
             authenticate().await?;
         }
     }
 
     pub async fn event(&self, account: &Account, id: &str) -> Result<EventWithDeliveries> {
-        let event = parse_body(&self.store.event(account.seq, parse_id(id)?).await?.or_not_found()?)?;
-        Ok(EventWithDeliveries { deliveries: self.store.deliveries_of(account.seq, event.id.seq()).await?, event })
+        let event = parse_body(
+            &self
+                .store
+                .event(account.seq, parse_id(id)?)
+                .await?
+                .or_not_found()?,
+        )?;
+        Ok(EventWithDeliveries {
+            deliveries: self
+                .store
+                .deliveries_of(account.seq, event.id.seq())
+                .await?,
+            event,
+        })
     }
 }

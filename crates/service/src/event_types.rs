@@ -1,8 +1,8 @@
 //! The event types that may be published and subscribed to.
 
 use renderhook_model::{
-    EventType, MAX_EVENT_TYPE_LENGTH, RENDER_CANCELLED, RENDER_EVENTS, RENDER_FAILED, RENDER_SUCCEEDED,
-    is_event_type_name,
+    EventType, MAX_EVENT_TYPE_LENGTH, RENDER_CANCELLED, RENDER_EVENTS, RENDER_FAILED,
+    RENDER_SUCCEEDED, is_event_type_name,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -13,13 +13,20 @@ const MAX_DECLARED_TYPES: usize = 1000;
 const BUILT_IN: [(&str, &str); 3] = [
     (RENDER_CANCELLED, "A render was cancelled."),
     (RENDER_FAILED, "A render failed."),
-    (RENDER_SUCCEEDED, "A render finished, and its file can be downloaded."),
+    (
+        RENDER_SUCCEEDED,
+        "A render finished, and its file can be downloaded.",
+    ),
 ];
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewEventType {
-    #[schema(pattern = r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", max_length = 100, example = "invoice.paid")]
+    #[schema(
+        pattern = r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$",
+        max_length = 100,
+        example = "invoice.paid"
+    )]
     pub name: String,
     #[schema(min_length = 1, max_length = 500)]
     pub description: Option<String>,
@@ -43,21 +50,36 @@ pub(crate) fn undeclared_type(field: &str) -> Error {
 
 impl Service {
     /// Declaring a type again is no error, so a deployment can declare its types at every start.
-    pub async fn declare_event_type(&self, NewEventType { name, description }: NewEventType) -> Result<EventType> {
+    pub async fn declare_event_type(
+        &self,
+        NewEventType { name, description }: NewEventType,
+    ) -> Result<EventType> {
         check_type_name("name", &name)?;
-        description.iter().try_for_each(|description| check_line("description", description, 500))?;
+        description
+            .iter()
+            .try_for_each(|description| check_line("description", description, 500))?;
         if RENDER_EVENTS.contains(&&*name) {
-            return Err(Error::invalid_value("name", "The three render types are built in. Choose another name."));
+            return Err(Error::invalid_value(
+                "name",
+                "The three render types are built in. Choose another name.",
+            ));
         }
-        let too_many = format!("{MAX_DECLARED_TYPES} event types are declared already. Use one of them.");
-        let declared = self.store.declare_event_type(EventType { name, description }, MAX_DECLARED_TYPES).await?;
+        let too_many =
+            format!("{MAX_DECLARED_TYPES} event types are declared already. Use one of them.");
+        let declared = self
+            .store
+            .declare_event_type(EventType { name, description }, MAX_DECLARED_TYPES)
+            .await?;
         declared.ok_or_else(|| Error::invalid_value("name", too_many))
     }
 
     /// Built-in and declared, by name.
     pub async fn event_types(&self) -> Result<Vec<EventType>> {
         let mut types = self.store.declared_event_types().await?;
-        types.extend(BUILT_IN.map(|(name, about)| EventType { name: name.into(), description: Some(about.into()) }));
+        types.extend(BUILT_IN.map(|(name, about)| EventType {
+            name: name.into(),
+            description: Some(about.into()),
+        }));
         types.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(types)
     }

@@ -33,8 +33,23 @@ pub struct GalleryDesign {
 }
 
 fn entry(design: &Design) -> GalleryEntry {
-    let Design { slug, name, description, output, width, height, .. } = *design;
-    GalleryEntry { slug, name, description, output, width, height }
+    let Design {
+        slug,
+        name,
+        description,
+        output,
+        width,
+        height,
+        ..
+    } = *design;
+    GalleryEntry {
+        slug,
+        name,
+        description,
+        output,
+        width,
+        height,
+    }
 }
 
 pub fn gallery() -> Vec<GalleryEntry> {

@@ -36,7 +36,12 @@ pub(crate) struct Health {
 
 impl Health {
     pub(crate) fn new(registry: Registry) -> Self {
-        Self { registry, checking: Mutex::new(()), counting: Arc::default(), counted: Default::default() }
+        Self {
+            registry,
+            checking: Mutex::new(()),
+            counting: Arc::default(),
+            counted: Default::default(),
+        }
     }
 }
 
@@ -55,7 +60,9 @@ impl Service {
             Err(_) => Err(not_ready("The store is not answering.")),
             Ok(Err(error)) => Err(not_ready("The store is not taking writes.").caused_by(error)),
             Ok(Ok(())) if self.lease.borrow().as_ref().is_some_and(Lease::is_valid) => Ok(()),
-            Ok(Ok(())) => Err(not_ready("This node's workers are waiting to join the store again.")),
+            Ok(Ok(())) => Err(not_ready(
+                "This node's workers are waiting to join the store again.",
+            )),
         }
     }
 
@@ -68,11 +75,15 @@ impl Service {
             tokio::spawn(async move {
                 let backlog = service.store.backlog().await.ok();
                 drop(turn);
-                service.health.counted.send_replace(backlog.map(|backlog| (backlog, service.now())));
+                service
+                    .health
+                    .counted
+                    .send_replace(backlog.map(|backlog| (backlog, service.now())));
             });
         }
         let will_do = |(backlog, at): &(Backlog, Time)| {
-            backlog.pending + backlog.held + backlog.failed > LARGE_BACKLOG && *at + OLDEST_COUNT > self.now()
+            backlog.pending + backlog.held + backlog.failed > LARGE_BACKLOG
+                && *at + OLDEST_COUNT > self.now()
         };
         if let Some((backlog, _)) = previous.filter(will_do) {
             return Some(backlog);
@@ -85,23 +96,58 @@ impl Service {
     pub async fn metrics(&self) -> Result<String> {
         let mut current = Registry::with_prefix("renderhook");
         let accepted = ConstCounter::new(self.store.events_accepted());
-        current.register("events_accepted", "Events that this node has stored", accepted);
-        let jobs = timeout(CHECK_TIMEOUT, self.store.job_counts()).await.ok().and_then(|jobs| jobs.ok());
-        current.register("store_up", "Whether the store answered", ConstGauge::new(i64::from(jobs.is_some())));
+        current.register(
+            "events_accepted",
+            "Events that this node has stored",
+            accepted,
+        );
+        let jobs = timeout(CHECK_TIMEOUT, self.store.job_counts())
+            .await
+            .ok()
+            .and_then(|jobs| jobs.ok());
+        current.register(
+            "store_up",
+            "Whether the store answered",
+            ConstGauge::new(i64::from(jobs.is_some())),
+        );
         if jobs.is_some()
             && let Some(backlog) = self.backlog().await
         {
-            let states = [("pending", backlog.pending), ("held", backlog.held), ("failed", backlog.failed)];
-            current.register("backlog", "Deliveries that have not arrived, by state", gauges("state", &states));
-            let age = backlog.oldest_pending.map_or(0.0, |oldest| oldest.until(self.now()).as_secs_f64());
-            current.register("backlog_age_seconds", "Age of the oldest pending delivery's event", ConstGauge::new(age));
-            let reasons =
-                [("delivery_failure", backlog.disabled_by_failures), ("owner_request", backlog.disabled_by_owner)];
-            current.register("destinations_disabled", "Disabled destinations, by reason", gauges("reason", &reasons));
+            let states = [
+                ("pending", backlog.pending),
+                ("held", backlog.held),
+                ("failed", backlog.failed),
+            ];
+            current.register(
+                "backlog",
+                "Deliveries that have not arrived, by state",
+                gauges("state", &states),
+            );
+            let age = backlog
+                .oldest_pending
+                .map_or(0.0, |oldest| oldest.until(self.now()).as_secs_f64());
+            current.register(
+                "backlog_age_seconds",
+                "Age of the oldest pending delivery's event",
+                ConstGauge::new(age),
+            );
+            let reasons = [
+                ("delivery_failure", backlog.disabled_by_failures),
+                ("owner_request", backlog.disabled_by_owner),
+            ];
+            current.register(
+                "destinations_disabled",
+                "Disabled destinations, by reason",
+                gauges("reason", &reasons),
+            );
         }
         if let Some(jobs) = jobs {
             let states = [("queued", jobs.queued), ("running", jobs.running)];
-            current.register("jobs", "Render jobs that have not ended, by state", gauges("state", &states));
+            current.register(
+                "jobs",
+                "Render jobs that have not ended, by state",
+                gauges("state", &states),
+            );
         }
         let mut text = String::new();
         for registry in [&self.health.registry, &current] {
@@ -112,7 +158,10 @@ impl Service {
     }
 }
 
-fn gauges(label: &'static str, values: &[(&'static str, i64)]) -> Family<[(&'static str, &'static str); 1], Gauge> {
+fn gauges(
+    label: &'static str,
+    values: &[(&'static str, i64)],
+) -> Family<[(&'static str, &'static str); 1], Gauge> {
     let family = Family::<_, Gauge>::default();
     for (name, value) in values {
         family.get_or_create(&[(label, *name)]).set(*value);

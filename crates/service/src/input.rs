@@ -29,10 +29,21 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     // Only a request that has failed pays for finding out where.
     serde_json::from_slice::<IgnoredAny>(body).map_err(|error| malformed(&error))?;
     if !is_object {
-        return Err(Error::invalid("body", "wrong type", "The body must be a JSON object."));
+        return Err(Error::invalid(
+            "body",
+            "wrong type",
+            "The body must be a JSON object.",
+        ));
     }
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body))
-        .map_err(|error| if is_misfit(error.inner()) { misfit(&error) } else { malformed(error.inner()) })
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(
+        |error| {
+            if is_misfit(error.inner()) {
+                misfit(&error)
+            } else {
+                malformed(error.inner())
+            }
+        },
+    )
 }
 
 /// For well-formed JSON. serde_json calls it a syntax error when a number is too large.
@@ -42,7 +53,8 @@ fn is_misfit(error: &serde_json::Error) -> bool {
 
 fn malformed(error: &serde_json::Error) -> Error {
     let (line, column) = (error.line(), error.column());
-    let message = format!("The body is not valid JSON in UTF-8. Look at line {line}, column {column}.");
+    let message =
+        format!("The body is not valid JSON in UTF-8. Look at line {line}, column {column}.");
     let mut error = Error::invalid("body", "malformed JSON", message);
     (error.details[0].line, error.details[0].column) = (Some(line), Some(column));
     error
@@ -51,25 +63,63 @@ fn malformed(error: &serde_json::Error) -> Error {
 /// Puts serde's complaint in our words, since its own quote the value that was sent.
 pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
     let complaint = error.inner().to_string();
-    let complaint = complaint.rsplit_once(" at line ").map_or(&*complaint, |(complaint, _)| complaint);
-    let mut path: Vec<_> = error.path().iter().map(|segment| segment.to_string().replace(['[', ']'], "")).collect();
+    let complaint = complaint
+        .rsplit_once(" at line ")
+        .map_or(&*complaint, |(complaint, _)| complaint);
+    let mut path: Vec<_> = error
+        .path()
+        .iter()
+        .map(|segment| segment.to_string().replace(['[', ']'], ""))
+        .collect();
     let named = |prefix| Some(complaint.strip_prefix(prefix)?.trim_matches('`').to_owned());
-    let expected = complaint.rsplit_once(", expected ").map(|(_, expected)| expected);
+    let expected = complaint
+        .rsplit_once(", expected ")
+        .map(|(_, expected)| expected);
     let (reason, message) = if let Some(name) = named("missing field ") {
         path.push(name);
-        ("missing field", format!("Add the field {}.", path.join(".")))
+        (
+            "missing field",
+            format!("Add the field {}.", path.join(".")),
+        )
     } else if let Some(name) = named("duplicate field ") {
         path.push(name);
-        ("invalid value", format!("Give the field {} only once.", path.join(".")))
+        (
+            "invalid value",
+            format!("Give the field {} only once.", path.join(".")),
+        )
     } else if complaint.starts_with("unknown field") {
-        let hint = expected.map(|expected| format!(" Expected {}.", expected.replace('`', ""))).unwrap_or_default();
-        ("unknown field", format!("Remove or correct the field named in details.{hint}"))
+        let hint = expected
+            .map(|expected| format!(" Expected {}.", expected.replace('`', "")))
+            .unwrap_or_default();
+        (
+            "unknown field",
+            format!("Remove or correct the field named in details.{hint}"),
+        )
     } else if complaint.starts_with("invalid type") {
-        ("wrong type", format!("Send {} for the field named in details.", in_json_terms(expected)))
+        (
+            "wrong type",
+            format!(
+                "Send {} for the field named in details.",
+                in_json_terms(expected)
+            ),
+        )
     } else {
-        ("invalid value", format!("Send {} for the field named in details.", in_json_terms(expected)))
+        (
+            "invalid value",
+            format!(
+                "Send {} for the field named in details.",
+                in_json_terms(expected)
+            ),
+        )
     };
-    Error::invalid(path.join(".").chars().take(MAX_FIELD_PATH).collect::<String>(), reason, message)
+    Error::invalid(
+        path.join(".")
+            .chars()
+            .take(MAX_FIELD_PATH)
+            .collect::<String>(),
+        reason,
+        message,
+    )
 }
 
 fn in_json_terms(expected: Option<&str>) -> String {
@@ -77,7 +127,9 @@ fn in_json_terms(expected: Option<&str>) -> String {
         None => "a valid value".into(),
         Some("a sequence") => "an array".into(),
         Some("f32" | "f64") => "a number".into(),
-        Some("u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => "a whole number within range".into(),
+        Some("u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => {
+            "a whole number within range".into()
+        }
         Some(name) if name == "a map" || name.starts_with("struct ") => "an object".into(),
         Some(other) => other.replace('`', ""),
     }
@@ -97,8 +149,12 @@ pub(crate) fn parse_id<T: FromStr>(text: &str) -> Result<T> {
 
 /// One line of text, such as a name.
 pub(crate) fn check_line(field: &str, text: &str, max_characters: usize) -> Result<()> {
-    if text.trim().is_empty() || text.chars().count() > max_characters || text.contains(char::is_control) {
-        let message = format!("Give {field} 1 to {max_characters} characters, with no control characters.");
+    if text.trim().is_empty()
+        || text.chars().count() > max_characters
+        || text.contains(char::is_control)
+    {
+        let message =
+            format!("Give {field} 1 to {max_characters} characters, with no control characters.");
         return Err(Error::invalid_value(field, message));
     }
     Ok(())

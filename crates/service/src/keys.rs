@@ -32,24 +32,47 @@ pub(crate) fn new_api_key() -> String {
 }
 
 pub(crate) fn stored_key<'a>(name: &'a str, secret: &'a str) -> NewKey<'a> {
-    NewKey { name, hash: hash(secret), display_prefix: display_prefix(secret) }
+    NewKey {
+        name,
+        hash: hash(secret),
+        display_prefix: display_prefix(secret),
+    }
 }
 
 impl Service {
-    pub async fn create_key(&self, account: &Account, request: NewApiKey) -> Result<ApiKeyWithSecret> {
+    pub async fn create_key(
+        &self,
+        account: &Account,
+        request: NewApiKey,
+    ) -> Result<ApiKeyWithSecret> {
         check_line("name", &request.name, MAX_NAME_LENGTH)?;
         let secret = new_api_key();
-        match self.store.create_key(account.seq, stored_key(&request.name, &secret)).await? {
+        match self
+            .store
+            .create_key(account.seq, stored_key(&request.name, &secret))
+            .await?
+        {
             Some(key) => Ok(ApiKeyWithSecret { key, secret }),
-            None => Err(Error::new(409, "key_limit_reached", "This account has ten active keys. Revoke one first.")),
+            None => Err(Error::new(
+                409,
+                "key_limit_reached",
+                "This account has ten active keys. Revoke one first.",
+            )),
         }
     }
 
     pub async fn keys(&self, account: &Account, page: &PageQuery) -> Result<Page<ApiKey>> {
-        page.newest_first(|key: &ApiKey| key.seq, |before, limit| self.store.keys(account.seq, before, limit)).await
+        page.newest_first(
+            |key: &ApiKey| key.seq,
+            |before, limit| self.store.keys(account.seq, before, limit),
+        )
+        .await
     }
 
     pub async fn revoke_key(&self, account: &Account, id: &str) -> Result<ApiKey> {
-        self.store.revoke_key(account.seq, parse_id(id)?).await?.or_not_found()
+        self.store
+            .revoke_key(account.seq, parse_id(id)?)
+            .await?
+            .or_not_found()
     }
 }

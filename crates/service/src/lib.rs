@@ -111,9 +111,17 @@ pub enum StartError {
 
 impl Service {
     /// Checks that this node fits the store, and starts its workers.
-    pub async fn start(config: Config, secrets: Secrets, store: Store) -> std::result::Result<Self, StartError> {
+    pub async fn start(
+        config: Config,
+        secrets: Secrets,
+        store: Store,
+    ) -> std::result::Result<Self, StartError> {
         let master_key = secrets.master_key.clone();
-        if store.setting_or_insert("master_key_id", master_key.id()).await? != master_key.id() {
+        if store
+            .setting_or_insert("master_key_id", master_key.id())
+            .await?
+            != master_key.id()
+        {
             return Err(StartError::WrongMasterKey);
         }
         if store.is_shared() {
@@ -122,13 +130,25 @@ impl Service {
         let mut registry = Registry::with_prefix("renderhook");
         let egress = config.egress(&config.allow_egress, config.sockets.idle_deliveries);
         let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
-            String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?).ok().map(Into::into)
+            String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?)
+                .ok()
+                .map(Into::into)
         });
-        let deliverer =
-            Deliverer::new(store.clone(), egress.clone(), config.delivery, config.sockets, open_secret, &mut registry);
-        let turns_each = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+        let deliverer = Deliverer::new(
+            store.clone(),
+            egress.clone(),
+            config.delivery,
+            config.sockets,
+            open_secret,
+            &mut registry,
+        );
+        let turns_each =
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let service = Self(Arc::new(Shared {
-            credentials: auth::Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
+            credentials: auth::Credentials::new(
+                &secrets.operator_key,
+                secrets.publish_key.as_ref(),
+            ),
             lease: watch::Sender::new(None),
             workers: workers::Workers::default(),
             renders: renders::Renders::new(&config, &mut registry),

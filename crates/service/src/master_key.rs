@@ -27,12 +27,22 @@ impl FromStr for MasterKey {
         let key: [u8; 32] = hex::FromHex::from_hex(text)?;
         let root = Hmac::new_from_slice(&key).expect("HMAC takes a key of any length");
         let cipher = XChaCha20Poly1305::new(&derive(&root, "encryption", b"").into());
-        Ok(Self { id: derive(&root, "id", b""), cipher, root })
+        Ok(Self {
+            id: derive(&root, "id", b""),
+            cipher,
+            root,
+        })
     }
 }
 
 fn derive(root: &Hmac<Sha256>, purpose: &str, message: &[u8]) -> [u8; 32] {
-    root.clone().chain_update(purpose).chain_update([0]).chain_update(message).finalize().into_bytes().into()
+    root.clone()
+        .chain_update(purpose)
+        .chain_update([0])
+        .chain_update(message)
+        .finalize()
+        .into_bytes()
+        .into()
 }
 
 impl MasterKey {
@@ -49,13 +59,34 @@ impl MasterKey {
     /// The key's id, a nonce and the ciphertext, which opens only for the same `row`.
     pub(crate) fn seal(&self, row: &str, plaintext: &[u8]) -> Vec<u8> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let ciphertext = self.cipher.encrypt(&nonce.into(), Payload { msg: plaintext, aad: row.as_bytes() });
-        [self.id(), &nonce, &ciphertext.expect("nothing stored nears the cipher's limit")].concat()
+        let ciphertext = self.cipher.encrypt(
+            &nonce.into(),
+            Payload {
+                msg: plaintext,
+                aad: row.as_bytes(),
+            },
+        );
+        [
+            self.id(),
+            &nonce,
+            &ciphertext.expect("nothing stored nears the cipher's limit"),
+        ]
+        .concat()
     }
 
     pub(crate) fn open(&self, row: &str, sealed: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, ciphertext) = sealed.strip_prefix(self.id())?.split_first_chunk::<NONCE_BYTES>()?;
-        self.cipher.decrypt(nonce.into(), Payload { msg: ciphertext, aad: row.as_bytes() }).ok()
+        let (nonce, ciphertext) = sealed
+            .strip_prefix(self.id())?
+            .split_first_chunk::<NONCE_BYTES>()?;
+        self.cipher
+            .decrypt(
+                nonce.into(),
+                Payload {
+                    msg: ciphertext,
+                    aad: row.as_bytes(),
+                },
+            )
+            .ok()
     }
 }
 
@@ -65,7 +96,8 @@ mod tests {
 
     #[test]
     fn a_ciphertext_opens_only_with_its_key_and_for_its_row() {
-        let [key, other]: [MasterKey; 2] = ["1a", "2b"].map(|byte| byte.repeat(32).parse().unwrap());
+        let [key, other]: [MasterKey; 2] =
+            ["1a", "2b"].map(|byte| byte.repeat(32).parse().unwrap());
         let sealed = key.seal("row 1", b"secret");
         assert_eq!(key.open("row 1", &sealed).as_deref(), Some(&b"secret"[..]));
         assert_eq!(key.open("row 2", &sealed), None);

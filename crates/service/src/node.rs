@@ -35,29 +35,43 @@ struct Term {
 impl Service {
     pub(crate) async fn start_node(&self, deliverer: Arc<Deliverer>) -> Result<()> {
         let (service, first) = (self.clone(), self.begin_term(&deliverer).await?);
-        self.workers.supervise(&self.workers.node, "node", async move {
-            service.serve_term(first).await;
-            while !service.workers.stopping.is_cancelled() {
-                match service.begin_term(&deliverer).await {
-                    Ok(term) => service.serve_term(term).await,
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot join the store, and will try again");
-                        service.wait_up_to(RENEW_INTERVAL / 2, std::future::pending::<()>()).await;
+        self.workers
+            .supervise(&self.workers.node, "node", async move {
+                service.serve_term(first).await;
+                while !service.workers.stopping.is_cancelled() {
+                    match service.begin_term(&deliverer).await {
+                        Ok(term) => service.serve_term(term).await,
+                        Err(error) => {
+                            tracing::warn!(%error, "cannot join the store, and will try again");
+                            service
+                                .wait_up_to(RENEW_INTERVAL / 2, std::future::pending::<()>())
+                                .await;
+                        }
                     }
                 }
-            }
-        });
+            });
         Ok(())
     }
 
     async fn begin_term(&self, deliverer: &Arc<Deliverer>) -> Result<Term> {
-        let (nodes, missed) = (self.store.watch(Topic::Nodes), self.store.watch(Topic::Missed));
+        let (nodes, missed) = (
+            self.store.watch(Topic::Nodes),
+            self.store.watch(Topic::Missed),
+        );
         let mut membership = self.store.join(self.config.roles.deliver).await?;
         let lanes = Arc::new(Lanes::start(deliverer.clone(), membership.lease().clone()));
         let serving = membership.renew(0).await?;
         let unsearched = lanes.serve(serving);
         self.lease.send_replace(Some(membership.lease().clone()));
-        Ok(Term { membership, lanes, serving, unsearched, searched_at: Instant::now(), nodes, missed })
+        Ok(Term {
+            membership,
+            lanes,
+            serving,
+            unsearched,
+            searched_at: Instant::now(),
+            nodes,
+            missed,
+        })
     }
 
     async fn serve_term(&self, mut term: Term) {
@@ -65,7 +79,10 @@ impl Service {
         let drained = async {
             self.workers.stopping.cancelled().await;
             let workers = timeout(WORKERS_DRAIN_LIMIT, self.workers.tasks.wait());
-            if !matches!(tokio::join!(timeout(LANES_DRAIN_LIMIT, lanes.drain()), workers), (Ok(()), Ok(()))) {
+            if !matches!(
+                tokio::join!(timeout(LANES_DRAIN_LIMIT, lanes.drain()), workers),
+                (Ok(()), Ok(()))
+            ) {
                 tracing::warn!("stopping with work unrecorded; it will be done again");
             }
         };
@@ -76,7 +93,9 @@ impl Service {
         };
         self.lease.send_replace(None);
         if !is_stopping {
-            tracing::warn!("this node lost its lease, and has stopped its work until it joins again");
+            tracing::warn!(
+                "this node lost its lease, and has stopped its work until it joins again"
+            );
         } else if let Err(error) = term.membership.leave().await {
             tracing::warn!(%error, "could not hand the lease back; it will run out instead");
         }

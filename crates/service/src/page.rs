@@ -35,7 +35,10 @@ pub struct ItemPage<T> {
 
 impl<T> From<Page<T>> for ItemPage<T> {
     fn from(page: Page<T>) -> Self {
-        Self { items: page.data, next_cursor: page.next_cursor }
+        Self {
+            items: page.data,
+            next_cursor: page.next_cursor,
+        }
     }
 }
 
@@ -58,12 +61,19 @@ impl PageQuery {
         let mut data = fetch(self.position()?.unwrap_or(Seq::MAX), self.limit() + 1).await?;
         let has_more = data.len() > self.limit() as usize;
         data.truncate(self.limit() as usize);
-        Ok(Page { next_cursor: data.last().filter(|_| has_more).map(seq).map(cursor::write), data })
+        Ok(Page {
+            next_cursor: data.last().filter(|_| has_more).map(seq).map(cursor::write),
+            data,
+        })
     }
 }
 
 fn parse_cursor(text: &str) -> Result<Seq> {
     cursor::read(text).ok_or_else(|| {
-        Error::new(400, "invalid_cursor", "Send a next_cursor exactly as it was given, or leave it out to start again.")
+        Error::new(
+            400,
+            "invalid_cursor",
+            "Send a next_cursor exactly as it was given, or leave it out to start again.",
+        )
     })
 }

@@ -27,22 +27,48 @@ pub struct EventToPublish {
 
 impl Service {
     /// Returns once the event is on disk.
-    pub async fn publish(&self, event: EventToPublish, key: Option<IdempotencyKey>) -> Result<Created<EventHead>> {
-        let EventToPublish { account_id, kind, data } = event;
+    pub async fn publish(
+        &self,
+        event: EventToPublish,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<EventHead>> {
+        let EventToPublish {
+            account_id,
+            kind,
+            data,
+        } = event;
         if !data.get().starts_with('{') {
-            return Err(Error::invalid("data", "wrong type", "Send a JSON object as data."));
+            return Err(Error::invalid(
+                "data",
+                "wrong type",
+                "Send a JSON object as data.",
+            ));
         }
         if data.get().len() > MAX_EVENT_DATA_BYTES {
             return Err(Error::too_large("The event's data", MAX_EVENT_DATA_BYTES));
         }
         let account: AccountId = parse_id(&account_id)?;
-        let (kind, data) = (kind.into(), bytes::Bytes::from(String::from(Box::<str>::from(data))));
+        let (kind, data) = (
+            kind.into(),
+            bytes::Bytes::from(String::from(Box::<str>::from(data))),
+        );
         let idempotency_key = key.map(|key| key.0);
-        let event = NewEvent { account, kind: std::sync::Arc::clone(&kind), data: data.clone(), idempotency_key };
+        let event = NewEvent {
+            account,
+            kind: std::sync::Arc::clone(&kind),
+            data: data.clone(),
+            idempotency_key,
+        };
         match self.store.publish(event).await? {
-            Published::New(head) => Ok(Created { value: head, is_replay: false }),
+            Published::New(head) => Ok(Created {
+                value: head,
+                is_replay: false,
+            }),
             Published::KeyInUse(first) if first.head.kind == *kind && has_data(&first, &data) => {
-                Ok(Created { value: first.head, is_replay: true })
+                Ok(Created {
+                    value: first.head,
+                    is_replay: true,
+                })
             }
             Published::KeyInUse(_) => Err(Error::idempotency_conflict()),
             Published::UnknownAccount => Err(Error::not_found()),

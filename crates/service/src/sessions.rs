@@ -42,36 +42,72 @@ impl Service {
     pub async fn create_sign_in_link(&self, account_id: &str) -> Result<SignInLink> {
         let account = self.account(account_id).await?;
         let (token, expires_at) = (random_secret(""), self.now() + LINK_LIFETIME);
-        self.store.create_sign_in_link(&hash(&token), account.seq, expires_at).await?;
+        self.store
+            .create_sign_in_link(&hash(&token), account.seq, expires_at)
+            .await?;
         // A fragment is not sent to any server, so logs and link previews never see it.
-        Ok(SignInLink { url: format!("{}/sign-in#{token}", self.config.public_url), expires_at })
+        Ok(SignInLink {
+            url: format!("{}/sign-in#{token}", self.config.public_url),
+            expires_at,
+        })
     }
 
     /// Returns the token for the session's cookie.
     pub async fn sign_in(&self, request: SignIn) -> Result<String> {
         let refused = |message: &'static str| {
-            move |error: Error| if error.status == 401 { Error { message: message.into(), ..error } } else { error }
+            move |error: Error| {
+                if error.status == 401 {
+                    Error {
+                        message: message.into(),
+                        ..error
+                    }
+                } else {
+                    error
+                }
+            }
         };
         let session = match (request.token, request.api_key) {
             (Some(token), None) => {
                 let account = require_active(self.store.redeem_sign_in_link(&hash(&token)).await?);
-                let account =
-                    account.map_err(refused("This link has expired or was used already. Ask for a new one."))?;
-                Session { account: Some(account.seq), key_hash: None }
+                let account = account.map_err(refused(
+                    "This link has expired or was used already. Ask for a new one.",
+                ))?;
+                Session {
+                    account: Some(account.seq),
+                    key_hash: None,
+                }
             }
             (None, Some(key)) => {
                 let caller = self.authenticate(key.trim()).await;
-                let account = match caller.map_err(refused("This key is not valid. Check it, or use another."))? {
+                let account = match caller
+                    .map_err(refused("This key is not valid. Check it, or use another."))?
+                {
                     Caller::Account(account) => Some(account.seq),
                     Caller::Operator => None,
                 };
-                Session { account, key_hash: Some(hash(key.trim()).into()) }
+                Session {
+                    account,
+                    key_hash: Some(hash(key.trim()).into()),
+                }
             }
-            (None, None) => return Err(Error::invalid("api_key", "missing field", "Send either token or api_key.")),
-            (Some(_), Some(_)) => return Err(Error::invalid_value("token", "Send either token or api_key, not both.")),
+            (None, None) => {
+                return Err(Error::invalid(
+                    "api_key",
+                    "missing field",
+                    "Send either token or api_key.",
+                ));
+            }
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid_value(
+                    "token",
+                    "Send either token or api_key, not both.",
+                ));
+            }
         };
         let token = random_secret("");
-        self.store.create_session(&hash(&token), session, self.now() + SESSION_LIFETIME).await?;
+        self.store
+            .create_session(&hash(&token), session, self.now() + SESSION_LIFETIME)
+            .await?;
         Ok(token)
     }
 
@@ -82,10 +118,14 @@ impl Service {
     /// A session is only as good as the key that opened it, and its account, are now.
     pub async fn authenticate_session(&self, session_token: &str) -> Result<Caller> {
         match self.store.session(&hash(session_token)).await? {
-            Some(Session { key_hash: Some(key_hash), .. }) => self.authenticate_hash(&key_hash).await,
-            Some(Session { account: Some(account), .. }) => {
-                require_active(self.store.account_by_seq(account).await?).map(Caller::Account)
-            }
+            Some(Session {
+                key_hash: Some(key_hash),
+                ..
+            }) => self.authenticate_hash(&key_hash).await,
+            Some(Session {
+                account: Some(account),
+                ..
+            }) => require_active(self.store.account_by_seq(account).await?).map(Caller::Account),
             _ => Err(Error::unauthorized()),
         }
     }
@@ -97,9 +137,11 @@ impl Service {
     pub fn check_csrf_token(&self, session_token: &str, sent: &[u8]) -> Result<()> {
         match self.csrf_token(session_token).as_bytes().ct_eq(sent).into() {
             true => Ok(()),
-            false => {
-                Err(Error::new(403, "csrf_rejected", "Send the csrf_token of GET /v1/me as the x-csrf-token header."))
-            }
+            false => Err(Error::new(
+                403,
+                "csrf_rejected",
+                "Send the csrf_token of GET /v1/me as the x-csrf-token header.",
+            )),
         }
     }
 }

@@ -29,15 +29,22 @@ impl Files {
     ) -> Result<Vec<String>, FilesError> {
         let copies = stream::iter(names).map(async |name| {
             // A file never changes once it has its name, so a copy that was cut short goes on where it stopped.
-            let is_there = target.get(&name).await?.is_some() || self.copy_one(target, &name).await?;
+            let is_there =
+                target.get(&name).await?.is_some() || self.copy_one(target, &name).await?;
             copied();
             Ok((!is_there).then_some(name))
         });
-        copies.buffer_unordered(COPIES_AT_ONCE).filter_map(async |missing| missing.transpose()).try_collect().await
+        copies
+            .buffer_unordered(COPIES_AT_ONCE)
+            .filter_map(async |missing| missing.transpose())
+            .try_collect()
+            .await
     }
 
     async fn copy_one(&self, target: &Files, name: &str) -> Result<bool, FilesError> {
-        let Some(chunks) = self.get(name).await? else { return Ok(false) };
+        let Some(chunks) = self.get(name).await? else {
+            return Ok(false);
+        };
         let content: BytesMut = chunks.try_collect().await?;
         target.put(name, content.freeze()).await?;
         Ok(true)
@@ -61,6 +68,9 @@ impl Files {
             return Err(StartError::OtherFiles { mark: mark.into() });
         }
         // Every node stores or removes files, so it has to be allowed to write.
-        Ok(self.put(&mark, Bytes::new()).await.map_err(FilesError::from)?)
+        Ok(self
+            .put(&mark, Bytes::new())
+            .await
+            .map_err(FilesError::from)?)
     }
 }

@@ -1,6 +1,8 @@
 //! Saved templates and their versions.
 
-use renderhook_model::{Account, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, words};
+use renderhook_model::{
+    Account, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, words,
+};
 use renderhook_store::{TemplateChanges, TemplateFilter};
 use renderhook_template::Request;
 use serde::Deserialize;
@@ -99,51 +101,131 @@ pub(crate) fn template_id(text: &str) -> Result<TemplateId> {
 }
 
 pub(crate) fn check_labels(name: Option<&str>, tags: &[String]) -> Result<()> {
-    name.iter().try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
+    name.iter()
+        .try_for_each(|name| check_line("name", name, MAX_NAME_LENGTH))?;
     if tags.len() > MAX_TAGS {
-        return Err(Error::invalid_value("tags", "Give a template 20 tags at most."));
+        return Err(Error::invalid_value(
+            "tags",
+            "Give a template 20 tags at most.",
+        ));
     }
-    tags.iter().enumerate().try_for_each(|(index, tag)| check_line(&format!("tags.{index}"), tag, MAX_TAG_LENGTH))
+    tags.iter()
+        .enumerate()
+        .try_for_each(|(index, tag)| check_line(&format!("tags.{index}"), tag, MAX_TAG_LENGTH))
 }
 
 impl Service {
-    pub async fn create_template(&self, account: &Account, request: NewTemplate) -> Result<Template> {
-        let NewTemplate { source, name, schema, tags } = request;
+    pub async fn create_template(
+        &self,
+        account: &Account,
+        request: NewTemplate,
+    ) -> Result<Template> {
+        let NewTemplate {
+            source,
+            name,
+            schema,
+            tags,
+        } = request;
         check_labels(name.as_deref(), &tags)?;
-        let content = self.checked_content(account, NewTemplateVersion { source, schema }).await?;
-        Ok(self.store.create_template(account.seq, name.as_deref(), &tags, content).await?)
+        let content = self
+            .checked_content(account, NewTemplateVersion { source, schema })
+            .await?;
+        Ok(self
+            .store
+            .create_template(account.seq, name.as_deref(), &tags, content)
+            .await?)
     }
 
     /// Newest first.
-    pub async fn templates(&self, account: &Account, query: TemplateQuery) -> Result<ItemPage<TemplateSummary>> {
-        let TemplateQuery { status, q, tag, cursor, limit } = query;
+    pub async fn templates(
+        &self,
+        account: &Account,
+        query: TemplateQuery,
+    ) -> Result<ItemPage<TemplateSummary>> {
+        let TemplateQuery {
+            status,
+            q,
+            tag,
+            cursor,
+            limit,
+        } = query;
         let name_contains = q.as_deref().map(str::trim).filter(|q| !q.is_empty());
-        name_contains.iter().try_for_each(|q| check_line("q", q, MAX_NAME_LENGTH))?;
-        tag.iter().try_for_each(|tag| check_line("tag", tag, MAX_TAG_LENGTH))?;
-        let archived = (status != Some(TemplateStatus::All)).then_some(status == Some(TemplateStatus::Archived));
-        let filter = TemplateFilter { archived, name_contains, tag: tag.as_deref() };
+        name_contains
+            .iter()
+            .try_for_each(|q| check_line("q", q, MAX_NAME_LENGTH))?;
+        tag.iter()
+            .try_for_each(|tag| check_line("tag", tag, MAX_TAG_LENGTH))?;
+        let archived = (status != Some(TemplateStatus::All))
+            .then_some(status == Some(TemplateStatus::Archived));
+        let filter = TemplateFilter {
+            archived,
+            name_contains,
+            tag: tag.as_deref(),
+        };
         let fetch = |before, limit| self.store.templates(account.seq, filter, before, limit);
-        Ok(PageQuery { cursor, limit }.newest_first(|template: &TemplateSummary| template.seq, fetch).await?.into())
+        Ok(PageQuery { cursor, limit }
+            .newest_first(|template: &TemplateSummary| template.seq, fetch)
+            .await?
+            .into())
     }
 
     pub async fn template(&self, account: &Account, id: &str) -> Result<Template> {
-        self.store.template(account.seq, template_id(id)?, None).await?.ok_or_else(template_not_found)
+        self.store
+            .template(account.seq, template_id(id)?, None)
+            .await?
+            .ok_or_else(template_not_found)
     }
 
-    pub(crate) async fn template_summary(&self, account: &Account, id: &str) -> Result<TemplateSummary> {
-        self.store.template_summary(account.seq, template_id(id)?).await?.ok_or_else(template_not_found)
+    pub(crate) async fn template_summary(
+        &self,
+        account: &Account,
+        id: &str,
+    ) -> Result<TemplateSummary> {
+        self.store
+            .template_summary(account.seq, template_id(id)?)
+            .await?
+            .ok_or_else(template_not_found)
     }
 
-    pub async fn update_template(&self, account: &Account, id: &str, patch: TemplatePatch) -> Result<Template> {
+    pub async fn update_template(
+        &self,
+        account: &Account,
+        id: &str,
+        patch: TemplatePatch,
+    ) -> Result<Template> {
         let template = self.template_summary(account, id).await?;
-        let TemplatePatch { name, tags, archived } = patch;
-        check_labels(name.as_ref().and_then(Option::as_deref), tags.as_deref().unwrap_or_default())?;
-        self.store.update_template(template.seq, TemplateChanges { name, tags, archived }).await?;
+        let TemplatePatch {
+            name,
+            tags,
+            archived,
+        } = patch;
+        check_labels(
+            name.as_ref().and_then(Option::as_deref),
+            tags.as_deref().unwrap_or_default(),
+        )?;
+        self.store
+            .update_template(
+                template.seq,
+                TemplateChanges {
+                    name,
+                    tags,
+                    archived,
+                },
+            )
+            .await?;
         self.template(account, id).await
     }
 
     pub async fn archive_template(&self, account: &Account, id: &str) -> Result<Template> {
-        self.update_template(account, id, TemplatePatch { archived: Some(true), ..TemplatePatch::default() }).await
+        self.update_template(
+            account,
+            id,
+            TemplatePatch {
+                archived: Some(true),
+                ..TemplatePatch::default()
+            },
+        )
+        .await
     }
 
     pub async fn add_template_version(
@@ -152,8 +234,14 @@ impl Service {
         id: &str,
         request: NewTemplateVersion,
     ) -> Result<TemplateVersion> {
-        let (id, content) = (template_id(id)?, self.checked_content(account, request).await?);
-        self.store.add_template_version(account.seq, id, None, content).await?.ok_or_else(template_not_found)
+        let (id, content) = (
+            template_id(id)?,
+            self.checked_content(account, request).await?,
+        );
+        self.store
+            .add_template_version(account.seq, id, None, content)
+            .await?
+            .ok_or_else(template_not_found)
     }
 
     /// Newest first.
@@ -164,15 +252,35 @@ impl Service {
         page: PageQuery,
     ) -> Result<ItemPage<TemplateVersion>> {
         let template = self.template_summary(account, id).await?.seq;
-        let page = PageQuery { limit: Some(page.limit().min(MAX_VERSIONS_A_PAGE)), ..page };
-        let fetch = |before: i64, limit| self.store.template_versions(template, before.saturating_sub(1), limit);
-        Ok(page.newest_first(|version: &TemplateVersion| version.version, fetch).await?.into())
+        let page = PageQuery {
+            limit: Some(page.limit().min(MAX_VERSIONS_A_PAGE)),
+            ..page
+        };
+        let fetch = |before: i64, limit| {
+            self.store
+                .template_versions(template, before.saturating_sub(1), limit)
+        };
+        Ok(page
+            .newest_first(|version: &TemplateVersion| version.version, fetch)
+            .await?
+            .into())
     }
 
-    pub async fn template_version(&self, account: &Account, id: &str, version: &str) -> Result<TemplateVersion> {
+    pub async fn template_version(
+        &self,
+        account: &Account,
+        id: &str,
+        version: &str,
+    ) -> Result<TemplateVersion> {
         let number = version.parse().map_err(|_| template_not_found())?;
-        let mut found = self.store.template_versions(self.template_summary(account, id).await?.seq, number, 1).await?;
-        found.pop().filter(|found| found.version == number).ok_or_else(template_not_found)
+        let mut found = self
+            .store
+            .template_versions(self.template_summary(account, id).await?.seq, number, 1)
+            .await?;
+        found
+            .pop()
+            .filter(|found| found.version == number)
+            .ok_or_else(template_not_found)
     }
 
     /// Refuses a source that doesn't parse and a schema that can't be used.
@@ -181,16 +289,40 @@ impl Service {
         account: &Account,
         request: NewTemplateVersion,
     ) -> Result<TemplateContent> {
-        let content = TemplateContent { source: request.source, schema: request.schema };
+        let content = TemplateContent {
+            source: request.source,
+            schema: request.schema,
+        };
         // `true` and `false` are JSON Schemas too, but say nothing about data and give the editor no form.
-        if content.schema_text().is_some_and(|schema| !schema.starts_with('{')) {
-            return Err(Error::invalid("schema", "wrong type", "Send a JSON object as the schema, or leave it out."));
+        if content
+            .schema_text()
+            .is_some_and(|schema| !schema.starts_with('{'))
+        {
+            return Err(Error::invalid(
+                "schema",
+                "wrong type",
+                "Send a JSON object as the schema, or leave it out.",
+            ));
         }
         if content.source.is_empty() {
-            return Err(Error::invalid_value("source", "Give the template a source."));
+            return Err(Error::invalid_value(
+                "source",
+                "Give the template a source.",
+            ));
         }
-        let request = Request { source: &content.source, schema: content.schema_text(), ..Request::default() };
-        self.fill(account, &self.template_turn(account).await, "source", request, None).await?;
+        let request = Request {
+            source: &content.source,
+            schema: content.schema_text(),
+            ..Request::default()
+        };
+        self.fill(
+            account,
+            &self.template_turn(account).await,
+            "source",
+            request,
+            None,
+        )
+        .await?;
         Ok(content)
     }
 }

@@ -16,13 +16,26 @@ impl Service {
     pub async fn send_test_event(&self, account: &Account, id: &str) -> Result<TestOutcome> {
         let webhook = self.webhook(account, id).await?.seq;
         let mut watcher = self.store.watch(Topic::Test(webhook));
-        let data = job_event_data(&self.config.public_url, JobId::SAMPLE, JobStatus::Succeeded, None);
-        let queued = match self.store.queue_test(webhook, &data).await?.or_not_found()? {
+        let data = job_event_data(
+            &self.config.public_url,
+            JobId::SAMPLE,
+            JobStatus::Succeeded,
+            None,
+        );
+        let queued = match self
+            .store
+            .queue_test(webhook, &data)
+            .await?
+            .or_not_found()?
+        {
             TestQueued::Now(queued) => queued,
             TestQueued::Already => return Ok(TestOutcome::UnderWay),
             TestQueued::NotBefore(time) => {
-                let error =
-                    Error::new(429, "rate_limited", "A destination can be tested once a minute. Wait, and try again.");
+                let error = Error::new(
+                    429,
+                    "rate_limited",
+                    "A destination can be tested once a minute. Wait, and try again.",
+                );
                 return Err(error.retry_after(self.now().until(time).as_secs() + 1));
             }
         };
@@ -36,6 +49,8 @@ impl Service {
                 self.webhook(account, id).await?;
             }
         };
-        self.wait_up_to(ATTEMPT_TIMEOUT + Duration::from_secs(2), finished).await.unwrap_or(Ok(TestOutcome::UnderWay))
+        self.wait_up_to(ATTEMPT_TIMEOUT + Duration::from_secs(2), finished)
+            .await
+            .unwrap_or(Ok(TestOutcome::UnderWay))
     }
 }

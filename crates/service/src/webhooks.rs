@@ -53,16 +53,31 @@ pub struct Recovery {
 }
 
 impl Service {
-    pub async fn create_webhook(&self, account: &Account, request: NewWebhook) -> Result<WebhookWithSecret> {
-        let events =
-            self.checked_events(request.events.unwrap_or_else(|| RENDER_EVENTS.map(Into::into).into())).await?;
+    pub async fn create_webhook(
+        &self,
+        account: &Account,
+        request: NewWebhook,
+    ) -> Result<WebhookWithSecret> {
+        let events = self
+            .checked_events(
+                request
+                    .events
+                    .unwrap_or_else(|| RENDER_EVENTS.map(Into::into).into()),
+            )
+            .await?;
         let (url, id) = (self.checked_url(request.url).await?, WebhookId::random());
         let (secret, sealed) = self.new_signing_secret(id);
-        match self.store.create_webhook(account.seq, id, &url, &events, sealed).await? {
+        match self
+            .store
+            .create_webhook(account.seq, id, &url, &events, sealed)
+            .await?
+        {
             Some(webhook) => Ok(WebhookWithSecret { webhook, secret }),
-            None => {
-                Err(Error::new(409, "webhook_limit_reached", "This account has ten destinations. Delete one first."))
-            }
+            None => Err(Error::new(
+                409,
+                "webhook_limit_reached",
+                "This account has ten destinations. Delete one first.",
+            )),
         }
     }
 
@@ -72,11 +87,19 @@ impl Service {
     }
 
     pub async fn webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
-        self.store.webhook(account.seq, parse_id(id)?).await?.or_not_found()
+        self.store
+            .webhook(account.seq, parse_id(id)?)
+            .await?
+            .or_not_found()
     }
 
     /// Keeps the secret and what is waiting.
-    pub async fn update_webhook(&self, account: &Account, id: &str, patch: WebhookPatch) -> Result<Webhook> {
+    pub async fn update_webhook(
+        &self,
+        account: &Account,
+        id: &str,
+        patch: WebhookPatch,
+    ) -> Result<Webhook> {
         let webhook = self.webhook(account, id).await?;
         let events = match patch.events {
             Some(events) => Some(self.checked_events(events).await?),
@@ -86,52 +109,96 @@ impl Service {
             Some(url) => Some(self.checked_url(url).await?),
             None => None,
         };
-        self.store.update_webhook(webhook.seq, url.as_deref(), events.as_deref()).await?.or_not_found()
+        self.store
+            .update_webhook(webhook.seq, url.as_deref(), events.as_deref())
+            .await?
+            .or_not_found()
     }
 
     pub async fn delete_webhook(&self, account: &Account, id: &str) -> Result<()> {
-        Ok(self.store.delete_webhook(self.webhook(account, id).await?.seq).await?)
+        Ok(self
+            .store
+            .delete_webhook(self.webhook(account, id).await?.seq)
+            .await?)
     }
 
-    pub async fn rotate_webhook_secret(&self, account: &Account, id: &str) -> Result<WebhookWithSecret> {
+    pub async fn rotate_webhook_secret(
+        &self,
+        account: &Account,
+        id: &str,
+    ) -> Result<WebhookWithSecret> {
         let webhook = self.webhook(account, id).await?;
         let (secret, sealed) = self.new_signing_secret(webhook.id);
         Ok(WebhookWithSecret {
-            webhook: self.store.rotate_webhook_secret(webhook.seq, sealed).await?.or_not_found()?,
+            webhook: self
+                .store
+                .rotate_webhook_secret(webhook.seq, sealed)
+                .await?
+                .or_not_found()?,
             secret,
         })
     }
 
     pub async fn disable_webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
-        self.store.disable_webhook(self.webhook(account, id).await?.seq).await?.or_not_found()
+        self.store
+            .disable_webhook(self.webhook(account, id).await?.seq)
+            .await?
+            .or_not_found()
     }
 
     pub async fn enable_webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
-        self.store.enable_webhook(self.webhook(account, id).await?.seq).await?.or_not_found()
+        self.store
+            .enable_webhook(self.webhook(account, id).await?.seq)
+            .await?
+            .or_not_found()
     }
 
     /// Returns how many failed deliveries went back to the queue.
     pub async fn replay_webhook(&self, account: &Account, id: &str) -> Result<u64> {
-        Ok(self.store.replay(self.webhook(account, id).await?.seq).await?)
+        Ok(self
+            .store
+            .replay(self.webhook(account, id).await?.seq)
+            .await?)
     }
 
     /// Returns how many missed events were queued.
-    pub async fn recover_webhook(&self, account: &Account, id: &str, request: Recovery) -> Result<u64> {
+    pub async fn recover_webhook(
+        &self,
+        account: &Account,
+        id: &str,
+        request: Recovery,
+    ) -> Result<u64> {
         let webhook = self.webhook(account, id).await?;
         // The attempts of an older event may have expired, so whether it arrived cannot be told.
-        Ok(self.store.recover(account.seq, &webhook, request.since.max(self.retention_cutoff())).await?)
+        Ok(self
+            .store
+            .recover(
+                account.seq,
+                &webhook,
+                request.since.max(self.retention_cutoff()),
+            )
+            .await?)
     }
 
     /// Newest first.
     pub async fn attempts(&self, webhook: &Webhook, page: &PageQuery) -> Result<Page<Attempt>> {
-        let fetch = |before, limit| self.store.attempts(webhook.seq, self.retention_cutoff().0, before, limit);
-        page.newest_first(|attempt: &Attempt| attempt.seq, fetch).await
+        let fetch = |before, limit| {
+            self.store
+                .attempts(webhook.seq, self.retention_cutoff().0, before, limit)
+        };
+        page.newest_first(|attempt: &Attempt| attempt.seq, fetch)
+            .await
     }
 
     fn new_signing_secret(&self, webhook: WebhookId) -> (String, SealedSecret) {
         let secret = random_secret("thirds_whsec_");
-        let ciphertext = self.master_key.seal(&webhook.to_string(), secret.as_bytes());
-        let sealed = SealedSecret { ciphertext, display_prefix: display_prefix(&secret).into() };
+        let ciphertext = self
+            .master_key
+            .seal(&webhook.to_string(), secret.as_bytes());
+        let sealed = SealedSecret {
+            ciphertext,
+            display_prefix: display_prefix(&secret).into(),
+        };
         (secret, sealed)
     }
 
@@ -145,10 +212,16 @@ impl Service {
     async fn checked_events(&self, mut events: Vec<String>) -> Result<Vec<String>> {
         events.sort();
         if events.is_empty() || events.windows(2).any(|pair| pair[0] == pair[1]) {
-            return Err(Error::invalid_value("events", "Name at least one event type, and each only once."));
+            return Err(Error::invalid_value(
+                "events",
+                "Name at least one event type, and each only once.",
+            ));
         }
         let known = self.event_types().await?;
-        if events.iter().any(|name| known.binary_search_by(|kind| kind.name.cmp(name)).is_err()) {
+        if events
+            .iter()
+            .any(|name| known.binary_search_by(|kind| kind.name.cmp(name)).is_err())
+        {
             return Err(undeclared_type("events"));
         }
         Ok(events)

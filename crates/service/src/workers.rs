@@ -24,7 +24,11 @@ impl Workers {
         name: &'static str,
         work: impl Future<Output = ()> + Send + 'static,
     ) {
-        let (work, stopping, crashed) = (tokio::spawn(work), self.stopping.clone(), self.crashed.clone());
+        let (work, stopping, crashed) = (
+            tokio::spawn(work),
+            self.stopping.clone(),
+            self.crashed.clone(),
+        );
         tracker.spawn(async move {
             if work.await.is_err() || !stopping.is_cancelled() {
                 tracing::error!(worker = name, "a worker has died");
@@ -35,18 +39,33 @@ impl Workers {
 }
 
 impl Service {
-    pub(crate) fn spawn_worker(&self, name: &'static str, work: impl Future<Output = ()> + Send + 'static) {
+    pub(crate) fn spawn_worker(
+        &self,
+        name: &'static str,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) {
         self.workers.supervise(&self.workers.tasks, name, work);
     }
 
     /// Returns if a worker dies. The caller then stops the server, so that nothing is accepted and left undone.
     pub async fn crashed(&self) {
-        self.workers.crashed.run_until_cancelled(self.store.writer_stopped()).await;
+        self.workers
+            .crashed
+            .run_until_cancelled(self.store.writer_stopped())
+            .await;
     }
 
     /// `None` if time runs out or the server is stopping: a request that only waits must not hold that up.
-    pub(crate) async fn wait_up_to<T>(&self, limit: Duration, wait: impl Future<Output = T>) -> Option<T> {
-        self.workers.stopping.run_until_cancelled(tokio::time::timeout(limit, wait)).await?.ok()
+    pub(crate) async fn wait_up_to<T>(
+        &self,
+        limit: Duration,
+        wait: impl Future<Output = T>,
+    ) -> Option<T> {
+        self.workers
+            .stopping
+            .run_until_cancelled(tokio::time::timeout(limit, wait))
+            .await?
+            .ok()
     }
 
     /// Finishes the work in flight, waits for `requests` to end too, and closes the store.

@@ -16,7 +16,10 @@ impl Key {
     /// The key is the whole string as UTF-8, its prefix included. Nothing is trimmed.
     pub fn new(secret: &str) -> Key {
         let mac = Hmac::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-        Key { mac, is_empty: secret.is_empty() }
+        Key {
+            mac,
+            is_empty: secret.is_empty(),
+        }
     }
 
     /// The HMAC of each field followed by a dot, and then the body. Both schemes sign that shape.
@@ -33,7 +36,8 @@ impl Key {
     /// One `v1` value.
     pub(crate) fn v1(&self, timestamp: &[u8], body: &[u8]) -> [u8; 64] {
         let mut text = [0; 64];
-        hex::encode_to_slice(self.digest(&[timestamp], body), &mut text).expect("32 bytes are 64 hex digits");
+        hex::encode_to_slice(self.digest(&[timestamp], body), &mut text)
+            .expect("32 bytes are 64 hex digits");
         text
     }
 }
@@ -63,7 +67,10 @@ pub fn standard_signature(keys: &[Key], event_id: &str, timestamp: u64, body: &[
     let mut header = String::with_capacity(48 * keys.len());
     for key in keys {
         header.push_str(if header.is_empty() { "v1," } else { " v1," });
-        STANDARD.encode_string(key.digest(&[event_id.as_bytes(), timestamp.as_bytes()], body), &mut header);
+        STANDARD.encode_string(
+            key.digest(&[event_id.as_bytes(), timestamp.as_bytes()], body),
+            &mut header,
+        );
     }
     header
 }

@@ -67,15 +67,27 @@ pub fn verify(body: &[u8], header: impl AsRef<[u8]>, keys: &[Key], now: u64) -> 
         return Err(Error::Clock { timestamp, now });
     }
 
-    let is_listed = |expected: [u8; 64]| values(header, b"v1=").any(|given| given.ct_eq(&expected).into());
-    if keys.map(|key| key.v1(written, body)).any(is_listed) { Ok(()) } else { Err(Error::NoMatch) }
+    let is_listed =
+        |expected: [u8; 64]| values(header, b"v1=").any(|given| given.ct_eq(&expected).into());
+    if keys.map(|key| key.v1(written, body)).any(is_listed) {
+        Ok(())
+    } else {
+        Err(Error::NoMatch)
+    }
 }
 
 fn values<'a>(header: &'a [u8], prefix: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-    header.split(|&byte| byte == b',').filter_map(move |part| part.trim_ascii().strip_prefix(prefix))
+    header
+        .split(|&byte| byte == b',')
+        .filter_map(move |part| part.trim_ascii().strip_prefix(prefix))
 }
 
 fn seconds(digits: &[u8]) -> Option<u64> {
-    let is_plain = (1..=MAX_TIMESTAMP_DIGITS).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
-    is_plain.then(|| digits.iter().fold(0, |total, digit| total * 10 + u64::from(digit - b'0')))
+    let is_plain =
+        (1..=MAX_TIMESTAMP_DIGITS).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
+    is_plain.then(|| {
+        digits
+            .iter()
+            .fold(0, |total, digit| total * 10 + u64::from(digit - b'0'))
+    })
 }

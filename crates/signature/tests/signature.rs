@@ -2,7 +2,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use renderhook_signature::{Error, Key, standard_secret, standard_signature, thirds_signature, verify};
+use renderhook_signature::{
+    Error, Key, standard_secret, standard_signature, thirds_signature, verify,
+};
 use serde_json::Value;
 
 const NOW: u64 = 1_800_000_000;
@@ -12,10 +14,27 @@ fn decides_each_shared_vector() {
     let vectors: Vec<Value> = serde_json::from_str(include_str!("signature-vectors.json")).unwrap();
     assert!(!vectors.is_empty());
     for case in vectors {
-        let body = STANDARD.decode(case["body_base64"].as_str().unwrap()).unwrap();
-        let keys: Vec<_> = case["secrets"].as_array().unwrap().iter().map(|s| Key::new(s.as_str().unwrap())).collect();
-        let outcome = verify(&body, case["header"].as_str().unwrap(), &keys, case["now"].as_u64().unwrap());
-        assert_eq!(outcome.is_ok(), case["valid"], "{}: {outcome:?}", case["name"]);
+        let body = STANDARD
+            .decode(case["body_base64"].as_str().unwrap())
+            .unwrap();
+        let keys: Vec<_> = case["secrets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|s| Key::new(s.as_str().unwrap()))
+            .collect();
+        let outcome = verify(
+            &body,
+            case["header"].as_str().unwrap(),
+            &keys,
+            case["now"].as_u64().unwrap(),
+        );
+        assert_eq!(
+            outcome.is_ok(),
+            case["valid"],
+            "{}: {outcome:?}",
+            case["name"]
+        );
     }
 }
 
@@ -33,8 +52,15 @@ fn says_why_it_refuses() {
         why("t=1799999000,v1=a").to_string(),
         "the timestamp is 1000 s behind this clock, and 300 s is the limit"
     );
-    assert!(why("t=1800000301,v1=a").to_string().contains("301 s ahead of"));
-    assert_eq!(verify(b"", "t=1800000000,v1=a", &[Key::new("")], NOW), Err(Error::NoSecret));
+    assert!(
+        why("t=1800000301,v1=a")
+            .to_string()
+            .contains("301 s ahead of")
+    );
+    assert_eq!(
+        verify(b"", "t=1800000000,v1=a", &[Key::new("")], NOW),
+        Err(Error::NoSecret)
+    );
 }
 
 #[test]

@@ -32,7 +32,12 @@ pub struct AccountChanges {
 }
 
 impl Store {
-    pub async fn create_account(&self, name: &str, monthly_credits: Option<i64>, key: NewKey<'_>) -> Result<Account> {
+    pub async fn create_account(
+        &self,
+        name: &str,
+        monthly_credits: Option<i64>,
+        key: NewKey<'_>,
+    ) -> Result<Account> {
         let mut tx = self.begin().await?;
         let account = tx.insert_account(name, monthly_credits, key).await?;
         tx.commit().await?;
@@ -59,24 +64,47 @@ impl Store {
 
     pub async fn account(&self, id: AccountId) -> Result<Option<Account>> {
         let sql = format!("SELECT {ACCOUNT_COLUMNS} FROM accounts a WHERE a.id = $1");
-        self.read().await?.find(&sql, &params![id.to_string()], read_account).await
+        self.read()
+            .await?
+            .find(&sql, &params![id.to_string()], read_account)
+            .await
     }
 
     /// Newest first.
     pub async fn accounts(&self, before: Seq, limit: i64) -> Result<Vec<Account>> {
-        let sql = format!("SELECT {ACCOUNT_COLUMNS} FROM accounts a WHERE a.seq < $1 ORDER BY a.seq DESC LIMIT $2");
-        self.read().await?.query(&sql, &params![before, limit], read_account).await
+        let sql = format!(
+            "SELECT {ACCOUNT_COLUMNS} FROM accounts a WHERE a.seq < $1 ORDER BY a.seq DESC LIMIT $2"
+        );
+        self.read()
+            .await?
+            .query(&sql, &params![before, limit], read_account)
+            .await
     }
 
-    pub async fn update_account(&self, id: AccountId, changes: AccountChanges) -> Result<Option<Account>> {
+    pub async fn update_account(
+        &self,
+        id: AccountId,
+        changes: AccountChanges,
+    ) -> Result<Option<Account>> {
         let mut tx = self.begin().await?;
         let sql = "UPDATE accounts SET name = coalesce($2, name), status = coalesce($3, status),
                    monthly_credits = CASE WHEN $4 = 1 THEN $5 ELSE monthly_credits END
                    WHERE id = $1 RETURNING seq, id, name, status, monthly_credits";
-        let AccountChanges { name, status, monthly_credits: credits } = changes;
-        let params =
-            params![id.to_string(), name, status.map(AccountStatus::as_str), credits.is_some(), credits.flatten()];
-        let Some(account) = tx.find(sql, &params, read_account).await? else { return Ok(None) };
+        let AccountChanges {
+            name,
+            status,
+            monthly_credits: credits,
+        } = changes;
+        let params = params![
+            id.to_string(),
+            name,
+            status.map(AccountStatus::as_str),
+            credits.is_some(),
+            credits.flatten()
+        ];
+        let Some(account) = tx.find(sql, &params, read_account).await? else {
+            return Ok(None);
+        };
         if status.is_some() {
             for webhook in tx.webhooks_of(account.seq).await? {
                 tx.signal(webhook, LaneSignal::Changed);
@@ -90,7 +118,14 @@ impl Store {
     /// False unless it is suspended. What it owned is out of reach at once, and goes with [`Store::purge_some`].
     pub async fn delete_suspended_account(&self, account: Seq) -> Result<bool> {
         let mut tx = self.begin().await?;
-        if tx.execute("DELETE FROM accounts WHERE seq = $1 AND status = 'suspended'", &params![account]).await? == 0 {
+        if tx
+            .execute(
+                "DELETE FROM accounts WHERE seq = $1 AND status = 'suspended'",
+                &params![account],
+            )
+            .await?
+            == 0
+        {
             return Ok(false);
         }
         for webhook in tx.webhooks_of(account).await? {
@@ -104,15 +139,36 @@ impl Store {
 }
 
 impl Tx<'_> {
-    async fn insert_account(&mut self, name: &str, monthly_credits: Option<i64>, key: NewKey<'_>) -> Result<Account> {
+    async fn insert_account(
+        &mut self,
+        name: &str,
+        monthly_credits: Option<i64>,
+        key: NewKey<'_>,
+    ) -> Result<Account> {
         let (seq, id, status) = (self.next_seq(), AccountId::random(), AccountStatus::Active);
         let sql = "INSERT INTO accounts (seq, id, name, status, monthly_credits) VALUES ($1, $2, $3, $4, $5)";
-        self.execute(sql, &params![seq, id.to_string(), name, status.as_str(), monthly_credits]).await?;
+        self.execute(
+            sql,
+            &params![seq, id.to_string(), name, status.as_str(), monthly_credits],
+        )
+        .await?;
         self.insert_key(seq, key).await?;
-        Ok(Account { seq, id, name: name.to_owned(), status, monthly_credits, created_at: Time(seq) })
+        Ok(Account {
+            seq,
+            id,
+            name: name.to_owned(),
+            status,
+            monthly_credits,
+            created_at: Time(seq),
+        })
     }
 
     async fn webhooks_of(&mut self, account: Seq) -> Result<Vec<Seq>> {
-        self.query("SELECT seq FROM webhooks WHERE account = $1", &params![account], Row::take).await
+        self.query(
+            "SELECT seq FROM webhooks WHERE account = $1",
+            &params![account],
+            Row::take,
+        )
+        .await
     }
 }

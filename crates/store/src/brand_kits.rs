@@ -1,6 +1,8 @@
 //! Brand kits. Their files are in the database too, so a backup or another node needs nothing more.
 
-use renderhook_model::{AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitId, MAX_ASSETS_IN_A_KIT, Seq, Time};
+use renderhook_model::{
+    AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitId, MAX_ASSETS_IN_A_KIT, Seq, Time,
+};
 
 use crate::{
     Result, Store,
@@ -26,19 +28,30 @@ fn read_kit(row: &mut Row) -> Result<BrandKit> {
         seq,
         id: row.parse()?,
         name: row.take()?,
-        colours: row.take::<String>()?.split_whitespace().map(Into::into).collect(),
+        colours: row
+            .take::<String>()?
+            .split_whitespace()
+            .map(Into::into)
+            .collect(),
         tone_guidance: row.take()?,
         created_at: Time(seq),
         assets: Vec::new(),
     };
     if let Some(id) = row.parse_optional()? {
-        kit.assets.push(asset(id, row.parse()?, row.take()?, row.take()?));
+        kit.assets
+            .push(asset(id, row.parse()?, row.take()?, row.take()?));
     }
     Ok(kit)
 }
 
 fn asset(id: AssetId, media_type: BrandAssetType, byte_size: i64, created_at: Time) -> BrandAsset {
-    BrandAsset { id, kind: media_type.kind(), media_type, byte_size, created_at }
+    BrandAsset {
+        id,
+        kind: media_type.kind(),
+        media_type,
+        byte_size,
+        created_at,
+    }
 }
 
 impl Store {
@@ -51,22 +64,46 @@ impl Store {
     ) -> Result<BrandKit> {
         let mut tx = self.begin().await?;
         let (seq, id) = (tx.next_seq(), BrandKitId::random());
-        let sql =
-            "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance) VALUES ($1, $2, $3, $4, $5, $6)";
-        tx.execute(sql, &params![seq, id.to_string(), account, &name, colours.join(" "), tone_guidance.as_ref()])
-            .await?;
+        let sql = "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance) VALUES ($1, $2, $3, $4, $5, $6)";
+        tx.execute(
+            sql,
+            &params![
+                seq,
+                id.to_string(),
+                account,
+                &name,
+                colours.join(" "),
+                tone_guidance.as_ref()
+            ],
+        )
+        .await?;
         tx.commit().await?;
-        Ok(BrandKit { seq, id, name, colours, tone_guidance, created_at: Time(seq), assets: Vec::new() })
+        Ok(BrandKit {
+            seq,
+            id,
+            name,
+            colours,
+            tone_guidance,
+            created_at: Time(seq),
+            assets: Vec::new(),
+        })
     }
 
     /// `None` for an archived one too.
     pub async fn brand_kit(&self, account: Seq, id: BrandKitId) -> Result<Option<BrandKit>> {
-        Ok(self.kits_where("id = $2", &params![account, id.to_string()]).await?.pop())
+        Ok(self
+            .kits_where("id = $2", &params![account, id.to_string()])
+            .await?
+            .pop())
     }
 
     /// Newest first, without archived ones.
     pub async fn brand_kits(&self, account: Seq, before: Seq, limit: i64) -> Result<Vec<BrandKit>> {
-        self.kits_where("seq < $2 ORDER BY seq DESC LIMIT $3", &params![account, before, limit]).await
+        self.kits_where(
+            "seq < $2 ORDER BY seq DESC LIMIT $3",
+            &params![account, before, limit],
+        )
+        .await
     }
 
     async fn kits_where(&self, condition: &str, params: &[Value<'_>]) -> Result<Vec<BrandKit>> {
@@ -87,16 +124,28 @@ impl Store {
     }
 
     pub async fn update_brand_kit(&self, kit: Seq, changes: BrandKitChanges) -> Result<()> {
-        let sql = "UPDATE brand_kits SET name = coalesce($2, name), colours = coalesce($3, colours),
+        let sql =
+            "UPDATE brand_kits SET name = coalesce($2, name), colours = coalesce($3, colours),
                    tone_guidance = CASE WHEN $4 = 1 THEN $5 ELSE tone_guidance END WHERE seq = $1";
-        let BrandKitChanges { name, colours, tone_guidance: tone } = changes;
+        let BrandKitChanges {
+            name,
+            colours,
+            tone_guidance: tone,
+        } = changes;
         let colours = colours.map(|colours| colours.join(" "));
-        self.execute(sql, &params![kit, name, colours, tone.is_some(), tone.flatten()]).await.map(drop)
+        self.execute(
+            sql,
+            &params![kit, name, colours, tone.is_some(), tone.flatten()],
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn archive_brand_kit(&self, kit: Seq) -> Result<()> {
         let sql = "UPDATE brand_kits SET archived_at = $2 WHERE seq = $1";
-        self.execute(sql, &params![kit, self.clock().now()]).await.map(drop)
+        self.execute(sql, &params![kit, self.clock().now()])
+            .await
+            .map(drop)
     }
 
     /// `None` if the kit is full.
@@ -115,19 +164,44 @@ impl Store {
         let (seq, id, size) = (tx.next_seq(), AssetId::random(), content.len() as i64);
         let sql = "INSERT INTO brand_assets (seq, id, account, kit, media_type, byte_size, content)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        tx.execute(sql, &params![seq, id.to_string(), account, kit, media_type.as_str(), size, content]).await?;
+        tx.execute(
+            sql,
+            &params![
+                seq,
+                id.to_string(),
+                account,
+                kit,
+                media_type.as_str(),
+                size,
+                content
+            ],
+        )
+        .await?;
         tx.commit().await?;
         Ok(Some(asset(id, media_type, size, Time(seq))))
     }
 
     pub async fn take_asset_out_of_kit(&self, id: AssetId) -> Result<()> {
-        self.execute("UPDATE brand_assets SET kit = NULL WHERE id = $1", &params![id.to_string()]).await.map(drop)
+        self.execute(
+            "UPDATE brand_assets SET kit = NULL WHERE id = $1",
+            &params![id.to_string()],
+        )
+        .await
+        .map(drop)
     }
 
     /// Also one that has left its kit, or whose kit is archived.
     pub async fn brand_file(&self, account: Seq, id: AssetId) -> Result<Option<BrandFile>> {
         let sql = "SELECT media_type, content FROM brand_assets WHERE account = $1 AND id = $2";
-        let read = |row: &mut Row| Ok(BrandFile { media_type: row.parse()?, content: row.take()? });
-        self.read().await?.find(sql, &params![account, id.to_string()], read).await
+        let read = |row: &mut Row| {
+            Ok(BrandFile {
+                media_type: row.parse()?,
+                content: row.take()?,
+            })
+        };
+        self.read()
+            .await?
+            .find(sql, &params![account, id.to_string()], read)
+            .await
     }
 }

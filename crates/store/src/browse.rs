@@ -28,7 +28,10 @@ pub struct Capped {
 
 impl Capped {
     fn new(count: i64, cap: i64) -> Self {
-        Self { count: count.min(cap), has_more: count > cap }
+        Self {
+            count: count.min(cap),
+            has_more: count > cap,
+        }
     }
 }
 
@@ -73,9 +76,16 @@ const SELECT_UNDELIVERED: &str = "SELECT d.event, (SELECT salt FROM events WHERE
 /// `None` if its event is being erased.
 fn read_undelivered(row: &mut Row) -> Result<Option<Undelivered>> {
     let (seq, salt_and_kind) = (row.take()?, Option::zip(row.take()?, row.take()?));
-    let (attempts, due_at) = (row.take()?, Some(row.take()?).filter(|due_at| *due_at != FAILED));
+    let (attempts, due_at) = (
+        row.take()?,
+        Some(row.take()?).filter(|due_at| *due_at != FAILED),
+    );
     let event = salt_and_kind.map(|(salt, kind)| EventHead::new(EventId::new(seq, salt), kind));
-    Ok(event.map(|event| Undelivered { event, attempts, due_at }))
+    Ok(event.map(|event| Undelivered {
+        event,
+        attempts,
+        due_at,
+    }))
 }
 
 impl Store {
@@ -94,9 +104,18 @@ impl Store {
         );
         let read = |row: &mut Row| {
             let (waiting, failed) = (Capped::new(row.take()?, cap), Capped::new(row.take()?, cap));
-            Ok(QueueSize { waiting, failed, next_due: row.take()? })
+            Ok(QueueSize {
+                waiting,
+                failed,
+                next_due: row.take()?,
+            })
         };
-        Ok(self.read().await?.query(&sql, &params![webhook, cap + 1], read).await?.remove(0))
+        Ok(self
+            .read()
+            .await?
+            .query(&sql, &params![webhook, cap + 1], read)
+            .await?
+            .remove(0))
     }
 
     pub async fn backlog_size(&self, cap: i64) -> Result<BacklogSize> {
@@ -123,24 +142,53 @@ impl Store {
     }
 
     /// Those that are out of attempts, newest first.
-    pub async fn failed_deliveries(&self, webhook: Seq, before: Seq, limit: i64) -> Result<Vec<Undelivered>> {
+    pub async fn failed_deliveries(
+        &self,
+        webhook: Seq,
+        before: Seq,
+        limit: i64,
+    ) -> Result<Vec<Undelivered>> {
         // Written as a range of the destination's index, since the primary key would also give this order.
         let rest = "WHERE d.webhook = $1 AND d.due_at >= -1 AND (d.due_at, d.event) < (-1, $2)
                     ORDER BY d.due_at DESC, d.event DESC LIMIT $3";
-        self.undelivered(rest, &params![webhook, before, limit]).await
+        self.undelivered(rest, &params![webhook, before, limit])
+            .await
     }
 
     async fn undelivered(&self, rest: &str, params: &[Value<'_>]) -> Result<Vec<Undelivered>> {
-        let rows = self.read().await?.query(&format!("{SELECT_UNDELIVERED} {rest}"), params, read_undelivered).await?;
+        let rows = self
+            .read()
+            .await?
+            .query(
+                &format!("{SELECT_UNDELIVERED} {rest}"),
+                params,
+                read_undelivered,
+            )
+            .await?;
         Ok(rows.into_iter().flatten().collect())
     }
 
     /// Those of the distinct `events` that have not arrived at the destination.
-    pub async fn undelivered_among(&self, webhook: Seq, events: &[Seq]) -> Result<HashMap<Seq, Undelivered>> {
-        let keys: Vec<_> = events.iter().map(|event| params![*event, webhook]).collect();
+    pub async fn undelivered_among(
+        &self,
+        webhook: Seq,
+        events: &[Seq],
+    ) -> Result<HashMap<Seq, Undelivered>> {
+        let keys: Vec<_> = events
+            .iter()
+            .map(|event| params![*event, webhook])
+            .collect();
         let sql = format!("{SELECT_UNDELIVERED} WHERE (d.event, d.webhook) IN {{rows}}");
-        let rows = self.read().await?.query_rows(&sql, &keys, read_undelivered).await?;
-        Ok(rows.into_iter().flatten().map(|delivery| (delivery.event.id.seq(), delivery)).collect())
+        let rows = self
+            .read()
+            .await?
+            .query_rows(&sql, &keys, read_undelivered)
+            .await?;
+        Ok(rows
+            .into_iter()
+            .flatten()
+            .map(|delivery| (delivery.event.id.seq(), delivery))
+            .collect())
     }
 
     /// When the event of the destination's latest attempt was made. Tests do not count.
@@ -158,7 +206,11 @@ impl Store {
         limit: i64,
     ) -> Result<(Vec<EventSummary>, Option<Seq>)> {
         let mut conn = self.read().await?;
-        let stretch = if kind.is_some() { EVENTS_A_SEARCH } else { limit };
+        let stretch = if kind.is_some() {
+            EVENTS_A_SEARCH
+        } else {
+            limit
+        };
         let sql = "SELECT seq FROM events WHERE account = $1 AND seq < $2 ORDER BY seq DESC LIMIT 1 OFFSET $3";
         let beyond: Option<Seq> = conn.value(sql, &params![account, before, stretch]).await?;
         let sql = "SELECT e.seq, e.salt, e.type, substr(e.body, 1, CAST($6 AS INTEGER)),
@@ -169,23 +221,45 @@ impl Store {
                    ORDER BY e.seq DESC LIMIT $5";
         let read = |row: &mut Row| {
             let event = read_event(row)?;
-            let body_start = String::from_utf8_lossy(&event.body).trim_end_matches('\u{fffd}').into();
+            let body_start = String::from_utf8_lossy(&event.body)
+                .trim_end_matches('\u{fffd}')
+                .into();
             let (delivered, waiting, failed) = (row.take()?, row.take()?, row.take()?);
-            Ok(EventSummary { head: event.head, body_start, delivered, waiting, failed })
+            Ok(EventSummary {
+                head: event.head,
+                body_start,
+                delivered,
+                waiting,
+                failed,
+            })
         };
-        let params = params![account, before, beyond.unwrap_or(0), kind, limit + 1, BODY_START_BYTES];
+        let params = params![
+            account,
+            before,
+            beyond.unwrap_or(0),
+            kind,
+            limit + 1,
+            BODY_START_BYTES
+        ];
         let mut events = conn.query(sql, &params, read).await?;
-        let next = events.get(limit as usize).map(|event| event.head.id.seq()).or(beyond);
+        let next = events
+            .get(limit as usize)
+            .map(|event| event.head.id.seq())
+            .or(beyond);
         events.truncate(limit as usize);
         Ok((events, next.map(|seq| seq + 1)))
     }
 
     /// Of every account: those that failures disabled or that are failing now, the worst first, and how many there are.
     pub async fn failing_webhooks(&self, limit: i64) -> Result<(Vec<(Account, Webhook)>, i64)> {
-        const IS_FAILING: &str =
-            "(disabled_reason = 'delivery_failure' OR disabled_reason IS NULL AND failure_count > 0)";
+        const IS_FAILING: &str = "(disabled_reason = 'delivery_failure' OR disabled_reason IS NULL AND failure_count > 0)";
         let mut conn = self.read().await?;
-        let total = conn.one(&format!("SELECT count(*) FROM webhooks WHERE {IS_FAILING}"), &[]).await?;
+        let total = conn
+            .one(
+                &format!("SELECT count(*) FROM webhooks WHERE {IS_FAILING}"),
+                &[],
+            )
+            .await?;
         let rest = format!(
             "WHERE w.seq IN (SELECT seq FROM webhooks WHERE {IS_FAILING} ORDER BY failure_count DESC, seq DESC LIMIT $2)
              ORDER BY w.failure_count DESC, w.seq DESC"
@@ -194,7 +268,9 @@ impl Store {
             "SELECT {ACCOUNT_COLUMNS} FROM accounts a WHERE a.seq = (SELECT account FROM webhooks WHERE seq = $1)"
         );
         let mut failing = Vec::new();
-        for webhook in select_webhooks(&mut conn, self.clock().now(), &rest, &params![limit]).await? {
+        for webhook in
+            select_webhooks(&mut conn, self.clock().now(), &rest, &params![limit]).await?
+        {
             let account = conn.find(&sql, &params![webhook.seq], read_account).await?;
             failing.extend(account.map(|account| (account, webhook)));
         }
@@ -202,11 +278,23 @@ impl Store {
     }
 
     /// Those with this id, or with it as a part of their name. Newest first.
-    pub async fn search_accounts(&self, text: &str, before: Seq, limit: i64) -> Result<Vec<Account>> {
+    pub async fn search_accounts(
+        &self,
+        text: &str,
+        before: Seq,
+        limit: i64,
+    ) -> Result<Vec<Account>> {
         let sql = format!(
             "SELECT {ACCOUNT_COLUMNS} FROM accounts a
              WHERE a.seq < $1 AND (a.id = $2 OR lower(a.name) LIKE lower($3) ESCAPE '!') ORDER BY a.seq DESC LIMIT $4"
         );
-        self.read().await?.query(&sql, &params![before, text, containing(text), limit], read_account).await
+        self.read()
+            .await?
+            .query(
+                &sql,
+                &params![before, text, containing(text), limit],
+                read_account,
+            )
+            .await
     }
 }

@@ -56,7 +56,11 @@ struct RollUp {
 impl Store {
     /// One tally for each period, oldest first.
     pub async fn tallies(&self, webhook: Seq, periods: Periods) -> Result<Vec<Tally>> {
-        let Periods { start, width, count } = periods;
+        let Periods {
+            start,
+            width,
+            count,
+        } = periods;
         // One statement, so that a roll-up in between cannot count an attempt twice.
         let sql = format!(
             "SELECT (start - $3) / $4, CAST(sum(succeeded) AS BIGINT), CAST(sum(failed) AS BIGINT) FROM (
@@ -76,12 +80,22 @@ impl Store {
             tally.failed += row.take::<i64>()?;
             Ok(())
         };
-        self.read().await?.query(&sql, &params![webhook, width.min(HOUR), start, width, LONGEST_TAIL], add).await?;
+        self.read()
+            .await?
+            .query(
+                &sql,
+                &params![webhook, width.min(HOUR), start, width, LONGEST_TAIL],
+                add,
+            )
+            .await?;
         Ok(tallies)
     }
 
     pub async fn newest_attempt(&self) -> Result<Option<Seq>> {
-        self.read().await?.one("SELECT max(seq) FROM attempts", &[]).await
+        self.read()
+            .await?
+            .one("SELECT max(seq) FROM attempts", &[])
+            .await
     }
 
     /// Rolls up some of the destinations past `after`. Returns where to go on from, or `None` at the end.
@@ -92,8 +106,13 @@ impl Store {
              FROM (SELECT w.seq, {} AS through FROM webhooks w WHERE w.seq > $1 ORDER BY w.seq LIMIT $2) AS step",
             counted_through("w.seq")
         );
-        let read = |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<Seq>()?, row.take::<bool>()?));
-        let webhooks = self.read().await?.query(&sql, &params![after, WEBHOOKS_A_STEP, FEWEST - 1], read).await?;
+        let read =
+            |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<Seq>()?, row.take::<bool>()?));
+        let webhooks = self
+            .read()
+            .await?
+            .query(&sql, &params![after, WEBHOOKS_A_STEP, FEWEST - 1], read)
+            .await?;
         let mut roll_ups = Vec::new();
         for &(webhook, through, is_due) in &webhooks {
             if is_due {
@@ -104,7 +123,11 @@ impl Store {
             self.save_roll_ups(&roll_ups).await?;
         }
         let has_more = roll_ups.iter().any(|roll_up| roll_up.attempts == MOST);
-        Ok(if has_more { Some(after) } else { webhooks.iter().map(|(webhook, ..)| *webhook).max() })
+        Ok(if has_more {
+            Some(after)
+        } else {
+            webhooks.iter().map(|(webhook, ..)| *webhook).max()
+        })
     }
 
     /// Keys rise in commit order, so no attempt can turn up later among those that this has read.
@@ -112,34 +135,66 @@ impl Store {
         let sql = "SELECT max(seq), count(*), count(reason) FROM (
                        SELECT seq, reason FROM attempts WHERE webhook = $1 AND seq > $2 ORDER BY seq LIMIT $3
                    ) AS step GROUP BY seq / $4";
-        let mut roll_up = RollUp { webhook, after, attempts: 0, counts: BTreeMap::new() };
+        let mut roll_up = RollUp {
+            webhook,
+            after,
+            attempts: 0,
+            counts: BTreeMap::new(),
+        };
         let oldest_minute = self.clock().now().0 - MINUTES_KEPT;
         let add = |row: &mut Row| {
             let (last, attempts, failed): (Seq, i64, i64) = (row.take()?, row.take()?, row.take()?);
             roll_up.attempts += attempts;
-            for span in [HOUR].into_iter().chain((last >= oldest_minute).then_some(MINUTE)) {
-                let (tally, last_attempt) = roll_up.counts.entry((span, last - last % span)).or_default();
+            for span in [HOUR]
+                .into_iter()
+                .chain((last >= oldest_minute).then_some(MINUTE))
+            {
+                let (tally, last_attempt) = roll_up
+                    .counts
+                    .entry((span, last - last % span))
+                    .or_default();
                 tally.succeeded += attempts - failed;
                 tally.failed += failed;
                 *last_attempt = last.max(*last_attempt);
             }
             Ok(())
         };
-        self.read().await?.query(sql, &params![webhook, after, MOST, MINUTE], add).await?;
+        self.read()
+            .await?
+            .query(sql, &params![webhook, after, MOST, MINUTE], add)
+            .await?;
         Ok(roll_up)
     }
 
     /// Leaves out a destination that was deleted meanwhile, or that another node has rolled up.
     async fn save_roll_ups(&self, roll_ups: &[RollUp]) -> Result<()> {
         let mut tx = self.begin().await?;
-        let sql = format!("SELECT w.seq, {} FROM webhooks w WHERE w.seq IN {{rows}}", counted_through("w.seq"));
-        let keys: Vec<_> = roll_ups.iter().map(|roll_up| params![roll_up.webhook]).collect();
-        let current = tx.query_rows(&sql, &keys, |row| Ok((row.take()?, row.take()?))).await?;
+        let sql = format!(
+            "SELECT w.seq, {} FROM webhooks w WHERE w.seq IN {{rows}}",
+            counted_through("w.seq")
+        );
+        let keys: Vec<_> = roll_ups
+            .iter()
+            .map(|roll_up| params![roll_up.webhook])
+            .collect();
+        let current = tx
+            .query_rows(&sql, &keys, |row| Ok((row.take()?, row.take()?)))
+            .await?;
         let current: HashSet<(Seq, Seq)> = current.into_iter().collect();
         let mut rows = Vec::new();
-        for roll_up in roll_ups.iter().filter(|roll_up| current.contains(&(roll_up.webhook, roll_up.after))) {
+        for roll_up in roll_ups
+            .iter()
+            .filter(|roll_up| current.contains(&(roll_up.webhook, roll_up.after)))
+        {
             for (&(span, start), &(tally, last)) in &roll_up.counts {
-                rows.push(params![roll_up.webhook, span, start, tally.succeeded, tally.failed, last]);
+                rows.push(params![
+                    roll_up.webhook,
+                    span,
+                    start,
+                    tally.succeeded,
+                    tally.failed,
+                    last
+                ]);
             }
         }
         let sql = "INSERT INTO attempt_counts (webhook, span, start, succeeded, failed, last_attempt) {rows}
@@ -154,11 +209,21 @@ impl Store {
     pub async fn expire_some_counts(&self, cutoff: Time) -> Result<bool> {
         let expired = "WHERE span + 0 = $1 AND start < $2 LIMIT 200";
         let any = format!("SELECT start FROM attempt_counts {expired}");
-        for (span, before) in [(MINUTE, cutoff.0.max(self.clock().now().0 - MINUTES_KEPT)), (HOUR, cutoff.0)] {
+        for (span, before) in [
+            (MINUTE, cutoff.0.max(self.clock().now().0 - MINUTES_KEPT)),
+            (HOUR, cutoff.0),
+        ] {
             let params = params![span, before - span];
-            if self.read().await?.value::<Seq>(&any, &params).await?.is_some() {
+            if self
+                .read()
+                .await?
+                .value::<Seq>(&any, &params)
+                .await?
+                .is_some()
+            {
                 let mut tx = self.begin().await?;
-                tx.delete_picked("attempt_counts", "webhook, span, start", expired, &params).await?;
+                tx.delete_picked("attempt_counts", "webhook, span, start", expired, &params)
+                    .await?;
                 tx.commit().await?;
                 return Ok(true);
             }

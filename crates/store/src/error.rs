@@ -9,11 +9,15 @@ pub enum Error {
     Unavailable(String),
     #[error("the store failed: {0}")]
     Fault(String),
-    #[error("another Renderhook process is using this store; stop it, or give this one its own --data folder")]
+    #[error(
+        "another Renderhook process is using this store; stop it, or give this one its own --data folder"
+    )]
     InUse,
     #[error("the database already holds a Renderhook store; name an empty one")]
     NotEmpty,
-    #[error("this store has format {found}, and this release reads up to {supported}; run a newer release")]
+    #[error(
+        "this store has format {found}, and this release reads up to {supported}; run a newer release"
+    )]
     NewerFormat { found: i64, supported: i64 },
 }
 

@@ -22,7 +22,10 @@ const LONGEST_STRETCH: i64 = 100_000;
 
 /// Reads the columns `seq, salt, type, body`.
 pub(crate) fn read_event(row: &mut Row) -> Result<StoredEvent> {
-    Ok(StoredEvent { head: EventHead::new(EventId::new(row.take()?, row.take()?), row.take()?), body: row.take()? })
+    Ok(StoredEvent {
+        head: EventHead::new(EventId::new(row.take()?, row.take()?), row.take()?),
+        body: row.take()?,
+    })
 }
 
 pub struct EventFilter<'a> {
@@ -34,7 +37,11 @@ pub struct EventFilter<'a> {
 impl Store {
     /// Oldest first, with the point up to which the log was searched. Keys rise in commit order,
     /// so no event can turn up later at or before that point.
-    pub async fn events(&self, account: Seq, filter: EventFilter<'_>) -> Result<(Vec<StoredEvent>, Seq)> {
+    pub async fn events(
+        &self,
+        account: Seq,
+        filter: EventFilter<'_>,
+    ) -> Result<(Vec<StoredEvent>, Seq)> {
         let EventFilter { after, kind, limit } = filter;
         let newest = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         let newest: Seq = self.read().await?.one(newest, &params![account]).await?;
@@ -42,15 +49,37 @@ impl Store {
         // An index by type would slow every publish, so a search by type goes through the account's events.
         // It takes a stretch at a time, since one statement over a long log would time out and keep others waiting.
         while searched < newest {
-            let _turn = if searched == after { None } else { Some(self.scan_turn(account).await) };
+            let _turn = if searched == after {
+                None
+            } else {
+                Some(self.scan_turn(account).await)
+            };
             let mut conn = self.read().await?;
             let sql = "SELECT seq FROM events WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT 1 OFFSET $3";
-            let end = if kind.is_some() { conn.value(sql, &params![account, searched, stretch]).await? } else { None };
-            let (end, wanted) = (newest.min(end.unwrap_or(newest)), limit - events.len() as i64);
+            let end = if kind.is_some() {
+                conn.value(sql, &params![account, searched, stretch])
+                    .await?
+            } else {
+                None
+            };
+            let (end, wanted) = (
+                newest.min(end.unwrap_or(newest)),
+                limit - events.len() as i64,
+            );
             let sql = "SELECT seq, salt, type, body FROM events
                        WHERE account = $1 AND seq > $2 AND seq <= $3 AND ($4 IS NULL OR type = $4) ORDER BY seq LIMIT $5";
-            events.extend(conn.query(sql, &params![account, searched, end, kind, wanted], read_event).await?);
-            if let Some(last_of_full_page) = events.get(limit as usize - 1).map(|event| event.head.id.seq()) {
+            events.extend(
+                conn.query(
+                    sql,
+                    &params![account, searched, end, kind, wanted],
+                    read_event,
+                )
+                .await?,
+            );
+            if let Some(last_of_full_page) = events
+                .get(limit as usize - 1)
+                .map(|event| event.head.id.seq())
+            {
                 return Ok((events, last_of_full_page));
             }
             (searched, stretch) = (end, LONGEST_STRETCH.min(4 * stretch));
@@ -60,7 +89,10 @@ impl Store {
 
     pub async fn event(&self, account: Seq, id: EventId) -> Result<Option<StoredEvent>> {
         let sql = "SELECT seq, salt, type, body FROM events WHERE seq = $1 AND salt = $2 AND account = $3";
-        self.read().await?.find(sql, &params![id.seq(), id.salt(), account], read_event).await
+        self.read()
+            .await?
+            .find(sql, &params![id.seq(), id.salt(), account], read_event)
+            .await
     }
 
     /// One entry for each of the account's destinations that the event was queued for.
@@ -80,14 +112,33 @@ impl Store {
                 Some(_) if is_held => (DeliveryState::Held, None),
                 Some(due_at) => (DeliveryState::Pending, Some(paused_until.max(due_at))),
             };
-            Ok((webhook, EventDelivery { webhook_id, url, state, next_attempt_at, attempts: Vec::new() }))
+            Ok((
+                webhook,
+                EventDelivery {
+                    webhook_id,
+                    url,
+                    state,
+                    next_attempt_at,
+                    attempts: Vec::new(),
+                },
+            ))
         };
         let webhooks = conn.query(&sql, &params![account, event], read).await?;
         // Read second, so that a delivery that has just left the queue is sure to show its success.
-        let attempts = select_attempts(&mut conn, "WHERE t.event = $1 ORDER BY t.seq", &params![event]).await?;
+        let attempts = select_attempts(
+            &mut conn,
+            "WHERE t.event = $1 ORDER BY t.seq",
+            &params![event],
+        )
+        .await?;
         let with_attempts = |(webhook, mut delivery): (Seq, EventDelivery)| {
-            delivery.attempts = attempts.iter().filter(|attempt| attempt.webhook == webhook).cloned().collect();
-            (delivery.state != DeliveryState::Delivered || !delivery.attempts.is_empty()).then_some(delivery)
+            delivery.attempts = attempts
+                .iter()
+                .filter(|attempt| attempt.webhook == webhook)
+                .cloned()
+                .collect();
+            (delivery.state != DeliveryState::Delivered || !delivery.attempts.is_empty())
+                .then_some(delivery)
         };
         Ok(webhooks.into_iter().filter_map(with_attempts).collect())
     }

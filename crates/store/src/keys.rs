@@ -44,16 +44,23 @@ impl Store {
 
     /// Newest first.
     pub async fn keys(&self, account: Seq, before: Seq, limit: i64) -> Result<Vec<ApiKey>> {
-        let sql =
-            format!("SELECT {KEY_COLUMNS} FROM api_keys WHERE account = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3");
-        self.read().await?.query(&sql, &params![account, before, limit], read_key).await
+        let sql = format!(
+            "SELECT {KEY_COLUMNS} FROM api_keys WHERE account = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3"
+        );
+        self.read()
+            .await?
+            .query(&sql, &params![account, before, limit], read_key)
+            .await
     }
 
     pub async fn revoke_key(&self, account: Seq, id: KeyId) -> Result<Option<ApiKey>> {
         let mut tx = self.begin().await?;
-        let sql =
-            format!("UPDATE api_keys SET status = 'revoked' WHERE account = $1 AND id = $2 RETURNING {KEY_COLUMNS}");
-        let key = tx.find(&sql, &params![account, id.to_string()], read_key).await?;
+        let sql = format!(
+            "UPDATE api_keys SET status = 'revoked' WHERE account = $1 AND id = $2 RETURNING {KEY_COLUMNS}"
+        );
+        let key = tx
+            .find(&sql, &params![account, id.to_string()], read_key)
+            .await?;
         tx.commit().await?;
         Ok(key)
     }
@@ -64,17 +71,44 @@ impl Store {
             "SELECT {ACCOUNT_COLUMNS} FROM api_keys k JOIN accounts a ON a.seq = k.account
              WHERE k.hash = $1 AND k.status = 'active'"
         );
-        self.read().await?.find(&sql, &params![hash], read_account).await
+        self.read()
+            .await?
+            .find(&sql, &params![hash], read_account)
+            .await
     }
 }
 
 impl Tx<'_> {
     pub(crate) async fn insert_key(&mut self, account: Seq, key: NewKey<'_>) -> Result<ApiKey> {
         let (seq, id, status) = (self.next_seq(), KeyId::random(), KeyStatus::Active);
-        let NewKey { name, hash, display_prefix } = key;
-        let sql = format!("INSERT INTO api_keys ({KEY_COLUMNS}, account, hash) VALUES ($1, $2, $3, $4, $5, $6, $7)");
-        self.execute(&sql, &params![seq, id.to_string(), name, display_prefix, status.as_str(), account, &hash[..]])
-            .await?;
-        Ok(ApiKey { seq, id, name: name.into(), display_prefix: display_prefix.into(), status, created_at: Time(seq) })
+        let NewKey {
+            name,
+            hash,
+            display_prefix,
+        } = key;
+        let sql = format!(
+            "INSERT INTO api_keys ({KEY_COLUMNS}, account, hash) VALUES ($1, $2, $3, $4, $5, $6, $7)"
+        );
+        self.execute(
+            &sql,
+            &params![
+                seq,
+                id.to_string(),
+                name,
+                display_prefix,
+                status.as_str(),
+                account,
+                &hash[..]
+            ],
+        )
+        .await?;
+        Ok(ApiKey {
+            seq,
+            id,
+            name: name.into(),
+            display_prefix: display_prefix.into(),
+            status,
+            created_at: Time(seq),
+        })
     }
 }

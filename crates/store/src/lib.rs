@@ -85,7 +85,14 @@ impl Store {
         migrate::migrate(&driver).await?;
         let (writer, queue) = writer::Writer::new();
         let scans = Shares::new(1, SCANS_AT_ONCE);
-        let inner = Inner { driver, clock, write_turn: Default::default(), scans, notices: Default::default(), writer };
+        let inner = Inner {
+            driver,
+            clock,
+            write_turn: Default::default(),
+            scans,
+            notices: Default::default(),
+            writer,
+        };
         let store = Self(Arc::new(inner));
         queue.start(&store)?;
         Ok(store)
@@ -117,7 +124,13 @@ impl Store {
     }
 
     pub async fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.read().await?.value("SELECT value FROM settings WHERE name = $1", &db::params![name]).await
+        self.read()
+            .await?
+            .value(
+                "SELECT value FROM settings WHERE name = $1",
+                &db::params![name],
+            )
+            .await
     }
 
     /// Stores `value` under `name` unless something is there, and returns what is there now.

@@ -37,7 +37,8 @@ pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
         for script in FORMATS[found as usize..].iter().copied().flatten() {
             conn.define(script).await?;
         }
-        conn.execute("UPDATE state SET format = $1", &params![supported]).await?;
+        conn.execute("UPDATE state SET format = $1", &params![supported])
+            .await?;
     }
     Ok(())
 }
@@ -46,7 +47,9 @@ pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
 async fn require_unicode(conn: &mut Conn) -> Result<()> {
     let sql = "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')";
     if matches!(conn, Conn::Postgres(_)) && !conn.one::<bool>(sql, &[]).await? {
-        return Err(Error::fault("the database cannot hold all of Unicode; create one with ENCODING 'UTF8'"));
+        return Err(Error::fault(
+            "the database cannot hold all of Unicode; create one with ENCODING 'UTF8'",
+        ));
     }
     Ok(())
 }
@@ -59,5 +62,9 @@ pub(crate) async fn format(conn: &mut Conn) -> Result<i64> {
             "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'state'"
         }
     };
-    if conn.one(has_schema, &[]).await? { conn.one("SELECT format FROM state", &[]).await } else { Ok(0) }
+    if conn.one(has_schema, &[]).await? {
+        conn.one("SELECT format FROM state", &[]).await
+    } else {
+        Ok(0)
+    }
 }

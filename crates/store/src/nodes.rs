@@ -54,7 +54,12 @@ impl Lease {
     }
 
     pub fn is_valid(&self) -> bool {
-        !self.0.lost.is_cancelled() && self.0.valid_until.lock().is_none_or(|until| Instant::now() < until)
+        !self.0.lost.is_cancelled()
+            && self
+                .0
+                .valid_until
+                .lock()
+                .is_none_or(|until| Instant::now() < until)
     }
 
     /// Returns when work under this lease must stop.
@@ -99,7 +104,8 @@ impl Store {
         let lose_on_drop = lost.clone().drop_guard();
         let previous = self.0.notices.node();
         if let Driver::Postgres(postgres) = &self.0.driver {
-            let (mut listener, store, lost) = (postgres.listen(node).await?, self.clone(), lost.clone());
+            let (mut listener, store, lost) =
+                (postgres.listen(node).await?, self.clone(), lost.clone());
             tokio::spawn(async move {
                 while let Some(Some(payload)) = lost.run_until_cancelled(listener.next()).await {
                     store.0.notices.deliver_remote(&payload);
@@ -115,7 +121,11 @@ impl Store {
         tx.execute(sql, &params![node, delivers]).await?;
         self.0.notices.set_node(node);
         tx.commit().await?;
-        let lease = Lease(Arc::new(LeaseState { node, valid_until, lost }));
+        let lease = Lease(Arc::new(LeaseState {
+            node,
+            valid_until,
+            lost,
+        }));
         Ok(Membership {
             store: self.clone(),
             lease,
@@ -132,7 +142,8 @@ impl Store {
             loop {
                 tokio::time::sleep(STALL_CHECK_INTERVAL).await;
                 // If the store is out of reach, `begin` says so.
-                if self.is_shared() && self.end_stalled_writer().await.is_ok_and(|ended| ended > 0) {
+                if self.is_shared() && self.end_stalled_writer().await.is_ok_and(|ended| ended > 0)
+                {
                     tracing::warn!("ended the transaction of a node that had frozen in it");
                 }
             }
@@ -144,7 +155,10 @@ impl Store {
     }
 
     async fn end_stalled_writer(&self) -> Result<u64> {
-        self.read().await?.execute(&format!("{END_LOCK_HOLDERS} {IS_STALLED_WRITER}"), &[]).await
+        self.read()
+            .await?
+            .execute(&format!("{END_LOCK_HOLDERS} {IS_STALLED_WRITER}"), &[])
+            .await
     }
 }
 
@@ -169,21 +183,40 @@ impl Membership {
         let (started, store, me) = (Instant::now(), self.store.clone(), self.lease.node());
         let mut tx = store.begin_past_frozen_nodes().await?;
         let mut nodes = self.living_nodes(&mut tx).await?;
-        let Some(mine) = nodes.iter().position(|node| node.id == me).map(|index| nodes.swap_remove(index)) else {
+        let Some(mine) = nodes
+            .iter()
+            .position(|node| node.id == me)
+            .map(|index| nodes.swap_remove(index))
+        else {
             self.lease.0.lost.cancel();
-            return Err(Error::unavailable("the other nodes gave this one up for dead"));
+            return Err(Error::unavailable(
+                "the other nodes gave this one up for dead",
+            ));
         };
-        let serving = if self.delivers { even_share(self.serving, &nodes) } else { 0 };
+        let serving = if self.delivers {
+            even_share(self.serving, &nodes)
+        } else {
+            0
+        };
         // What it served until now may still get a lane before the caller hears of this answer.
         let held = serving | self.serving | (busy & mine.shards);
-        let sql = "UPDATE nodes SET heartbeat = heartbeat + 1, delivers = $2, shards = $3 WHERE id = $1";
-        tx.execute(sql, &params![me, self.delivers, held as i64]).await?;
+        let sql =
+            "UPDATE nodes SET heartbeat = heartbeat + 1, delivers = $2, shards = $3 WHERE id = $1";
+        tx.execute(sql, &params![me, self.delivers, held as i64])
+            .await?;
         if mine.shards & !held != 0 {
             tx.announce(Topic::Nodes);
         }
         tx.commit().await?;
         // A lease that has run out stays so: lanes and jobs that saw it run out have let their work go.
-        if let Some(until) = self.lease.0.valid_until.lock().as_mut().filter(|until| Instant::now() < **until) {
+        if let Some(until) = self
+            .lease
+            .0
+            .valid_until
+            .lock()
+            .as_mut()
+            .filter(|until| Instant::now() < **until)
+        {
             *until = started + LEASE;
         }
         (self.serving, self.held) = (serving, held);
@@ -200,8 +233,18 @@ impl Membership {
             })
         };
         let (mut living, mut heard) = (Vec::new(), HashMap::new());
-        for node in tx.query("SELECT id, heartbeat, delivers, shards FROM nodes", &[], read).await? {
-            let unmoved = self.last_heard.get(&node.id).filter(|(heartbeat, _)| *heartbeat == node.heartbeat);
+        for node in tx
+            .query(
+                "SELECT id, heartbeat, delivers, shards FROM nodes",
+                &[],
+                read,
+            )
+            .await?
+        {
+            let unmoved = self
+                .last_heard
+                .get(&node.id)
+                .filter(|(heartbeat, _)| *heartbeat == node.heartbeat);
             let since = unmoved.map_or_else(Instant::now, |(_, since)| *since);
             heard.insert(node.id, (node.heartbeat, since));
             if node.id != self.lease.node() && self.is_dead(tx, node.id, since.elapsed()).await? {
@@ -221,11 +264,16 @@ impl Membership {
         }
         if silence > SILENCE_THAT_EVICTS {
             tracing::warn!(node, "taking over the work of a node that has gone silent");
-            tx.execute(&format!("{END_LOCK_HOLDERS} {IS_LISTENER_OF_NODE}"), &params![node]).await?;
+            tx.execute(
+                &format!("{END_LOCK_HOLDERS} {IS_LISTENER_OF_NODE}"),
+                &params![node],
+            )
+            .await?;
             return Ok(true);
         }
         // Its listener holds this lock, so a free lock means a closed connection.
-        tx.one("SELECT pg_try_advisory_xact_lock($1)", &params![node]).await
+        tx.one("SELECT pg_try_advisory_xact_lock($1)", &params![node])
+            .await
     }
 
     /// Hands everything back at once.
@@ -238,7 +286,8 @@ impl Membership {
 
 impl Tx<'_> {
     async fn remove_node(&mut self, node: i64) -> Result<()> {
-        self.execute("DELETE FROM nodes WHERE id = $1", &params![node]).await?;
+        self.execute("DELETE FROM nodes WHERE id = $1", &params![node])
+            .await?;
         self.release_jobs(node, &[]).await?;
         self.routing_changed();
         self.announce(Topic::Nodes);
@@ -255,5 +304,9 @@ fn even_share(serving: u64, others: &[Node]) -> u64 {
 }
 
 fn lowest_bits(bits: u64, count: u32) -> u64 {
-    (0..u64::BITS).map(|index| 1 << index).filter(|bit| bits & bit != 0).take(count as usize).sum()
+    (0..u64::BITS)
+        .map(|index| 1 << index)
+        .filter(|bit| bits & bit != 0)
+        .take(count as usize)
+        .sum()
 }

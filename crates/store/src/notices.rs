@@ -68,15 +68,23 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     pub(crate) fn payloads(&self, from: i64) -> Vec<String> {
-        let signals = self.signals.iter().filter_map(|(webhook, signal)| match signal {
-            LaneSignal::Queued(_) | LaneSignal::Due => Some(Remote::Due(*webhook)),
-            LaneSignal::Changed => Some(Remote::Changed(*webhook)),
-            LaneSignal::Resumed => Some(Remote::Resumed(*webhook)),
-            LaneSignal::Recorded { .. } => None,
-        });
-        let distinct: HashSet<_> = signals.chain(self.topics.iter().copied().map(Remote::Topic)).collect();
+        let signals = self
+            .signals
+            .iter()
+            .filter_map(|(webhook, signal)| match signal {
+                LaneSignal::Queued(_) | LaneSignal::Due => Some(Remote::Due(*webhook)),
+                LaneSignal::Changed => Some(Remote::Changed(*webhook)),
+                LaneSignal::Resumed => Some(Remote::Resumed(*webhook)),
+                LaneSignal::Recorded { .. } => None,
+            });
+        let distinct: HashSet<_> = signals
+            .chain(self.topics.iter().copied().map(Remote::Topic))
+            .collect();
         let encode = |chunk| serde_json::to_string(&(from, chunk)).expect("plain enums serialise");
-        Vec::from_iter(distinct).chunks(NOTICES_A_PAYLOAD).map(encode).collect()
+        Vec::from_iter(distinct)
+            .chunks(NOTICES_A_PAYLOAD)
+            .map(encode)
+            .collect()
     }
 }
 
@@ -145,7 +153,9 @@ pub struct Watcher {
 impl Watcher {
     /// Returns when it is worth reading again.
     pub async fn changed(&mut self) {
-        tokio::time::timeout(LOOK_AGAIN, self.announced()).await.ok();
+        tokio::time::timeout(LOOK_AGAIN, self.announced())
+            .await
+            .ok();
     }
 
     /// Returns only on a notice.
@@ -159,7 +169,10 @@ impl Drop for Watcher {
         let mut watched = self.store.0.notices.watched.lock();
         // Let go under the lock, so that of two watchers that leave together one sees that it is the last.
         self.changes = watch::channel(()).1;
-        if watched.get(&self.topic).is_some_and(watch::Sender::is_closed) {
+        if watched
+            .get(&self.topic)
+            .is_some_and(watch::Sender::is_closed)
+        {
             watched.remove(&self.topic);
         }
     }
@@ -167,8 +180,19 @@ impl Drop for Watcher {
 
 impl Store {
     pub fn watch(&self, topic: Topic) -> Watcher {
-        let changes = self.0.notices.watched.lock().entry(topic).or_default().subscribe();
-        Watcher { store: self.clone(), topic, changes }
+        let changes = self
+            .0
+            .notices
+            .watched
+            .lock()
+            .entry(topic)
+            .or_default()
+            .subscribe();
+        Watcher {
+            store: self.clone(),
+            topic,
+            changes,
+        }
     }
 
     /// How many events this node has committed since it started.
@@ -177,7 +201,10 @@ impl Store {
     }
 
     /// `listener` is called between transactions, and so must not wait for anything.
-    pub fn listen_for_lanes(&self, listener: impl Fn(Vec<(Seq, LaneSignal)>) + Send + Sync + 'static) {
+    pub fn listen_for_lanes(
+        &self,
+        listener: impl Fn(Vec<(Seq, LaneSignal)>) + Send + Sync + 'static,
+    ) {
         *self.0.notices.lanes.write() = Some(Box::new(listener));
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use renderhook_model::{Delivery, EventId, Pause, RENDER_SUCCEEDED, Seq, Time, WebhookId, shard_bit};
+use renderhook_model::{
+    Delivery, EventId, Pause, RENDER_SUCCEEDED, Seq, Time, WebhookId, shard_bit,
+};
 
 use crate::{
     Result, Store,
@@ -45,8 +47,7 @@ pub struct Backlog {
 }
 
 /// True of a destination `w` whose deliveries are held.
-pub(crate) const IS_HELD: &str =
-    "(w.disabled_reason IS NOT NULL OR (SELECT status FROM accounts WHERE seq = w.account) <> 'active')";
+pub(crate) const IS_HELD: &str = "(w.disabled_reason IS NOT NULL OR (SELECT status FROM accounts WHERE seq = w.account) <> 'active')";
 
 impl Store {
     pub async fn destination(&self, webhook: Seq) -> Result<Option<Destination>> {
@@ -54,8 +55,12 @@ impl Store {
             "SELECT id, url, secret, previous_secret, previous_secret_expires_at, {IS_HELD}, failure_count, paused_until,
                     failed_probes, test_event, test_body FROM webhooks w WHERE seq = $1"
         );
-        let test =
-            |(event, body): (EventId, Bytes)| Delivery { event, kind: RENDER_SUCCEEDED.into(), body, retry_count: 0 };
+        let test = |(event, body): (EventId, Bytes)| Delivery {
+            event,
+            kind: RENDER_SUCCEEDED.into(),
+            body,
+            retry_count: 0,
+        };
         let read = |row: &mut Row| {
             Ok(Destination {
                 id: row.parse()?,
@@ -64,7 +69,10 @@ impl Store {
                 sealed_previous_secret: Option::zip(row.take()?, row.take()?),
                 is_held: row.take()?,
                 failure_count: row.take()?,
-                pause: Pause { until: row.take()?, failed_probes: row.take()? },
+                pause: Pause {
+                    until: row.take()?,
+                    failed_probes: row.take()?,
+                },
                 test: Option::zip(row.parse_optional()?, row.take()?).map(test),
             })
         };
@@ -77,21 +85,41 @@ impl Store {
                    FROM deliveries WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at, event LIMIT $2";
         let read = |row: &mut Row| {
             let (event, retry_count, due_at) = (row.take()?, row.take()?, row.take()?);
-            Ok(Waiting { event, retry_count, due_at, body_bytes: row.take::<i64>()? as usize })
+            Ok(Waiting {
+                event,
+                retry_count,
+                due_at,
+                body_bytes: row.take::<i64>()? as usize,
+            })
         };
-        self.read().await?.query(sql, &params![webhook, limit as i64], read).await
+        self.read()
+            .await?
+            .query(sql, &params![webhook, limit as i64], read)
+            .await
     }
 
     /// In the order given, less any whose event has just expired.
     pub async fn with_bodies(&self, waiting: &[Waiting]) -> Result<Vec<Delivery>> {
         let keys: Vec<_> = waiting.iter().map(|row| params![row.event]).collect();
         let sql = "SELECT seq, salt, type, body FROM events WHERE seq IN {rows}";
-        let events = self.read().await?.query_rows(sql, &keys, read_event).await?;
-        let mut events: HashMap<_, _> = events.into_iter().map(|event| (event.head.id.seq(), event)).collect();
+        let events = self
+            .read()
+            .await?
+            .query_rows(sql, &keys, read_event)
+            .await?;
+        let mut events: HashMap<_, _> = events
+            .into_iter()
+            .map(|event| (event.head.id.seq(), event))
+            .collect();
         let delivery = |row: &Waiting| {
             let stored = events.remove(&row.event)?;
             let (event, kind) = (stored.head.id, stored.head.kind.into());
-            Some(Delivery { event, kind, body: stored.body, retry_count: row.retry_count })
+            Some(Delivery {
+                event,
+                kind,
+                body: stored.body,
+                retry_count: row.retry_count,
+            })
         };
         Ok(waiting.iter().filter_map(delivery).collect())
     }
@@ -117,9 +145,17 @@ impl Store {
         let mut backlog = Backlog::default();
         let count = |row: &mut Row| {
             let (is_held, reason): (bool, String) = (row.take()?, row.take()?);
-            *(if is_held { &mut backlog.held } else { &mut backlog.pending }) += row.take::<i64>()?;
+            *(if is_held {
+                &mut backlog.held
+            } else {
+                &mut backlog.pending
+            }) += row.take::<i64>()?;
             backlog.failed += row.take::<i64>()?;
-            backlog.oldest_pending = backlog.oldest_pending.into_iter().chain(row.take::<Option<Time>>()?).min();
+            backlog.oldest_pending = backlog
+                .oldest_pending
+                .into_iter()
+                .chain(row.take::<Option<Time>>()?)
+                .min();
             backlog.disabled_by_failures += i64::from(reason == "delivery_failure");
             backlog.disabled_by_owner += i64::from(reason == "owner_request");
             Ok(())

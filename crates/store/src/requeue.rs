@@ -26,13 +26,16 @@ impl Store {
     /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
     pub async fn replay(&self, webhook: Seq) -> Result<u64> {
         self.end_pause(webhook).await?;
-        let failed =
-            "SELECT event FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2 ORDER BY event LIMIT $3";
+        let failed = "SELECT event FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2 ORDER BY event LIMIT $3";
         let (mut after, mut replayed) = (0, 0);
         loop {
             let mut tx = self.begin().await?;
-            let events = tx.query(failed, &params![webhook, after, STEP], Row::take::<Seq>).await?;
-            let Some(last) = events.last() else { return Ok(replayed) };
+            let events = tx
+                .query(failed, &params![webhook, after, STEP], Row::take::<Seq>)
+                .await?;
+            let Some(last) = events.last() else {
+                return Ok(replayed);
+            };
             replayed += tx.queue_afresh(webhook, events.iter().copied()).await?;
             tx.commit().await?;
             after = *last;
@@ -45,28 +48,48 @@ impl Store {
         self.end_pause(webhook.seq).await?;
         let newest = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         let newest: Seq = self.read().await?.one(newest, &params![account]).await?;
-        let (mut after, mut recovered, types) = (since.0.saturating_sub(1), 0, webhook.events.join(" "));
+        let (mut after, mut recovered, types) =
+            (since.0.saturating_sub(1), 0, webhook.events.join(" "));
         // Most events have arrived, so a reader skips to the next that has not, and no write waits meanwhile.
         loop {
             let mut reader = self.read().await?;
-            let Some(end) = reader.one(STEP_END, &params![account, after, newest, LOOK_AHEAD]).await? else {
+            let Some(end) = reader
+                .one(STEP_END, &params![account, after, newest, LOOK_AHEAD])
+                .await?
+            else {
                 return Ok(recovered);
             };
-            let first: Option<Seq> =
-                reader.value(MISSING, &params![account, after, end, webhook.seq, &types, 1]).await?;
+            let first: Option<Seq> = reader
+                .value(
+                    MISSING,
+                    &params![account, after, end, webhook.seq, &types, 1],
+                )
+                .await?;
             drop(reader);
             after = first.map_or(end, |first| first - 1);
 
             let mut is_finding = first.is_some();
             while is_finding {
                 let mut tx = self.begin().await?;
-                let Some(end) = tx.one(STEP_END, &params![account, after, newest, STEP]).await? else { break };
+                let Some(end) = tx
+                    .one(STEP_END, &params![account, after, newest, STEP])
+                    .await?
+                else {
+                    break;
+                };
                 let read = |row: &mut Row| Ok((row.take::<Seq>()?, row.take::<String>()?));
-                let mut events =
-                    tx.query(MISSING, &params![account, after, end, webhook.seq, &types, STEP], read).await?;
+                let mut events = tx
+                    .query(
+                        MISSING,
+                        &params![account, after, end, webhook.seq, &types, STEP],
+                        read,
+                    )
+                    .await?;
                 events.retain(|(_, kind)| webhook.events.contains(kind));
                 (after, is_finding) = (end, !events.is_empty());
-                recovered += tx.queue_afresh(webhook.seq, events.into_iter().map(|(event, _)| event)).await?;
+                recovered += tx
+                    .queue_afresh(webhook.seq, events.into_iter().map(|(event, _)| event))
+                    .await?;
                 tx.commit().await?;
             }
         }
@@ -75,8 +98,14 @@ impl Store {
 
 impl Tx<'_> {
     /// Due now, with all their attempts before them.
-    async fn queue_afresh(&mut self, webhook: Seq, events: impl Iterator<Item = Seq>) -> Result<u64> {
-        let rows: Vec<_> = events.map(|event| params![event, webhook, 0, self.now]).collect();
+    async fn queue_afresh(
+        &mut self,
+        webhook: Seq,
+        events: impl Iterator<Item = Seq>,
+    ) -> Result<u64> {
+        let rows: Vec<_> = events
+            .map(|event| params![event, webhook, 0, self.now])
+            .collect();
         self.signal(webhook, LaneSignal::Due);
         let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}
                    ON CONFLICT (event, webhook) DO UPDATE SET retry_count = 0, due_at = excluded.due_at";

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use renderhook_model::{Delivery, DisabledReason, FAILURES_THAT_DISABLE, Outcome, Pause, Seq, Time};
+use renderhook_model::{
+    Delivery, DisabledReason, FAILURES_THAT_DISABLE, Outcome, Pause, Seq, Time,
+};
 
 use crate::{
     LaneSignal, Lease, Result, Topic,
@@ -36,9 +38,24 @@ pub struct AttemptResult {
 
 impl AttemptResult {
     /// `pause` is the destination's, after this attempt.
-    pub fn new(lease: Lease, webhook: Seq, mut delivery: Delivery, outcome: Outcome, next: Next, pause: Pause) -> Self {
+    pub fn new(
+        lease: Lease,
+        webhook: Seq,
+        mut delivery: Delivery,
+        outcome: Outcome,
+        next: Next,
+        pause: Pause,
+    ) -> Self {
         delivery.body = Default::default();
-        Self { lease, webhook, delivery, outcome, next, pause, may_be_recorded: false }
+        Self {
+            lease,
+            webhook,
+            delivery,
+            outcome,
+            next,
+            pause,
+            may_be_recorded: false,
+        }
     }
 }
 
@@ -58,76 +75,152 @@ impl Health {
             Next::TestOver => return,
         };
         if self.failure_count >= FAILURES_THAT_DISABLE {
-            self.disabled_reason.get_or_insert(DisabledReason::DeliveryFailure);
+            self.disabled_reason
+                .get_or_insert(DisabledReason::DeliveryFailure);
         }
     }
 }
 
 impl Tx<'_> {
     pub(crate) async fn record_results(&mut self, results: &[AttemptResult]) -> Result<()> {
-        let results: Vec<_> = results.iter().filter(|result| self.holds(&result.lease)).collect();
+        let results: Vec<_> = results
+            .iter()
+            .filter(|result| self.holds(&result.lease))
+            .collect();
         let before = self.health_of(&results).await?;
         let mut after = before.clone();
         let (mut attempts, mut delivered, mut undelivered) = (Vec::new(), Vec::new(), Vec::new());
         for result in &results {
-            let &&AttemptResult { webhook, ref delivery, outcome, next, .. } = result;
+            let &&AttemptResult {
+                webhook,
+                ref delivery,
+                outcome,
+                next,
+                ..
+            } = result;
             // A destination that is missing was deleted while the attempt was in flight.
-            let Some(health) = after.get_mut(&webhook) else { continue };
+            let Some(health) = after.get_mut(&webhook) else {
+                continue;
+            };
             let (event, retry_count) = (delivery.event.seq(), delivery.retry_count);
             match next {
                 Next::TestOver if !self.end_test(result).await? => continue,
                 Next::TestOver => {}
                 _ if result.may_be_recorded && !self.awaits(result).await? => continue,
                 Next::Delivered => delivered.push(params![event, webhook]),
-                Next::RetryAt(due_at) => undelivered.push(params![event, webhook, retry_count + 1, due_at]),
+                Next::RetryAt(due_at) => {
+                    undelivered.push(params![event, webhook, retry_count + 1, due_at])
+                }
                 Next::GiveUp => undelivered.push(params![event, webhook, retry_count + 1, FAILED]),
             }
             health.count(result);
             let event = (!matches!(next, Next::TestOver)).then_some(event);
-            let Outcome { status_code, reason, duration } = outcome;
-            let (seq, kind, duration_ms) = (self.next_seq(), &*delivery.kind, duration.as_millis() as i64);
-            attempts.push(params![seq, webhook, event, kind, status_code, reason, duration_ms, retry_count]);
+            let Outcome {
+                status_code,
+                reason,
+                duration,
+            } = outcome;
+            let (seq, kind, duration_ms) = (
+                self.next_seq(),
+                &*delivery.kind,
+                duration.as_millis() as i64,
+            );
+            attempts.push(params![
+                seq,
+                webhook,
+                event,
+                kind,
+                status_code,
+                reason,
+                duration_ms,
+                retry_count
+            ]);
         }
-        let sql =
-            "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count) {rows}";
+        let sql = "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count) {rows}";
         self.execute_rows(sql, &attempts).await?;
-        self.execute_rows("DELETE FROM deliveries WHERE (event, webhook) IN {rows}", &delivered).await?;
-        let sql = "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
+        self.execute_rows(
+            "DELETE FROM deliveries WHERE (event, webhook) IN {rows}",
+            &delivered,
+        )
+        .await?;
+        let sql =
+            "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
                    WHERE event = r.column1 AND webhook = r.column2";
         self.execute_rows(sql, &undelivered).await?;
         // Before the receipts below: a lane must know that it is disabled before it hears that it may go on.
         self.save_health(&before, after).await?;
         for result in results {
-            let retry_at = if let Next::RetryAt(due_at) = result.next { Some(due_at) } else { None };
-            self.signal(result.webhook, LaneSignal::Recorded { event: result.delivery.event.seq(), retry_at });
+            let retry_at = if let Next::RetryAt(due_at) = result.next {
+                Some(due_at)
+            } else {
+                None
+            };
+            self.signal(
+                result.webhook,
+                LaneSignal::Recorded {
+                    event: result.delivery.event.seq(),
+                    retry_at,
+                },
+            );
         }
         Ok(())
     }
 
     async fn health_of(&mut self, results: &[&AttemptResult]) -> Result<HashMap<Seq, Health>> {
         let webhooks: HashSet<_> = results.iter().map(|result| result.webhook).collect();
-        let keys: Vec<_> = webhooks.into_iter().map(|webhook| params![webhook]).collect();
-        let sql =
-            "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes FROM webhooks WHERE seq IN {rows}";
+        let keys: Vec<_> = webhooks
+            .into_iter()
+            .map(|webhook| params![webhook])
+            .collect();
+        let sql = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes FROM webhooks WHERE seq IN {rows}";
         let read = |row: &mut Row| {
-            let (seq, disabled_reason, failure_count) = (row.take()?, row.parse_optional()?, row.take()?);
-            let pause = Pause { until: row.take()?, failed_probes: row.take()? };
-            Ok((seq, Health { disabled_reason, failure_count, pause }))
+            let (seq, disabled_reason, failure_count) =
+                (row.take()?, row.parse_optional()?, row.take()?);
+            let pause = Pause {
+                until: row.take()?,
+                failed_probes: row.take()?,
+            };
+            Ok((
+                seq,
+                Health {
+                    disabled_reason,
+                    failure_count,
+                    pause,
+                },
+            ))
         };
-        Ok(self.query_rows(sql, &keys, read).await?.into_iter().collect())
+        Ok(self
+            .query_rows(sql, &keys, read)
+            .await?
+            .into_iter()
+            .collect())
     }
 
-    async fn save_health(&mut self, before: &HashMap<Seq, Health>, after: HashMap<Seq, Health>) -> Result<()> {
+    async fn save_health(
+        &mut self,
+        before: &HashMap<Seq, Health>,
+        after: HashMap<Seq, Health>,
+    ) -> Result<()> {
         let mut rows = Vec::new();
         for (webhook, health) in after {
-            let Health { disabled_reason, failure_count, pause } = health;
+            let Health {
+                disabled_reason,
+                failure_count,
+                pause,
+            } = health;
             if disabled_reason != before[&webhook].disabled_reason {
                 self.routing_changed();
                 self.signal(webhook, LaneSignal::Changed);
             }
             if health != before[&webhook] {
                 let reason = disabled_reason.map(DisabledReason::as_str);
-                rows.push(params![webhook, reason, failure_count, pause.until, pause.failed_probes]);
+                rows.push(params![
+                    webhook,
+                    reason,
+                    failure_count,
+                    pause.until,
+                    pause.failed_probes
+                ]);
             }
         }
         let sql =
@@ -149,6 +242,14 @@ impl Tx<'_> {
     /// Whether the delivery is still as it was before this attempt.
     async fn awaits(&mut self, result: &AttemptResult) -> Result<bool> {
         let sql = "SELECT count(*) FROM deliveries WHERE event = $1 AND webhook = $2 AND retry_count = $3";
-        self.one(sql, &params![result.delivery.event.seq(), result.webhook, result.delivery.retry_count]).await
+        self.one(
+            sql,
+            &params![
+                result.delivery.event.seq(),
+                result.webhook,
+                result.delivery.retry_count
+            ],
+        )
+        .await
     }
 }

@@ -34,7 +34,11 @@ impl Routing {
         if self.version != Some(version) || self.accounts.len() > MAX_CACHED_ACCOUNTS {
             *self = Self {
                 nodes: conn.query("SELECT id FROM nodes", &[], Row::take).await?,
-                declared_types: conn.query("SELECT name FROM event_types", &[], Row::take).await?.into_iter().collect(),
+                declared_types: conn
+                    .query("SELECT name FROM event_types", &[], Row::take)
+                    .await?
+                    .into_iter()
+                    .collect(),
                 accounts: HashMap::new(),
                 version: Some(version),
             };
@@ -43,16 +47,36 @@ impl Routing {
     }
 
     /// Afterwards, an account that is not in `accounts` does not exist.
-    pub(crate) async fn load(&mut self, conn: &mut Conn, wanted: impl Iterator<Item = AccountId>) -> Result<()> {
-        let missing: HashSet<_> = wanted.filter(|account| !self.accounts.contains_key(account)).collect();
-        let keys: Vec<_> = missing.iter().map(|account| params![account.to_string()]).collect();
+    pub(crate) async fn load(
+        &mut self,
+        conn: &mut Conn,
+        wanted: impl Iterator<Item = AccountId>,
+    ) -> Result<()> {
+        let missing: HashSet<_> = wanted
+            .filter(|account| !self.accounts.contains_key(account))
+            .collect();
+        let keys: Vec<_> = missing
+            .iter()
+            .map(|account| params![account.to_string()])
+            .collect();
         let sql = "SELECT a.id, a.seq, w.seq, w.events FROM accounts a
                    LEFT JOIN webhooks w ON w.account = a.seq AND w.disabled_reason IS NULL WHERE a.id IN {rows}";
-        let read =
-            |row: &mut Row| Ok((row.parse()?, row.take()?, row.take::<Option<Seq>>()?, row.take::<Option<String>>()?));
+        let read = |row: &mut Row| {
+            Ok((
+                row.parse()?,
+                row.take()?,
+                row.take::<Option<Seq>>()?,
+                row.take::<Option<String>>()?,
+            ))
+        };
         for (id, account, webhook, events) in conn.query_rows(sql, &keys, read).await? {
-            let route = self.accounts.entry(id).or_insert(Route { account, webhooks: Vec::new() });
-            route.webhooks.extend(webhook.zip(events.as_deref().map(split_events)));
+            let route = self.accounts.entry(id).or_insert(Route {
+                account,
+                webhooks: Vec::new(),
+            });
+            route
+                .webhooks
+                .extend(webhook.zip(events.as_deref().map(split_events)));
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Saved templates. A version is written once and never changed.
 
-use renderhook_model::{Seq, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, Time};
+use renderhook_model::{
+    Seq, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, Time,
+};
 use serde_json::value::RawValue;
 
 use crate::{
@@ -33,7 +35,12 @@ fn read_summary(row: &mut Row) -> Result<TemplateSummary> {
         seq,
         id: row.parse()?,
         name: row.take()?,
-        tags: row.take::<String>()?.lines().skip(1).map(Into::into).collect(),
+        tags: row
+            .take::<String>()?
+            .lines()
+            .skip(1)
+            .map(Into::into)
+            .collect(),
         created_at: Time(seq),
         archived_at: row.take()?,
         latest_version: row.take()?,
@@ -43,21 +50,35 @@ fn read_summary(row: &mut Row) -> Result<TemplateSummary> {
 fn read_content(row: &mut Row) -> Result<TemplateContent> {
     Ok(TemplateContent {
         source: String::from_utf8(row.take()?).map_err(Error::fault)?,
-        schema: row.take::<Option<String>>()?.map(RawValue::from_string).transpose().map_err(Error::fault)?,
+        schema: row
+            .take::<Option<String>>()?
+            .map(RawValue::from_string)
+            .transpose()
+            .map_err(Error::fault)?,
     })
 }
 
 fn read_version(row: &mut Row) -> Result<TemplateVersion> {
-    Ok(TemplateVersion { version: row.take()?, created_at: row.take()?, content: read_content(row)? })
+    Ok(TemplateVersion {
+        version: row.take()?,
+        created_at: row.take()?,
+        content: read_content(row)?,
+    })
 }
 
 fn tags_column(tags: &[String]) -> String {
-    tags.iter().fold("\n".to_owned(), |column, tag| column + tag + "\n")
+    tags.iter()
+        .fold("\n".to_owned(), |column, tag| column + tag + "\n")
 }
 
 /// A `LIKE … ESCAPE '!'` pattern for text that holds `part`.
 pub(crate) fn containing(part: &str) -> String {
-    format!("%{}%", part.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
+    format!(
+        "%{}%",
+        part.replace('!', "!!")
+            .replace('%', "!%")
+            .replace('_', "!_")
+    )
 }
 
 impl Store {
@@ -70,30 +91,69 @@ impl Store {
     ) -> Result<Template> {
         let mut tx = self.begin().await?;
         let (seq, id) = (tx.next_seq(), TemplateId::random());
-        let sql = "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version)
+        let sql =
+            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version)
                    VALUES ($1, $2, $3, $4, $5, $6, 1)";
         let lowercase = name.unwrap_or_default().to_lowercase();
-        tx.execute(sql, &params![seq, id.to_string(), account, name, lowercase, tags_column(tags)]).await?;
+        tx.execute(
+            sql,
+            &params![
+                seq,
+                id.to_string(),
+                account,
+                name,
+                lowercase,
+                tags_column(tags)
+            ],
+        )
+        .await?;
         tx.insert_version(account, seq, 1, &content).await?;
         tx.commit().await?;
         let (name, tags) = (name.map(Into::into), tags.to_vec());
-        let summary =
-            TemplateSummary { seq, id, name, tags, created_at: Time(seq), archived_at: None, latest_version: 1 };
+        let summary = TemplateSummary {
+            seq,
+            id,
+            name,
+            tags,
+            created_at: Time(seq),
+            archived_at: None,
+            latest_version: 1,
+        };
         Ok(Template { summary, content })
     }
 
     /// With the content of `version`, or of the latest.
-    pub async fn template(&self, account: Seq, id: TemplateId, version: Option<i64>) -> Result<Option<Template>> {
+    pub async fn template(
+        &self,
+        account: Seq,
+        id: TemplateId,
+        version: Option<i64>,
+    ) -> Result<Option<Template>> {
         let sql = "SELECT t.seq, id, name, tags, archived_at, latest_version, source, data_schema
                    FROM templates t JOIN template_versions v ON v.template = t.seq
                    WHERE t.account = $1 AND id = $2 AND version = coalesce($3, latest_version)";
-        let read = |row: &mut Row| Ok(Template { summary: read_summary(row)?, content: read_content(row)? });
-        self.read().await?.find(sql, &params![account, id.to_string(), version], read).await
+        let read = |row: &mut Row| {
+            Ok(Template {
+                summary: read_summary(row)?,
+                content: read_content(row)?,
+            })
+        };
+        self.read()
+            .await?
+            .find(sql, &params![account, id.to_string(), version], read)
+            .await
     }
 
-    pub async fn template_summary(&self, account: Seq, id: TemplateId) -> Result<Option<TemplateSummary>> {
+    pub async fn template_summary(
+        &self,
+        account: Seq,
+        id: TemplateId,
+    ) -> Result<Option<TemplateSummary>> {
         let sql = format!("SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2");
-        self.read().await?.find(&sql, &params![account, id.to_string()], read_summary).await
+        self.read()
+            .await?
+            .find(&sql, &params![account, id.to_string()], read_summary)
+            .await
     }
 
     /// Newest first.
@@ -113,7 +173,14 @@ impl Store {
         );
         let name = containing(&filter.name_contains.unwrap_or_default().to_lowercase());
         let tag = filter.tag.map(|tag| tags_column(&[tag.into()]));
-        self.read().await?.query(&sql, &params![account, before, filter.archived, name, tag, limit], read_summary).await
+        self.read()
+            .await?
+            .query(
+                &sql,
+                &params![account, before, filter.archived, name, tag, limit],
+                read_summary,
+            )
+            .await
     }
 
     pub async fn update_template(&self, template: Seq, changes: TemplateChanges) -> Result<()> {
@@ -121,8 +188,14 @@ impl Store {
                    lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags),
                    archived_at = CASE $5 WHEN 1 THEN coalesce(archived_at, $6) WHEN 0 THEN NULL ELSE archived_at END
                    WHERE seq = $1";
-        let TemplateChanges { name, tags, archived } = changes;
-        let lowercase = name.as_ref().map(|name| name.as_deref().unwrap_or_default().to_lowercase());
+        let TemplateChanges {
+            name,
+            tags,
+            archived,
+        } = changes;
+        let lowercase = name
+            .as_ref()
+            .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
         let params = params![
             template,
             lowercase,
@@ -146,31 +219,63 @@ impl Store {
         let sql = "UPDATE templates SET latest_version = latest_version + 1
                    WHERE account = $1 AND id = $2 AND archived_at IS NULL AND latest_version = coalesce($3, latest_version)
                    RETURNING seq, latest_version";
-        let found =
-            tx.find(sql, &params![account, id.to_string(), after], |row| Ok((row.take()?, row.take()?))).await?;
-        let Some((template, version)) = found else { return Ok(None) };
-        let created_at = tx.insert_version(account, template, version, &content).await?;
+        let found = tx
+            .find(sql, &params![account, id.to_string(), after], |row| {
+                Ok((row.take()?, row.take()?))
+            })
+            .await?;
+        let Some((template, version)) = found else {
+            return Ok(None);
+        };
+        let created_at = tx
+            .insert_version(account, template, version, &content)
+            .await?;
         tx.commit().await?;
-        Ok(Some(TemplateVersion { version, created_at, content }))
+        Ok(Some(TemplateVersion {
+            version,
+            created_at,
+            content,
+        }))
     }
 
     /// Those up to and including `newest`, newest first.
-    pub async fn template_versions(&self, template: Seq, newest: i64, limit: i64) -> Result<Vec<TemplateVersion>> {
+    pub async fn template_versions(
+        &self,
+        template: Seq,
+        newest: i64,
+        limit: i64,
+    ) -> Result<Vec<TemplateVersion>> {
         let sql = format!(
             "SELECT {VERSION_COLUMNS} FROM template_versions WHERE template = $1 AND version <= $2
              ORDER BY version DESC LIMIT $3"
         );
-        self.read().await?.query(&sql, &params![template, newest, limit], read_version).await
+        self.read()
+            .await?
+            .query(&sql, &params![template, newest, limit], read_version)
+            .await
     }
 
     pub async fn template_settings(&self, template: Seq) -> Result<Option<String>> {
-        self.read().await?.value("SELECT settings FROM template_settings WHERE template = $1", &params![template]).await
+        self.read()
+            .await?
+            .value(
+                "SELECT settings FROM template_settings WHERE template = $1",
+                &params![template],
+            )
+            .await
     }
 
-    pub async fn set_template_settings(&self, account: Seq, template: Seq, settings: &str) -> Result<()> {
+    pub async fn set_template_settings(
+        &self,
+        account: Seq,
+        template: Seq,
+        settings: &str,
+    ) -> Result<()> {
         let sql = "INSERT INTO template_settings (template, account, settings) VALUES ($1, $2, $3)
                    ON CONFLICT (template) DO UPDATE SET settings = excluded.settings";
-        self.execute(sql, &params![template, account, settings]).await.map(drop)
+        self.execute(sql, &params![template, account, settings])
+            .await
+            .map(drop)
     }
 }
 
@@ -186,8 +291,18 @@ impl Tx<'_> {
         let sql = format!(
             "INSERT INTO template_versions ({VERSION_COLUMNS}, account, template) VALUES ($1, $2, $3, $4, $5, $6)"
         );
-        self.execute(&sql, &params![version, seq, content.source.as_bytes(), content.schema_text(), account, template])
-            .await?;
+        self.execute(
+            &sql,
+            &params![
+                version,
+                seq,
+                content.source.as_bytes(),
+                content.schema_text(),
+                account,
+                template
+            ],
+        )
+        .await?;
         Ok(Time(seq))
     }
 }

@@ -29,8 +29,14 @@ impl EmbeddedStore {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         connection.busy_timeout(Duration::from_secs(10))?;
         match connection.query_row("SELECT format FROM state", [], |row| row.get(0))? {
-            found if found > FORMAT => Err(Error::NewerFormat { found, supported: FORMAT }),
-            _ => Ok(Self { connection, _lock: None }),
+            found if found > FORMAT => Err(Error::NewerFormat {
+                found,
+                supported: FORMAT,
+            }),
+            _ => Ok(Self {
+                connection,
+                _lock: None,
+            }),
         }
     }
 
@@ -39,28 +45,45 @@ impl EmbeddedStore {
         let store = Self::open(path)?;
         let lock = Driver::open(Database::Sqlite(path.into()))?;
         migrate::migrate(&lock).await?;
-        Ok(Self { _lock: Some(lock), ..store })
+        Ok(Self {
+            _lock: Some(lock),
+            ..store
+        })
     }
 
     /// Writes it to a new file as it is at one moment, without what has been erased. Writers do not wait.
     pub fn snapshot(&self, path: &Path) -> Result<()> {
-        self.connection.execute("VACUUM INTO CAST(?1 AS TEXT)", [path.as_os_str().as_encoded_bytes()])?;
+        self.connection.execute(
+            "VACUUM INTO CAST(?1 AS TEXT)",
+            [path.as_os_str().as_encoded_bytes()],
+        )?;
         Ok(File::open(path)?.sync_all()?)
     }
 
     /// The names of the files that jobs offer for download.
     pub fn kept_files(&self) -> Result<Vec<String>> {
-        let mut select =
-            self.connection.prepare("SELECT name FROM jobs JOIN files ON name = file WHERE remove_at > ?1")?;
-        Ok(select.query_map([Clock::default().now().0], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        let mut select = self
+            .connection
+            .prepare("SELECT name FROM jobs JOIN files ON name = file WHERE remove_at > ?1")?;
+        Ok(select
+            .query_map([Clock::default().now().0], |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     /// Brings a snapshot in line with files that went from the live store before they could be copied.
     pub fn note_deleted_files(snapshot: &Path, names: &[String]) -> Result<()> {
-        let (names, now) = (serde_json::to_string(names).map_err(Error::fault)?, Clock::default().now().0);
-        let (snapshot, gone) = (Connection::open(snapshot)?, "(SELECT value FROM json_each(?1))");
-        snapshot
-            .execute(&format!("UPDATE jobs SET deleted = 1 WHERE file IN {gone} AND expires_at > ?2"), (&names, now))?;
+        let (names, now) = (
+            serde_json::to_string(names).map_err(Error::fault)?,
+            Clock::default().now().0,
+        );
+        let (snapshot, gone) = (
+            Connection::open(snapshot)?,
+            "(SELECT value FROM json_each(?1))",
+        );
+        snapshot.execute(
+            &format!("UPDATE jobs SET deleted = 1 WHERE file IN {gone} AND expires_at > ?2"),
+            (&names, now),
+        )?;
         snapshot.execute(&format!("DELETE FROM files WHERE name IN {gone}"), [&names])?;
         Ok(())
     }
@@ -68,7 +91,9 @@ impl EmbeddedStore {
     pub fn count_rows(&self) -> Result<u64> {
         let count = |table: &Table| {
             let sql = format!("SELECT count(*) FROM {}", table.name);
-            Ok(self.connection.query_row(&sql, [], |row| row.get::<_, i64>(0))? as u64)
+            Ok(self
+                .connection
+                .query_row(&sql, [], |row| row.get::<_, i64>(0))? as u64)
         };
         self.tables()?.iter().map(count).sum()
     }
@@ -84,7 +109,10 @@ impl EmbeddedStore {
                 "BLOB" => Value::Blob(None),
                 _ => Value::Int(None),
             };
-            let mut table = tables.pop_if(|last| last.name == name).unwrap_or(Table { name, ..Table::default() });
+            let mut table = tables.pop_if(|last| last.name == name).unwrap_or(Table {
+                name,
+                ..Table::default()
+            });
             table.columns.push(column);
             table.nulls.push(null);
             tables.push(table);
@@ -120,12 +148,18 @@ impl MoveTarget {
         }
         migrate::upgrade(&mut conn).await?;
         // Reading the next batch from a slow disk may take longer than a node is allowed to idle.
-        conn.define("SET LOCAL idle_in_transaction_session_timeout = '10min'").await?;
+        conn.define("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+            .await?;
         Ok(conn)
     }
 
     /// One transaction: if it fails, the database is as empty as before. `copied` hears of each batch of rows.
-    pub async fn fill(self, source: &EmbeddedStore, setting: (&str, &[u8]), copied: impl Fn(u64)) -> Result<()> {
+    pub async fn fill(
+        self,
+        source: &EmbeddedStore,
+        setting: (&str, &[u8]),
+        copied: impl Fn(u64),
+    ) -> Result<()> {
         let mut conn = self.begin().await?;
         for table in source.tables()? {
             table.copy(&source.connection, &mut conn, &copied).await?;
@@ -137,7 +171,12 @@ impl MoveTarget {
 }
 
 impl Table {
-    async fn copy(&self, source: &Connection, target: &mut Conn, copied: &impl Fn(u64)) -> Result<()> {
+    async fn copy(
+        &self,
+        source: &Connection,
+        target: &mut Conn,
+        copied: &impl Fn(u64),
+    ) -> Result<()> {
         let (name, columns, width) = (&self.name, self.columns.join(", "), self.columns.len());
         // The source has its own version of the rows that the schema starts with.
         target.execute(&format!("DELETE FROM {name}"), &[]).await?;
@@ -149,14 +188,27 @@ impl Table {
             if batch.is_empty() {
                 return target.define(&format!("ANALYZE {name}")).await;
             }
-            let values = batch.iter().zip(self.nulls.iter().cycle()).map(|(stored, null)| match (stored, null) {
-                (Stored::Null, _) => Ok(null.clone()),
-                (Stored::Integer(number), Value::Int(_)) => Ok(Value::Int(Some(*number))),
-                (Stored::Text(text), Value::Text(_)) => Ok(Value::Text(Some(text.into()))),
-                (Stored::Blob(bytes), Value::Blob(_)) => Ok(Value::Blob(Some(bytes))),
-                _ => Err(Error::Fault(format!("a value in {name} is not of its column's type"))),
-            });
-            target.run(&insert, Params::Rows { values: &values.collect::<Result<Vec<_>>>()?, width }).await?;
+            let values = batch
+                .iter()
+                .zip(self.nulls.iter().cycle())
+                .map(|(stored, null)| match (stored, null) {
+                    (Stored::Null, _) => Ok(null.clone()),
+                    (Stored::Integer(number), Value::Int(_)) => Ok(Value::Int(Some(*number))),
+                    (Stored::Text(text), Value::Text(_)) => Ok(Value::Text(Some(text.into()))),
+                    (Stored::Blob(bytes), Value::Blob(_)) => Ok(Value::Blob(Some(bytes))),
+                    _ => Err(Error::Fault(format!(
+                        "a value in {name} is not of its column's type"
+                    ))),
+                });
+            target
+                .run(
+                    &insert,
+                    Params::Rows {
+                        values: &values.collect::<Result<Vec<_>>>()?,
+                        width,
+                    },
+                )
+                .await?;
             copied((batch.len() / width) as u64);
         }
     }

@@ -36,11 +36,24 @@ impl Store {
         let turn = tokio::time::timeout(TURN_TIMEOUT, self.0.write_turn.lock()).await;
         let mut routing = turn.map_err(|_| Error::unavailable("too many writes are waiting"))?;
         let mut conn = self.0.driver.begin().await?;
-        let state = conn.find("SELECT last_seq, routing_version FROM state", &[], |row| Ok((row.take()?, row.take()?)));
-        let (last_seq, routing_version) = state.await?.ok_or_else(|| Error::fault("the state row is missing"))?;
+        let state = conn.find("SELECT last_seq, routing_version FROM state", &[], |row| {
+            Ok((row.take()?, row.take()?))
+        });
+        let (last_seq, routing_version) = state
+            .await?
+            .ok_or_else(|| Error::fault("the state row is missing"))?;
         routing.refresh(&mut conn, routing_version).await?;
         let (now, outbox) = (self.0.clock.now(), Outbox::default());
-        Ok(Tx { store: self, conn, routing, now, last_seq, routing_version, state_changed: false, outbox })
+        Ok(Tx {
+            store: self,
+            conn,
+            routing,
+            now,
+            last_seq,
+            routing_version,
+            state_changed: false,
+            outbox,
+        })
     }
 
     /// A transaction of one statement.
@@ -86,15 +99,28 @@ impl Tx<'_> {
         let notices = &self.store.0.notices;
         if self.state_changed {
             let sql = "UPDATE state SET last_seq = $1, routing_version = $2";
-            self.conn.execute(sql, &params![self.last_seq, self.routing_version]).await?;
+            self.conn
+                .execute(sql, &params![self.last_seq, self.routing_version])
+                .await?;
         }
-        if self.store.is_shared() && self.routing.nodes.iter().any(|node| *node != notices.node()) {
+        if self.store.is_shared()
+            && self
+                .routing
+                .nodes
+                .iter()
+                .any(|node| *node != notices.node())
+        {
             for payload in self.outbox.payloads(notices.node()) {
-                self.conn.execute("SELECT pg_notify('renderhook', $1)", &params![payload]).await?;
+                self.conn
+                    .execute("SELECT pg_notify('renderhook', $1)", &params![payload])
+                    .await?;
             }
         }
         // A commit whose answer was lost may have happened all the same.
-        self.conn.commit().await.inspect_err(|_| notices.wake(Topic::Missed))?;
+        self.conn
+            .commit()
+            .await
+            .inspect_err(|_| notices.wake(Topic::Missed))?;
         // Still holding the turn, so lanes hear of things in the order in which they happened.
         notices.deliver(self.outbox);
         Ok(())

@@ -43,7 +43,15 @@ impl Writer {
     pub(crate) fn new() -> (Self, Queue) {
         let (items, queue) = mpsc::unbounded_channel();
         let room = Arc::new(Semaphore::new(MAX_QUEUED_BYTES));
-        (Self { items, room, stuck: AtomicBool::new(false), stop: CancellationToken::new() }, Queue(queue))
+        (
+            Self {
+                items,
+                room,
+                stuck: AtomicBool::new(false),
+                stop: CancellationToken::new(),
+            },
+            Queue(queue),
+        )
     }
 
     pub(crate) async fn stop(&self) {
@@ -66,9 +74,14 @@ impl Store {
         let cost = u32::try_from(event.data.len() + EVENT_OVERHEAD_BYTES).unwrap_or(u32::MAX);
         let room = writer.room.clone().try_acquire_many_owned(cost);
         let (to, reply) = oneshot::channel();
-        let reply_to = Reply { to, _room: room.map_err(|_| Error::unavailable("too many events are waiting"))? };
+        let reply_to = Reply {
+            to,
+            _room: room.map_err(|_| Error::unavailable("too many events are waiting"))?,
+        };
         writer.items.send(Item::Event(event, reply_to)).ok();
-        reply.await.map_err(|_| Error::unavailable("the writer has stopped"))?
+        reply
+            .await
+            .map_err(|_| Error::unavailable("the writer has stopped"))?
     }
 
     /// Stores results in the order given, however long that takes. The lane hears when each is stored.
@@ -122,7 +135,9 @@ impl Queue {
             runtime.spawn(work);
         } else {
             // SQLite's work is done by the calling thread, so it gets one of its own.
-            std::thread::Builder::new().name("store-writer".into()).spawn(move || runtime.block_on(work))?;
+            std::thread::Builder::new()
+                .name("store-writer".into())
+                .spawn(move || runtime.block_on(work))?;
         }
         Ok(())
     }
@@ -157,7 +172,10 @@ impl Queue {
 
     async fn after_failure(&mut self, store: &Store, batch: &mut Batch, error: Error) {
         tracing::error!(%error, events = batch.events.len(), results = batch.results.len(), "a batch was not written");
-        batch.results.iter_mut().for_each(|result| result.may_be_recorded = true);
+        batch
+            .results
+            .iter_mut()
+            .for_each(|result| result.may_be_recorded = true);
         if let Error::Unavailable(_) = error {
             // Those who queued meanwhile would only wait as long again for the same answer.
             while let Ok(item) = self.0.try_recv() {
@@ -168,18 +186,29 @@ impl Queue {
         // One bad item must not fail the others, so each gets a transaction of its own.
         let mut outcomes = Vec::new();
         for event in batch.events.chunks(1) {
-            outcomes.push(write(store, event, &[]).await.map(|mut published| published.remove(0)));
+            outcomes.push(
+                write(store, event, &[])
+                    .await
+                    .map(|mut published| published.remove(0)),
+            );
         }
         batch.answer(outcomes.into_iter());
         for result in std::mem::take(&mut batch.results) {
-            if write(store, &[], std::slice::from_ref(&result)).await.is_err() {
+            if write(store, &[], std::slice::from_ref(&result))
+                .await
+                .is_err()
+            {
                 batch.results.push(result);
             }
         }
     }
 }
 
-async fn write(store: &Store, events: &[NewEvent], results: &[AttemptResult]) -> Result<Vec<Published>> {
+async fn write(
+    store: &Store,
+    events: &[NewEvent],
+    results: &[AttemptResult],
+) -> Result<Vec<Published>> {
     let mut tx = store.begin().await?;
     // Events first, so that lanes get to send them before they get to tidy up.
     let published = tx.append_events(events).await?;

@@ -40,7 +40,11 @@ pub struct Engine {
 impl Engine {
     /// `program` must call [`worker::serve`] when its one argument is [`worker::SUBCOMMAND`].
     pub fn new(program: PathBuf, most_workers: usize) -> Self {
-        Self { program, idle: Mutex::default(), workers: Semaphore::new(most_workers) }
+        Self {
+            program,
+            idle: Mutex::default(),
+            workers: Semaphore::new(most_workers),
+        }
     }
 
     /// The HTML that the request makes.
@@ -65,7 +69,10 @@ impl Engine {
             .arg(worker::SUBCOMMAND)
             .env_clear()
             // The allocator's first arena and each thread's stack count against the memory limit.
-            .envs([("MIMALLOC_ARENA_RESERVE", "32MiB"), ("TOKIO_WORKER_THREADS", "1")])
+            .envs([
+                ("MIMALLOC_ARENA_RESERVE", "32MiB"),
+                ("TOKIO_WORKER_THREADS", "1"),
+            ])
             // Ctrl-C is for the server, which then finishes its requests.
             .process_group(0)
             .stdin(Stdio::piped())
@@ -74,8 +81,13 @@ impl Engine {
             .kill_on_drop(true)
             .spawn()?;
         let input = process.stdin.take().expect("stdin is piped");
-        let output = BufReader::with_capacity(64 << 10, process.stdout.take().expect("stdout is piped"));
-        Ok(Worker { process, input, output })
+        let output =
+            BufReader::with_capacity(64 << 10, process.stdout.take().expect("stdout is piped"));
+        Ok(Worker {
+            process,
+            input,
+            output,
+        })
     }
 
     /// Owns the worker meanwhile, so that a caller who gives up ends it rather than leave a reply in its pipe.
@@ -85,7 +97,10 @@ impl Engine {
             worker.input.write_all(message).await?;
             wire::read_reply(&mut worker.output).await
         };
-        match tokio::time::timeout(GIVE_UP_AFTER, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        match tokio::time::timeout(GIVE_UP_AFTER, exchange)
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        {
             Ok(reply) => {
                 if started.elapsed() < RETIRE_AFTER {
                     self.idle.lock().push(worker);
@@ -96,7 +111,12 @@ impl Engine {
                 // A process that is already dying keeps its own signal.
                 let _ = worker.process.start_kill();
                 let status = worker.process.wait().await.ok();
-                Err(Death { signal: status.and_then(|status| status.signal()).and_then(Signal::from_named_raw), error })
+                Err(Death {
+                    signal: status
+                        .and_then(|status| status.signal())
+                        .and_then(Signal::from_named_raw),
+                    error,
+                })
             }
         }
     }
@@ -117,7 +137,10 @@ fn conclude(outcome: Result<Reply, Death>) -> Result<String, Error> {
     match outcome {
         Ok(reply) => Ok(reply?),
         // Out of CPU time, or of memory or stack.
-        Err(Death { signal: Some(Signal::XCPU | Signal::ABORT | Signal::SEGV), .. }) => Err(Fault::work_limit().into()),
+        Err(Death {
+            signal: Some(Signal::XCPU | Signal::ABORT | Signal::SEGV),
+            ..
+        }) => Err(Fault::work_limit().into()),
         Err(Death { error, .. }) => Err(error.into()),
     }
 }

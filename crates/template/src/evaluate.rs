@@ -24,8 +24,13 @@ pub(crate) struct Evaluator {
 impl Evaluator {
     pub(crate) fn evaluate(&mut self, request: Request) -> Result<String, Fault> {
         let environment = self.templates.get(request.source, compile)?;
-        let schema = request.schema.map(|text| self.schemas.get(text, Schema::compile)).transpose()?;
-        let Some(data) = request.data else { return Ok(String::new()) };
+        let schema = request
+            .schema
+            .map(|text| self.schemas.get(text, Schema::compile))
+            .transpose()?;
+        let Some(data) = request.data else {
+            return Ok(String::new());
+        };
         let variables = variables(data, request.brand)?;
         if let Some(schema) = schema {
             schema.check(&parse(data)?)?;
@@ -49,7 +54,9 @@ fn compile(source: &str) -> Result<Environment<'static>, Fault> {
     environment.set_debug(true);
     environment.remove_global("debug");
     filters::register(&mut environment);
-    environment.add_template_owned(NAME, source.to_owned()).map_err(|error| Fault::from_jinja(&error, source))?;
+    environment
+        .add_template_owned(NAME, source.to_owned())
+        .map_err(|error| Fault::from_jinja(&error, source))?;
     Ok(environment)
 }
 
@@ -59,7 +66,12 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minij
     match value.as_str() {
         Some(text) if !value.is_safe() && *state.auto_escape() == AutoEscape::Html => {
             for (index, part) in text.split('/').enumerate() {
-                write!(out, "{}{}", if index > 0 { "/" } else { "" }, minijinja::HtmlEscape(part))?;
+                write!(
+                    out,
+                    "{}{}",
+                    if index > 0 { "/" } else { "" },
+                    minijinja::HtmlEscape(part)
+                )?;
             }
             Ok(())
         }
@@ -71,24 +83,37 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minij
 fn variables(data: &str, brand: Option<&str>) -> Result<Value, Fault> {
     let data: Value = parse(data)?;
     if data.kind() != ValueKind::Map {
-        return Err(
-            Fault::new(Code::DataInvalid, "The data must be an object.").with(Detail::new("data", "wrong type"))
-        );
+        return Err(Fault::new(Code::DataInvalid, "The data must be an object.")
+            .with(Detail::new("data", "wrong type")));
     }
     let Some(brand) = brand else { return Ok(data) };
-    if data.get_attr("brand").is_ok_and(|brand| !brand.is_undefined()) {
-        let fault = Fault::new(Code::BrandDataConflict, "Send either brand_kit_id or data.brand, not both.");
-        return Err(fault.with(Detail::new("data/brand", "the brand kit already supplies it")));
+    if data
+        .get_attr("brand")
+        .is_ok_and(|brand| !brand.is_undefined())
+    {
+        let fault = Fault::new(
+            Code::BrandDataConflict,
+            "Send either brand_kit_id or data.brand, not both.",
+        );
+        return Err(fault.with(Detail::new(
+            "data/brand",
+            "the brand kit already supplies it",
+        )));
     }
-    Ok(merge_maps([data, context! { brand => parse::<Value>(brand)? }]))
+    Ok(merge_maps([
+        data,
+        context! { brand => parse::<Value>(brand)? },
+    ]))
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Fault> {
     serde_json::from_str(json).map_err(|error| match error.to_string() {
-        reason if reason.starts_with("recursion limit") => {
-            Fault::new(Code::DataLimit, "The data is nested over 127 levels deep. Flatten it.")
-        }
-        reason => Fault::new(Code::DataInvalid, "The data can't be read as JSON.").with(Detail::new("data", &reason)),
+        reason if reason.starts_with("recursion limit") => Fault::new(
+            Code::DataLimit,
+            "The data is nested over 127 levels deep. Flatten it.",
+        ),
+        reason => Fault::new(Code::DataInvalid, "The data can't be read as JSON.")
+            .with(Detail::new("data", &reason)),
     })
 }
 
@@ -115,7 +140,10 @@ struct Compiled<T> {
 
 impl<T> Default for Compiled<T> {
     fn default() -> Self {
-        Self { by_text: HashMap::new(), text_bytes: 0 }
+        Self {
+            by_text: HashMap::new(),
+            text_bytes: 0,
+        }
     }
 }
 
@@ -126,7 +154,9 @@ impl<T> Compiled<T> {
     fn get(&mut self, text: &str, compile: fn(&str) -> Result<T, Fault>) -> Result<&T, Fault> {
         if !self.by_text.contains_key(text) {
             let compiled = compile(text)?;
-            if self.by_text.len() == Self::MAX_ENTRIES || self.text_bytes + text.len() > Self::MAX_TEXT_BYTES {
+            if self.by_text.len() == Self::MAX_ENTRIES
+                || self.text_bytes + text.len() > Self::MAX_TEXT_BYTES
+            {
                 *self = Self::default();
             }
             self.text_bytes += text.len();

@@ -62,7 +62,12 @@ pub struct Detail {
 
 impl Detail {
     pub(crate) fn new(field: &str, reason: &str) -> Self {
-        Self { field: Some(clip(field)), reason: clip(reason), line: None, column: None }
+        Self {
+            field: Some(clip(field)),
+            reason: clip(reason),
+            line: None,
+            column: None,
+        }
     }
 }
 
@@ -73,7 +78,11 @@ pub(crate) struct InvalidFilterInput;
 
 impl Fault {
     pub(crate) fn new(code: Code, message: &str) -> Self {
-        Self { code, message: message.to_owned(), details: Vec::new() }
+        Self {
+            code,
+            message: message.to_owned(),
+            details: Vec::new(),
+        }
     }
 
     pub(crate) fn with(mut self, detail: Detail) -> Self {
@@ -90,42 +99,75 @@ impl Fault {
 
     pub(crate) fn from_jinja(outermost: &minijinja::Error, source: &str) -> Self {
         // A fault inside a block comes wrapped in one that only says so.
-        let error = std::iter::successors(Some(outermost), |error| cause(error)).last().unwrap_or(outermost);
+        let error = std::iter::successors(Some(outermost), |error| cause(error))
+            .last()
+            .unwrap_or(outermost);
         let reason = match error.detail() {
             // The one message of the engine's that quotes its operands.
-            Some(detail) if detail.starts_with("unable to calculate") => "overflow or division by zero".to_owned(),
+            Some(detail) if detail.starts_with("unable to calculate") => {
+                "overflow or division by zero".to_owned()
+            }
             Some(detail) => detail.to_owned(),
             None => error.kind().to_string(),
         };
-        let located = if error.line().is_some() { error } else { outermost };
+        let located = if error.line().is_some() {
+            error
+        } else {
+            outermost
+        };
         let before = located.range().and_then(|range| source.get(..range.start));
-        let column = before.and_then(|text| text.rsplit('\n').next()).map_or(0, |line| line.chars().count()) + 1;
-        let line = located.line().map(|line| before.map_or(line, |text| text.matches('\n').count() + 1) as u32);
-        let detail = Detail { field: None, reason: clip(&reason), line, column: line.and(Some(column as u32)) };
+        let column = before
+            .and_then(|text| text.rsplit('\n').next())
+            .map_or(0, |line| line.chars().count())
+            + 1;
+        let line = located
+            .line()
+            .map(|line| before.map_or(line, |text| text.matches('\n').count() + 1) as u32);
+        let detail = Detail {
+            field: None,
+            reason: clip(&reason),
+            line,
+            column: line.and(Some(column as u32)),
+        };
         Self::classify(error, &reason).with(detail)
     }
 
     fn classify(error: &minijinja::Error, reason: &str) -> Self {
         match error.kind() {
-            ErrorKind::SyntaxError | ErrorKind::BadEscape => {
-                Self::new(Code::Syntax, "The template is not valid Jinja. Correct it at the line and column given.")
-            }
-            ErrorKind::OutOfFuel => Self::work_limit(),
-            ErrorKind::WriteFailure => {
-                Self::new(Code::OutputLimit, "The template makes over 5 MiB of HTML. Split the document.")
-            }
-            // Arithmetic on a missing value is reported as a mismatch of types, with a note of what was missing.
-            kind if kind == ErrorKind::UndefinedError || reason.contains("` is undefined") => Self::new(
-                Code::MissingData,
-                "The template uses a value that the data lacks. Send it, or give it a default(…).",
+            ErrorKind::SyntaxError | ErrorKind::BadEscape => Self::new(
+                Code::Syntax,
+                "The template is not valid Jinja. Correct it at the line and column given.",
             ),
-            _ if std::error::Error::source(error).is_some_and(|cause| cause.is::<InvalidFilterInput>()) => {
-                Self::new(Code::InvalidFilterInput, "A filter was given a value that it can't use. Correct the value.")
+            ErrorKind::OutOfFuel => Self::work_limit(),
+            ErrorKind::WriteFailure => Self::new(
+                Code::OutputLimit,
+                "The template makes over 5 MiB of HTML. Split the document.",
+            ),
+            // Arithmetic on a missing value is reported as a mismatch of types, with a note of what was missing.
+            kind if kind == ErrorKind::UndefinedError || reason.contains("` is undefined") => {
+                Self::new(
+                    Code::MissingData,
+                    "The template uses a value that the data lacks. Send it, or give it a default(…).",
+                )
             }
-            _ if ["recursion limit", "too many elements", "too large"].iter().any(|sign| reason.contains(sign)) => {
+            _ if std::error::Error::source(error)
+                .is_some_and(|cause| cause.is::<InvalidFilterInput>()) =>
+            {
+                Self::new(
+                    Code::InvalidFilterInput,
+                    "A filter was given a value that it can't use. Correct the value.",
+                )
+            }
+            _ if ["recursion limit", "too many elements", "too large"]
+                .iter()
+                .any(|sign| reason.contains(sign)) =>
+            {
                 Self::work_limit()
             }
-            _ => Self::new(Code::Evaluation, "The template failed. Correct it at the line and column given."),
+            _ => Self::new(
+                Code::Evaluation,
+                "The template failed. Correct it at the line and column given.",
+            ),
         }
     }
 }

@@ -65,8 +65,12 @@ mod tests {
     use crate::evaluate::tests::evaluate;
 
     fn html(design: &Design, data: &Value, brand: Option<&str>) -> String {
-        let request =
-            Request { source: design.source, schema: Some(design.schema), data: Some(&data.to_string()), brand };
+        let request = Request {
+            source: design.source,
+            schema: Some(design.schema),
+            data: Some(&data.to_string()),
+            brand,
+        };
         evaluate(request).unwrap_or_else(|fault| panic!("{}: {fault:?}", design.slug))
     }
 
@@ -76,10 +80,22 @@ mod tests {
 
     fn required_only(schema: &Value, data: &Value) -> Value {
         match data {
-            Value::Object(fields) => (schema["required"].as_array().unwrap().iter().filter_map(Value::as_str))
-                .map(|name| (name, required_only(&schema["properties"][name], &fields[name])))
+            Value::Object(fields) => (schema["required"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter_map(Value::as_str))
+            .map(|name| {
+                (
+                    name,
+                    required_only(&schema["properties"][name], &fields[name]),
+                )
+            })
+            .collect(),
+            Value::Array(rows) => rows
+                .iter()
+                .map(|row| required_only(&schema["items"], row))
                 .collect(),
-            Value::Array(rows) => rows.iter().map(|row| required_only(&schema["items"], row)).collect(),
             other => other.clone(),
         }
     }
@@ -90,11 +106,18 @@ mod tests {
         let full = r##"{"name": "Acme", "colours": {"primary": "#123456"}, "logo": "the-logo",
             "fonts": [{"family": "the-family", "src": "the-font"}]}"##;
         for design in &DESIGNS {
-            let least = required_only(&serde_json::from_str(design.schema).unwrap(), &sample(design));
+            let least = required_only(
+                &serde_json::from_str(design.schema).unwrap(),
+                &sample(design),
+            );
             for data in [sample(design), least] {
                 for brand in [None, Some(bare)] {
                     let plain = html(design, &data, brand);
-                    assert!(plain.starts_with("<!doctype html>") && !plain.contains("<img") && !plain.contains("url("));
+                    assert!(
+                        plain.starts_with("<!doctype html>")
+                            && !plain.contains("<img")
+                            && !plain.contains("url(")
+                    );
                 }
                 let branded = html(design, &data, Some(full));
                 for part in ["#123456", "src=\"the-logo\"", "the-font"] {
@@ -116,7 +139,16 @@ mod tests {
         data["tax_rate"] = json!(5);
         let html = html(&INVOICE, &data, None);
         // 3.35 + 1.01 + 10.00 = 14.36; less 4.26 is 10.10; 5% of that is 0.505.
-        for amount in ["1.115\u{a0}USD", "$3.35", "$1.01", "$10.00", "$14.36", "-$4.26", "$0.51", "$10.61"] {
+        for amount in [
+            "1.115\u{a0}USD",
+            "$3.35",
+            "$1.01",
+            "$10.00",
+            "$14.36",
+            "-$4.26",
+            "$0.51",
+            "$10.61",
+        ] {
             assert!(html.contains(&format!(">{amount}<")), "{amount}");
         }
     }

@@ -42,9 +42,15 @@ impl Request<'_> {
     fn check_sizes(&self) -> Result<(), Fault> {
         let over = |text: Option<&str>, limit| text.is_some_and(|text| text.len() > limit);
         if over(Some(self.source), MAX_SOURCE_BYTES) {
-            Err(Fault::new(Code::SourceLimit, "The template is over 1 MiB. Move its images and fonts to a brand kit."))
+            Err(Fault::new(
+                Code::SourceLimit,
+                "The template is over 1 MiB. Move its images and fonts to a brand kit.",
+            ))
         } else if over(self.data, MAX_DATA_BYTES) {
-            Err(Fault::new(Code::DataLimit, "The data is over 1 MiB. Send less, or split the document."))
+            Err(Fault::new(
+                Code::DataLimit,
+                "The data is over 1 MiB. Send less, or split the document.",
+            ))
         } else if over(self.schema, MAX_SCHEMA_BYTES) {
             Err(schema::unusable("", "is over 256 KiB"))
         } else {

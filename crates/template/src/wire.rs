@@ -12,11 +12,22 @@ use crate::{Fault, Request};
 pub(crate) type Reply = Result<String, Fault>;
 
 pub(crate) fn encode_request(request: Request) -> Vec<u8> {
-    frames(&[Some(request.source), request.schema, request.data, request.brand].map(Option::unwrap_or_default))
+    frames(
+        &[
+            Some(request.source),
+            request.schema,
+            request.data,
+            request.brand,
+        ]
+        .map(Option::unwrap_or_default),
+    )
 }
 
 /// Reads one request and lends it to `handle`.
-pub(crate) fn read_request<T>(input: &mut impl Read, handle: impl FnOnce(Request) -> T) -> io::Result<T> {
+pub(crate) fn read_request<T>(
+    input: &mut impl Read,
+    handle: impl FnOnce(Request) -> T,
+) -> io::Result<T> {
     let mut frame = || {
         let mut length = [0; 4];
         input.read_exact(&mut length)?;
@@ -25,8 +36,15 @@ pub(crate) fn read_request<T>(input: &mut impl Read, handle: impl FnOnce(Request
         String::from_utf8(bytes).map_err(io::Error::other)
     };
     let (source, parts) = (frame()?, [frame()?, frame()?, frame()?]);
-    let [schema, data, brand] = parts.each_ref().map(|part| Some(part.as_str()).filter(|part| !part.is_empty()));
-    Ok(handle(Request { source: &source, schema, data, brand }))
+    let [schema, data, brand] = parts
+        .each_ref()
+        .map(|part| Some(part.as_str()).filter(|part| !part.is_empty()));
+    Ok(handle(Request {
+        source: &source,
+        schema,
+        data,
+        brand,
+    }))
 }
 
 pub(crate) fn encode_reply(reply: &Reply) -> io::Result<Vec<u8>> {
@@ -38,7 +56,11 @@ pub(crate) fn encode_reply(reply: &Reply) -> io::Result<Vec<u8>> {
 
 pub(crate) async fn read_reply(output: &mut (impl AsyncRead + Unpin)) -> io::Result<Reply> {
     let (fault, html) = (read_frame(output).await?, read_frame(output).await?);
-    Ok(if fault.is_empty() { Ok(html) } else { Err(serde_json::from_str(&fault)?) })
+    Ok(if fault.is_empty() {
+        Ok(html)
+    } else {
+        Err(serde_json::from_str(&fault)?)
+    })
 }
 
 async fn read_frame(output: &mut (impl AsyncRead + Unpin)) -> io::Result<String> {

@@ -28,7 +28,10 @@ pub fn serve() -> io::Result<()> {
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut evaluator = Evaluator::default();
     loop {
-        limit(Resource::Cpu, clock_gettime(ClockId::ProcessCPUTime).tv_sec as u64 + MAX_CPU_SECONDS)?;
+        limit(
+            Resource::Cpu,
+            clock_gettime(ClockId::ProcessCPUTime).tv_sec as u64 + MAX_CPU_SECONDS,
+        )?;
         match wire::read_request(&mut input, |request| evaluator.evaluate(request)) {
             Ok(reply) => output.write_all(&wire::encode_reply(&reply)?)?,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
@@ -39,5 +42,11 @@ pub fn serve() -> io::Result<()> {
 
 fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
     let maximum = getrlimit(resource).maximum;
-    Ok(setrlimit(resource, Rlimit { current: Some(wanted.min(maximum.unwrap_or(wanted))), maximum })?)
+    Ok(setrlimit(
+        resource,
+        Rlimit {
+            current: Some(wanted.min(maximum.unwrap_or(wanted))),
+            maximum,
+        },
+    )?)
 }

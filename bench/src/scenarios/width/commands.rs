@@ -18,13 +18,23 @@ struct Shell<'a> {
 impl Shell<'_> {
     async fn run(&mut self, line: &str) -> Result<Value> {
         let mut command = Command::new(std::path::absolute(self.program)?);
-        command.args(line.split(' ')).current_dir(&self.scene.folder).env("RENDERHOOK_DATA", "data");
-        command.env("RENDERHOOK_API", format!("http://{}", self.scene.owner.address));
+        command
+            .args(line.split(' '))
+            .current_dir(&self.scene.folder)
+            .env("RENDERHOOK_DATA", "data");
+        command.env(
+            "RENDERHOOK_API",
+            format!("http://{}", self.scene.owner.address),
+        );
         command
             .env("RENDERHOOK_API_KEY", &self.scene.owner.key)
             .env("RENDERHOOK_OPERATOR_KEY", &self.scene.operator.key);
-        command.env("RENDERHOOK_WEBHOOK_SECRET", "secret").env("RENDERHOOK_JSON", "true");
-        self.watch.run(&line.replace(&self.scene.url, "URL"), &mut command).await
+        command
+            .env("RENDERHOOK_WEBHOOK_SECRET", "secret")
+            .env("RENDERHOOK_JSON", "true");
+        self.watch
+            .run(&line.replace(&self.scene.url, "URL"), &mut command)
+            .await
     }
 
     async fn create(&mut self, line: &str) -> Result<String> {
@@ -41,12 +51,27 @@ impl Shell<'_> {
 }
 
 pub async fn run_all(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -> Result<()> {
-    let mut shell = Shell { watch, scene, program };
+    let mut shell = Shell {
+        watch,
+        scene,
+        program,
+    };
     std::fs::write(scene.folder.join("page.html"), "<h1>Hello</h1>")?;
     std::fs::write(scene.folder.join("data.json"), "{}")?;
-    shell.each("render page.html, render page.html -o page.png, completions bash, sign data.json", "").await?;
-    let header = renderhook_signature::thirds_signature(&[renderhook_signature::Key::new("secret")], 1, b"{}");
-    shell.run(&format!("verify data.json --now 1 --header {header}")).await?;
+    shell
+        .each(
+            "render page.html, render page.html -o page.png, completions bash, sign data.json",
+            "",
+        )
+        .await?;
+    let header = renderhook_signature::thirds_signature(
+        &[renderhook_signature::Key::new("secret")],
+        1,
+        b"{}",
+    );
+    shell
+        .run(&format!("verify data.json --now 1 --header {header}"))
+        .await?;
 
     let account = shell.create("accounts create New").await?;
     let lines = "accounts list, accounts show @, accounts update @ --name Old, accounts sign-in-link @, \
@@ -54,19 +79,37 @@ pub async fn run_all(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -
     shell.each(lines, &account).await?;
     let key = shell.create("keys create New").await?;
     shell.each("keys list, keys revoke @", &key).await?;
-    let event = shell.create("events publish invoice.paid data.json").await?;
-    let lines =
-        "events show @, events list, events list --type render.failed, events types, events declare invoice.paid";
+    let event = shell
+        .create("events publish invoice.paid data.json")
+        .await?;
+    let lines = "events show @, events list, events list --type render.failed, events types, events declare invoice.paid";
     shell.each(lines, &event).await?;
-    shell.each("webhooks list, webhooks show @, webhooks deliveries @", scene.stuck).await?;
-    let webhook = shell.create(&format!("webhooks create {}", scene.url)).await?;
+    shell
+        .each(
+            "webhooks list, webhooks show @, webhooks deliveries @",
+            scene.stuck,
+        )
+        .await?;
+    let webhook = shell
+        .create(&format!("webhooks create {}", scene.url))
+        .await?;
     let lines = "webhooks update @ --events render.failed, webhooks test @, webhooks rotate @, webhooks disable @, \
                  webhooks enable @, webhooks replay @, webhooks recover @ --since 30d, webhooks delete @";
     shell.each(lines, &webhook).await
 }
 
 /// Once each, since they take seconds.
-pub async fn run_whole_store_commands(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -> Result<()> {
-    Shell { watch, scene, program }.each("doctor, demo, backup copy", "").await?;
+pub async fn run_whole_store_commands(
+    watch: &mut Stopwatch,
+    scene: &Scene<'_>,
+    program: &Path,
+) -> Result<()> {
+    Shell {
+        watch,
+        scene,
+        program,
+    }
+    .each("doctor, demo, backup copy", "")
+    .await?;
     Ok(std::fs::remove_dir_all(scene.folder.join("copy"))?)
 }

@@ -19,7 +19,8 @@ use crate::receiver::Receiver;
 use crate::report::{Bound, Report, number};
 
 const SMALL: u32 = 1000;
-const TABLE: &str = "interface | call | small store, ms | large store, ms | large on PostgreSQL, ms";
+const TABLE: &str =
+    "interface | call | small store, ms | large store, ms | large on PostgreSQL, ms";
 
 /// What a tour works with.
 struct Scene<'a> {
@@ -50,14 +51,31 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         shared = tour(options, &store, false).await?.and(moving);
     }
 
-    let mut calls: Vec<_> = large.calls().chain(shared.calls().filter(|call| large.median(call).is_nan())).collect();
-    calls.sort_by(|a, b| a.0.cmp(b.0).then(large.median(b).total_cmp(&large.median(a))));
+    let mut calls: Vec<_> = large
+        .calls()
+        .chain(shared.calls().filter(|call| large.median(call).is_nan()))
+        .collect();
+    calls.sort_by(|a, b| {
+        a.0.cmp(b.0)
+            .then(large.median(b).total_cmp(&large.median(a)))
+    });
     for call in calls {
-        let cells = [&small, &large, &shared].map(|times| number(times.median(call))).join(" | ");
+        let cells = [&small, &large, &shared]
+            .map(|times| number(times.median(call)))
+            .join(" | ");
         report.row(TABLE, format!("{} | `{}` | {cells}", call.0, call.1));
     }
-    let slowest = large.calls().filter(|call| call.0 == "page").map(|call| large.median(call)).fold(0.0, f64::max);
-    report.target("slowest dashboard page", slowest, Bound::AtMost(50.0), " ms");
+    let slowest = large
+        .calls()
+        .filter(|call| call.0 == "page")
+        .map(|call| large.median(call))
+        .fold(0.0, f64::max);
+    report.target(
+        "slowest dashboard page",
+        slowest,
+        Bound::AtMost(50.0),
+        " ms",
+    );
     Ok(())
 }
 
@@ -69,7 +87,14 @@ async fn tour(options: &Options, store: &LargeStore, is_embedded: bool) -> Resul
         owner_id: &store.owner.id,
         stuck: &store.stuck,
         url: receiver.reserve(0).0,
-        folder: store.server.process.as_ref().expect("we started it").folder.path().into(),
+        folder: store
+            .server
+            .process
+            .as_ref()
+            .expect("we started it")
+            .folder
+            .path()
+            .into(),
     };
     // Pages go first, while the newest event and destination are still the crowded ones.
     for _ in 0..options.rounds {
@@ -88,14 +113,25 @@ async fn tour(options: &Options, store: &LargeStore, is_embedded: bool) -> Resul
     Ok(watch)
 }
 
-async fn move_to_postgres(options: &Options, store: &mut LargeStore, watch: &mut Stopwatch) -> Result<()> {
+async fn move_to_postgres(
+    options: &Options,
+    store: &mut LargeStore,
+    watch: &mut Stopwatch,
+) -> Result<()> {
     let url = empty_database(options.database_url.as_ref().context("no --database-url")?).await?;
     let process = store.server.process.as_mut().expect("we started it");
     let files = format!("file://{}", process.folder.path().join("shared").display());
     process.kill().await?;
     let mut command = tokio::process::Command::new(options.server()?);
     command
-        .args(["move", "--to", url.as_str(), "--files-url", &files, "--data"])
+        .args([
+            "move",
+            "--to",
+            url.as_str(),
+            "--files-url",
+            &files,
+            "--data",
+        ])
         .arg(process.folder.path().join("data"));
     watch.run("move", &mut command).await?;
     process.set("RENDERHOOK_DATABASE_URL", url.as_str());

@@ -12,22 +12,41 @@ use crate::scenarios::render::render;
 
 async fn ask(watch: &mut Stopwatch, api: &Api, method: &str, params: Value) -> Result<Value> {
     let name = params["name"].as_str().unwrap_or(method).to_owned();
-    let request = api.request(Method::POST, "/mcp").header("accept", "application/json, text/event-stream");
-    let request = request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+    let request = api
+        .request(Method::POST, "/mcp")
+        .header("accept", "application/json, text/event-stream");
+    let request =
+        request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
     let mut answer: Value = serde_json::from_slice(&watch.send("tool", &name, request).await?)?;
-    ensure!(answer["result"].is_object() && answer["result"]["isError"] != true, "{name}: {answer}");
+    ensure!(
+        answer["result"].is_object() && answer["result"]["isError"] != true,
+        "{name}: {answer}"
+    );
     Ok(answer["result"].take())
 }
 
 pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
     let (api, data) = (scene.owner, serde_json::from_str::<Value>(INVOICE.sample)?);
-    let image = json!({"html": "<h1>Hello</h1>", "image": {"format": "png", "width": 320, "height": 200}});
+    let image =
+        json!({"html": "<h1>Hello</h1>", "image": {"format": "png", "width": 320, "height": 200}});
     let logo = BASE64_STANDARD.encode(render(api, "/v1/image", image.to_string()).await?);
-    let webhook = text(&api.post("/v1/webhooks", &json!({"url": scene.url})).await?, "/id")?;
-    let events: Value = api::send(api.request(Method::GET, "/v1/events")).await?.json().await?;
+    let webhook = text(
+        &api.post("/v1/webhooks", &json!({"url": scene.url})).await?,
+        "/id",
+    )?;
+    let events: Value = api::send(api.request(Method::GET, "/v1/events"))
+        .await?
+        .json()
+        .await?;
 
     let mut call = async |name: &str, arguments: Value| {
-        let result = ask(watch, api, "tools/call", json!({"name": name, "arguments": arguments})).await?;
+        let result = ask(
+            watch,
+            api,
+            "tools/call",
+            json!({"name": name, "arguments": arguments}),
+        )
+        .await?;
         anyhow::Ok(result["structuredContent"]["id"].clone())
     };
     call("test_webhook", json!({"webhook_id": webhook})).await?;
@@ -35,28 +54,54 @@ pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
     let kit = call("create_brand_kit", json!({"name": "New"})).await?;
     let invoice = call("use_gallery_design", json!({"slug": INVOICE.slug})).await?;
     let template = call("save_template", json!({"source": INVOICE.source})).await?;
-    let job = call("render_pdf", json!({"template_id": invoice, "data": data, "brand_kit_id": kit})).await?;
+    let job = call(
+        "render_pdf",
+        json!({"template_id": invoice, "data": data, "brand_kit_id": kit}),
+    )
+    .await?;
     for (name, arguments) in [
-        ("add_brand_asset", json!({"brand_kit_id": kit, "base64": logo})),
-        ("update_brand_kit", json!({"brand_kit_id": kit, "colours": ["#ee5396"]})),
+        (
+            "add_brand_asset",
+            json!({"brand_kit_id": kit, "base64": logo}),
+        ),
+        (
+            "update_brand_kit",
+            json!({"brand_kit_id": kit, "colours": ["#ee5396"]}),
+        ),
         ("list_brand_kits", json!({})),
         ("list_gallery", json!({})),
         ("get_gallery_design", json!({"slug": INVOICE.slug})),
-        ("add_template_version", json!({"template_id": template, "source": INVOICE.source})),
+        (
+            "add_template_version",
+            json!({"template_id": template, "source": INVOICE.source}),
+        ),
         ("list_templates", json!({})),
         ("get_template", json!({"template_id": template})),
-        ("preview_template", json!({"source": INVOICE.source, "data": data})),
+        (
+            "preview_template",
+            json!({"source": INVOICE.source, "data": data}),
+        ),
         ("render_image", image),
         ("get_render", json!({"job_id": job})),
         ("get_render_diagnostics", json!({"job_id": job})),
         ("list_webhooks", json!({})),
-        ("list_webhook_deliveries", json!({"webhook_id": scene.stuck})),
+        (
+            "list_webhook_deliveries",
+            json!({"webhook_id": scene.stuck}),
+        ),
         ("get_event", json!({"event_id": events["data"][0]["id"]})),
     ] {
         call(name, arguments).await?;
     }
-    for tool in ask(watch, api, "tools/list", json!({})).await?["tools"].as_array().context("no tools")? {
-        ensure!(watch.calls().any(|call| tool["name"] == call.1), "{} was not timed", tool["name"]);
+    for tool in ask(watch, api, "tools/list", json!({})).await?["tools"]
+        .as_array()
+        .context("no tools")?
+    {
+        ensure!(
+            watch.calls().any(|call| tool["name"] == call.1),
+            "{} was not timed",
+            tool["name"]
+        );
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 use axum::{Json, extract::State, http::StatusCode};
 use renderhook_model::{Account, AccountId};
 use renderhook_service::{
-    AccountPatch, AccountWithKey, ApiKeyWithSecret, NewAccount, NewApiKey, Page, PageQuery, Service, SignInLink,
+    AccountPatch, AccountWithKey, ApiKeyWithSecret, NewAccount, NewApiKey, Page, PageQuery,
+    Service, SignInLink,
 };
 use utoipa_axum::routes;
 
@@ -29,7 +30,10 @@ async fn create(
     _: Operator,
     JsonBody(request): JsonBody<NewAccount>,
 ) -> ApiResult<(StatusCode, Json<AccountWithKey>)> {
-    Ok((StatusCode::CREATED, Json(service.create_account(request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_account(request).await?),
+    ))
 }
 
 /// List accounts
@@ -48,7 +52,11 @@ async fn list(
 #[utoipa::path(get, path = "/v1/accounts/{account_id}", operation_id = "getAccount", tag = "Accounts",
     security(("operator_key" = [])), params(("account_id" = inline(AccountId), Path)),
     responses((status = 200, description = "The account.", body = Account)))]
-async fn read(State(service): State<Service>, _: Operator, Path(id): Path) -> ApiResult<Json<Account>> {
+async fn read(
+    State(service): State<Service>,
+    _: Operator,
+    Path(id): Path,
+) -> ApiResult<Json<Account>> {
     Ok(Json(service.account(&id).await?))
 }
 
@@ -71,7 +79,11 @@ async fn update(
 #[utoipa::path(delete, path = "/v1/accounts/{account_id}", operation_id = "deleteAccount", tag = "Accounts",
     security(("operator_key" = [])), params(("account_id" = inline(AccountId), Path)),
     responses((status = 204, description = "It is gone."), (status = 409, description = "It is not suspended.")))]
-async fn erase(State(service): State<Service>, _: Operator, Path(id): Path) -> ApiResult<StatusCode> {
+async fn erase(
+    State(service): State<Service>,
+    _: Operator,
+    Path(id): Path,
+) -> ApiResult<StatusCode> {
     service.erase_account(&id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -87,7 +99,14 @@ async fn create_key(
     Path(id): Path,
     JsonBody(request): JsonBody<NewApiKey>,
 ) -> ApiResult<(StatusCode, Json<ApiKeyWithSecret>)> {
-    Ok((StatusCode::CREATED, Json(service.create_key(&service.account(&id).await?, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(
+            service
+                .create_key(&service.account(&id).await?, request)
+                .await?,
+        ),
+    ))
 }
 
 /// Create a link that opens an account's dashboard once
@@ -99,5 +118,8 @@ async fn create_sign_in_link(
     _: Operator,
     Path(id): Path,
 ) -> ApiResult<(StatusCode, Json<SignInLink>)> {
-    Ok((StatusCode::CREATED, Json(service.create_sign_in_link(&id).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_sign_in_link(&id).await?),
+    ))
 }

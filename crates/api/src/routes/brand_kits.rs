@@ -4,7 +4,9 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
-use renderhook_model::{AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitId, MAX_BRAND_ASSET_BYTES};
+use renderhook_model::{
+    AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitId, MAX_BRAND_ASSET_BYTES,
+};
 use renderhook_service::{BrandKitPatch, Error, ItemPage, NewBrandKit, PageQuery, Service};
 use utoipa_axum::routes;
 
@@ -36,7 +38,14 @@ async fn create(
     caller: SignedIn,
     JsonBody(request): JsonBody<NewBrandKit, KIT_BODY>,
 ) -> ApiResult<(StatusCode, Json<BrandKit>)> {
-    Ok((StatusCode::CREATED, Json(service.create_brand_kit(&caller.account()?, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(
+            service
+                .create_brand_kit(&caller.account()?, request)
+                .await?,
+        ),
+    ))
 }
 
 /// List brand kits
@@ -55,7 +64,11 @@ async fn list(
 #[utoipa::path(get, path = "/v1/brand-kits/{kit_id}", operation_id = "getBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
     responses((status = 200, description = "The kit.", body = BrandKit)))]
-async fn read(State(service): State<Service>, caller: SignedIn, Path(id): Path) -> ApiResult<Json<BrandKit>> {
+async fn read(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+) -> ApiResult<Json<BrandKit>> {
     Ok(Json(service.brand_kit(&caller.account()?, &id).await?))
 }
 
@@ -70,7 +83,11 @@ async fn update(
     Path(id): Path,
     JsonBody(patch): JsonBody<BrandKitPatch, KIT_BODY>,
 ) -> ApiResult<Json<BrandKit>> {
-    Ok(Json(service.update_brand_kit(&caller.account()?, &id, patch).await?))
+    Ok(Json(
+        service
+            .update_brand_kit(&caller.account()?, &id, patch)
+            .await?,
+    ))
 }
 
 /// Archive a brand kit
@@ -79,7 +96,11 @@ async fn update(
 #[utoipa::path(delete, path = "/v1/brand-kits/{kit_id}", operation_id = "archiveBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
     responses((status = 204, description = "It is archived.")))]
-async fn archive(State(service): State<Service>, caller: SignedIn, Path(id): Path) -> ApiResult<StatusCode> {
+async fn archive(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+) -> ApiResult<StatusCode> {
     service.archive_brand_kit(&caller.account()?, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -99,13 +120,19 @@ async fn add_asset(
 ) -> ApiResult<(StatusCode, Json<BrandAsset>)> {
     let account = caller.account()?;
     let (head, body) = request.into_parts();
-    let is_declared = media_type(&head.headers).to_ascii_lowercase().parse::<BrandAssetType>().is_ok();
+    let is_declared = media_type(&head.headers)
+        .to_ascii_lowercase()
+        .parse::<BrandAssetType>()
+        .is_ok();
     let file = read_body(&head, body, MAX_BRAND_ASSET_BYTES).await?;
     if !is_declared && BrandAssetType::of(&file).is_none() {
         let message = "Send a PNG, JPEG, WebP or WOFF2 file as the whole body.";
         return Err(Error::new(415, "unsupported_media_type", message).into());
     }
-    Ok((StatusCode::CREATED, Json(service.add_brand_asset(&account, &id, &file).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.add_brand_asset(&account, &id, &file).await?),
+    ))
 }
 
 /// Download a logo or a font
@@ -119,7 +146,9 @@ async fn read_asset(
     caller: SignedIn,
     Path((kit_id, id)): Path<(String, String)>,
 ) -> ApiResult<impl IntoResponse> {
-    let file = service.brand_asset_file(&caller.account()?, &kit_id, &id).await?;
+    let file = service
+        .brand_asset_file(&caller.account()?, &kit_id, &id)
+        .await?;
     Ok(([(CONTENT_TYPE, file.media_type.as_str())], file.content))
 }
 
@@ -135,6 +164,8 @@ async fn remove_asset(
     caller: SignedIn,
     Path((kit_id, id)): Path<(String, String)>,
 ) -> ApiResult<StatusCode> {
-    service.remove_brand_asset(&caller.account()?, &kit_id, &id).await?;
+    service
+        .remove_brand_asset(&caller.account()?, &kit_id, &id)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }

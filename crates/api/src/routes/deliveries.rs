@@ -13,7 +13,11 @@ use crate::{
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(test)).routes(routes!(log)).routes(routes!(replay)).routes(routes!(recover))
+    Routes::new()
+        .routes(routes!(test))
+        .routes(routes!(log))
+        .routes(routes!(replay))
+        .routes(routes!(recover))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,8 +44,25 @@ struct WebhookDelivery {
 }
 
 impl From<Attempt> for WebhookDelivery {
-    fn from(Attempt { id, kind, created_at, status_code, is_test, retry_count, .. }: Attempt) -> Self {
-        Self { id, event: kind, created_at, status_code, is_test, retry_count }
+    fn from(
+        Attempt {
+            id,
+            kind,
+            created_at,
+            status_code,
+            is_test,
+            retry_count,
+            ..
+        }: Attempt,
+    ) -> Self {
+        Self {
+            id,
+            event: kind,
+            created_at,
+            status_code,
+            is_test,
+            retry_count,
+        }
     }
 }
 
@@ -70,11 +91,22 @@ async fn test(
     caller: SignedIn,
     Path(id): Path,
 ) -> ApiResult<(StatusCode, Json<WebhookTest>)> {
-    let (status, status_code, delivered) = match service.send_test_event(&caller.account()?, &id).await? {
-        TestOutcome::Finished(attempt) => (StatusCode::OK, attempt.status_code, attempt.reason.is_none()),
-        TestOutcome::UnderWay => (StatusCode::ACCEPTED, None, false),
-    };
-    Ok((status, Json(WebhookTest { status_code, delivered })))
+    let (status, status_code, delivered) =
+        match service.send_test_event(&caller.account()?, &id).await? {
+            TestOutcome::Finished(attempt) => (
+                StatusCode::OK,
+                attempt.status_code,
+                attempt.reason.is_none(),
+            ),
+            TestOutcome::UnderWay => (StatusCode::ACCEPTED, None, false),
+        };
+    Ok((
+        status,
+        Json(WebhookTest {
+            status_code,
+            delivered,
+        }),
+    ))
 }
 
 /// Read the latest attempts
@@ -88,8 +120,18 @@ async fn log(
     Path(id): Path,
 ) -> ApiResult<Json<List<WebhookDelivery>>> {
     let webhook = service.webhook(&caller.account()?, &id).await?;
-    let attempts = service.attempts(&webhook, &PageQuery { cursor: None, limit: Some(20) }).await?;
-    Ok(Json(List { data: attempts.data.into_iter().map(Into::into).collect() }))
+    let attempts = service
+        .attempts(
+            &webhook,
+            &PageQuery {
+                cursor: None,
+                limit: Some(20),
+            },
+        )
+        .await?;
+    Ok(Json(List {
+        data: attempts.data.into_iter().map(Into::into).collect(),
+    }))
 }
 
 /// Replay failed deliveries
@@ -104,7 +146,9 @@ async fn replay(
     KeyHolder(account): KeyHolder,
     Path(id): Path,
 ) -> ApiResult<Json<WebhookReplay>> {
-    Ok(Json(WebhookReplay { replayed: service.replay_webhook(&account, &id).await? }))
+    Ok(Json(WebhookReplay {
+        replayed: service.replay_webhook(&account, &id).await?,
+    }))
 }
 
 /// Recover missed events
@@ -120,5 +164,7 @@ async fn recover(
     Path(id): Path,
     JsonBody(request): JsonBody<Recovery>,
 ) -> ApiResult<Json<WebhookRecovery>> {
-    Ok(Json(WebhookRecovery { recovered: service.recover_webhook(&account, &id, request).await? }))
+    Ok(Json(WebhookRecovery {
+        recovered: service.recover_webhook(&account, &id, request).await?,
+    }))
 }

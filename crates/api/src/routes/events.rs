@@ -4,7 +4,9 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
-use renderhook_service::{EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service};
+use renderhook_service::{
+    EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service,
+};
 use utoipa_axum::routes;
 
 use super::{List, Routes};
@@ -17,7 +19,10 @@ use crate::{
 const MAX_PUBLISH_BODY: usize = MAX_EVENT_DATA_BYTES + SMALL_BODY;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(publish, list)).routes(routes!(read)).routes(routes!(declare_type, list_types))
+    Routes::new()
+        .routes(routes!(publish, list))
+        .routes(routes!(read))
+        .routes(routes!(declare_type, list_types))
 }
 
 /// Publish an event
@@ -37,7 +42,11 @@ async fn publish(
     JsonBody(event): JsonBody<EventToPublish, MAX_PUBLISH_BODY>,
 ) -> ApiResult<(StatusCode, Replayed, Json<EventHead>)> {
     let created = service.publish(event, key).await?;
-    Ok((StatusCode::ACCEPTED, Replayed(created.is_replay), Json(created.value)))
+    Ok((
+        StatusCode::ACCEPTED,
+        Replayed(created.is_replay),
+        Json(created.value),
+    ))
 }
 
 /// Follow the event log
@@ -53,7 +62,11 @@ async fn list(
     headers: HeaderMap,
 ) -> ApiResult<Json<EventPage>> {
     let key = bearer(&headers)?;
-    Ok(Json(service.events(&account, query, || service.authenticate(key)).await?))
+    Ok(Json(
+        service
+            .events(&account, query, || service.authenticate(key))
+            .await?,
+    ))
 }
 
 /// Read an event and its fate at each destination
@@ -79,13 +92,21 @@ async fn declare_type(
     _: Operator,
     JsonBody(request): JsonBody<NewEventType>,
 ) -> ApiResult<(StatusCode, Json<EventType>)> {
-    Ok((StatusCode::CREATED, Json(service.declare_event_type(request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.declare_event_type(request).await?),
+    ))
 }
 
 /// List event types
 #[utoipa::path(get, path = "/v1/event-types", operation_id = "listEventTypes", tag = "Events",
     security(("api_key" = []), ("operator_key" = []), ("session" = [])),
     responses((status = 200, description = "The built-in and the declared types, by name.", body = List<EventType>)))]
-async fn list_types(State(service): State<Service>, _: SignedIn) -> ApiResult<Json<List<EventType>>> {
-    Ok(Json(List { data: service.event_types().await? }))
+async fn list_types(
+    State(service): State<Service>,
+    _: SignedIn,
+) -> ApiResult<Json<List<EventType>>> {
+    Ok(Json(List {
+        data: service.event_types().await?,
+    }))
 }

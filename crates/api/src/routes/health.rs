@@ -8,7 +8,10 @@ use super::Routes;
 use crate::{ApiResult, auth::Operator};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().routes(routes!(live)).routes(routes!(ready)).routes(routes!(metrics))
+    Routes::new()
+        .routes(routes!(live))
+        .routes(routes!(ready))
+        .routes(routes!(metrics))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,5 +41,11 @@ async fn ready(State(service): State<Service>) -> ApiResult<Json<Health>> {
 #[utoipa::path(get, path = "/metrics", operation_id = "getMetrics", tag = "Server", security(("operator_key" = [])),
     responses((status = 200, description = "Prometheus text.", body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(State(service): State<Service>, _: Operator) -> ApiResult<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.metrics().await?))
+    Ok((
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        service.metrics().await?,
+    ))
 }

@@ -11,7 +11,9 @@ use crate::{
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(create, list)).routes(routes!(revoke))
+    Routes::new()
+        .routes(routes!(create, list))
+        .routes(routes!(revoke))
 }
 
 /// Create an API key
@@ -24,7 +26,10 @@ async fn create(
     KeyHolder(account): KeyHolder,
     JsonBody(request): JsonBody<NewApiKey>,
 ) -> ApiResult<(StatusCode, Json<ApiKeyWithSecret>)> {
-    Ok((StatusCode::CREATED, Json(service.create_key(&account, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_key(&account, request).await?),
+    ))
 }
 
 /// List API keys

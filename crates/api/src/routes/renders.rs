@@ -10,8 +10,8 @@ use axum::{
 };
 use renderhook_model::{Job, JobId, JobOutput};
 use renderhook_service::{
-    Diagnostics, DownloadedFile, Error, ImageRequest, ItemPage, JobWithDownload, MAX_RENDER_BODY, PdfRequest,
-    RenderQuery, Service, input::Created,
+    Diagnostics, DownloadedFile, Error, ImageRequest, ItemPage, JobWithDownload, MAX_RENDER_BODY,
+    PdfRequest, RenderQuery, Service, input::Created,
 };
 use utoipa_axum::routes;
 
@@ -23,7 +23,10 @@ use crate::{
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().merge(pdf::routes()).merge(image::routes()).routes(routes!(download))
+    Routes::new()
+        .merge(pdf::routes())
+        .merge(image::routes())
+        .routes(routes!(download))
 }
 
 /// The two outputs have the same routes.
@@ -160,19 +163,30 @@ pub fn file_answer(file: DownloadedFile, disposition: &str) -> Response {
     let headers = [
         (CONTENT_TYPE, file.media_type),
         (CONTENT_LENGTH, file.byte_size.to_string()),
-        (CONTENT_DISPOSITION, format!("{disposition}; filename=\"{}\"", file.filename)),
+        (
+            CONTENT_DISPOSITION,
+            format!("{disposition}; filename=\"{}\"", file.filename),
+        ),
     ];
     (headers, Body::from_stream(file.content)).into_response()
 }
 
 fn created(Created { value, is_replay }: Created<JobWithDownload>) -> Response {
     let (id, is_live) = (value.job.id, value.job.status.is_live());
-    let status = if is_live { StatusCode::ACCEPTED } else { StatusCode::OK };
+    let status = if is_live {
+        StatusCode::ACCEPTED
+    } else {
+        StatusCode::OK
+    };
     let where_to_look = is_live.then(|| [(LOCATION, id.path()), (RETRY_AFTER, "1".into())]);
     (status, where_to_look, Replayed(is_replay), Json(value)).into_response()
 }
 
 /// An image is not found among the PDFs.
 fn of_output(id: &str, output: JobOutput) -> Result<&str, Error> {
-    if id.starts_with(output.as_str()) { Ok(id) } else { Err(Error::not_found()) }
+    if id.starts_with(output.as_str()) {
+        Ok(id)
+    } else {
+        Err(Error::not_found())
+    }
 }

@@ -1,8 +1,8 @@
 use axum::{Extension, Json, extract::State, http::StatusCode};
 use renderhook_model::{Template, TemplateId, TemplateSummary, TemplateVersion};
 use renderhook_service::{
-    GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, NewTemplateVersion, PageQuery,
-    Preview, PreviewRequest, Service, TemplatePatch, TemplateQuery,
+    GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
+    NewTemplateVersion, PageQuery, Preview, PreviewRequest, Service, TemplatePatch, TemplateQuery,
 };
 use utoipa_axum::routes;
 
@@ -34,7 +34,10 @@ async fn create(
     caller: SignedIn,
     JsonBody(request): JsonBody<NewTemplate, MAX_TEMPLATE_REQUEST_BYTES>,
 ) -> ApiResult<(StatusCode, Json<Template>)> {
-    Ok((StatusCode::CREATED, Json(service.create_template(&caller.account()?, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_template(&caller.account()?, request).await?),
+    ))
 }
 
 /// List templates
@@ -53,7 +56,11 @@ async fn list(
 #[utoipa::path(get, path = "/v1/templates/{template_id}", operation_id = "getTemplate", tag = "Templates",
     security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
     responses((status = 200, description = "The template, with its latest source and schema.", body = Template)))]
-async fn read(State(service): State<Service>, caller: SignedIn, Path(id): Path) -> ApiResult<Json<Template>> {
+async fn read(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+) -> ApiResult<Json<Template>> {
     Ok(Json(service.template(&caller.account()?, &id).await?))
 }
 
@@ -72,8 +79,14 @@ async fn update(
     JsonBody(patch): JsonBody<TemplatePatch>,
 ) -> ApiResult<Json<Template>> {
     // The answer has the source, and must not be refused once the change is stored.
-    holdings.make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
-    Ok(Json(service.update_template(&caller.account()?, &id, patch).await?))
+    holdings
+        .make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES)
+        .await?;
+    Ok(Json(
+        service
+            .update_template(&caller.account()?, &id, patch)
+            .await?,
+    ))
 }
 
 /// Archive a template
@@ -88,8 +101,12 @@ async fn archive(
     Path(id): Path,
     Extension(holdings): Extension<Holdings>,
 ) -> ApiResult<Json<Template>> {
-    holdings.make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
-    Ok(Json(service.archive_template(&caller.account()?, &id).await?))
+    holdings
+        .make_room_for_body(MAX_TEMPLATE_REQUEST_BYTES)
+        .await?;
+    Ok(Json(
+        service.archive_template(&caller.account()?, &id).await?,
+    ))
 }
 
 /// Add a version
@@ -105,7 +122,14 @@ async fn add_version(
     Path(id): Path,
     JsonBody(request): JsonBody<NewTemplateVersion, MAX_TEMPLATE_REQUEST_BYTES>,
 ) -> ApiResult<(StatusCode, Json<TemplateVersion>)> {
-    Ok((StatusCode::CREATED, Json(service.add_template_version(&caller.account()?, &id, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(
+            service
+                .add_template_version(&caller.account()?, &id, request)
+                .await?,
+        ),
+    ))
 }
 
 /// List versions
@@ -118,7 +142,11 @@ async fn list_versions(
     Path(id): Path,
     Query(page): Query<PageQuery>,
 ) -> ApiResult<Json<ItemPage<TemplateVersion>>> {
-    Ok(Json(service.template_versions(&caller.account()?, &id, page).await?))
+    Ok(Json(
+        service
+            .template_versions(&caller.account()?, &id, page)
+            .await?,
+    ))
 }
 
 /// Read a version
@@ -130,7 +158,11 @@ async fn read_version(
     caller: SignedIn,
     Path((id, version)): Path<(String, String)>,
 ) -> ApiResult<Json<TemplateVersion>> {
-    Ok(Json(service.template_version(&caller.account()?, &id, &version).await?))
+    Ok(Json(
+        service
+            .template_version(&caller.account()?, &id, &version)
+            .await?,
+    ))
 }
 
 /// Preview a template
@@ -154,7 +186,9 @@ async fn preview(
     security(("api_key" = []), ("operator_key" = []), ("session" = [])),
     responses((status = 200, description = "Every design.", body = List<GalleryEntry>)))]
 async fn list_gallery(_: SignedIn) -> ApiResult<Json<List<GalleryEntry>>> {
-    Ok(Json(List { data: renderhook_service::gallery() }))
+    Ok(Json(List {
+        data: renderhook_service::gallery(),
+    }))
 }
 
 /// Read a ready-made design

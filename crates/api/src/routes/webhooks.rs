@@ -32,15 +32,23 @@ async fn create(
     KeyHolder(account): KeyHolder,
     JsonBody(request): JsonBody<NewWebhook>,
 ) -> ApiResult<(StatusCode, Json<WebhookWithSecret>)> {
-    Ok((StatusCode::CREATED, Json(service.create_webhook(&account, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_webhook(&account, request).await?),
+    ))
 }
 
 /// List destinations
 #[utoipa::path(get, path = "/v1/webhooks", operation_id = "listWebhooks",
     tag = "Webhooks", security(("api_key" = [])),
     responses((status = 200, description = "Newest first.", body = List<Webhook>)))]
-async fn list(State(service): State<Service>, KeyHolder(account): KeyHolder) -> ApiResult<Json<List<Webhook>>> {
-    Ok(Json(List { data: service.webhooks(&account).await? }))
+async fn list(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+) -> ApiResult<Json<List<Webhook>>> {
+    Ok(Json(List {
+        data: service.webhooks(&account).await?,
+    }))
 }
 
 /// Read a destination

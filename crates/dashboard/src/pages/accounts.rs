@@ -36,7 +36,14 @@ struct Backlog {
 }
 
 async fn backlog(OperatorVisit(frame): OperatorVisit) -> ApiResult<Page> {
-    Ok(frame.page("Backlog", &Backlog { overview: frame.service.overview().await? })?.live())
+    Ok(frame
+        .page(
+            "Backlog",
+            &Backlog {
+                overview: frame.service.overview().await?,
+            },
+        )?
+        .live())
 }
 
 #[derive(Template)]
@@ -46,8 +53,17 @@ struct List<'a> {
     accounts: renderhook_service::Page<Account>,
 }
 
-async fn list(OperatorVisit(frame): OperatorVisit, Query(Search { q, cursor }): Query<Search>) -> ApiResult<Page> {
-    let (search, page) = (q.trim(), PageQuery { cursor, limit: Some(25) });
+async fn list(
+    OperatorVisit(frame): OperatorVisit,
+    Query(Search { q, cursor }): Query<Search>,
+) -> ApiResult<Page> {
+    let (search, page) = (
+        q.trim(),
+        PageQuery {
+            cursor,
+            limit: Some(25),
+        },
+    );
     let accounts = match search {
         "" => frame.service.accounts(&page).await?,
         _ => frame.service.search_accounts(search, &page).await?,
@@ -64,10 +80,19 @@ struct Details<'a> {
 
 async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Page> {
     let account = &frame.service.account(&id).await?;
-    frame.page(&account.name, &Details { account, webhooks: frame.service.webhooks_health(account).await? })
+    frame.page(
+        &account.name,
+        &Details {
+            account,
+            webhooks: frame.service.webhooks_health(account).await?,
+        },
+    )
 }
 
-async fn create(OperatorVisit(frame): OperatorVisit, JsonBody(request): JsonBody<NewAccount>) -> ApiResult<Done> {
+async fn create(
+    OperatorVisit(frame): OperatorVisit,
+    JsonBody(request): JsonBody<NewAccount>,
+) -> ApiResult<Done> {
     let created = frame.service.create_account(request).await?;
     Ok(show_key(&frame, &created.api_key)?.then_go(format!("/accounts/{}", created.account.id)))
 }
@@ -90,7 +115,16 @@ async fn activate(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiRes
 }
 
 async fn set_status(frame: &Frame, id: &str, status: AccountStatus) -> ApiResult<Done> {
-    frame.service.update_account(id, AccountPatch { status: Some(status), ..AccountPatch::default() }).await?;
+    frame
+        .service
+        .update_account(
+            id,
+            AccountPatch {
+                status: Some(status),
+                ..AccountPatch::default()
+            },
+        )
+        .await?;
     Ok(Done::say(format!("The account is {status}.")))
 }
 
@@ -104,12 +138,25 @@ async fn create_key(
     Path(id): Path,
     JsonBody(request): JsonBody<NewApiKey>,
 ) -> ApiResult<Done> {
-    show_key(&frame, &frame.service.create_key(&frame.service.account(&id).await?, request).await?.secret)
+    show_key(
+        &frame,
+        &frame
+            .service
+            .create_key(&frame.service.account(&id).await?, request)
+            .await?
+            .secret,
+    )
 }
 
 async fn create_link(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
     let link = frame.service.create_sign_in_link(&id).await?;
     let advice = "It opens this account's dashboard once, within ten minutes. \
                   To use it yourself and stay signed in here, open it in a private window.";
-    frame.render(&Secret { title: "A sign-in link", advice, values: &[("Link", &link.url)] }).map(Done::show)
+    frame
+        .render(&Secret {
+            title: "A sign-in link",
+            advice,
+            values: &[("Link", &link.url)],
+        })
+        .map(Done::show)
 }

@@ -30,7 +30,10 @@ struct BrandKits {
 
 async fn list(visit: Visit, Query(page): Query<PageQuery>) -> ApiResult<Page> {
     let kits = visit.service.brand_kits(&visit.account, &page).await?;
-    Ok(visit.page("Brand kits", &BrandKits { kits })?.with("designs.css").with("brand-kits.js"))
+    Ok(visit
+        .page("Brand kits", &BrandKits { kits })?
+        .with("designs.css")
+        .with("brand-kits.js"))
 }
 
 async fn create(visit: Visit, JsonBody(kit): JsonBody<NewBrandKit>) -> ApiResult<Done> {
@@ -38,8 +41,15 @@ async fn create(visit: Visit, JsonBody(kit): JsonBody<NewBrandKit>) -> ApiResult
     Ok(Done::say("The kit is made. Add its logo next."))
 }
 
-async fn update(visit: Visit, Path(id): Path, JsonBody(patch): JsonBody<BrandKitPatch>) -> ApiResult<Done> {
-    visit.service.update_brand_kit(&visit.account, &id, patch).await?;
+async fn update(
+    visit: Visit,
+    Path(id): Path,
+    JsonBody(patch): JsonBody<BrandKitPatch>,
+) -> ApiResult<Done> {
+    visit
+        .service
+        .update_brand_kit(&visit.account, &id, patch)
+        .await?;
     Ok(Done::say("The kit is saved."))
 }
 
@@ -49,6 +59,9 @@ async fn archive(visit: Visit, Path(id): Path) -> ApiResult<Done> {
 }
 
 async fn remove_asset(visit: Visit, Path((id, asset)): Path<(String, String)>) -> ApiResult<Done> {
-    visit.service.remove_brand_asset(&visit.account, &id, &asset).await?;
+    visit
+        .service
+        .remove_brand_asset(&visit.account, &id, &asset)
+        .await?;
     Ok(Done::say("The file is out of the kit."))
 }

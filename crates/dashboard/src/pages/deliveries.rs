@@ -9,7 +9,9 @@ use renderhook_api::{
     extract::{JsonBody, Path, Query},
 };
 use renderhook_model::{Attempt, DisabledReason, Time};
-use renderhook_service::{AttemptAndSequel, ChartRange, PageQuery, Recovery, TestOutcome, Undelivered, WebhookHealth};
+use renderhook_service::{
+    AttemptAndSequel, ChartRange, PageQuery, Recovery, TestOutcome, Undelivered, WebhookHealth,
+};
 use serde::Deserialize;
 
 use super::Routes;
@@ -63,22 +65,44 @@ struct Deliveries {
 
 impl Deliveries {
     fn range_label(&self) -> &'static str {
-        RANGES.iter().find(|(range, _)| *range == self.range).map_or("", |(_, label)| label)
+        RANGES
+            .iter()
+            .find(|(range, _)| *range == self.range)
+            .map_or("", |(_, label)| label)
     }
 
     /// A pause puts off whatever is due before it ends.
     fn next_attempt(&self, due_at: &Time) -> Time {
-        self.health.webhook.paused_until.unwrap_or_default().max(*due_at)
+        self.health
+            .webhook
+            .paused_until
+            .unwrap_or_default()
+            .max(*due_at)
     }
 }
 
 async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResult<Page> {
-    let (service, page) = (&visit.service, PageQuery { cursor: view.cursor, limit: Some(25) });
+    let (service, page) = (
+        &visit.service,
+        PageQuery {
+            cursor: view.cursor,
+            limit: Some(25),
+        },
+    );
     let health = service.webhook_health(&visit.account, &id).await?;
     let (webhook, now) = (&health.webhook, service.now());
-    let range = view.range.unwrap_or(if webhook.created_at + HOUR > now { ChartRange::Hour } else { ChartRange::Day });
+    let range = view.range.unwrap_or(if webhook.created_at + HOUR > now {
+        ChartRange::Hour
+    } else {
+        ChartRange::Day
+    });
     let (list, attempts, undelivered, next_cursor) = match &*view.list {
-        "waiting" => ("waiting", Vec::new(), service.next_deliveries(webhook, &page).await?, None),
+        "waiting" => (
+            "waiting",
+            Vec::new(),
+            service.next_deliveries(webhook, &page).await?,
+            None,
+        ),
         "failed" => {
             let failed = service.failed_deliveries(webhook, &page).await?;
             ("failed", Vec::new(), failed.data, failed.next_cursor)
@@ -89,8 +113,20 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
         }
     };
     let (bars, recover_since) = (service.chart(webhook, range).await?.into(), now - 24 * HOUR);
-    let deliveries = Deliveries { health, range, bars, list, attempts, undelivered, next_cursor, recover_since };
-    Ok(visit.page("Deliveries and test", &deliveries)?.with("deliveries.css").live())
+    let deliveries = Deliveries {
+        health,
+        range,
+        bars,
+        list,
+        attempts,
+        undelivered,
+        next_cursor,
+        recover_since,
+    };
+    Ok(visit
+        .page("Deliveries and test", &deliveries)?
+        .with("deliveries.css")
+        .live())
 }
 
 #[derive(Template)]
@@ -108,7 +144,9 @@ async fn test(visit: Visit, Path(id): Path) -> ApiResult<Done> {
         Ok(TestOutcome::UnderWay) => TestResult::UnderWay,
         Err(mut error) => {
             if let (429, Some(seconds)) = (error.status, error.retry_after_seconds) {
-                error.message = format!("A destination can be tested once a minute. Try again in {seconds} s.").into();
+                error.message =
+                    format!("A destination can be tested once a minute. Try again in {seconds} s.")
+                        .into();
             }
             return Err(error.into());
         }
@@ -118,20 +156,35 @@ async fn test(visit: Visit, Path(id): Path) -> ApiResult<Done> {
 
 async fn replay(visit: Visit, Path(id): Path) -> ApiResult<Done> {
     let replayed = visit.service.replay_webhook(&visit.account, &id).await?;
-    Ok(Done::say(format!("Replayed {}.", failed_deliveries(replayed))))
+    Ok(Done::say(format!(
+        "Replayed {}.",
+        failed_deliveries(replayed)
+    )))
 }
 
-async fn recover(visit: Visit, Path(id): Path, JsonBody(request): JsonBody<Recovery>) -> ApiResult<Done> {
-    Ok(Done::say(match visit.service.recover_webhook(&visit.account, &id, request).await? {
-        0 => "It has missed nothing since then.".into(),
-        recovered => format!("Recovered {}.", missed_events(recovered)),
-    }))
+async fn recover(
+    visit: Visit,
+    Path(id): Path,
+    JsonBody(request): JsonBody<Recovery>,
+) -> ApiResult<Done> {
+    Ok(Done::say(
+        match visit
+            .service
+            .recover_webhook(&visit.account, &id, request)
+            .await?
+        {
+            0 => "It has missed nothing since then.".into(),
+            recovered => format!("Recovered {}.", missed_events(recovered)),
+        },
+    ))
 }
 
 async fn repair(visit: Visit, Path(id): Path) -> ApiResult<Done> {
     let (replayed, recovered) = visit.service.repair_webhook(&visit.account, &id).await?;
     let (replayed, recovered) = (failed_deliveries(replayed), missed_events(recovered));
-    Ok(Done::say(format!("Enabled. Replayed {replayed} and recovered {recovered}.")))
+    Ok(Done::say(format!(
+        "Enabled. Replayed {replayed} and recovered {recovered}."
+    )))
 }
 
 fn failed_deliveries(count: u64) -> String {

@@ -10,7 +10,8 @@ use renderhook_api::{
     extract::{Path, Query},
 };
 use renderhook_model::{
-    DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, RENDER_EVENTS, Time, Webhook,
+    DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, RENDER_EVENTS, Time,
+    Webhook,
 };
 use renderhook_service::{EventSummary, EventWithDeliveries, PageQuery};
 use serde::Deserialize;
@@ -27,7 +28,9 @@ use crate::{
 const LARGEST_INDENTED: usize = 32 * 1024;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/events", get(list)).route("/events/{id}", get(show))
+    Routes::new()
+        .route("/events", get(list))
+        .route("/events/{id}", get(show))
 }
 
 #[derive(Deserialize)]
@@ -51,9 +54,19 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
     if let Some(Ok(id)) = filter.id.as_ref().map(|id| id.trim().parse::<EventId>()) {
         return Ok(Redirect::to(&format!("/events/{id}")).into_response());
     }
-    let page = PageQuery { cursor: filter.cursor.clone(), limit: Some(25) };
-    let events = visit.service.recent_events(&visit.account, filter.kind.as_deref(), filter.until, &page).await?;
-    let list = List { filter, types: visit.service.event_types().await?, events };
+    let page = PageQuery {
+        cursor: filter.cursor.clone(),
+        limit: Some(25),
+    };
+    let events = visit
+        .service
+        .recent_events(&visit.account, filter.kind.as_deref(), filter.until, &page)
+        .await?;
+    let list = List {
+        filter,
+        types: visit.service.event_types().await?,
+        events,
+    };
     Ok(visit.page("Events", &list)?.live().into_response())
 }
 
@@ -61,10 +74,18 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
 fn preview(event: &EventSummary) -> String {
     let body = serde_json::from_str::<Value>(&event.body_start).unwrap_or_default();
     let job = &body["data"]["job"];
-    if let (true, Some(id)) = (RENDER_EVENTS.contains(&&*event.head.kind), job["id"].as_str()) {
-        return job["reference"].as_str().map_or_else(|| id.into(), |reference| format!("{reference} · {id}"));
+    if let (true, Some(id)) = (
+        RENDER_EVENTS.contains(&&*event.head.kind),
+        job["id"].as_str(),
+    ) {
+        return job["reference"]
+            .as_str()
+            .map_or_else(|| id.into(), |reference| format!("{reference} · {id}"));
     }
-    let data = event.body_start.split_once(r#","data":"#).map_or("", |(_, data)| data);
+    let data = event
+        .body_start
+        .split_once(r#","data":"#)
+        .map_or("", |(_, data)| data);
     data.strip_suffix('}').unwrap_or(data).into()
 }
 
@@ -81,16 +102,38 @@ struct Event {
 }
 
 async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
-    let EventWithDeliveries { event, deliveries } = visit.service.event(&visit.account, &id).await?;
+    let EventWithDeliveries { event, deliveries } =
+        visit.service.event(&visit.account, &id).await?;
     let head = EventHead::new(event.id, event.kind);
     let body = String::from_utf8_lossy(&head.body(event.data.get().as_bytes())).into();
     let mut others = visit.service.webhooks(&visit.account).await?;
-    others.retain(|webhook| deliveries.iter().all(|delivery| delivery.webhook_id != webhook.id));
+    others.retain(|webhook| {
+        deliveries
+            .iter()
+            .all(|delivery| delivery.webhook_id != webhook.id)
+    });
     let data = serde_json::from_str::<Value>(event.data.get()).unwrap_or_default();
-    let job = visit.service.render(&visit.account, data["job"]["id"].as_str().unwrap_or_default()).await;
+    let job = visit
+        .service
+        .render(
+            &visit.account,
+            data["job"]["id"].as_str().unwrap_or_default(),
+        )
+        .await;
     let job = job.ok().map(|found| found.job.id);
-    let is_settled = deliveries.iter().all(|delivery| delivery.state == DeliveryState::Delivered);
-    let page = visit.page(&head.kind.clone(), &Event { head, body, deliveries, others, job })?;
+    let is_settled = deliveries
+        .iter()
+        .all(|delivery| delivery.state == DeliveryState::Delivered);
+    let page = visit.page(
+        &head.kind.clone(),
+        &Event {
+            head,
+            body,
+            deliveries,
+            others,
+            job,
+        },
+    )?;
     Ok(if is_settled { page } else { page.live() })
 }
 
@@ -99,7 +142,8 @@ fn indent(json: &str) -> String {
     if json.len() > LARGEST_INDENTED {
         return json.into();
     }
-    let (mut text, mut depth, mut in_string, mut is_escaped, mut previous) = (String::new(), 0, false, false, ' ');
+    let (mut text, mut depth, mut in_string, mut is_escaped, mut previous) =
+        (String::new(), 0, false, false, ' ');
     for character in json.chars() {
         if in_string {
             in_string = is_escaped || character != '"';
@@ -107,7 +151,10 @@ fn indent(json: &str) -> String {
         } else if character.is_whitespace() {
             continue;
         } else {
-            let (follows_opening, closes) = (matches!(previous, '{' | '['), matches!(character, '}' | ']'));
+            let (follows_opening, closes) = (
+                matches!(previous, '{' | '['),
+                matches!(character, '}' | ']'),
+            );
             depth = depth + usize::from(follows_opening) - usize::from(closes);
             if previous == ',' || follows_opening != closes {
                 text.push('\n');

@@ -32,17 +32,31 @@ struct Gallery {
 }
 
 async fn list(visit: Visit) -> ApiResult<Page> {
-    Ok(visit.page("Gallery", &Gallery { designs: gallery() })?.with("designs.css").with("sheets.js"))
+    Ok(visit
+        .page("Gallery", &Gallery { designs: gallery() })?
+        .with("designs.css")
+        .with("sheets.js"))
 }
 
 async fn sample(visit: Visit, Path(slug): Path) -> ApiResult<impl IntoResponse> {
     let design = gallery_design(&slug)?;
-    let request =
-        PreviewRequest { source: design.source.into(), data: design.sample, schema: None, brand_kit_id: None };
-    Ok(([(CONTENT_SECURITY_POLICY, DOCUMENT_POLICY)], Html(visit.service.preview(&visit.account, request).await?.html)))
+    let request = PreviewRequest {
+        source: design.source.into(),
+        data: design.sample,
+        schema: None,
+        brand_kit_id: None,
+    };
+    Ok((
+        [(CONTENT_SECURITY_POLICY, DOCUMENT_POLICY)],
+        Html(visit.service.preview(&visit.account, request).await?.html),
+    ))
 }
 
 async fn copy(visit: Visit, Path(slug): Path) -> ApiResult<Done> {
-    let template = visit.service.copy_design(&visit.account, &slug, None).await?;
-    Ok(Done::say("This copy is yours to change.").then_go(format!("/templates/{}", template.summary.id)))
+    let template = visit
+        .service
+        .copy_design(&visit.account, &slug, None)
+        .await?;
+    Ok(Done::say("This copy is yours to change.")
+        .then_go(format!("/templates/{}", template.summary.id)))
 }

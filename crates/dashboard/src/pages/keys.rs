@@ -15,7 +15,9 @@ use crate::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().route("/keys", get(list).post(create)).route("/keys/{id}/revoke", post(revoke))
+    Routes::new()
+        .route("/keys", get(list).post(create))
+        .route("/keys/{id}/revoke", post(revoke))
 }
 
 #[derive(Template)]
@@ -25,7 +27,12 @@ struct Keys {
 }
 
 async fn list(visit: Visit, Query(page): Query<PageQuery>) -> ApiResult<Page> {
-    visit.page("API keys", &Keys { keys: visit.service.keys(&visit.account, &page).await? })
+    visit.page(
+        "API keys",
+        &Keys {
+            keys: visit.service.keys(&visit.account, &page).await?,
+        },
+    )
 }
 
 async fn create(visit: Visit, JsonBody(request): JsonBody<NewApiKey>) -> ApiResult<Done> {
@@ -34,8 +41,15 @@ async fn create(visit: Visit, JsonBody(request): JsonBody<NewApiKey>) -> ApiResu
 }
 
 pub fn show_key(frame: &Frame, key: &str) -> ApiResult<Done> {
-    let advice = "Copy it now: it is not shown again. Keep it on a server, never in a web page or an app.";
-    frame.render(&Secret { title: "The new API key", advice, values: &[("API key", key)] }).map(Done::show)
+    let advice =
+        "Copy it now: it is not shown again. Keep it on a server, never in a web page or an app.";
+    frame
+        .render(&Secret {
+            title: "The new API key",
+            advice,
+            values: &[("API key", key)],
+        })
+        .map(Done::show)
 }
 
 async fn revoke(visit: Visit, Path(id): Path) -> ApiResult<Done> {

@@ -56,13 +56,25 @@ struct Field {
 }
 
 async fn show(frame: Frame) -> ApiResult<Page> {
-    static REFERENCE: LazyLock<Reference> =
-        LazyLock::new(|| read(&serde_json::to_value(renderhook_api::openapi()).expect("the document serialises")));
-    Ok(frame.page("API reference", &*REFERENCE)?.with("reference.css"))
+    static REFERENCE: LazyLock<Reference> = LazyLock::new(|| {
+        read(&serde_json::to_value(renderhook_api::openapi()).expect("the document serialises"))
+    });
+    Ok(frame
+        .page("API reference", &*REFERENCE)?
+        .with("reference.css"))
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, Into::into)
+    value.as_str().map_or_else(
+        || {
+            if value.is_null() {
+                String::new()
+            } else {
+                value.to_string()
+            }
+        },
+        Into::into,
+    )
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {
@@ -76,9 +88,15 @@ fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn read(document: &Value) -> Reference {
     let mut sections = BTreeMap::<_, Vec<_>>::new();
     for (path, item) in members(&document["paths"]) {
-        for method in METHODS.into_iter().filter(|method| item[method].is_object()) {
+        for method in METHODS
+            .into_iter()
+            .filter(|method| item[method].is_object())
+        {
             let operation = Schemas(document).operation(path, method, &item[method]);
-            sections.entry(text(&item[method]["tags"][0])).or_default().push(operation);
+            sections
+                .entry(text(&item[method]["tags"][0]))
+                .or_default()
+                .push(operation);
         }
     }
     Reference { sections }
@@ -90,20 +108,38 @@ struct Schemas<'a>(&'a Value);
 
 impl<'a> Schemas<'a> {
     fn operation(self, path: &str, method: &str, operation: &'a Value) -> Operation {
-        let takes = |scheme: &str| items(&operation["security"]).any(|option| option.get(scheme).is_some());
-        let callers: Vec<_> = CALLERS.into_iter().filter(|(scheme, ..)| takes(scheme)).collect();
+        let takes =
+            |scheme: &str| items(&operation["security"]).any(|option| option.get(scheme).is_some());
+        let callers: Vec<_> = CALLERS
+            .into_iter()
+            .filter(|(scheme, ..)| takes(scheme))
+            .collect();
         let parameter = |parameter: &'a Value| Field {
             name: text(&parameter["name"]),
-            kind: format!("{}, in the {}", self.kind(&parameter["schema"]), text(&parameter["in"])),
+            kind: format!(
+                "{}, in the {}",
+                self.kind(&parameter["schema"]),
+                text(&parameter["in"])
+            ),
             is_required: parameter["required"] == true,
             description: text(&parameter["description"]),
         };
-        let json_fields = |message: &'a Value| self.fields(&message["content"]["application/json"]["schema"], "", 0);
+        let json_fields = |message: &'a Value| {
+            self.fields(&message["content"]["application/json"]["schema"], "", 0)
+        };
         let success = members(&operation["responses"]).find(|(status, _)| status.starts_with('2'));
-        let mut answer = success.map(|(_, response)| json_fields(response)).unwrap_or_default();
-        answer.iter_mut().for_each(|field| field.is_required = false);
+        let mut answer = success
+            .map(|(_, response)| json_fields(response))
+            .unwrap_or_default();
+        answer
+            .iter_mut()
+            .for_each(|field| field.is_required = false);
         let parameters = items(&operation["parameters"]).map(parameter).collect();
-        let tables = [("Parameters", parameters), ("Body", json_fields(&operation["requestBody"])), ("Answer", answer)];
+        let tables = [
+            ("Parameters", parameters),
+            ("Body", json_fields(&operation["requestBody"])),
+            ("Answer", answer),
+        ];
         // Errors that every route shares are told once, at the top of the page.
         let is_shared = |status: &str| ["405", "413", "415", "431", "500", "503"].contains(&status);
         let statuses = members(&operation["responses"]).filter(|(status, _)| !is_shared(status));
@@ -113,18 +149,31 @@ impl<'a> Schemas<'a> {
             path: path.into(),
             summary: text(&operation["summary"]),
             description: text(&operation["description"]),
-            key_variable: callers.iter().map(|(.., variable)| *variable).find(|variable| !variable.is_empty()),
+            key_variable: callers
+                .iter()
+                .map(|(.., variable)| *variable)
+                .find(|variable| !variable.is_empty()),
             callers: callers.into_iter().map(|(_, holder, _)| holder).collect(),
-            media_type: members(&operation["requestBody"]["content"]).next().map(|(name, _)| name.clone()),
-            tables: tables.into_iter().filter(|(_, fields)| !fields.is_empty()).collect(),
-            statuses: statuses.map(|(status, response)| (status.clone(), text(&response["description"]))).collect(),
+            media_type: members(&operation["requestBody"]["content"])
+                .next()
+                .map(|(name, _)| name.clone()),
+            tables: tables
+                .into_iter()
+                .filter(|(_, fields)| !fields.is_empty())
+                .collect(),
+            statuses: statuses
+                .map(|(status, response)| (status.clone(), text(&response["description"])))
+                .collect(),
         }
     }
 
     /// Follows a reference, and sees through "this or null".
     fn resolve(self, schema: &'a Value) -> &'a Value {
-        let referred = schema["$ref"].as_str().and_then(|path| self.0.pointer(path.trim_start_matches('#')));
-        let next = referred.or_else(|| items(&schema["oneOf"]).find(|option| option["type"] != "null"));
+        let referred = schema["$ref"]
+            .as_str()
+            .and_then(|path| self.0.pointer(path.trim_start_matches('#')));
+        let next =
+            referred.or_else(|| items(&schema["oneOf"]).find(|option| option["type"] != "null"));
         next.map_or(schema, |next| self.resolve(next))
     }
 
@@ -132,7 +181,9 @@ impl<'a> Schemas<'a> {
         let is_optional = items(&schema["oneOf"]).any(|option| option["type"] == "null");
         let schema = self.resolve(schema);
         let mut words: Vec<_> = match &schema["type"] {
-            _ if schema["enum"].is_array() => items(&schema["enum"]).map(Value::to_string).collect(),
+            _ if schema["enum"].is_array() => {
+                items(&schema["enum"]).map(Value::to_string).collect()
+            }
             Value::String(name) => vec![name.clone()],
             Value::Array(names) => names.iter().map(text).collect(),
             _ => vec!["object".into()],
@@ -149,7 +200,9 @@ impl<'a> Schemas<'a> {
     /// Nested fields follow their parent, under dotted names.
     fn fields(self, schema: &'a Value, prefix: &str, depth: usize) -> Vec<Field> {
         let schema = self.resolve(schema);
-        let mut fields: Vec<_> = items(&schema["allOf"]).flat_map(|part| self.fields(part, prefix, depth)).collect();
+        let mut fields: Vec<_> = items(&schema["allOf"])
+            .flat_map(|part| self.fields(part, prefix, depth))
+            .collect();
         for (name, property) in members(&schema["properties"]).filter(|_| depth < DEEPEST) {
             let (resolved, name_here) = (self.resolve(property), format!("{prefix}{name}"));
             let nested = match resolved.get("items") {
@@ -161,7 +214,10 @@ impl<'a> Schemas<'a> {
                 name: name_here,
                 kind: self.kind(property),
                 is_required: items(&schema["required"]).any(|required| required == name),
-                description: described.find_map(|schema| schema.get("description")).map(text).unwrap_or_default(),
+                description: described
+                    .find_map(|schema| schema.get("description"))
+                    .map(text)
+                    .unwrap_or_default(),
             });
             fields.extend(nested);
         }

@@ -47,8 +47,15 @@ async fn list(visit: Visit, Query(Search { q, cursor }): Query<Search>) -> ApiRe
     if let Ok(id) = search.parse::<JobId>() {
         return Ok(Redirect::to(&format!("/renders/{id}")).into_response());
     }
-    let query = RenderQuery { cursor, limit: Some(25), q: Some(search.into()) };
-    let list = List { search, jobs: visit.service.renders(&visit.account, None, query).await? };
+    let query = RenderQuery {
+        cursor,
+        limit: Some(25),
+        q: Some(search.into()),
+    };
+    let list = List {
+        search,
+        jobs: visit.service.renders(&visit.account, None, query).await?,
+    };
     let page = visit.page("Renders", &list)?;
     // A search may read the whole history, so it is not repeated unasked.
     Ok(if search.is_empty() { page.live() } else { page }.into_response())
@@ -63,19 +70,39 @@ struct Details<'a> {
 
 async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let job = &visit.service.render(&visit.account, &id).await?.job;
-    let explanation = visit.service.render_diagnostics(&visit.account, &id).await?.explanation;
-    let page = visit.page(name(job), &Details { job, explanation })?.with("renders.css");
-    Ok(if job.status.is_live() { page.live() } else { page })
+    let explanation = visit
+        .service
+        .render_diagnostics(&visit.account, &id)
+        .await?
+        .explanation;
+    let page = visit
+        .page(name(job), &Details { job, explanation })?
+        .with("renders.css");
+    Ok(if job.status.is_live() {
+        page.live()
+    } else {
+        page
+    })
 }
 
 /// The best that a person knows it by.
 fn name(job: &Job) -> &str {
-    let template = job.template.as_ref().and_then(|template| template.name.as_deref());
-    job.reference.as_deref().or(job.filename.as_deref()).or(template).unwrap_or(format(job))
+    let template = job
+        .template
+        .as_ref()
+        .and_then(|template| template.name.as_deref());
+    job.reference
+        .as_deref()
+        .or(job.filename.as_deref())
+        .or(template)
+        .unwrap_or(format(job))
 }
 
 fn format(job: &Job) -> &'static str {
-    match (job.id.output, job.artifact.as_ref().map(|artifact| &*artifact.media_type)) {
+    match (
+        job.id.output,
+        job.artifact.as_ref().map(|artifact| &*artifact.media_type),
+    ) {
         (JobOutput::Pdf, _) => "PDF",
         (_, Some("image/png")) => "PNG",
         (_, Some("image/jpeg")) => "JPEG",
@@ -86,7 +113,13 @@ fn format(job: &Job) -> &'static str {
 
 /// Made at the click, since one made with the page would expire while that stays open.
 async fn download_link(visit: &Visit, id: &str) -> ApiResult<String> {
-    Ok(visit.service.render(&visit.account, id).await?.download.ok_or_else(Error::not_found)?.url)
+    Ok(visit
+        .service
+        .render(&visit.account, id)
+        .await?
+        .download
+        .ok_or_else(Error::not_found)?
+        .url)
 }
 
 async fn download(visit: Visit, Path(id): Path) -> ApiResult<Redirect> {
@@ -96,14 +129,25 @@ async fn download(visit: Visit, Path(id): Path) -> ApiResult<Redirect> {
 async fn preview(visit: Visit, Path(id): Path) -> ApiResult<impl IntoResponse> {
     let link = download_link(&visit, &id).await?;
     let token = link.rsplit('/').next().unwrap_or_default();
-    Ok(([(CONTENT_SECURITY_POLICY, FILE_POLICY)], file_answer(visit.service.download(token).await?, "inline")))
+    Ok((
+        [(CONTENT_SECURITY_POLICY, FILE_POLICY)],
+        file_answer(visit.service.download(token).await?, "inline"),
+    ))
 }
 
 async fn cancel(visit: Visit, Path(id): Path) -> ApiResult<Done> {
-    Ok(Done::say(match visit.service.cancel_render(&visit.account, &id).await?.job.status {
-        JobStatus::Cancelled => "The render is cancelled.",
-        _ => "The render had already ended.",
-    }))
+    Ok(Done::say(
+        match visit
+            .service
+            .cancel_render(&visit.account, &id)
+            .await?
+            .job
+            .status
+        {
+            JobStatus::Cancelled => "The render is cancelled.",
+            _ => "The render had already ended.",
+        },
+    ))
 }
 
 async fn delete(visit: Visit, Path(id): Path) -> ApiResult<Done> {

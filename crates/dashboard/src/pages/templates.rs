@@ -11,8 +11,8 @@ use renderhook_api::{
 };
 use renderhook_model::{BrandKit, TemplateSummary};
 use renderhook_service::{
-    EditorSave, Error, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, PageQuery, TemplatePatch, TemplateQuery,
-    TemplateStatus,
+    EditorSave, Error, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, PageQuery, TemplatePatch,
+    TemplateQuery, TemplateStatus,
 };
 use serde_json::{Value, json};
 
@@ -45,11 +45,22 @@ struct Templates {
 async fn list(visit: Visit, Query(query): Query<TemplateQuery>) -> ApiResult<Page> {
     let shows_archived = query.status == Some(TemplateStatus::Archived);
     let templates = visit.service.templates(&visit.account, query).await?;
-    visit.page("Templates", &Templates { templates, shows_archived })
+    visit.page(
+        "Templates",
+        &Templates {
+            templates,
+            shows_archived,
+        },
+    )
 }
 
 async fn create(visit: Visit) -> ApiResult<Done> {
-    let blank = NewTemplate { source: BLANK_SOURCE.into(), name: None, schema: None, tags: Vec::new() };
+    let blank = NewTemplate {
+        source: BLANK_SOURCE.into(),
+        name: None,
+        schema: None,
+        tags: Vec::new(),
+    };
     let template = visit.service.create_template(&visit.account, blank).await?;
     Ok(Done::default().then_go(format!("/templates/{}", template.summary.id)))
 }
@@ -66,11 +77,28 @@ struct Editor {
 async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let Visit { account, .. } = &visit;
     let state = visit.service.editor_state(account, &id).await?;
-    let kits = visit.service.brand_kits(account, &PageQuery { cursor: None, limit: Some(100) }).await?.items;
+    let kits = visit
+        .service
+        .brand_kits(
+            account,
+            &PageQuery {
+                cursor: None,
+                limit: Some(100),
+            },
+        )
+        .await?
+        .items;
     let json = serde_json::to_string(&state).map_err(Error::internal)?;
-    let editor = Editor { template: state.template.summary, state: json, kits };
+    let editor = Editor {
+        template: state.template.summary,
+        state: json,
+        kits,
+    };
     let title = editor.template.name.as_deref().unwrap_or("Untitled");
-    Ok(visit.page(title, &editor)?.with("designs.css").with("editor.js"))
+    Ok(visit
+        .page(title, &editor)?
+        .with("designs.css")
+        .with("editor.js"))
 }
 
 /// The editor puts each preview in a sandboxed frame inside this page, where it inherits this page's policy.
@@ -84,7 +112,9 @@ async fn save(
     Path(id): Path,
     JsonBody(save): JsonBody<EditorSave, MAX_TEMPLATE_REQUEST_BYTES>,
 ) -> ApiResult<Json<Value>> {
-    Ok(Json(json!({"version": visit.service.save_from_editor(&visit.account, &id, save).await?})))
+    Ok(Json(
+        json!({"version": visit.service.save_from_editor(&visit.account, &id, save).await?}),
+    ))
 }
 
 async fn archive(visit: Visit, Path(id): Path) -> ApiResult<Done> {
@@ -93,7 +123,13 @@ async fn archive(visit: Visit, Path(id): Path) -> ApiResult<Done> {
 }
 
 async fn restore(visit: Visit, Path(id): Path) -> ApiResult<Done> {
-    let patch = TemplatePatch { archived: Some(false), ..TemplatePatch::default() };
-    visit.service.update_template(&visit.account, &id, patch).await?;
+    let patch = TemplatePatch {
+        archived: Some(false),
+        ..TemplatePatch::default()
+    };
+    visit
+        .service
+        .update_template(&visit.account, &id, patch)
+        .await?;
     Ok(Done::say("The template is restored.").then_go(format!("/templates/{id}")))
 }

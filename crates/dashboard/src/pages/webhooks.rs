@@ -49,38 +49,71 @@ async fn choices(visit: &Visit, chosen: &[impl AsRef<str>]) -> ApiResult<Vec<(Ev
         let is_chosen = chosen.iter().any(|name| name.as_ref() == kind.name);
         (kind, is_chosen)
     };
-    Ok(visit.service.event_types().await?.into_iter().map(mark).collect())
+    Ok(visit
+        .service
+        .event_types()
+        .await?
+        .into_iter()
+        .map(mark)
+        .collect())
 }
 
 async fn list(visit: Visit) -> ApiResult<Page> {
     let mut webhooks = Vec::new();
     for health in visit.service.webhooks_health(&visit.account).await? {
-        let chart = visit.service.chart(&health.webhook, ChartRange::Day).await?;
+        let chart = visit
+            .service
+            .chart(&health.webhook, ChartRange::Day)
+            .await?;
         webhooks.push((health, chart.into()));
     }
-    let list = List { webhooks, choices: choices(&visit, &RENDER_EVENTS).await? };
+    let list = List {
+        webhooks,
+        choices: choices(&visit, &RENDER_EVENTS).await?,
+    };
     Ok(visit.page("Webhooks", &list)?.with("deliveries.css").live())
 }
 
 async fn settings(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let health = visit.service.webhook_health(&visit.account, &id).await?;
-    let settings = Settings { choices: choices(&visit, &health.webhook.events).await?, health };
-    Ok(visit.page("Webhook settings", &settings)?.with("deliveries.css"))
+    let settings = Settings {
+        choices: choices(&visit, &health.webhook.events).await?,
+        health,
+    };
+    Ok(visit
+        .page("Webhook settings", &settings)?
+        .with("deliveries.css"))
 }
 
 async fn create(visit: Visit, JsonBody(request): JsonBody<NewWebhook>) -> ApiResult<Done> {
-    let created = visit.service.create_webhook(&visit.account, request).await.map_err(with_way_out)?;
+    let created = visit
+        .service
+        .create_webhook(&visit.account, request)
+        .await
+        .map_err(with_way_out)?;
     let advice = "Your receiver checks each event with it. Copy it now: it is not shown again.";
-    Ok(show_secret(&visit, &created.secret, advice)?.then_go(format!("/webhooks/{}", created.webhook.id)))
+    Ok(show_secret(&visit, &created.secret, advice)?
+        .then_go(format!("/webhooks/{}", created.webhook.id)))
 }
 
-async fn update(visit: Visit, Path(id): Path, JsonBody(patch): JsonBody<WebhookPatch>) -> ApiResult<Done> {
-    visit.service.update_webhook(&visit.account, &id, patch).await.map_err(with_way_out)?;
+async fn update(
+    visit: Visit,
+    Path(id): Path,
+    JsonBody(patch): JsonBody<WebhookPatch>,
+) -> ApiResult<Done> {
+    visit
+        .service
+        .update_webhook(&visit.account, &id, patch)
+        .await
+        .map_err(with_way_out)?;
     Ok(Done::say("Saved."))
 }
 
 async fn rotate(visit: Visit, Path(id): Path) -> ApiResult<Done> {
-    let rotated = visit.service.rotate_webhook_secret(&visit.account, &id).await?;
+    let rotated = visit
+        .service
+        .rotate_webhook_secret(&visit.account, &id)
+        .await?;
     show_secret(
         &visit,
         &rotated.secret,
@@ -105,14 +138,26 @@ async fn delete(visit: Visit, Path(id): Path) -> ApiResult<Done> {
 
 fn show_secret(visit: &Visit, secret: &str, advice: &str) -> ApiResult<Done> {
     let standard = standard_secret(secret);
-    let values = &[("Signing secret", secret), ("The same, for Standard Webhooks libraries", &standard)];
-    visit.render(&Secret { title: "The signing secret", advice, values }).map(Done::show)
+    let values = &[
+        ("Signing secret", secret),
+        ("The same, for Standard Webhooks libraries", &standard),
+    ];
+    visit
+        .render(&Secret {
+            title: "The signing secret",
+            advice,
+            values,
+        })
+        .map(Done::show)
 }
 
 /// Most refused URLs are a developer's own machine.
 fn with_way_out(mut error: Error) -> Error {
     let reason = error.details.first().map(|detail| detail.reason.as_str());
-    if matches!(reason, Some("scheme_not_https" | "port_not_443" | "address_not_public")) {
+    if matches!(
+        reason,
+        Some("scheme_not_https" | "port_not_443" | "address_not_public")
+    ) {
         error.message += " To get events on your own machine, run “renderhook listen” there. \
                           For a private network, ask the operator to trust it with --allow-egress.";
     }

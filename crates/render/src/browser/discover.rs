@@ -37,8 +37,14 @@ const USUAL_FOLDERS: &[&str] = &[
 /// The program that was `named`, by path or by name, or else the best browser on `PATH` or in the usual places.
 pub fn find_browser(named: Option<&Path>) -> Option<PathBuf> {
     let names = named.map_or_else(|| NAMES.iter().map(Path::new).collect(), |name| vec![name]);
-    let usual = |name| which::which_in_global(name, Some(USUAL_FOLDERS.join(":"))).ok()?.next();
-    let found = names.into_iter().find_map(|name| which::which(name).ok().or_else(|| usual(name)));
+    let usual = |name| {
+        which::which_in_global(name, Some(USUAL_FOLDERS.join(":")))
+            .ok()?
+            .next()
+    };
+    let found = names
+        .into_iter()
+        .find_map(|name| which::which(name).ok().or_else(|| usual(name)));
     std::path::absolute(found?).ok()
 }
 

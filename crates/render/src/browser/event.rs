@@ -95,9 +95,20 @@ impl Thrown {
     /// Such as `ReferenceError: draw is not defined`, without the stack that follows it.
     pub fn summary(&self) -> String {
         let details = &self.exception_details;
-        let words = [&details["exception"]["description"], &details["exception"]["value"], &details["text"]];
-        let words = words.into_iter().find_map(|words| words.as_str()).unwrap_or_default();
-        words.chars().take_while(|character| *character != '\n').take(200).collect()
+        let words = [
+            &details["exception"]["description"],
+            &details["exception"]["value"],
+            &details["text"],
+        ];
+        let words = words
+            .into_iter()
+            .find_map(|words| words.as_str())
+            .unwrap_or_default();
+        words
+            .chars()
+            .take_while(|character| *character != '\n')
+            .take(200)
+            .collect()
     }
 }
 
@@ -105,7 +116,9 @@ impl Event {
     pub(super) fn parse(method: &str, params: &RawValue) -> Option<Self> {
         let params = params.get();
         match method {
-            "Network.requestWillBeSent" => serde_json::from_str(params).map(Self::RequestStarted).ok(),
+            "Network.requestWillBeSent" => {
+                serde_json::from_str(params).map(Self::RequestStarted).ok()
+            }
             "Fetch.requestPaused" => serde_json::from_str(params).map(Self::RequestPaused).ok(),
             "Network.loadingFinished" | "Network.loadingFailed" => {
                 serde_json::from_str(params).map(Self::RequestEnded).ok()
@@ -117,7 +130,9 @@ impl Event {
             "Runtime.exceptionThrown" => serde_json::from_str(params).map(Self::Thrown).ok(),
             "Page.documentOpened" => Some(Self::DocumentOpened),
             "Page.loadEventFired" => Some(Self::Loaded),
-            "Page.frameStoppedLoading" => serde_json::from_str(params).map(Self::StoppedLoading).ok(),
+            "Page.frameStoppedLoading" => {
+                serde_json::from_str(params).map(Self::StoppedLoading).ok()
+            }
             "Page.javascriptDialogOpening" => Some(Self::DialogOpened),
             "Inspector.targetCrashed" | "Inspector.detached" => Some(Self::Crashed),
             _ => None,

@@ -66,5 +66,13 @@ pub(super) const DISABLED_FEATURES: &[&str] = &[
 ];
 
 /// The browser gets these variables and no others, so none of the server's secrets.
-pub(super) const INHERITED_VARIABLES: &[&str] =
-    &["PATH", "HOME", "TZ", "FONTCONFIG_FILE", "FONTCONFIG_PATH", "XDG_DATA_HOME", "XDG_DATA_DIRS", "LD_LIBRARY_PATH"];
+pub(super) const INHERITED_VARIABLES: &[&str] = &[
+    "PATH",
+    "HOME",
+    "TZ",
+    "FONTCONFIG_FILE",
+    "FONTCONFIG_PATH",
+    "XDG_DATA_HOME",
+    "XDG_DATA_DIRS",
+    "LD_LIBRARY_PATH",
+];

@@ -60,9 +60,18 @@ struct ErrorBody {
 impl Pipe {
     /// Cancels `closed` when either direction breaks, and stops when someone else does.
     /// A message over `max_bytes` is never held whole.
-    pub(super) fn open(input: ChildStdin, output: ChildStdout, max_bytes: u64, closed: CancellationToken) -> Self {
+    pub(super) fn open(
+        input: ChildStdin,
+        output: ChildStdout,
+        max_bytes: u64,
+        closed: CancellationToken,
+    ) -> Self {
         let (outgoing, queue) = mpsc::unbounded_channel();
-        let pipe = Self { outgoing, routes: Arc::default(), closed: closed.clone() };
+        let pipe = Self {
+            outgoing,
+            routes: Arc::default(),
+            closed: closed.clone(),
+        };
         let routes = pipe.routes.clone();
         tokio::spawn(async move {
             let _close = closed.drop_guard_ref();
@@ -87,7 +96,9 @@ impl Pipe {
         let closed = self.closed.clone();
         async move {
             match closed.run_until_cancelled(reply).await {
-                Some(Ok(Ok(result))) => serde_json::from_str(result.get()).map_err(|e| Stop::Refused(e.to_string())),
+                Some(Ok(Ok(result))) => {
+                    serde_json::from_str(result.get()).map_err(|e| Stop::Refused(e.to_string()))
+                }
                 Some(Ok(Err(stop))) => Err(stop),
                 _ => Err(Self::lost()),
             }
@@ -101,7 +112,10 @@ impl Pipe {
 
     pub fn subscribe(&self, session: &str) -> mpsc::UnboundedReceiver<Event> {
         let (sender, events) = mpsc::unbounded_channel();
-        self.routes.lock().sessions.insert(session.to_owned(), sender);
+        self.routes
+            .lock()
+            .sessions
+            .insert(session.to_owned(), sender);
         events
     }
 
@@ -140,14 +154,23 @@ impl Pipe {
             routes.replies.extend(reply.map(|reply| (id, reply)));
             id
         };
-        let mut message = serde_json::to_vec(&Command { id, method, params, session_id }).expect("commands are JSON");
+        let mut message = serde_json::to_vec(&Command {
+            id,
+            method,
+            params,
+            session_id,
+        })
+        .expect("commands are JSON");
         message.push(0);
         // If the pipe has closed, the caller hears of it through `closed`.
         let _ = self.outgoing.send(message);
     }
 }
 
-async fn write(mut input: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<u8>>) -> std::io::Result<()> {
+async fn write(
+    mut input: ChildStdin,
+    mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
+) -> std::io::Result<()> {
     while let Some(message) = queue.recv().await {
         input.write_all(&message).await?;
     }
@@ -159,13 +182,22 @@ async fn read(output: ChildStdout, max_bytes: u64, routes: &Mutex<Routes>) -> st
     let mut is_skipping = false;
     loop {
         let mut bytes = Vec::new();
-        if (&mut output).take(max_bytes).read_until(0, &mut bytes).await? == 0 {
+        if (&mut output)
+            .take(max_bytes)
+            .read_until(0, &mut bytes)
+            .await?
+            == 0
+        {
             return Ok(());
         }
         let has_ended = bytes.pop() == Some(0);
         match (is_skipping, has_ended) {
-            (false, true) => serde_json::from_slice(&bytes).ok().and_then(|message| route(message, routes)),
-            (false, false) if bytes.len() as u64 + 1 == max_bytes => refuse_oversized(&bytes, routes),
+            (false, true) => serde_json::from_slice(&bytes)
+                .ok()
+                .and_then(|message| route(message, routes)),
+            (false, false) if bytes.len() as u64 + 1 == max_bytes => {
+                refuse_oversized(&bytes, routes)
+            }
             _ => None,
         };
         is_skipping = !has_ended;
@@ -174,8 +206,14 @@ async fn read(output: ChildStdout, max_bytes: u64, routes: &Mutex<Routes>) -> st
 
 /// Only a file is ever that large, and an answer starts with its id.
 fn refuse_oversized(start: &[u8], routes: &Mutex<Routes>) -> Option<()> {
-    let digits = start.strip_prefix(br#"{"id":"#)?.split(|byte| *byte == b',').next()?;
-    let waiting = routes.lock().replies.remove(&str::from_utf8(digits).ok()?.parse().ok()?)?;
+    let digits = start
+        .strip_prefix(br#"{"id":"#)?
+        .split(|byte| *byte == b',')
+        .next()?;
+    let waiting = routes
+        .lock()
+        .replies
+        .remove(&str::from_utf8(digits).ok()?.parse().ok()?)?;
     waiting.send(Err(Failure::file_too_large().into())).ok()
 }
 
@@ -183,9 +221,17 @@ fn refuse_oversized(start: &[u8], routes: &Mutex<Routes>) -> Option<()> {
 fn route(message: Message, routes: &Mutex<Routes>) -> Option<()> {
     if let Some(id) = message.id {
         let waiting = routes.lock().replies.remove(&id)?;
-        let refusal = || Stop::Refused(message.error.map(|error| error.message).unwrap_or_default());
-        return waiting.send(message.result.map(RawValue::to_owned).ok_or_else(refusal)).ok();
+        let refusal =
+            || Stop::Refused(message.error.map(|error| error.message).unwrap_or_default());
+        return waiting
+            .send(message.result.map(RawValue::to_owned).ok_or_else(refusal))
+            .ok();
     }
     let event = Event::parse(message.method?, message.result.unwrap_or(RawValue::NULL))?;
-    routes.lock().sessions.get(message.session_id?)?.send(event).ok()
+    routes
+        .lock()
+        .sessions
+        .get(message.session_id?)?
+        .send(event)
+        .ok()
 }

@@ -53,12 +53,22 @@ pub(super) fn spawn(
         .args(["-c", MOVE_PIPES])
         .arg(&config.browser)
         .args(FLAGS)
-        .arg(format!("--disable-features={}", DISABLED_FEATURES.join(",")))
+        .arg(format!(
+            "--disable-features={}",
+            DISABLED_FEATURES.join(",")
+        ))
         .arg(format!("--user-data-dir={}", profile.path().display()))
-        .arg(format!("--js-flags=--max-old-space-size={}", config.limits.memory_bytes >> 20))
+        .arg(format!(
+            "--js-flags=--max-old-space-size={}",
+            config.limits.memory_bytes >> 20
+        ))
         .args((!config.sandbox).then_some("--no-sandbox"))
         .env_clear()
-        .envs(INHERITED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .envs(
+            INHERITED_VARIABLES
+                .iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        )
         .envs(["TMPDIR", "CHROME_CONFIG_HOME"].map(|name| (name, profile.path())))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -66,21 +76,31 @@ pub(super) fn spawn(
         // Its own group: one signal ends all of it, and Ctrl-C in our terminal does not.
         .process_group(0)
         .spawn()?;
-    let (Some(input), Some(output), Some(errors)) = (leader.stdin.take(), leader.stdout.take(), leader.stderr.take())
-    else {
+    let (Some(input), Some(output), Some(errors)) = (
+        leader.stdin.take(),
+        leader.stdout.take(),
+        leader.stderr.take(),
+    ) else {
         unreachable!("all three were piped")
     };
     // A capture comes in base64, and a PNG several times larger than it will end up.
     let largest_message = (config.limits.file_bytes as u64 * 6).max(1 << 20);
     let pipe = Pipe::open(input, output, largest_message, stop.clone());
     let errors = tokio::spawn(first_errors(errors));
-    let mut processes = Processes { leader, _profile: profile };
+    let mut processes = Processes {
+        leader,
+        _profile: profile,
+    };
     let ended = tasks.spawn(async move {
         stop.cancelled().await;
         processes.kill();
         let _ = processes.leader.wait().await;
         // The error output closes when the last process has gone, and then nothing writes to the profile.
-        tokio::time::timeout(EXIT_PATIENCE, errors).await.ok().and_then(Result::ok).unwrap_or_default()
+        tokio::time::timeout(EXIT_PATIENCE, errors)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
     });
     Ok((pipe, ended))
 }
@@ -88,7 +108,10 @@ pub(super) fn spawn(
 /// Later output is dropped: it can quote documents.
 async fn first_errors(mut errors: ChildStderr) -> String {
     let mut first = Vec::new();
-    let _ = (&mut errors).take(KEPT_ERROR_BYTES).read_to_end(&mut first).await;
+    let _ = (&mut errors)
+        .take(KEPT_ERROR_BYTES)
+        .read_to_end(&mut first)
+        .await;
     let _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
     String::from_utf8_lossy(&first).into_owned()
 }

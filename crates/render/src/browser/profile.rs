@@ -21,11 +21,17 @@ impl Profile {
     pub fn create(parent: &Path) -> io::Result<Self> {
         remove_abandoned(parent)?;
         let owner_only = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(owner_only).tempdir_in(parent)?;
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(owner_only)
+            .tempdir_in(parent)?;
         // Locked before it gets its name, or another server could take the folder for abandoned.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
-        Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder })
+        Ok(Self {
+            _lock: lock.persist(folder.path().join(LOCK))?,
+            folder,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -36,7 +42,9 @@ impl Profile {
 fn remove_abandoned(parent: &Path) -> io::Result<()> {
     for entry in fs::read_dir(parent)?.flatten() {
         let is_profile = entry.file_name().to_string_lossy().starts_with(PREFIX);
-        if is_profile && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
+        if is_profile
+            && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
             // Another server may be removing it too.
             let _ = fs::remove_dir_all(entry.path());
         }

@@ -45,10 +45,18 @@ impl ImageOptions {
         within(self.width, 320..=7680, "image.width")?;
         within(self.height, 200..=4320, "image.height")?;
         if let Some(quality) = self.quality {
-            require(self.format != ImageFormat::Png, "image.quality", "is for jpeg and webp only")?;
+            require(
+                self.format != ImageFormat::Png,
+                "image.quality",
+                "is for jpeg and webp only",
+            )?;
             within(quality, 1..=100, "image.quality")?;
         }
-        require(!self.transparent || self.format != ImageFormat::Jpeg, "image.transparent", "is for png and webp only")
+        require(
+            !self.transparent || self.format != ImageFormat::Jpeg,
+            "image.transparent",
+            "is for png and webp only",
+        )
     }
 }
 

@@ -29,7 +29,10 @@ pub struct Options {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Output {
-    Pdf { pdf: Box<PdfOptions>, viewport: Viewport },
+    Pdf {
+        pdf: Box<PdfOptions>,
+        viewport: Viewport,
+    },
     Image(ImageOptions),
 }
 
@@ -89,7 +92,11 @@ impl Options {
 
 impl From<Output> for Options {
     fn from(output: Output) -> Self {
-        Self { output, javascript: JavaScriptOptions::default(), assets: AssetOptions::default() }
+        Self {
+            output,
+            javascript: JavaScriptOptions::default(),
+            assets: AssetOptions::default(),
+        }
     }
 }
 
@@ -104,13 +111,24 @@ impl Output {
     pub(crate) fn viewport(&self) -> Viewport {
         match self {
             Self::Pdf { viewport, .. } => *viewport,
-            Self::Image(image) => Viewport { width: image.width, height: image.height, ..Viewport::default() },
+            Self::Image(image) => Viewport {
+                width: image.width,
+                height: image.height,
+                ..Viewport::default()
+            },
         }
     }
 }
 
 fn require(holds: bool, field: &'static str, problem: &str) -> Result<(), InvalidOption> {
-    if holds { Ok(()) } else { Err(InvalidOption { field, problem: problem.to_owned() }) }
+    if holds {
+        Ok(())
+    } else {
+        Err(InvalidOption {
+            field,
+            problem: problem.to_owned(),
+        })
+    }
 }
 
 fn within<T: PartialOrd + std::fmt::Display>(
@@ -121,7 +139,10 @@ fn within<T: PartialOrd + std::fmt::Display>(
     if range.contains(&value) {
         return Ok(());
     }
-    Err(InvalidOption { field, problem: format!("must be from {} to {}", range.start(), range.end()) })
+    Err(InvalidOption {
+        field,
+        problem: format!("must be from {} to {}", range.start(), range.end()),
+    })
 }
 
 #[cfg(test)]
@@ -131,22 +152,43 @@ mod tests {
     use super::*;
 
     fn refused_field(output: Value) -> Option<&'static str> {
-        Options::from(serde_json::from_value::<Output>(output).unwrap()).validate().err().map(|error| error.field)
+        Options::from(serde_json::from_value::<Output>(output).unwrap())
+            .validate()
+            .err()
+            .map(|error| error.field)
     }
 
     #[test]
     fn pdf_options_name_the_field_at_fault() {
         let cases = [
             (json!({}), None),
-            (json!({"width": "80mm", "height": "20cm", "margins": {"top": "0", "left": 12}}), None),
+            (
+                json!({"width": "80mm", "height": "20cm", "margins": {"top": "0", "left": 12}}),
+                None,
+            ),
             (json!({"width": "80mm"}), Some("pdf.height")),
             (json!({"height": "80mm"}), Some("pdf.width")),
-            (json!({"format": "A4", "width": "8in", "height": "8in"}), Some("pdf.format")),
-            (json!({"width": "201in", "height": "8in"}), Some("pdf.width")),
-            (json!({"width": "8in", "height": "wide"}), Some("pdf.height")),
+            (
+                json!({"format": "A4", "width": "8in", "height": "8in"}),
+                Some("pdf.format"),
+            ),
+            (
+                json!({"width": "201in", "height": "8in"}),
+                Some("pdf.width"),
+            ),
+            (
+                json!({"width": "8in", "height": "wide"}),
+                Some("pdf.height"),
+            ),
             (json!({"margins": {"top": "-1mm"}}), Some("pdf.margins.top")),
-            (json!({"margins": {"left": "11cm", "right": "10cm"}}), Some("pdf.margins")),
-            (json!({"landscape": true, "margins": {"left": "11cm", "right": "10cm"}}), None),
+            (
+                json!({"margins": {"left": "11cm", "right": "10cm"}}),
+                Some("pdf.margins"),
+            ),
+            (
+                json!({"landscape": true, "margins": {"left": "11cm", "right": "10cm"}}),
+                None,
+            ),
             (json!({"scale": 2.01}), Some("pdf.scale")),
             (json!({"password": ""}), Some("pdf.password")),
             (json!({"password": "a\u{7}b"}), Some("pdf.password")),
@@ -154,19 +196,41 @@ mod tests {
             (json!({"title": "x".repeat(1001)}), Some("pdf.title")),
         ];
         for (pdf, field) in cases {
-            assert_eq!(refused_field(json!({"pdf": {"pdf": pdf, "viewport": {}}})), field, "{pdf}");
+            assert_eq!(
+                refused_field(json!({"pdf": {"pdf": pdf, "viewport": {}}})),
+                field,
+                "{pdf}"
+            );
         }
-        assert_eq!(refused_field(json!({"pdf": {"pdf": {}, "viewport": {"width": 319}}})), Some("viewport.width"));
+        assert_eq!(
+            refused_field(json!({"pdf": {"pdf": {}, "viewport": {"width": 319}}})),
+            Some("viewport.width")
+        );
     }
 
     #[test]
     fn image_options_name_the_field_at_fault() {
         let cases = [
-            (json!({"format": "webp", "quality": 1, "transparent": true}), None),
-            (json!({"format": "png", "quality": 80}), Some("image.quality")),
-            (json!({"format": "jpeg", "quality": 101}), Some("image.quality")),
-            (json!({"format": "jpeg", "transparent": true}), Some("image.transparent")),
-            (json!({"format": "png", "height": 4321}), Some("image.height")),
+            (
+                json!({"format": "webp", "quality": 1, "transparent": true}),
+                None,
+            ),
+            (
+                json!({"format": "png", "quality": 80}),
+                Some("image.quality"),
+            ),
+            (
+                json!({"format": "jpeg", "quality": 101}),
+                Some("image.quality"),
+            ),
+            (
+                json!({"format": "jpeg", "transparent": true}),
+                Some("image.transparent"),
+            ),
+            (
+                json!({"format": "png", "height": 4321}),
+                Some("image.height"),
+            ),
         ];
         for (image, field) in cases {
             assert_eq!(refused_field(json!({"image": image})), field, "{image}");

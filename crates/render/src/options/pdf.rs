@@ -113,14 +113,27 @@ impl PdfOptions {
     pub(super) fn validate(&self) -> Result<(), InvalidOption> {
         self.paper()?;
         within(self.scale, 0.1..=2.0, "pdf.scale")?;
-        let templates =
-            [("pdf.header_template", &self.header_template), ("pdf.footer_template", &self.footer_template)];
+        let templates = [
+            ("pdf.header_template", &self.header_template),
+            ("pdf.footer_template", &self.footer_template),
+        ];
         for (field, template) in templates {
-            require(template.as_ref().is_none_or(|t| t.len() <= MAX_TEMPLATE_BYTES), field, "must be 1 MiB at most")?;
+            require(
+                template
+                    .as_ref()
+                    .is_none_or(|t| t.len() <= MAX_TEMPLATE_BYTES),
+                field,
+                "must be 1 MiB at most",
+            )?;
         }
-        for (field, text) in [("pdf.title", &self.title), ("pdf.author", &self.author), ("pdf.subject", &self.subject)]
-        {
-            let fits = text.as_ref().is_none_or(|text| text.chars().count() <= MAX_METADATA_CHARACTERS);
+        for (field, text) in [
+            ("pdf.title", &self.title),
+            ("pdf.author", &self.author),
+            ("pdf.subject", &self.subject),
+        ] {
+            let fits = text
+                .as_ref()
+                .is_none_or(|text| text.chars().count() <= MAX_METADATA_CHARACTERS);
             require(fits, field, "must be 1000 characters at most")?;
         }
         let usable = |password: &str| {
@@ -128,15 +141,26 @@ impl PdfOptions {
             prepared.is_ok_and(|prepared| (1..=MAX_PASSWORD_BYTES).contains(&prepared.len()))
         };
         let problem = "must be 1 to 127 bytes of text that PDF readers accept: no control characters or emoji";
-        require(self.password.as_deref().is_none_or(usable), "pdf.password", problem)
+        require(
+            self.password.as_deref().is_none_or(usable),
+            "pdf.password",
+            problem,
+        )
     }
 
     pub(crate) fn paper(&self) -> Result<Paper, InvalidOption> {
         let (width, height) = if self.width.is_none() && self.height.is_none() {
             self.format.unwrap_or(PaperFormat::A4).inches()
         } else {
-            require(self.format.is_none(), "pdf.format", "cannot be given with pdf.width and pdf.height")?;
-            (side(&self.width, "pdf.width")?, side(&self.height, "pdf.height")?)
+            require(
+                self.format.is_none(),
+                "pdf.format",
+                "cannot be given with pdf.width and pdf.height",
+            )?;
+            (
+                side(&self.width, "pdf.width")?,
+                side(&self.height, "pdf.height")?,
+            )
         };
         let margins @ [top, right, bottom, left] = [
             inches(&self.margins.top, "pdf.margins.top")?,
@@ -144,19 +168,35 @@ impl PdfOptions {
             inches(&self.margins.bottom, "pdf.margins.bottom")?,
             inches(&self.margins.left, "pdf.margins.left")?,
         ];
-        let (across, down) = if self.landscape == Some(true) { (height, width) } else { (width, height) };
+        let (across, down) = if self.landscape == Some(true) {
+            (height, width)
+        } else {
+            (width, height)
+        };
         let room = (across - left - right).min(down - top - bottom);
-        require(room >= SMALLEST_SIDE_INCHES, "pdf.margins", "must leave room on the page")?;
-        Ok(Paper { width, height, margins })
+        require(
+            room >= SMALLEST_SIDE_INCHES,
+            "pdf.margins",
+            "must leave room on the page",
+        )?;
+        Ok(Paper {
+            width,
+            height,
+            margins,
+        })
     }
 
     /// With the default that depends on other fields written out, so that equal requests look the same.
     pub fn settled(self) -> Self {
-        Self { display_header_footer: Some(self.shows_margins()), ..self }
+        Self {
+            display_header_footer: Some(self.shows_margins()),
+            ..self
+        }
     }
 
     pub(crate) fn shows_margins(&self) -> bool {
-        self.display_header_footer.unwrap_or(self.header_template.is_some() || self.footer_template.is_some())
+        self.display_header_footer
+            .unwrap_or(self.header_template.is_some() || self.footer_template.is_some())
     }
 
     pub(crate) fn leaves_size_to_css(&self) -> bool {
@@ -166,13 +206,27 @@ impl PdfOptions {
 
 fn inches(length: &Option<Length>, field: &'static str) -> Result<f64, InvalidOption> {
     let problem = "must be a length in px, in, cm or mm, such as 20mm";
-    length.as_ref().map_or(Some(0.0), Length::inches).ok_or_else(|| InvalidOption { field, problem: problem.into() })
+    length
+        .as_ref()
+        .map_or(Some(0.0), Length::inches)
+        .ok_or_else(|| InvalidOption {
+            field,
+            problem: problem.into(),
+        })
 }
 
 fn side(length: &Option<Length>, field: &'static str) -> Result<f64, InvalidOption> {
-    require(length.is_some(), field, "is needed too: give both pdf.width and pdf.height")?;
+    require(
+        length.is_some(),
+        field,
+        "is needed too: give both pdf.width and pdf.height",
+    )?;
     let inches = inches(length, field)?;
-    require((SMALLEST_SIDE_INCHES..=LARGEST_SIDE_INCHES).contains(&inches), field, "must be from 0.1in to 200in")?;
+    require(
+        (SMALLEST_SIDE_INCHES..=LARGEST_SIDE_INCHES).contains(&inches),
+        field,
+        "must be from 0.1in to 200in",
+    )?;
     Ok(inches)
 }
 
@@ -197,7 +251,11 @@ impl PaperFormat {
 
 impl Default for Viewport {
     fn default() -> Self {
-        Self { width: DEFAULT_WIDTH, height: DEFAULT_HEIGHT, device_scale_factor: 1.0 }
+        Self {
+            width: DEFAULT_WIDTH,
+            height: DEFAULT_HEIGHT,
+            device_scale_factor: 1.0,
+        }
     }
 }
 
@@ -205,6 +263,10 @@ impl Viewport {
     pub(super) fn validate(&self) -> Result<(), InvalidOption> {
         within(self.width, 320..=7680, "viewport.width")?;
         within(self.height, 200..=4320, "viewport.height")?;
-        within(self.device_scale_factor, 1.0..=3.0, "viewport.device_scale_factor")
+        within(
+            self.device_scale_factor,
+            1.0..=3.0,
+            "viewport.device_scale_factor",
+        )
     }
 }

@@ -20,7 +20,10 @@ const SCREENSHOT_STYLE: &str = still!();
 /// Laying a page out for a screen that nobody sees would take a third of the time. Emulating print media lifts this.
 macro_rules! unseen {
     () => {
-        concat!(still!(), "@media screen { :root { display: none !important } }")
+        concat!(
+            still!(),
+            "@media screen { :root { display: none !important } }"
+        )
     };
 }
 /// Chromium takes the orientation from an `@page` size even when it is told to ignore that size.
@@ -41,16 +44,21 @@ struct File {
 impl Page<'_> {
     pub async fn capture(&mut self, html: &str, output: &Output) -> Result<Vec<u8>, Stop> {
         self.set_viewport(output.viewport()).await?;
-        self.set_transparent(matches!(output, Output::Image(image) if image.transparent)).await?;
+        self.set_transparent(matches!(output, Output::Image(image) if image.transparent))
+            .await?;
         let file = match output {
             Output::Pdf { pdf, .. } => self.print(html, pdf).await?,
             Output::Image(image) => self.screenshot(html, image).await?,
         };
-        BASE64_STANDARD.decode(file.data).map_err(|error| Stop::Refused(error.to_string()))
+        BASE64_STANDARD
+            .decode(file.data)
+            .map_err(|error| Stop::Refused(error.to_string()))
     }
 
     async fn print(&mut self, html: &str, options: &PdfOptions) -> Result<File, Stop> {
-        let paper = options.paper().map_err(|error| Stop::Refused(error.to_string()))?;
+        let paper = options
+            .paper()
+            .map_err(|error| Stop::Refused(error.to_string()))?;
         let [top, right, bottom, left] = paper.margins;
         let margins @ [header, footer] = &self.margin_templates(options).await?;
         let params = json!({
@@ -66,9 +74,12 @@ impl Page<'_> {
         });
 
         let lowercase = html.to_ascii_lowercase();
-        let has_late_assets = SIGNS_OF_LATE_ASSETS.iter().any(|sign| lowercase.contains(sign));
+        let has_late_assets = SIGNS_OF_LATE_ASSETS
+            .iter()
+            .any(|sign| lowercase.contains(sign));
         drop(lowercase);
-        self.set_print_media(has_late_assets || self.tab.runs_scripts).await?;
+        self.set_print_media(has_late_assets || self.tab.runs_scripts)
+            .await?;
         self.load(html, self.print_style(options)).await?;
         self.await_ready_signal().await?;
         self.hold_margin_fonts(margins).await?;
@@ -77,7 +88,10 @@ impl Page<'_> {
                 self.set_print_media(true).await?;
                 self.settle().await?;
             }
-            if let Some(file) = self.try_capture("Printing the page", "Page.printToPDF", &params).await? {
+            if let Some(file) = self
+                .try_capture("Printing the page", "Page.printToPDF", &params)
+                .await?
+            {
                 return Ok(file);
             }
         }
@@ -86,14 +100,27 @@ impl Page<'_> {
     async fn screenshot(&mut self, html: &str, options: &ImageOptions) -> Result<File, Stop> {
         let params = match options.format {
             ImageFormat::Png => json!({"format": "png", "optimizeForSpeed": true}),
-            format => json!({"format": format, "quality": options.quality.unwrap_or(DEFAULT_QUALITY)}),
+            format => {
+                json!({"format": format, "quality": options.quality.unwrap_or(DEFAULT_QUALITY)})
+            }
         };
         self.set_print_media(false).await?;
-        self.load(html, if self.tab.runs_scripts { "" } else { SCREENSHOT_STYLE }).await?;
+        self.load(
+            html,
+            if self.tab.runs_scripts {
+                ""
+            } else {
+                SCREENSHOT_STYLE
+            },
+        )
+        .await?;
         self.await_ready_signal().await?;
         loop {
             self.settle().await?;
-            if let Some(file) = self.try_capture("Drawing the page", "Page.captureScreenshot", &params).await? {
+            if let Some(file) = self
+                .try_capture("Drawing the page", "Page.captureScreenshot", &params)
+                .await?
+            {
                 return Ok(file);
             }
         }
@@ -126,21 +153,42 @@ impl Page<'_> {
     }
 
     async fn set_viewport(&mut self, viewport: Viewport) -> Result<(), Stop> {
-        let Viewport { width, height, device_scale_factor: scale } = viewport;
+        let Viewport {
+            width,
+            height,
+            device_scale_factor: scale,
+        } = viewport;
         let changed = self.tab.state.viewport.replace(viewport) != Some(viewport);
-        let params = json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": false});
-        self.emulate(changed, "Emulation.setDeviceMetricsOverride", params).await
+        let params =
+            json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": false});
+        self.emulate(changed, "Emulation.setDeviceMetricsOverride", params)
+            .await
     }
 
     async fn set_transparent(&mut self, transparent: bool) -> Result<(), Stop> {
-        let changed = std::mem::replace(&mut self.tab.state.transparent, transparent) != transparent;
-        let params = if transparent { json!({"color": {"r": 0, "g": 0, "b": 0, "a": 0}}) } else { json!({}) };
-        self.emulate(changed, "Emulation.setDefaultBackgroundColorOverride", params).await
+        let changed =
+            std::mem::replace(&mut self.tab.state.transparent, transparent) != transparent;
+        let params = if transparent {
+            json!({"color": {"r": 0, "g": 0, "b": 0, "a": 0}})
+        } else {
+            json!({})
+        };
+        self.emulate(
+            changed,
+            "Emulation.setDefaultBackgroundColorOverride",
+            params,
+        )
+        .await
     }
 
     pub(super) async fn set_print_media(&mut self, print: bool) -> Result<(), Stop> {
         let changed = std::mem::replace(&mut self.tab.state.print_media, print) != print;
-        self.emulate(changed, "Emulation.setEmulatedMedia", json!({"media": if print { "print" } else { "" }})).await
+        self.emulate(
+            changed,
+            "Emulation.setEmulatedMedia",
+            json!({"media": if print { "print" } else { "" }}),
+        )
+        .await
     }
 
     async fn emulate(&mut self, changed: bool, method: &str, params: Value) -> Result<(), Stop> {

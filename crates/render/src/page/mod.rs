@@ -78,7 +78,12 @@ struct Inspection {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(tab: &'a mut Tab, egress: &Egress, limits: Limits, on_asset_error: OnAssetError) -> Self {
+    pub fn new(
+        tab: &'a mut Tab,
+        egress: &Egress,
+        limits: Limits,
+        on_asset_error: OnAssetError,
+    ) -> Self {
         let assets = Assets::new(egress.clone(), limits);
         Self {
             tab,
@@ -101,13 +106,24 @@ impl<'a> Page<'a> {
     }
 
     /// Calls one of the functions in `scripts/` in the page.
-    pub async fn run<T: DeserializeOwned>(&mut self, function: &str, argument: Value) -> Result<T, Stop> {
-        let expression = format!("({})({argument})", function.trim_end().trim_end_matches(';'));
+    pub async fn run<T: DeserializeOwned>(
+        &mut self,
+        function: &str,
+        argument: Value,
+    ) -> Result<T, Stop> {
+        let expression = format!(
+            "({})({argument})",
+            function.trim_end().trim_end_matches(';')
+        );
         let params = json!({"expression": expression, "awaitPromise": true, "returnByValue": true});
         let evaluation: Evaluation = self.call("Runtime.evaluate", params).await?;
         let value = serde_json::from_value(evaluation.result.value).ok();
-        let broken = || Stop::Refused("the page has replaced functions that are needed to capture it".into());
-        value.filter(|_| evaluation.exception_details.is_none()).ok_or_else(broken)
+        let broken = || {
+            Stop::Refused("the page has replaced functions that are needed to capture it".into())
+        };
+        value
+            .filter(|_| evaluation.exception_details.is_none())
+            .ok_or_else(broken)
     }
 
     /// Replaces the tab's content and waits for its load event. `style` is added to the document's own.
@@ -116,7 +132,8 @@ impl<'a> Page<'a> {
             self.tab.renew_document().await?;
         }
         if self.tab.state.style != style {
-            self.run::<()>(include_str!("scripts/adopt-style.js"), style.into()).await?;
+            self.run::<()>(include_str!("scripts/adopt-style.js"), style.into())
+                .await?;
             self.tab.state.style = style;
         }
         self.tab.state.document = Document::Spent;
@@ -124,8 +141,12 @@ impl<'a> Page<'a> {
         self.assets.begin_document();
         let frame_id = self.tab.frame_id.clone();
         // A byte-order mark means nothing once the text is decoded, and would put the page in quirks mode.
-        let content = Content { frame_id: &frame_id, html: html.strip_prefix('\u{feff}').unwrap_or(html) };
-        self.call::<IgnoredAny, _>("Page.setDocumentContent", content).await?;
+        let content = Content {
+            frame_id: &frame_id,
+            html: html.strip_prefix('\u{feff}').unwrap_or(html),
+        };
+        self.call::<IgnoredAny, _>("Page.setDocumentContent", content)
+            .await?;
         while self.loading != Loading::Done {
             self.step().await?;
         }
@@ -135,7 +156,11 @@ impl<'a> Page<'a> {
     async fn await_ready_signal(&mut self) -> Result<(), Stop> {
         if self.tab.runs_scripts {
             self.activity = "Waiting for data-thirds-render-ready to be \"true\"";
-            self.run::<()>(include_str!("scripts/await-ready.js"), READY_ATTRIBUTE.into()).await?;
+            self.run::<()>(
+                include_str!("scripts/await-ready.js"),
+                READY_ATTRIBUTE.into(),
+            )
+            .await?;
         }
         Ok(())
     }
@@ -148,7 +173,11 @@ impl<'a> Page<'a> {
                 self.step().await?;
             }
             let requests = self.assets.requests();
-            self.run::<()>(include_str!("scripts/lay-out.js"), self.tab.runs_scripts.into()).await?;
+            self.run::<()>(
+                include_str!("scripts/lay-out.js"),
+                self.tab.runs_scripts.into(),
+            )
+            .await?;
             if self.assets.requests() == requests {
                 return Ok(());
             }
@@ -157,14 +186,24 @@ impl<'a> Page<'a> {
 
     /// Once this has returned, every request that the page made before it has been seen.
     async fn inspect(&mut self) -> Result<(), Stop> {
-        let found: Inspection = self.run(include_str!("scripts/inspect.js"), LASTING_ELEMENTS.into()).await?;
+        let found: Inspection = self
+            .run(include_str!("scripts/inspect.js"), LASTING_ELEMENTS.into())
+            .await?;
         for url in &found.broken {
-            self.assets.problems.unavailable(url, "It is not an image that the browser can read.");
+            self.assets
+                .problems
+                .unavailable(url, "It is not an image that the browser can read.");
         }
         // A document remembers its assets, even failed ones, and would not ask for them again.
-        let lasting =
-            found.lasting || self.tab.runs_scripts || self.assets.requests() > 0 || self.assets.problems.any();
-        self.tab.state.document = if lasting { Document::Spent } else { Document::Replaceable };
+        let lasting = found.lasting
+            || self.tab.runs_scripts
+            || self.assets.requests() > 0
+            || self.assets.problems.any();
+        self.tab.state.document = if lasting {
+            Document::Spent
+        } else {
+            Document::Replaceable
+        };
         Ok(())
     }
 
@@ -176,7 +215,11 @@ impl<'a> Page<'a> {
     }
 
     /// Sends a command and serves the page until the answer comes. Events sent before the answer are handled first.
-    async fn call<T: DeserializeOwned, P: Serialize>(&mut self, method: &str, params: P) -> Result<T, Stop> {
+    async fn call<T: DeserializeOwned, P: Serialize>(
+        &mut self,
+        method: &str,
+        params: P,
+    ) -> Result<T, Stop> {
         let mut answer = pin!(self.tab.call(method, params));
         let answer = loop {
             tokio::select! {
@@ -201,11 +244,17 @@ impl<'a> Page<'a> {
             }
         };
         match event {
-            Event::DocumentOpened if self.loading == Loading::Requested => self.loading = Loading::Started,
+            Event::DocumentOpened if self.loading == Loading::Requested => {
+                self.loading = Loading::Started
+            }
             Event::Loaded => self.finish_loading(),
             // A script that tries to navigate stops the load, and then there is no load event.
-            Event::StoppedLoading(frame) if frame.frame_id == self.tab.frame_id => self.finish_loading(),
-            Event::Thrown(thrown) if self.script_error.is_none() => self.script_error = Some(thrown.summary()),
+            Event::StoppedLoading(frame) if frame.frame_id == self.tab.frame_id => {
+                self.finish_loading()
+            }
+            Event::Thrown(thrown) if self.script_error.is_none() => {
+                self.script_error = Some(thrown.summary())
+            }
             Event::DialogOpened => self.tab.dismiss_dialog(),
             event => self.assets.handle(self.tab, event),
         }

@@ -28,12 +28,25 @@ impl Problems {
     /// One failure is reported several ways; the first of its worst kind says it best.
     pub fn note(&mut self, severity: Severity, url: &str, reason: &str) {
         let url = without_secrets(url);
-        if self.listed.iter().any(|(other, problem)| problem.url == url && *other >= severity) {
+        if self
+            .listed
+            .iter()
+            .any(|(other, problem)| problem.url == url && *other >= severity)
+        {
             return;
         }
         self.listed.retain(|(_, problem)| problem.url != url);
         let place = self.listed.partition_point(|(other, _)| *other >= severity);
-        self.listed.insert(place, (severity, AssetProblem { url, reason: reason.to_owned() }));
+        self.listed.insert(
+            place,
+            (
+                severity,
+                AssetProblem {
+                    url,
+                    reason: reason.to_owned(),
+                },
+            ),
+        );
         self.listed.truncate(MAX_LISTED);
     }
 
@@ -43,26 +56,54 @@ impl Problems {
 
     pub fn failure(&self) -> Option<Failure> {
         let (category, code, what) = match self.listed.first()?.0 {
-            Severity::Refused => (Category::UnsafeAsset, "asset_refused", "an address that may not be fetched"),
-            Severity::OverLimit => (Category::ResourceLimit, "asset_limit", "too many assets, or too large ones"),
-            Severity::Unavailable => (Category::InvalidInput, "asset_unavailable", "an asset that could not be loaded"),
+            Severity::Refused => (
+                Category::UnsafeAsset,
+                "asset_refused",
+                "an address that may not be fetched",
+            ),
+            Severity::OverLimit => (
+                Category::ResourceLimit,
+                "asset_limit",
+                "too many assets, or too large ones",
+            ),
+            Severity::Unavailable => (
+                Category::InvalidInput,
+                "asset_unavailable",
+                "an asset that could not be loaded",
+            ),
         };
         let message = format!(
             "The document refers to {what}. Fix the assets listed, or set assets.on_error to \"ignore\" to render \
              without them."
         );
-        let assets = self.listed.iter().map(|(_, problem)| problem.clone()).collect();
-        Some(Failure { category, code, message, assets })
+        let assets = self
+            .listed
+            .iter()
+            .map(|(_, problem)| problem.clone())
+            .collect();
+        Some(Failure {
+            category,
+            code,
+            message,
+            assets,
+        })
     }
 
     pub fn into_list(self) -> Vec<AssetProblem> {
-        self.listed.into_iter().map(|(_, problem)| problem).collect()
+        self.listed
+            .into_iter()
+            .map(|(_, problem)| problem)
+            .collect()
     }
 }
 
 fn without_secrets(url: &str) -> String {
     let url = url.strip_prefix(crate::tab::DOCUMENT_URL).unwrap_or(url);
-    let ends = if url.starts_with("data:") { &[',', ';'] } else { &['?', '#'] };
+    let ends = if url.starts_with("data:") {
+        &[',', ';']
+    } else {
+        &['?', '#']
+    };
     let bare = url.split(ends).next().unwrap_or_default();
     let shown = Url::parse(bare).map_or(bare.to_owned(), |mut url| {
         // These fail only for the kinds of URL that have no credentials.

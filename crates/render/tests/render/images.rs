@@ -2,35 +2,69 @@ use serde_json::json;
 
 use crate::support::*;
 
-const SQUARE: &str = "<body style='margin: 0'><div style='width: 96px; height: 96px; background: red'></div>";
+const SQUARE: &str =
+    "<body style='margin: 0'><div style='width: 96px; height: 96px; background: red'></div>";
 
 #[tokio::test]
 async fn a_png_has_the_size_and_pixels_asked_for() {
     let rig = Rig::new();
-    let html =
-        format!("{SQUARE}<div style='position: fixed; right: 0; bottom: 0; padding: 5px; background: blue'></div>");
-    let picture = rig.picture(&html, &image(json!({"format": "png", "width": 1500, "height": 201}))).await;
+    let html = format!(
+        "{SQUARE}<div style='position: fixed; right: 0; bottom: 0; padding: 5px; background: blue'></div>"
+    );
+    let picture = rig
+        .picture(
+            &html,
+            &image(json!({"format": "png", "width": 1500, "height": 201})),
+        )
+        .await;
     assert_eq!(picture.size, [1500, 201]);
-    assert_eq!([picture.at(95, 95), picture.at(96, 96), picture.at(1499, 200)], [RED, WHITE, BLUE]);
+    assert_eq!(
+        [
+            picture.at(95, 95),
+            picture.at(96, 96),
+            picture.at(1499, 200)
+        ],
+        [RED, WHITE, BLUE]
+    );
 
-    let picture = rig.picture(SQUARE, &image(json!({"format": "png", "transparent": true}))).await;
-    assert_eq!((picture.size, picture.at(0, 0), picture.at(200, 0)[3]), ([1280, 720], RED, 0));
+    let picture = rig
+        .picture(
+            SQUARE,
+            &image(json!({"format": "png", "transparent": true})),
+        )
+        .await;
+    assert_eq!(
+        (picture.size, picture.at(0, 0), picture.at(200, 0)[3]),
+        ([1280, 720], RED, 0)
+    );
 }
 
 #[tokio::test]
 async fn jpeg_and_webp_decode_to_the_page() {
     let rig = Rig::new();
-    for (format, magic, transparent) in [("jpeg", &b"\xff\xd8"[..], false), ("webp", b"RIFF", true)] {
-        let options = image(json!({"format": format, "width": 320, "height": 200, "transparent": transparent}));
+    for (format, magic, transparent) in [("jpeg", &b"\xff\xd8"[..], false), ("webp", b"RIFF", true)]
+    {
+        let options = image(
+            json!({"format": format, "width": 320, "height": 200, "transparent": transparent}),
+        );
         let bytes = rig.render(SQUARE, &options).await.unwrap().bytes;
         assert!(bytes.starts_with(magic));
 
         // The browser is the decoder at hand: the file goes on a blue page, in a green frame that shows its size.
         let source = data_url(options.output.media_type(), &bytes);
-        let html =
-            format!("<body style='margin: 0; background: blue'><img src='{source}' style='outline: 1px solid lime'>");
-        let shown = rig.picture(&html, &image(json!({"format": "png", "width": 330, "height": 210}))).await;
-        assert!(matches!(shown.at(40, 40), [240..=255, 0..16, 0..16, 255]), "{format}");
+        let html = format!(
+            "<body style='margin: 0; background: blue'><img src='{source}' style='outline: 1px solid lime'>"
+        );
+        let shown = rig
+            .picture(
+                &html,
+                &image(json!({"format": "png", "width": 330, "height": 210})),
+            )
+            .await;
+        assert!(
+            matches!(shown.at(40, 40), [240..=255, 0..16, 0..16, 255]),
+            "{format}"
+        );
         assert_eq!(shown.at(200, 150), if transparent { BLUE } else { WHITE });
         assert_eq!([shown.at(320, 100), shown.at(100, 200)], [GREEN; 2]);
     }

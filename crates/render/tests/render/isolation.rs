@@ -8,27 +8,41 @@ use crate::support::*;
 
 /// Each way for a document to name `url`, with the options that make it try.
 fn references(url: &str) -> Vec<(String, renderhook_render::Options)> {
-    let header = json!({"display_header_footer": true, "header_template": format!("<img src='{url}'>")});
+    let header =
+        json!({"display_header_footer": true, "header_template": format!("<img src='{url}'>")});
     vec![
         (format!("<img src='{url}'>"), a4()),
         (format!("<img src='{url}'>"), small_png()),
         (format!("<iframe src='{url}'></iframe>"), a4()),
-        (format!("<iframe sandbox srcdoc='<img src=\"{url}\">'></iframe>"), a4()),
+        (
+            format!("<iframe sandbox srcdoc='<img src=\"{url}\">'></iframe>"),
+            a4(),
+        ),
         (format!("<object data='{url}'></object>"), a4()),
         (format!("<link rel=stylesheet href='{url}'>"), a4()),
         (format!("<style>@import '{url}';</style>"), a4()),
         (format!("<p style='background: url({url})'>&nbsp;"), a4()),
         (String::new(), pdf(header)),
         (format!("<script src='{url}'></script>"), with_scripts(a4())),
-        (format!("<script>fetch('{url}')</script>"), with_scripts(a4())),
-        (format!("<script>x = new XMLHttpRequest; x.open('GET', '{url}'); x.send()</script>"), with_scripts(a4())),
+        (
+            format!("<script>fetch('{url}')</script>"),
+            with_scripts(a4()),
+        ),
+        (
+            format!("<script>x = new XMLHttpRequest; x.open('GET', '{url}'); x.send()</script>"),
+            with_scripts(a4()),
+        ),
     ]
 }
 
 async fn assert_refused(rig: &Rig, url: &str) {
     for (html, options) in references(url) {
         let failure = rig.failure(&html, &options).await;
-        assert_eq!(failure.category, Category::UnsafeAsset, "{html}: {failure:?}");
+        assert_eq!(
+            failure.category,
+            Category::UnsafeAsset,
+            "{html}: {failure:?}"
+        );
     }
 }
 
@@ -41,9 +55,19 @@ async fn a_local_file_is_never_read() {
     assert_refused(&rig, &url).await;
 
     std::fs::write(path.with_extension("png"), swatch(RED)).unwrap();
-    let html = format!("<img src='{}'><iframe src='{url}'></iframe><embed src='{url}'>", url.replace(".txt", ".png"));
-    let options = pdf(json!({"display_header_footer": true, "header_template": html, "margins": {"top": "8cm"}}));
-    let file = rig.pdf(&format!("{html}Text"), &ignoring_assets(with_scripts(options))).await;
+    let html = format!(
+        "<img src='{}'><iframe src='{url}'></iframe><embed src='{url}'>",
+        url.replace(".txt", ".png")
+    );
+    let options = pdf(
+        json!({"display_header_footer": true, "header_template": html, "margins": {"top": "8cm"}}),
+    );
+    let file = rig
+        .pdf(
+            &format!("{html}Text"),
+            &ignoring_assets(with_scripts(options)),
+        )
+        .await;
     assert!(file.text() == "Text" && !file.page(1).has(RED));
 }
 
@@ -54,8 +78,13 @@ async fn a_refused_address_is_never_dialled() {
     let address = listener.local_addr().unwrap();
     let rig = Rig::trusting(&[], |_| {});
     assert_refused(&rig, &format!("http://{address}/a")).await;
-    let failure = rig.failure(&format!("<img src='https://me:secret@{address}/a'>"), &a4()).await;
-    assert_eq!((failure.category, &*failure.assets[0].url), (Category::UnsafeAsset, &*format!("https://{address}/a")));
+    let failure = rig
+        .failure(&format!("<img src='https://me:secret@{address}/a'>"), &a4())
+        .await;
+    assert_eq!(
+        (failure.category, &*failure.assets[0].url),
+        (Category::UnsafeAsset, &*format!("https://{address}/a"))
+    );
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
@@ -65,8 +94,12 @@ async fn each_redirect_is_checked() {
     let rig = Rig::new();
     let local = format!("file://{}/private.png", rig.scratch.path().display());
     for next in [format!("{}/a", refused.url), local] {
-        let site = Site::serve(Router::new().fallback(get(async move || Redirect::temporary(&next)))).await;
-        let failure = rig.failure(&format!("<img src='{}/a'>", site.url), &a4()).await;
+        let site =
+            Site::serve(Router::new().fallback(get(async move || Redirect::temporary(&next))))
+                .await;
+        let failure = rig
+            .failure(&format!("<img src='{}/a'>", site.url), &a4())
+            .await;
         assert_eq!(failure.category, Category::UnsafeAsset);
     }
     assert!(refused.requests.lock().is_empty());
@@ -76,7 +109,9 @@ async fn each_redirect_is_checked() {
 async fn what_interception_misses_has_no_network() {
     let tcp = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let udp = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-    tcp.set_nonblocking(true).and(udp.set_nonblocking(true)).unwrap();
+    tcp.set_nonblocking(true)
+        .and(udp.set_nonblocking(true))
+        .unwrap();
     let (tcp_address, udp_address) = (tcp.local_addr().unwrap(), udp.local_addr().unwrap());
     let html = format!(
         r#"<html data-thirds-render-ready=no><link rel=preconnect href="http://{tcp_address}">
@@ -99,9 +134,17 @@ async fn what_interception_misses_has_no_network() {
         </script>Tried"#
     );
     let rig = Rig::trusting(&[], |_| {});
-    assert_eq!(rig.pdf(&html, &ignoring_assets(with_scripts(a4()))).await.text(), "Tried");
+    assert_eq!(
+        rig.pdf(&html, &ignoring_assets(with_scripts(a4())))
+            .await
+            .text(),
+        "Tried"
+    );
     assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-    assert_eq!(udp.recv(&mut [0; 64]).unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(
+        udp.recv(&mut [0; 64]).unwrap_err().kind(),
+        ErrorKind::WouldBlock
+    );
 }
 
 #[tokio::test]
@@ -113,15 +156,29 @@ async fn a_reused_tab_gives_what_a_fresh_one_does() {
         <h1>Title</h1><p>Text <q>直</q> <a href=x>link</a></p><img src='{logo}'><table><td>cell</table>"
     );
     let a6 = pdf(json!({"format": "A6"}));
-    let fresh_page = Pdf::new(&rig.renderer.render("first", &html, &a6).await.unwrap().bytes).page(1);
-    let fresh_picture = rig.renderer.render("second", &html, &small_png()).await.unwrap().bytes;
+    let fresh_page = Pdf::new(
+        &rig.renderer
+            .render("first", &html, &a6)
+            .await
+            .unwrap()
+            .bytes,
+    )
+    .page(1);
+    let fresh_picture = rig
+        .renderer
+        .render("second", &html, &small_png())
+        .await
+        .unwrap()
+        .bytes;
 
     let font = data_url("font/ttf", &WEB_FONT.0);
     let clear = image(json!({"format": "webp", "width": 900, "height": 300, "transparent": true}));
     let earlier_jobs = [
         "<title>Old</title><html lang=ja dir=rtl style='color-scheme: dark; background: green; zoom: 2'>quirks",
         "<style>@page { size: A3 landscape; margin: 3cm; @top-left { content: 'old' } } * { color: lime }</style>x",
-        &format!("<style>@font-face {{ font-family: Web; src: url({font}) }} * {{ font-family: Web }}</style>x"),
+        &format!(
+            "<style>@font-face {{ font-family: Web; src: url({font}) }} * {{ font-family: Web }}</style>x"
+        ),
         "<meta http-equiv=refresh content='0; url=about:blank'>x",
         "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'\">x",
         "<meta http-equiv=content-language content=fr><meta name=color-scheme content=dark>x",
@@ -132,9 +189,15 @@ async fn a_reused_tab_gives_what_a_fresh_one_does() {
     for earlier in earlier_jobs {
         rig.render(earlier, &clear).await.unwrap();
         let file = rig.pdf(&html, &a6).await;
-        assert!(file.page(1) == fresh_page && file.info("Title") != "Old", "after {earlier:.80}");
+        assert!(
+            file.page(1) == fresh_page && file.info("Title") != "Old",
+            "after {earlier:.80}"
+        );
         assert!(!rig.pdf(earlier, &a4()).await.text().is_empty());
-        assert!(rig.render(&html, &small_png()).await.unwrap().bytes == fresh_picture, "after {earlier:.80}");
+        assert!(
+            rig.render(&html, &small_png()).await.unwrap().bytes == fresh_picture,
+            "after {earlier:.80}"
+        );
     }
 }
 
@@ -146,7 +209,10 @@ async fn a_script_finds_nothing_of_an_earlier_job() {
         window.left = localStorage.left = sessionStorage.left = name = 'behind'; document.cookie = 'left=behind';
         </script>";
     for _ in 0..3 {
-        assert_eq!(rig.pdf(html, &with_scripts(a4())).await.text(), r#"[null,null,null,"",""]"#);
+        assert_eq!(
+            rig.pdf(html, &with_scripts(a4())).await.text(),
+            r#"[null,null,null,"",""]"#
+        );
     }
 }
 
@@ -155,8 +221,21 @@ async fn concurrent_jobs_of_more_accounts_than_tabs_each_get_their_own_file() {
     let rig = Rig::with(|config| config.warm_tabs = 2);
     let jobs = (0..3).map(async |worker| {
         for turn in 0..4 {
-            let (account, words) = (format!("account {}", turn % 3), format!("Job {worker} {turn}"));
-            assert_eq!(Pdf::new(&rig.renderer.render(&account, &words, &a4()).await.unwrap().bytes).text(), words);
+            let (account, words) = (
+                format!("account {}", turn % 3),
+                format!("Job {worker} {turn}"),
+            );
+            assert_eq!(
+                Pdf::new(
+                    &rig.renderer
+                        .render(&account, &words, &a4())
+                        .await
+                        .unwrap()
+                        .bytes
+                )
+                .text(),
+                words
+            );
         }
     });
     futures_util::future::join_all(jobs).await;

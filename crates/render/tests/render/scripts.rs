@@ -11,14 +11,23 @@ async fn scripts_run_only_when_enabled() {
     let html = "<body onload=\"document.body.append('loaded')\"><script>document.write('ran ')</script>\
                 <noscript>off</noscript>";
     assert_eq!(rig.pdf(html, &a4()).await.text(), "off");
-    assert_eq!(rig.pdf(html, &with_scripts(a4())).await.text(), "ran loaded");
+    assert_eq!(
+        rig.pdf(html, &with_scripts(a4())).await.text(),
+        "ran loaded"
+    );
 }
 
 #[tokio::test]
 async fn capture_waits_for_the_ready_attribute() {
-    let library =
-        async || ([(CONTENT_TYPE, "text/javascript")], "const paint = c => document.body.style.background = c");
-    let routes = Router::new().route("/library.js", get(library)).route("/colour", get(async || "lime"));
+    let library = async || {
+        (
+            [(CONTENT_TYPE, "text/javascript")],
+            "const paint = c => document.body.style.background = c",
+        )
+    };
+    let routes = Router::new()
+        .route("/library.js", get(library))
+        .route("/colour", get(async || "lime"));
     let (rig, Site { url, .. }) = (Rig::new(), Site::serve(routes).await);
     let html = format!(
         "<html data-thirds-render-ready=false><script src='{url}/library.js'></script><body><script>
@@ -27,8 +36,16 @@ async fn capture_waits_for_the_ready_attribute() {
             document.documentElement.setAttribute('data-thirds-render-ready', 'true');
         }}, 400)</script>"
     );
-    assert_eq!(rig.picture(&html, &with_scripts(small_png())).await.at(9, 9), GREEN);
-    assert_eq!(rig.pdf(&html, &with_scripts(a4())).await.page(1).at(9, 9), GREEN);
+    assert_eq!(
+        rig.picture(&html, &with_scripts(small_png()))
+            .await
+            .at(9, 9),
+        GREEN
+    );
+    assert_eq!(
+        rig.pdf(&html, &with_scripts(a4())).await.page(1).at(9, 9),
+        GREEN
+    );
     assert_eq!(rig.picture(&html, &small_png()).await.at(9, 9), WHITE);
 }
 
@@ -36,14 +53,32 @@ async fn capture_waits_for_the_ready_attribute() {
 async fn the_first_uncaught_exception_is_reported_with_the_file() {
     let (rig, options) = (Rig::new(), with_scripts(a4()));
     let thrown = async |html| rig.render(html, &options).await.unwrap().script_error;
-    assert_eq!(thrown("<script>throw 'first'</script><script>second()</script>").await.as_deref(), Some("first"));
-    assert_eq!(thrown("<script>try { draw() } catch {}</script>").await, None);
+    assert_eq!(
+        thrown("<script>throw 'first'</script><script>second()</script>")
+            .await
+            .as_deref(),
+        Some("first")
+    );
+    assert_eq!(
+        thrown("<script>try { draw() } catch {}</script>").await,
+        None
+    );
 }
 
 #[tokio::test]
 async fn the_page_sees_its_viewport() {
-    let viewport = Viewport { width: 500, height: 400, device_scale_factor: 2.0 };
-    let options = with_scripts(Output::Pdf { pdf: Default::default(), viewport }.into());
+    let viewport = Viewport {
+        width: 500,
+        height: 400,
+        device_scale_factor: 2.0,
+    };
+    let options = with_scripts(
+        Output::Pdf {
+            pdf: Default::default(),
+            viewport,
+        }
+        .into(),
+    );
     let html = "<script>document.write([innerWidth, innerHeight, devicePixelRatio])</script>";
     assert_eq!(Rig::new().pdf(html, &options).await.text(), "500,400,2");
 }
@@ -51,9 +86,17 @@ async fn the_page_sees_its_viewport() {
 #[tokio::test]
 async fn dialogs_and_navigation_do_not_derail_the_job() {
     let (rig, site) = (Rig::new(), Site::serve(Router::new()).await);
-    for script in ["alert(1); confirm(2); print()", &format!("location = '{}/away'", site.url), "location.reload()"] {
+    for script in [
+        "alert(1); confirm(2); print()",
+        &format!("location = '{}/away'", site.url),
+        "location.reload()",
+    ] {
         let html = format!("<p>Still here</p><script>{script}</script>");
-        assert_eq!(rig.pdf(&html, &with_scripts(a4())).await.text(), "Still here", "{script}");
+        assert_eq!(
+            rig.pdf(&html, &with_scripts(a4())).await.text(),
+            "Still here",
+            "{script}"
+        );
     }
     assert!(site.requests.lock().is_empty());
 }
@@ -63,10 +106,26 @@ async fn an_endless_script_times_out_and_says_where() {
     let rig = Rig::with(|config| config.limits.time = Duration::from_secs(5));
     let options = with_scripts(a4());
     let endless = rig.failure("<script>for (;;);</script>", &options).await;
-    assert_eq!((endless.category, endless.code), (Category::Timeout, "render_timeout"));
-    let never_ready = rig.failure("<html data-thirds-render-ready><script>draw()</script>", &options).await;
-    assert!(never_ready.message.contains("data-thirds-render-ready"), "{never_ready}");
-    assert!(never_ready.message.ends_with("ReferenceError: draw is not defined"), "{never_ready}");
+    assert_eq!(
+        (endless.category, endless.code),
+        (Category::Timeout, "render_timeout")
+    );
+    let never_ready = rig
+        .failure(
+            "<html data-thirds-render-ready><script>draw()</script>",
+            &options,
+        )
+        .await;
+    assert!(
+        never_ready.message.contains("data-thirds-render-ready"),
+        "{never_ready}"
+    );
+    assert!(
+        never_ready
+            .message
+            .ends_with("ReferenceError: draw is not defined"),
+        "{never_ready}"
+    );
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
 }
 
@@ -75,9 +134,17 @@ async fn a_memory_hog_fails_alone() {
     let rig = Rig::with(|config| config.limits.memory_bytes = 200 << 20);
     let heap = "for (const all = [];;) all.push(new Array(1e5).fill(0.5))";
     let buffers = "const all = []; while (all.length < 60) all.push(new Uint8Array(1e7).fill(1)); for (;;) all.length";
-    for hog in [heap, buffers].into_iter().take(if cfg!(target_os = "linux") { 2 } else { 1 }) {
-        let failure = rig.failure(&format!("<script>{hog}</script>"), &with_scripts(a4())).await;
-        assert_eq!((failure.category, failure.code), (Category::ResourceLimit, "memory_limit"));
+    for hog in [heap, buffers]
+        .into_iter()
+        .take(if cfg!(target_os = "linux") { 2 } else { 1 })
+    {
+        let failure = rig
+            .failure(&format!("<script>{hog}</script>"), &with_scripts(a4()))
+            .await;
+        assert_eq!(
+            (failure.category, failure.code),
+            (Category::ResourceLimit, "memory_limit")
+        );
     }
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
 }

@@ -10,22 +10,45 @@ use crate::support::*;
 /// Puts a script before the browser that notes its process id and environment, then runs `before`.
 fn wrap(config: &mut Config, before: &str) {
     let (folder, browser) = (config.scratch.display(), config.browser.display());
-    let script = format!("cd '{folder}'\necho $$ >> started\nenv > environment\n{before}\nexec '{browser}' \"$@\"\n");
+    let script = format!(
+        "cd '{folder}'\necho $$ >> started\nenv > environment\n{before}\nexec '{browser}' \"$@\"\n"
+    );
     config.browser = config.scratch.join("browser");
     // Written by another process, so that no child of this one can hold it open for writing when it is run.
-    run("sh", &["-c", "printf '#!/bin/sh\\n%s' \"$0\" > \"$1\"", &script, config.browser.to_str().unwrap()]);
+    run(
+        "sh",
+        &[
+            "-c",
+            "printf '#!/bin/sh\\n%s' \"$0\" > \"$1\"",
+            &script,
+            config.browser.to_str().unwrap(),
+        ],
+    );
     std::fs::set_permissions(&config.browser, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 fn started(folder: &Path) -> Vec<Pid> {
     let noted = std::fs::read_to_string(folder.join("started")).unwrap();
-    noted.lines().map(|id| Pid::from_raw(id.parse().unwrap()).unwrap()).collect()
+    noted
+        .lines()
+        .map(|id| Pid::from_raw(id.parse().unwrap()).unwrap())
+        .collect()
 }
 
 async fn assert_nothing_is_left(rig: &Rig) {
     rig.renderer.stop().await;
-    assert!(started(rig.scratch.path()).into_iter().all(|pid| test_kill_process(pid).is_err()));
-    let names: Vec<_> = rig.scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert!(
+        started(rig.scratch.path())
+            .into_iter()
+            .all(|pid| test_kill_process(pid).is_err())
+    );
+    let names: Vec<_> = rig
+        .scratch
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
     assert_eq!(names.len(), 3, "{names:?}");
 }
 
@@ -40,15 +63,25 @@ async fn render_through(rig: &Rig, signal: Signal, times: usize) -> Result<Strin
         swatch(RED)
     };
     let site = Site::serve(Router::new().route("/image", get(image))).await;
-    let rendered = rig.render(&format!("<img src='{}/image'>Done", site.url), &a4()).await;
-    rendered.map(|rendered| Pdf::new(&rendered.bytes).text()).map_err(|failure| failure.category)
+    let rendered = rig
+        .render(&format!("<img src='{}/image'>Done", site.url), &a4())
+        .await;
+    rendered
+        .map(|rendered| Pdf::new(&rendered.bytes).text())
+        .map_err(|failure| failure.category)
 }
 
 #[tokio::test]
 async fn a_killed_browser_is_replaced_and_the_job_tried_once_more() {
     let rig = Rig::with(|config| wrap(config, ""));
-    assert_eq!(render_through(&rig, Signal::KILL, 1).await.as_deref(), Ok("Done"));
-    assert_eq!(render_through(&rig, Signal::KILL, 3).await, Err(Category::RendererFailure));
+    assert_eq!(
+        render_through(&rig, Signal::KILL, 1).await.as_deref(),
+        Ok("Done")
+    );
+    assert_eq!(
+        render_through(&rig, Signal::KILL, 3).await,
+        Err(Category::RendererFailure)
+    );
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
     assert_eq!(started(rig.scratch.path()).len(), 4);
     assert_nothing_is_left(&rig).await;
@@ -61,7 +94,10 @@ async fn a_browser_that_hangs_while_starting_or_rendering_is_replaced() {
         config.patience = Duration::from_secs(8);
     });
     assert_eq!(rig.pdf("first", &a4()).await.text(), "first");
-    assert_eq!(render_through(&rig, Signal::STOP, 2).await.as_deref(), Ok("Done"));
+    assert_eq!(
+        render_through(&rig, Signal::STOP, 2).await.as_deref(),
+        Ok("Done")
+    );
     assert_eq!(started(rig.scratch.path()).len(), 3);
     assert_nothing_is_left(&rig).await;
 }
@@ -70,7 +106,10 @@ async fn a_browser_that_hangs_while_starting_or_rendering_is_replaced() {
 async fn a_browser_that_cannot_start_says_why() {
     let rig = Rig::with(|config| wrap(config, "echo 'libnss3.so is missing' >&2; exit 127"));
     let failure = rig.failure("x", &a4()).await;
-    assert_eq!((failure.category, failure.code), (Category::RendererFailure, "browser_unavailable"));
+    assert_eq!(
+        (failure.category, failure.code),
+        (Category::RendererFailure, "browser_unavailable")
+    );
     assert!(failure.message.contains("libnss3.so"), "{failure}");
     assert_nothing_is_left(&rig).await;
 }
@@ -80,11 +119,23 @@ async fn the_browser_inherits_only_the_variables_that_it_needs() {
     let rig = Rig::with(|config| wrap(config, ""));
     rig.renderer.start().await.unwrap();
     let environment = std::fs::read_to_string(rig.scratch.path().join("environment")).unwrap();
-    let needed = ["PATH", "HOME", "TZ", "FONTCONFIG_", "XDG_DATA", "LD_LIBRARY", "TMPDIR", "CHROME_"];
+    let needed = [
+        "PATH",
+        "HOME",
+        "TZ",
+        "FONTCONFIG_",
+        "XDG_DATA",
+        "LD_LIBRARY",
+        "TMPDIR",
+        "CHROME_",
+    ];
     let from_the_shell = ["PWD", "OLDPWD", "SHLVL", "_"];
     for line in environment.lines() {
         assert!(
-            needed.iter().chain(&from_the_shell).any(|name| line.starts_with(name)),
+            needed
+                .iter()
+                .chain(&from_the_shell)
+                .any(|name| line.starts_with(name)),
             "{:?}",
             line.split('=').next()
         );
@@ -113,6 +164,8 @@ async fn dropping_a_render_stops_its_page() {
         _ = rig.render(&html, &options) => panic!("the image never comes"),
         () = asked.notified() => {}
     }
-    tokio::time::timeout(Duration::from_secs(60), hung_up.notified()).await.unwrap();
+    tokio::time::timeout(Duration::from_secs(60), hung_up.notified())
+        .await
+        .unwrap();
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
 }

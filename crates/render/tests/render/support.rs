@@ -16,7 +16,8 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use renderhook_egress::{Egress, Resolve, client_tls};
 use renderhook_render::{
-    Config, Failure, INSTALL_ADVICE, JavaScriptMode, OnAssetError, Options, Output, Rendered, Renderer, find_browser,
+    Config, Failure, INSTALL_ADVICE, JavaScriptMode, OnAssetError, Options, Output, Rendered,
+    Renderer, find_browser,
 };
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
@@ -52,15 +53,25 @@ impl Rig {
 
     /// `RENDERHOOK_BROWSER` runs the suite in another browser.
     pub fn trusting(networks: &[&str], change: impl FnOnce(&mut Config)) -> Self {
-        let browser = find_browser(std::env::var_os("RENDERHOOK_BROWSER").as_deref().map(AsRef::as_ref));
+        let browser = find_browser(
+            std::env::var_os("RENDERHOOK_BROWSER")
+                .as_deref()
+                .map(AsRef::as_ref),
+        );
         let scratch = tempfile::tempdir().unwrap();
         let mut config = Config::new(browser.expect(INSTALL_ADVICE));
         config.scratch = scratch.path().into();
         config.limits.time = Duration::from_secs(90);
         change(&mut config);
-        let networks = networks.iter().map(|network| network.parse().unwrap()).collect();
+        let networks = networks
+            .iter()
+            .map(|network| network.parse().unwrap())
+            .collect();
         let egress = Egress::new(networks, Arc::new(NoNames), client_tls(None).unwrap(), 16);
-        Self { renderer: Renderer::new(config, egress), scratch }
+        Self {
+            renderer: Renderer::new(config, egress),
+            scratch,
+        }
     }
 
     pub async fn render(&self, html: &str, options: &Options) -> Result<Rendered, Failure> {
@@ -81,7 +92,11 @@ impl Rig {
 }
 
 pub fn pdf(options: Value) -> Options {
-    Output::Pdf { pdf: serde_json::from_value(options).unwrap(), viewport: Default::default() }.into()
+    Output::Pdf {
+        pdf: serde_json::from_value(options).unwrap(),
+        viewport: Default::default(),
+    }
+    .into()
 }
 
 pub fn a4() -> Options {
@@ -107,8 +122,15 @@ pub fn ignoring_assets(mut options: Options) -> Options {
 }
 
 pub fn run(program: &str, arguments: &[&str]) -> Vec<u8> {
-    let output = Command::new(program).args(arguments).output().unwrap_or_else(|error| panic!("{program}: {error}"));
-    assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .unwrap_or_else(|error| panic!("{program}: {error}"));
+    assert!(
+        output.status.success(),
+        "{program}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
@@ -130,12 +152,19 @@ impl Pdf {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8(run("pdftotext", &["-enc", "UTF-8", self.path(), "-"])).unwrap().trim().into()
+        String::from_utf8(run("pdftotext", &["-enc", "UTF-8", self.path(), "-"]))
+            .unwrap()
+            .trim()
+            .into()
     }
 
     pub fn info(&self, key: &str) -> String {
         let info = self.ask("pdfinfo", &["-enc", "UTF-8"]);
-        info.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap_or_default().trim().into()
+        info.lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))
+            .unwrap_or_default()
+            .trim()
+            .into()
     }
 
     pub fn millimetres(&self) -> [f64; 2] {
@@ -147,7 +176,19 @@ impl Pdf {
     /// At 96 dots an inch, so that a pixel is a CSS pixel.
     pub fn page(&self, number: u32) -> Picture {
         let number = number.to_string();
-        Picture::decode(&run("pdftoppm", &["-png", "-r", "96", "-f", &number, "-l", &number, self.path()]))
+        Picture::decode(&run(
+            "pdftoppm",
+            &[
+                "-png",
+                "-r",
+                "96",
+                "-f",
+                &number,
+                "-l",
+                &number,
+                self.path(),
+            ],
+        ))
     }
 }
 
@@ -163,7 +204,11 @@ impl Picture {
         let mut reader = png::Decoder::new(Cursor::new(png)).read_info().unwrap();
         let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
         let frame = reader.next_frame(&mut pixels).unwrap();
-        Self { size: [frame.width, frame.height], channels: frame.color_type.samples(), pixels }
+        Self {
+            size: [frame.width, frame.height],
+            channels: frame.color_type.samples(),
+            pixels,
+        }
     }
 
     pub fn at(&self, x: usize, y: usize) -> [u8; 4] {
@@ -175,7 +220,9 @@ impl Picture {
 
     /// Nearly: a colour profile can move a channel by a step.
     pub fn has(&self, colour: [u8; 4]) -> bool {
-        self.pixels.chunks(self.channels).any(|pixel| pixel.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 2))
+        self.pixels
+            .chunks(self.channels)
+            .any(|pixel| pixel.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 2))
     }
 }
 
@@ -184,7 +231,11 @@ pub fn swatch(colour: [u8; 4]) -> Vec<u8> {
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, 40, 40);
     encoder.set_color(png::ColorType::Rgba);
-    encoder.write_header().unwrap().write_image_data(&colour.repeat(1600)).unwrap();
+    encoder
+        .write_header()
+        .unwrap()
+        .write_image_data(&colour.repeat(1600))
+        .unwrap();
     file
 }
 
@@ -194,7 +245,14 @@ pub fn data_url(media_type: &str, bytes: &[u8]) -> String {
 
 /// The machine's monospaced font and its name. A page in a serif font shows that name only if the file was loaded.
 pub static WEB_FONT: LazyLock<(Vec<u8>, String)> = LazyLock::new(|| {
-    let found = run("fc-match", &["-f", "%{file}\n%{postscriptname}", "Liberation Mono,monospace"]);
+    let found = run(
+        "fc-match",
+        &[
+            "-f",
+            "%{file}\n%{postscriptname}",
+            "Liberation Mono,monospace",
+        ],
+    );
     let found = String::from_utf8(found).unwrap();
     let (path, name) = found.split_once('\n').unwrap();
     (std::fs::read(path).unwrap(), name.to_owned())

@@ -66,7 +66,10 @@ impl ClientArgs {
 
     pub fn connect(&self, role: Role) -> Result<Client> {
         let (url, key) = self.locate(role)?;
-        Ok(Client { api: Api::new(url, &key)?, json: self.json })
+        Ok(Client {
+            api: Api::new(url, &key)?,
+            json: self.json,
+        })
     }
 }
 
@@ -74,10 +77,21 @@ impl ClientArgs {
 pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, SecretString)> {
     let folder = DataFolder(folder.into());
     let (url, is_local) = match (api, folder.running_at()) {
-        (Some(api), local) => (api.clone(), local.ok().flatten().is_some_and(|local| local.origin() == api.origin())),
+        (Some(api), local) => (
+            api.clone(),
+            local
+                .ok()
+                .flatten()
+                .is_some_and(|local| local.origin() == api.origin()),
+        ),
         (None, local) => {
             let advice = "Start `renderhook serve`, name its folder, or pass --api URL";
-            (local?.with_context(|| format!("no server is running in {}. {advice}", folder.0.display()))?, true)
+            (
+                local?.with_context(|| {
+                    format!("no server is running in {}. {advice}", folder.0.display())
+                })?,
+                true,
+            )
         }
     };
     let (variable, file) = role.sources();
@@ -88,8 +102,13 @@ pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, Secr
     let key = match given {
         Some(key) => key,
         // The folder's keys go to the folder's server alone.
-        None if is_local => folder.read_secret(file)?.with_context(|| format!("set {variable}"))?,
-        None => bail!("set {variable} to the key for {}", url.origin().ascii_serialization()),
+        None if is_local => folder
+            .read_secret(file)?
+            .with_context(|| format!("set {variable}"))?,
+        None => bail!(
+            "set {variable} to the key for {}",
+            url.origin().ascii_serialization()
+        ),
     };
     Ok((url, key))
 }
@@ -101,21 +120,35 @@ pub struct Client {
 
 impl Client {
     /// Prints the answer as it came under `--json`, and otherwise as `for_people` likes.
-    pub async fn print(&self, request: RequestBuilder, for_people: impl FnOnce(&Value) -> Result<()>) -> Result<Value> {
+    pub async fn print(
+        &self,
+        request: RequestBuilder,
+        for_people: impl FnOnce(&Value) -> Result<()>,
+    ) -> Result<Value> {
         let body = self.api.bytes(request).await?;
         self.print_body(&body, for_people)
     }
 
-    pub fn print_body(&self, body: &[u8], for_people: impl FnOnce(&Value) -> Result<()>) -> Result<Value> {
+    pub fn print_body(
+        &self,
+        body: &[u8],
+        for_people: impl FnOnce(&Value) -> Result<()>,
+    ) -> Result<Value> {
         let body = if body.is_empty() { b"{}" } else { body };
         let answer = serde_json::from_slice(body).map_err(|_| ApiError::Unexpected)?;
-        if self.json { output::line(String::from_utf8_lossy(body).trim_end()) } else { for_people(&answer) }?;
+        if self.json {
+            output::line(String::from_utf8_lossy(body).trim_end())
+        } else {
+            for_people(&answer)
+        }?;
         Ok(answer)
     }
 
     /// Prints one object, with the fields in `first` on top.
     pub async fn show(&self, request: RequestBuilder, first: &[&str]) -> Result<()> {
-        let answer = self.print(request, |answer| output::record(answer, first)).await?;
+        let answer = self
+            .print(request, |answer| output::record(answer, first))
+            .await?;
         if !self.json && answer.get("secret").or(answer.get("api_key")).is_some() {
             eprintln!("\nSave the secret now. It is not shown again.");
         }
@@ -134,8 +167,13 @@ impl Client {
         loop {
             let mut page: Value = self.api.json(request).await?;
             items.append(page["data"].as_array_mut().ok_or(ApiError::Unexpected)?);
-            let Some(cursor) = page["next_cursor"].as_str() else { break };
-            request = self.api.get(route).query(&[("cursor", cursor), ("limit", "100")]);
+            let Some(cursor) = page["next_cursor"].as_str() else {
+                break;
+            };
+            request = self
+                .api
+                .get(route)
+                .query(&[("cursor", cursor), ("limit", "100")]);
         }
         drop(progress);
         match items.is_empty() {
@@ -149,11 +187,18 @@ impl Client {
     pub async fn patiently(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
         let mut failures = 0;
         loop {
-            let copy = request.try_clone().ok_or_else(|| anyhow!("the request holds a value that cannot be sent"))?;
+            let copy = request
+                .try_clone()
+                .ok_or_else(|| anyhow!("the request holds a value that cannot be sent"))?;
             failures += 1;
             match self.api.bytes(copy).await {
-                Err(error) if error.is_transient() && failures <= RETRIES && error.retry_after().as_secs() <= 5 => {
-                    tokio::time::sleep(backoff(failures, Duration::MAX).max(error.retry_after())).await;
+                Err(error)
+                    if error.is_transient()
+                        && failures <= RETRIES
+                        && error.retry_after().as_secs() <= 5 =>
+                {
+                    tokio::time::sleep(backoff(failures, Duration::MAX).max(error.retry_after()))
+                        .await;
                 }
                 result => return Ok(result?),
             }
@@ -163,8 +208,11 @@ impl Client {
 
 /// Shows on a terminal only, and clears itself when dropped.
 pub fn spinner(message: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style).with_message(message);
+    let style =
+        ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_message(message);
     if !spinner.is_hidden() {
         spinner.enable_steady_tick(Duration::from_millis(100));
     }
@@ -174,24 +222,38 @@ pub fn spinner(message: &'static str) -> ProgressBar {
 /// A request body without the fields that were not given, at any depth.
 pub fn without_nulls(mut body: Value) -> Value {
     if let Value::Object(fields) = &mut body {
-        fields.values_mut().for_each(|value| *value = without_nulls(value.take()));
+        fields
+            .values_mut()
+            .for_each(|value| *value = without_nulls(value.take()));
         fields.retain(|_, value| !value.is_null() && *value != json!({}));
     }
     body
 }
 
 pub fn parse_http_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("give a URL that starts with http:// or https://")
 }
 
 /// An RFC 3339 time, or how long ago, such as `2h`.
 pub fn parse_since(text: &str) -> Result<jiff::Timestamp, &'static str> {
-    let ago = || jiff::Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
-    text.parse().ok().or_else(ago).ok_or("give a time such as 2027-01-31T09:00:00Z, or how long ago, such as 2h or 3d")
+    let ago = || {
+        jiff::Timestamp::now()
+            .checked_sub(humantime::parse_duration(text).ok()?)
+            .ok()
+    };
+    text.parse()
+        .ok()
+        .or_else(ago)
+        .ok_or("give a time such as 2027-01-31T09:00:00Z, or how long ago, such as 2h or 3d")
 }
 
 /// Makes a request safe to repeat. A key that the user gives makes the whole command so.
 pub fn idempotent(request: RequestBuilder, key: Option<String>) -> RequestBuilder {
-    request.header("idempotency-key", key.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())))
+    request.header(
+        "idempotency-key",
+        key.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())),
+    )
 }

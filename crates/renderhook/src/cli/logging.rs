@@ -25,10 +25,14 @@ enum Format {
 impl LogArgs {
     /// Call once, before the work starts.
     pub fn init(&self) {
-        let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(stderr)
+            .with_target(false);
         let registry = tracing_subscriber::registry().with(renderhook::log_filter(self.log_level));
         match self.log_format {
-            Format::Text => registry.with(lines.with_ansi(stderr().is_terminal())).init(),
+            Format::Text => registry
+                .with(lines.with_ansi(stderr().is_terminal()))
+                .init(),
             Format::Json => registry.with(lines.json().flatten_event(true)).init(),
         }
     }

@@ -27,8 +27,14 @@ pub fn printable(text: &str) -> String {
 
 /// One row an item, and one column for each of the dotted paths in `columns`.
 pub fn table(items: &[Value], columns: &[&str]) -> Result<()> {
-    let heading = columns.iter().map(|path| path.trim_start_matches("data.").replace(['_', '.'], " ").to_uppercase());
-    let rows = items.iter().map(|item| columns.iter().map(|path| cell(at(item, path))).collect());
+    let heading = columns.iter().map(|path| {
+        path.trim_start_matches("data.")
+            .replace(['_', '.'], " ")
+            .to_uppercase()
+    });
+    let rows = items
+        .iter()
+        .map(|item| columns.iter().map(|path| cell(at(item, path))).collect());
     aligned(std::iter::once(heading.collect()).chain(rows))
 }
 
@@ -36,7 +42,12 @@ pub fn table(items: &[Value], columns: &[&str]) -> Result<()> {
 pub fn record(item: &Value, first: &[&str]) -> Result<()> {
     let mut rows = Vec::new();
     flatten("", item, &mut rows);
-    rows.sort_by_key(|row| first.iter().position(|name| *name == row[0]).unwrap_or(first.len()));
+    rows.sort_by_key(|row| {
+        first
+            .iter()
+            .position(|name| *name == row[0])
+            .unwrap_or(first.len())
+    });
     aligned(rows)
 }
 
@@ -54,11 +65,22 @@ fn at<'a>(item: &'a Value, path: &str) -> &'a Value {
 }
 
 fn flatten(path: &str, value: &Value, rows: &mut Vec<Vec<String>>) {
-    let below = |name: &dyn Display| if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
+    let below = |name: &dyn Display| {
+        if path.is_empty() {
+            name.to_string()
+        } else {
+            format!("{path}.{name}")
+        }
+    };
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(name, value)| flatten(&below(name), value, rows)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(name, value)| flatten(&below(name), value, rows)),
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().for_each(|(index, value)| flatten(&below(&index), value, rows));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, value)| flatten(&below(&index), value, rows));
         }
         _ => rows.push(vec![printable(path), cell(value)]),
     }

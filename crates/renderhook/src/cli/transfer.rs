@@ -27,7 +27,11 @@ impl Source {
             folder.0.display()
         );
         folder.refuse_if_moved()?;
-        Ok(Self { folder, database, files_url: files_url.map(Into::into) })
+        Ok(Self {
+            folder,
+            database,
+            files_url: files_url.map(Into::into),
+        })
     }
 
     pub fn cannot_read(&self) -> String {
@@ -47,10 +51,17 @@ impl Source {
 
 /// Shows on a terminal only, and clears itself when dropped.
 pub fn progress_bar(message: &'static str, total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left");
-    ProgressBar::new(total).with_style(style.expect("the template is valid")).with_message(message)
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left");
+    ProgressBar::new(total)
+        .with_style(style.expect("the template is valid"))
+        .with_message(message)
 }
 
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        indicatif::HumanCount(count),
+        if count == 1 { "" } else { "s" }
+    )
 }

@@ -14,11 +14,15 @@ pub const WEBHOOK_SECRET: &str = "RENDERHOOK_WEBHOOK_SECRET";
 
 /// `--log-level` reads `RENDERHOOK_LOG_LEVEL`, and so on in every subcommand, unless a flag names its own variable.
 pub fn give_each_flag_a_variable(command: Command) -> Command {
-    command.mut_args(give_variable).mut_subcommands(give_each_flag_a_variable)
+    command
+        .mut_args(give_variable)
+        .mut_subcommands(give_each_flag_a_variable)
 }
 
 fn give_variable(mut flag: Arg) -> Arg {
-    let Some(long) = flag.get_long() else { return flag };
+    let Some(long) = flag.get_long() else {
+        return flag;
+    };
     let usual = format!("RENDERHOOK_{}", long.to_uppercase().replace('-', "_"));
     if flag.get_env().is_none_or(|named| *named == *usual) {
         // Help states the rule once, and lists only the exceptions.
@@ -37,23 +41,35 @@ pub fn untrimmed_secret(name: &str) -> Result<Option<SecretString>> {
         (Err(VarError::NotUnicode(_)), _) => bail!("{name} is not UTF-8 text"),
         (Ok(_), Some(_)) => bail!("both {name} and {name}_FILE are set; keep one"),
         (Ok(value), None) => Ok(Some(value.into())),
-        (Err(_), Some(path)) => Ok(Some(input::text(Path::new(&path)).with_context(|| format!("{name}_FILE"))?.into())),
+        (Err(_), Some(path)) => Ok(Some(
+            input::text(Path::new(&path))
+                .with_context(|| format!("{name}_FILE"))?
+                .into(),
+        )),
         (Err(_), None) => Ok(None),
     }
 }
 
 /// A secret without the whitespace that pasting adds. An empty one is refused.
 pub fn secret(name: &str) -> Result<Option<SecretString>> {
-    let Some(value) = untrimmed_secret(name)? else { return Ok(None) };
+    let Some(value) = untrimmed_secret(name)? else {
+        return Ok(None);
+    };
     let value = value.expose_secret().trim();
-    let source = if env::var_os(name).is_some() { name.into() } else { format!("the file in {name}_FILE") };
+    let source = if env::var_os(name).is_some() {
+        name.into()
+    } else {
+        format!("the file in {name}_FILE")
+    };
     ensure!(!value.is_empty(), "{source} is empty");
     Ok(Some(value.into()))
 }
 
 /// The signing secrets, which are separated by commas or line breaks.
 pub fn webhook_secrets() -> Result<Option<Vec<SecretString>>> {
-    let Some(list) = secret(WEBHOOK_SECRET)? else { return Ok(None) };
+    let Some(list) = secret(WEBHOOK_SECRET)? else {
+        return Ok(None);
+    };
     let secrets: Vec<SecretString> = list
         .expose_secret()
         .split([',', '\r', '\n'])
@@ -72,5 +88,8 @@ pub fn required_webhook_secrets() -> Result<Vec<SecretString>> {
 }
 
 pub fn signing_keys(secrets: &[SecretString]) -> Vec<renderhook_signature::Key> {
-    secrets.iter().map(|secret| renderhook_signature::Key::new(secret.expose_secret())).collect()
+    secrets
+        .iter()
+        .map(|secret| renderhook_signature::Key::new(secret.expose_secret()))
+        .collect()
 }

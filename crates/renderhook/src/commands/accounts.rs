@@ -48,15 +48,26 @@ pub enum Action {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.client.connect(Role::Operator)?;
     let api = &client.api;
-    let patch = |id: &str, body: Value| client.show(api.patch(&["accounts", id]).json(&body), COLUMNS);
+    let patch =
+        |id: &str, body: Value| client.show(api.patch(&["accounts", id]).json(&body), COLUMNS);
     match args.action {
         Action::List => client.list(&["accounts"], COLUMNS, "No accounts.").await,
-        Action::Create { name, monthly_credits } => {
+        Action::Create {
+            name,
+            monthly_credits,
+        } => {
             let body = without_nulls(json!({"name": name, "monthly_credits": monthly_credits}));
-            client.show(api.post(&["accounts"]).json(&body), COLUMNS).await
+            client
+                .show(api.post(&["accounts"]).json(&body), COLUMNS)
+                .await
         }
         Action::Show { id } => client.show(api.get(&["accounts", &id]), COLUMNS).await,
-        Action::Update { id, name, monthly_credits, unmetered } => {
+        Action::Update {
+            id,
+            name,
+            monthly_credits,
+            unmetered,
+        } => {
             let mut body = without_nulls(json!({"name": name, "monthly_credits": monthly_credits}));
             if unmetered {
                 body["monthly_credits"] = Value::Null;
@@ -65,7 +76,15 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Action::Suspend { id } => patch(&id, json!({"status": "suspended"})).await,
         Action::Activate { id } => patch(&id, json!({"status": "active"})).await,
-        Action::SignInLink { id } => client.show(api.post(&["accounts", &id, "sign-in-links"]), &["url"]).await,
-        Action::Delete { id } => client.confirm(api.delete(&["accounts", &id]), "The account is erased.").await,
+        Action::SignInLink { id } => {
+            client
+                .show(api.post(&["accounts", &id, "sign-in-links"]), &["url"])
+                .await
+        }
+        Action::Delete { id } => {
+            client
+                .confirm(api.delete(&["accounts", &id]), "The account is erased.")
+                .await
+        }
     }
 }

@@ -35,17 +35,32 @@ pub struct Args {
     files_url: Option<String>,
 }
 
-pub async fn run(Args { to, data, files_url }: Args) -> Result<()> {
+pub async fn run(
+    Args {
+        to,
+        data,
+        files_url,
+    }: Args,
+) -> Result<()> {
     let source = Source::find(data, files_url.as_deref())?;
     let live = EmbeddedStore::open(&source.database).with_context(|| source.cannot_read())?;
-    let is_free = !to.exists() || fs::read_dir(&to).is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(is_free, "{} is not an empty folder; name a new one for each backup", to.display());
+    let is_free =
+        !to.exists() || fs::read_dir(&to).is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(
+        is_free,
+        "{} is not an empty folder; name a new one for each backup",
+        to.display()
+    );
     let stop = shutdown::on_signal()?;
     let target = DataFolder::create(&to)?;
     // Removed on any failure, so that half a backup is never taken for a whole one.
-    let unfinished = TempDir::with_prefix_in("unfinished-", &to).with_context(|| cannot_write(&to))?;
+    let unfinished =
+        TempDir::with_prefix_in("unfinished-", &to).with_context(|| cannot_write(&to))?;
     let copy = DataFolder(unfinished.path().into());
-    let copied = stop.run_until_cancelled(copy_store(&source, &live, &copy)).await.context("it was interrupted")?;
+    let copied = stop
+        .run_until_cancelled(copy_store(&source, &live, &copy))
+        .await
+        .context("it was interrupted")?;
     let (files, lost) = copied.with_context(|| cannot_write(&to))?;
     finish(&copy, &target).with_context(|| cannot_write(&to))?;
 
@@ -56,24 +71,50 @@ pub async fn run(Args { to, data, files_url }: Args) -> Result<()> {
         to.display()
     );
     if !target.path(DataFolder::MASTER_KEY).exists() {
-        eprintln!("The master key is not in the data folder. To restore this copy, you need {MASTER_KEY} too.");
+        eprintln!(
+            "The master key is not in the data folder. To restore this copy, you need {MASTER_KEY} too."
+        );
     }
-    output::line(format!("Backed up the store and {} to {}", transfer::counted(files as u64, "file"), to.display()))
+    output::line(format!(
+        "Backed up the store and {} to {}",
+        transfer::counted(files as u64, "file"),
+        to.display()
+    ))
 }
 
 /// Returns how many files the store has, and how many of them are missing.
-async fn copy_store(source: &Source, live: &EmbeddedStore, copy: &DataFolder) -> Result<(usize, usize)> {
-    let (progress, database) = (spinner("Copying the store"), copy.path(DataFolder::DATABASE));
+async fn copy_store(
+    source: &Source,
+    live: &EmbeddedStore,
+    copy: &DataFolder,
+) -> Result<(usize, usize)> {
+    let (progress, database) = (
+        spinner("Copying the store"),
+        copy.path(DataFolder::DATABASE),
+    );
     live.snapshot(&database)?;
     drop(progress);
     // Files come second: each was on disk before the snapshot could name it.
     let names = EmbeddedStore::open(&database)?.kept_files()?;
     let count = names.len();
-    let missing = source.copy_files(&Files::in_folder(&copy.path(DataFolder::FILES))?, names).await?;
-    let still_kept = if missing.is_empty() { HashSet::new() } else { live.kept_files()?.into_iter().collect() };
-    let (lost, deleted_since): (Vec<_>, Vec<_>) = missing.into_iter().partition(|name| still_kept.contains(name));
+    let missing = source
+        .copy_files(&Files::in_folder(&copy.path(DataFolder::FILES))?, names)
+        .await?;
+    let still_kept = if missing.is_empty() {
+        HashSet::new()
+    } else {
+        live.kept_files()?.into_iter().collect()
+    };
+    let (lost, deleted_since): (Vec<_>, Vec<_>) = missing
+        .into_iter()
+        .partition(|name| still_kept.contains(name));
     EmbeddedStore::note_deleted_files(&database, &deleted_since)?;
-    for name in [DataFolder::MASTER_KEY, DataFolder::OPERATOR_KEY, DataFolder::PUBLISH_KEY, DataFolder::API_KEY] {
+    for name in [
+        DataFolder::MASTER_KEY,
+        DataFolder::OPERATOR_KEY,
+        DataFolder::PUBLISH_KEY,
+        DataFolder::API_KEY,
+    ] {
         if let Some(key) = source.folder.read_secret(name)? {
             copy.write_line(name, key.expose_secret())?;
         }
@@ -83,7 +124,9 @@ async fn copy_store(source: &Source, live: &EmbeddedStore, copy: &DataFolder) ->
 
 /// The database goes last, so a folder that has it has everything.
 fn finish(copy: &DataFolder, target: &DataFolder) -> std::io::Result<()> {
-    let mut names = fs::read_dir(&copy.0)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut names = fs::read_dir(&copy.0)?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     names.sort_by_key(|name| name == DataFolder::DATABASE);
     for name in names {
         fs::rename(copy.0.join(&name), target.0.join(&name))?;

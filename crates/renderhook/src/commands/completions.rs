@@ -9,6 +9,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::definition(), "renderhook", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::definition(),
+        "renderhook",
+        &mut script,
+    );
     output::line(String::from_utf8(script)?.trim_end())
 }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::cli::client::{Client, ClientArgs, ClientCommand, Role, idempotent, parse_since, spinner, without_nulls};
+use crate::cli::client::{
+    Client, ClientArgs, ClientCommand, Role, idempotent, parse_since, spinner, without_nulls,
+};
 use crate::cli::{input, output};
 
 const FIELDS: &[&str] = &["id", "type", "created_at"];
@@ -87,21 +89,49 @@ pub async fn run(args: Args) -> Result<()> {
     let api = &client.api;
     match args.action {
         Action::List(filter) => list(&client, filter).await,
-        Action::Show { id } => client.print(api.get(&["events", &id]), show).await.map(drop),
-        Action::Publish { kind, file, account, idempotency_key } => {
+        Action::Show { id } => client
+            .print(api.get(&["events", &id]), show)
+            .await
+            .map(drop),
+        Action::Publish {
+            kind,
+            file,
+            account,
+            idempotency_key,
+        } => {
             let data = input::json_object(&file)?;
             let account_id = match account {
                 Some(id) => id,
-                None => own_account(&args.client).await.context("pass --account ID")?,
+                None => own_account(&args.client)
+                    .await
+                    .context("pass --account ID")?,
             };
-            let request = api.post(&["events"]).json(&NewEvent { account_id, kind, data });
-            let answer = client.patiently(idempotent(request, idempotency_key)).await?;
-            client.print_body(&answer, |event| output::record(event, FIELDS)).map(drop)
+            let request = api.post(&["events"]).json(&NewEvent {
+                account_id,
+                kind,
+                data,
+            });
+            let answer = client
+                .patiently(idempotent(request, idempotency_key))
+                .await?;
+            client
+                .print_body(&answer, |event| output::record(event, FIELDS))
+                .map(drop)
         }
-        Action::Types => client.list(&["event-types"], &["name", "description"], "No event types.").await,
+        Action::Types => {
+            client
+                .list(
+                    &["event-types"],
+                    &["name", "description"],
+                    "No event types.",
+                )
+                .await
+        }
         Action::Declare { name, description } => {
             let body = without_nulls(json!({"name": name, "description": description}));
-            client.show(api.post(&["event-types"]).json(&body), &["name"]).await
+            client
+                .show(api.post(&["event-types"]).json(&body), &["name"])
+                .await
         }
     }
 }
@@ -109,16 +139,31 @@ pub async fn run(args: Args) -> Result<()> {
 async fn own_account(args: &ClientArgs) -> Result<String> {
     let api = args.connect(Role::Account)?.api;
     let me: Value = api.json(api.get(&["me"])).await?;
-    Ok(me["account"]["id"].as_str().context("the API named no account")?.to_owned())
+    Ok(me["account"]["id"]
+        .as_str()
+        .context("the API named no account")?
+        .to_owned())
 }
 
-async fn list(client: &Client, Filter { since, kind, limit, mut cursor }: Filter) -> Result<()> {
+async fn list(
+    client: &Client,
+    Filter {
+        since,
+        kind,
+        limit,
+        mut cursor,
+    }: Filter,
+) -> Result<()> {
     let progress = spinner("Listing");
     let mut data = Vec::new();
     let is_cut = loop {
         let wanted = PAGE.min(limit.get() - data.len());
-        let query = without_nulls(json!({"since": since, "type": kind, "cursor": cursor, "limit": wanted}));
-        let page: EventPage = client.api.json(client.api.get(&["events"]).query(&query)).await?;
+        let query =
+            without_nulls(json!({"since": since, "type": kind, "cursor": cursor, "limit": wanted}));
+        let page: EventPage = client
+            .api
+            .json(client.api.get(&["events"]).query(&query))
+            .await?;
         let is_full = page.data.len() >= wanted;
         cursor = Some(page.next_cursor);
         data.extend(page.data);
@@ -128,27 +173,44 @@ async fn list(client: &Client, Filter { since, kind, limit, mut cursor }: Filter
     };
     drop(progress);
 
-    let all = EventPage { data, next_cursor: cursor.unwrap_or_default() };
-    client.print_body(&serde_json::to_vec(&all)?, |all| match items(&all["data"]) {
-        [] => output::line("No events."),
-        events => output::table(events, &["created_at", "type", "id", "data.job.id"]),
+    let all = EventPage {
+        data,
+        next_cursor: cursor.unwrap_or_default(),
+    };
+    client.print_body(&serde_json::to_vec(&all)?, |all| {
+        match items(&all["data"]) {
+            [] => output::line("No events."),
+            events => output::table(events, &["created_at", "type", "id", "data.job.id"]),
+        }
     })?;
     if is_cut && !client.json {
-        eprintln!("\nThere may be later events: add --cursor {}, or use --since.", output::printable(&all.next_cursor));
+        eprintln!(
+            "\nThere may be later events: add --cursor {}, or use --since.",
+            output::printable(&all.next_cursor)
+        );
     }
     Ok(())
 }
 
 fn show(answer: &Value) -> Result<()> {
     let mut event = answer.clone();
-    let deliveries = event.as_object_mut().and_then(|fields| fields.remove("deliveries")).unwrap_or_default();
+    let deliveries = event
+        .as_object_mut()
+        .and_then(|fields| fields.remove("deliveries"))
+        .unwrap_or_default();
     output::record(&event, FIELDS)?;
     for delivery in items(&deliveries) {
         output::line("")?;
-        output::table(std::slice::from_ref(delivery), &["webhook_id", "url", "state", "next_attempt_at"])?;
+        output::table(
+            std::slice::from_ref(delivery),
+            &["webhook_id", "url", "state", "next_attempt_at"],
+        )?;
         if let attempts @ [_, ..] = items(&delivery["attempts"]) {
             output::line("")?;
-            output::table(attempts, &["created_at", "status_code", "reason", "duration_ms"])?;
+            output::table(
+                attempts,
+                &["created_at", "status_code", "reason", "duration_ms"],
+            )?;
         }
     }
     Ok(())

@@ -26,14 +26,29 @@ pub enum Action {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let is_operator = matches!(args.action, Action::Create { for_account: Some(_), .. });
-    let client = args.client.connect(if is_operator { Role::Operator } else { Role::Account })?;
+    let is_operator = matches!(
+        args.action,
+        Action::Create {
+            for_account: Some(_),
+            ..
+        }
+    );
+    let client = args.client.connect(if is_operator {
+        Role::Operator
+    } else {
+        Role::Account
+    })?;
     let api = &client.api;
     match args.action {
         Action::List => client.list(&["keys"], COLUMNS, "No keys.").await,
         Action::Create { name, for_account } => {
-            let request = for_account.map_or_else(|| api.post(&["keys"]), |id| api.post(&["accounts", &id, "keys"]));
-            client.show(request.json(&json!({"name": name})), FIELDS).await
+            let request = for_account.map_or_else(
+                || api.post(&["keys"]),
+                |id| api.post(&["accounts", &id, "keys"]),
+            );
+            client
+                .show(request.json(&json!({"name": name})), FIELDS)
+                .await
         }
         Action::Revoke { id } => client.show(api.delete(&["keys", &id]), FIELDS).await,
     }

@@ -23,8 +23,10 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-#[command(after_help = "Events are signed with RENDERHOOK_WEBHOOK_SECRET if it is set, and otherwise with a secret \
-    that is printed, and stays the same for one API key.")]
+#[command(
+    after_help = "Events are signed with RENDERHOOK_WEBHOOK_SECRET if it is set, and otherwise with a secret \
+    that is printed, and stays the same for one API key."
+)]
 pub struct Args {
     /// Where to post each event, such as localhost:3000/webhooks, or a port
     #[arg(long, value_name = "URL", value_parser = parse_target)]
@@ -71,14 +73,22 @@ pub async fn run(args: Args) -> Result<()> {
         Some(secret) => format!("Ready. The signing secret is {secret}"),
         None => format!("Ready. Signing with {}.", variables::WEBHOOK_SECRET),
     })?;
-    stop.run_until_cancelled(follow(&api, args.since.unwrap_or(now), &forwarder)).await.unwrap_or(Ok(()))
+    stop.run_until_cancelled(follow(&api, args.since.unwrap_or(now), &forwarder))
+        .await
+        .unwrap_or(Ok(()))
 }
 
 /// A mistyped one would wait in silence for ever.
 async fn check_types(api: &Api, kinds: &[String]) -> Result<()> {
     if !kinds.is_empty() {
         let known: Value = api.json(api.get(&["event-types"])).await?;
-        let is_known = |kind: &str| known["data"].as_array().into_iter().flatten().any(|known| known["name"] == kind);
+        let is_known = |kind: &str| {
+            known["data"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|known| known["name"] == kind)
+        };
         if let Some(kind) = kinds.iter().find(|kind| !is_known(kind)) {
             bail!("there is no event type {kind}; `renderhook events types` lists them");
         }
@@ -88,17 +98,27 @@ async fn check_types(api: &Api, kinds: &[String]) -> Result<()> {
 
 /// The same on every run, so that the developer sets it once. It tells nothing of the key.
 fn derived_secret(key: &SecretString) -> SecretString {
-    let digest = Sha256::new().chain_update("renderhook listen\0").chain_update(key.expose_secret()).finalize();
+    let digest = Sha256::new()
+        .chain_update("renderhook listen\0")
+        .chain_update(key.expose_secret())
+        .finalize();
     format!("thirds_whsec_{}", hex::encode(digest)).into()
 }
 
 /// Now, held within the second that the server names, so that a laptop's wrong clock skips no event.
 async fn server_time(api: &Api) -> Result<Timestamp> {
     let now = Timestamp::now();
-    let response = api.send(api.get(&["events"]).query(&[("limit", 1)])).await?;
+    let response = api
+        .send(api.get(&["events"]).query(&[("limit", 1)]))
+        .await?;
     let parser = jiff::fmt::rfc2822::DateTimeParser::new();
-    let date = response.headers().get(DATE).and_then(|date| parser.parse_timestamp(date).ok());
-    Ok(date.filter(|date| now.duration_since(*date).abs() > SignedDuration::from_secs(1)).unwrap_or(now))
+    let date = response
+        .headers()
+        .get(DATE)
+        .and_then(|date| parser.parse_timestamp(date).ok());
+    Ok(date
+        .filter(|date| now.duration_since(*date).abs() > SignedDuration::from_secs(1))
+        .unwrap_or(now))
 }
 
 async fn follow(api: &Api, since: Timestamp, forwarder: &Forwarder) -> Result<()> {
@@ -107,8 +127,12 @@ async fn follow(api: &Api, since: Timestamp, forwarder: &Forwarder) -> Result<()
     loop {
         // After a break, an answer at once shows that the server is back.
         let wait = if outage.failures == 0 { 25 } else { 0 };
-        let query = without_nulls(json!({"since": since, "cursor": cursor, "limit": 100, "wait": wait}));
-        match api.json::<EventPage>(api.get(&["events"]).query(&query)).await {
+        let query =
+            without_nulls(json!({"since": since, "cursor": cursor, "limit": 100, "wait": wait}));
+        match api
+            .json::<EventPage>(api.get(&["events"]).query(&query))
+            .await
+        {
             Ok(page) => {
                 outage.end();
                 for event in &page.data {
@@ -149,23 +173,35 @@ impl Forwarder {
             let started = Instant::now();
             match self.post(&id, body).await {
                 Ok(response) => break (Some(response.status().as_u16()), started.elapsed()),
-                Err(error) if error.is_timeout() && !error.is_connect() => break (None, started.elapsed()),
+                Err(error) if error.is_timeout() && !error.is_connect() => {
+                    break (None, started.elapsed());
+                }
                 // A server that reloads may drop one request, but one that an event crashes must not block the rest.
-                Err(error) if !error.is_connect() && outage.drops >= 2 => break (None, started.elapsed()),
+                Err(error) if !error.is_connect() && outage.drops >= 2 => {
+                    break (None, started.elapsed());
+                }
                 Err(error) => {
                     outage.drops += u32::from(!error.is_connect());
-                    outage.wait(&ApiError::no_answer(&self.target, &error)).await;
+                    outage
+                        .wait(&ApiError::no_answer(&self.target, &error))
+                        .await;
                 }
             }
         };
         outage.end();
         let took = took.as_millis() as u64;
         if self.json {
-            return output::line(json!({"id": id, "type": kind, "status_code": status, "duration_ms": took}));
+            return output::line(
+                json!({"id": id, "type": kind, "status_code": status, "duration_ms": took}),
+            );
         }
-        let time = Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%T");
+        let time = Timestamp::now()
+            .to_zoned_datetime(jiff::tz::TimeZone::system())
+            .strftime("%T");
         let status = status.map_or("no answer".to_owned(), |status| status.to_string());
-        output::line(output::printable(&format!("{time}  {kind}  {id}  {status}  {took} ms")))
+        output::line(output::printable(&format!(
+            "{time}  {kind}  {id}  {status}  {took} ms"
+        )))
     }
 
     async fn post(&self, id: &str, body: &str) -> reqwest::Result<reqwest::Response> {
@@ -174,11 +210,21 @@ impl Forwarder {
             .http
             .post(self.target.clone())
             .header(CONTENT_TYPE, "application/json")
-            .header("thirds-signature", thirds_signature(&self.keys, now, body.as_bytes()))
+            .header(
+                "thirds-signature",
+                thirds_signature(&self.keys, now, body.as_bytes()),
+            )
             .header("webhook-id", id)
             .header("webhook-timestamp", now)
-            .header("webhook-signature", standard_signature(&self.keys, id, now, body.as_bytes()));
-        request.body(body.to_owned()).timeout(ANSWER_LIMIT).send().await
+            .header(
+                "webhook-signature",
+                standard_signature(&self.keys, id, now, body.as_bytes()),
+            );
+        request
+            .body(body.to_owned())
+            .timeout(ANSWER_LIMIT)
+            .send()
+            .await
     }
 }
 
@@ -193,7 +239,10 @@ struct Outage {
 impl Outage {
     async fn wait(&mut self, error: &ApiError) {
         if self.failures == 0 {
-            eprintln!("Waiting: {}. No event will be skipped.", output::printable(&error.to_string()));
+            eprintln!(
+                "Waiting: {}. No event will be skipped.",
+                output::printable(&error.to_string())
+            );
         }
         self.failures += 1;
         sleep(backoff(self.failures, LONGEST_WAIT).max(error.retry_after())).await;
@@ -209,6 +258,9 @@ impl Outage {
 #[test]
 fn a_target_may_leave_out_its_scheme_and_its_host() {
     for text in ["3000/in", "localhost:3000/in", "http://localhost:3000/in"] {
-        assert_eq!(parse_target(text).unwrap().as_str(), "http://localhost:3000/in");
+        assert_eq!(
+            parse_target(text).unwrap().as_str(),
+            "http://localhost:3000/in"
+        );
     }
 }

@@ -83,5 +83,9 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     // Each thread keeps about a megabyte of the allocator's pages, and a burst of short SQLite reads would start dozens.
     let blocking_threads = 6 + 2 * std::thread::available_parallelism()?.get();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime.enable_all().max_blocking_threads(blocking_threads).build()?.block_on(command)
+    runtime
+        .enable_all()
+        .max_blocking_threads(blocking_threads)
+        .build()?
+        .block_on(command)
 }

@@ -14,8 +14,10 @@ use crate::cli::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Stop the server first. The data folder keeps all that it holds, and a move that fails leaves \
-    the database empty, so it can be run again.")]
+#[command(
+    after_help = "Stop the server first. The data folder keeps all that it holds, and a move that fails leaves \
+    the database empty, so it can be run again."
+)]
 pub struct Args {
     /// The postgres:// URL of an empty database; best given as its variable
     #[arg(long, value_name = "URL", env = "RENDERHOOK_DATABASE_URL")]
@@ -34,19 +36,39 @@ pub struct Args {
     skip_missing_files: bool,
 }
 
-pub async fn run(Args { to, files_url, data, from_files_url, skip_missing_files }: Args) -> Result<()> {
-    let (settings, source) = (parse_postgres_url(&to)?, Source::find(data, from_files_url.as_deref())?);
+pub async fn run(
+    Args {
+        to,
+        files_url,
+        data,
+        from_files_url,
+        skip_missing_files,
+    }: Args,
+) -> Result<()> {
+    let (settings, source) = (
+        parse_postgres_url(&to)?,
+        Source::find(data, from_files_url.as_deref())?,
+    );
     let store = match EmbeddedStore::open_alone(&source.database).await {
         Err(Error::InUse) => {
-            bail!("the server is running; stop it first, or what it accepts meanwhile would stay behind")
+            bail!(
+                "the server is running; stop it first, or what it accepts meanwhile would stay behind"
+            )
         }
         opened => opened.with_context(|| source.cannot_read())?,
     };
-    let target = MoveTarget::open(settings).await.map_err(with_advice).context("cannot move to that database")?;
+    let target = MoveTarget::open(settings)
+        .await
+        .map_err(with_advice)
+        .context("cannot move to that database")?;
 
     let (files, names) = (Files::at_url(&files_url)?, store.kept_files()?);
     let file_count = names.len();
-    let missing = source.copy_files(&files, names).await.context("cannot copy the files")?.len();
+    let missing = source
+        .copy_files(&files, names)
+        .await
+        .context("cannot copy the files")?
+        .len();
     ensure!(
         missing == 0 || skip_missing_files,
         "{missing} of {file_count} rendered files are missing, so the store was not moved; \
@@ -54,7 +76,11 @@ pub async fn run(Args { to, files_url, data, from_files_url, skip_missing_files 
     );
     let (mark, rows) = (files.mark().await?, store.count_rows()?);
     let progress = progress_bar("Copying rows", rows);
-    let filled = target.fill(&store, (FILES_MARK, mark.as_bytes()), |rows| progress.inc(rows)).await;
+    let filled = target
+        .fill(&store, (FILES_MARK, mark.as_bytes()), |rows| {
+            progress.inc(rows)
+        })
+        .await;
     drop(progress);
     filled.context("the store was not moved, and can be used as before")?;
 
@@ -62,13 +88,19 @@ pub async fn run(Args { to, files_url, data, from_files_url, skip_missing_files 
         .folder
         .write_line(DataFolder::MOVED, "")
         .context("the store has moved, but its folder could not be marked")?;
-    output::line(format!("Moved {} and {}.", counted(rows, "row"), counted((file_count - missing) as u64, "file")))?;
+    output::line(format!(
+        "Moved {} and {}.",
+        counted(rows, "row"),
+        counted((file_count - missing) as u64, "file")
+    ))?;
     explain_next_steps(&source.folder);
     Ok(())
 }
 
 fn explain_next_steps(folder: &DataFolder) {
-    eprintln!("\nStart each node with this database URL, this --files-url, and the keys that the server had:");
+    eprintln!(
+        "\nStart each node with this database URL, this --files-url, and the keys that the server had:"
+    );
     for (variable, name) in [
         (secrets::MASTER_KEY, DataFolder::MASTER_KEY),
         (secrets::OPERATOR_KEY, DataFolder::OPERATOR_KEY),

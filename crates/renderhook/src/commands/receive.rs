@@ -14,8 +14,10 @@ use crate::cli::logging::LogArgs;
 use crate::cli::{output, shutdown, variables};
 
 #[derive(clap::Args)]
-#[command(after_help = "RENDERHOOK_WEBHOOK_SECRET holds the signing secret (several are separated by commas), and \
-    RENDERHOOK_API_KEY the key that reads jobs.")]
+#[command(
+    after_help = "RENDERHOOK_WEBHOOK_SECRET holds the signing secret (several are separated by commas), and \
+    RENDERHOOK_API_KEY the key that reads jobs."
+)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -26,7 +28,12 @@ pub struct Args {
     #[arg(long, value_name = "URL", value_parser = parse_http_url)]
     api: Option<Url>,
     /// The folder of the inbox
-    #[arg(long, global = true, value_name = "DIR", default_value = "./renderhook-inbox")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        default_value = "./renderhook-inbox"
+    )]
     data: PathBuf,
     /// The folder that gets each file, named after its job
     #[arg(long, value_name = "DIR", default_value = "./received")]
@@ -64,7 +71,10 @@ pub async fn run(args: Args) -> Result<()> {
     match args.action {
         None => serve(args).await,
         Some(Action::Status { limit, json }) => status(report()?, limit, json),
-        Some(Action::Retry) => output::line(format!("Events waiting again: {}", report()?.retry_failed()?)),
+        Some(Action::Retry) => output::line(format!(
+            "Events waiting again: {}",
+            report()?.retry_failed()?
+        )),
     }
 }
 
@@ -76,18 +86,31 @@ async fn serve(args: Args) -> Result<()> {
     let keys = variables::signing_keys(&variables::required_webhook_secrets()?);
     let (url, key) = locate(args.api.as_ref(), Path::new(SERVER_FOLDER), Role::Account)?;
     let api = Api::new(url, &key)?;
-    let find = |name: &PathBuf| Program::find(name, args.exec_timeout).context(format!("--exec {}", name.display()));
+    let find = |name: &PathBuf| {
+        Program::find(name, args.exec_timeout).context(format!("--exec {}", name.display()))
+    };
     let program = args.exec.as_ref().map(find).transpose()?;
     let inbox = Inbox::open(&args.data).with_context(|| cannot_open(&args.data))?;
     let collector = Collector::new(inbox.clone(), api, &args.out, program)
         .with_context(|| format!("cannot save files in {}", args.out.display()))?;
-    let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener = TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
 
     args.log.init();
     let stop = shutdown::on_signal()?;
-    output::line(format!("Receiving on http://{} and saving to {}", listener.local_addr()?, args.out.display()))?;
+    output::line(format!(
+        "Receiving on http://{} and saving to {}",
+        listener.local_addr()?,
+        args.out.display()
+    ))?;
     tokio::join!(
-        renderhook_api::serve(listener, endpoint(keys, inbox), claim_sockets().incoming, stop.clone()),
+        renderhook_api::serve(
+            listener,
+            endpoint(keys, inbox),
+            claim_sockets().incoming,
+            stop.clone()
+        ),
         collector.run(args.remember, stop)
     );
     Ok(())
@@ -98,8 +121,15 @@ fn status(mut report: InboxReport, limit: u32, as_json: bool) -> Result<()> {
     if as_json {
         return output::line(json!(status));
     }
-    let (collected, waiting, failed, noted) = (status.collected, status.waiting, status.failed, status.noted);
-    output::line(format!("{collected} collected, {waiting} waiting, {failed} failed, {noted} noted"))?;
+    let (collected, waiting, failed, noted) = (
+        status.collected,
+        status.waiting,
+        status.failed,
+        status.noted,
+    );
+    output::line(format!(
+        "{collected} collected, {waiting} waiting, {failed} failed, {noted} noted"
+    ))?;
     if !status.events.is_empty() {
         let rows: Vec<_> = status.events.iter().map(|event| json!(event)).collect();
         output::line("")?;

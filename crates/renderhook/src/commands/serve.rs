@@ -9,8 +9,10 @@ use rustix::{fs::Mode, process::umask};
 use crate::cli::{logging::LogArgs, shutdown, variables::secret};
 
 #[derive(clap::Args)]
-#[command(after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
-    from the files that those names plus _FILE point to. On SQLite, any that is not given is generated into --data.")]
+#[command(
+    after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
+    from the files that those names plus _FILE point to. On SQLite, any that is not given is generated into --data."
+)]
 pub struct Args {
     #[command(flatten)]
     options: Options,
@@ -28,21 +30,41 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         operator_key: secret(secrets::OPERATOR_KEY)?,
         publish_key: secret(secrets::PUBLISH_KEY)?,
     };
-    let (stop, api_key_file) = (shutdown::on_signal()?, options.data.join(DataFolder::API_KEY));
+    let (stop, api_key_file) = (
+        shutdown::on_signal()?,
+        options.data.join(DataFolder::API_KEY),
+    );
     let server = Server::start(options, given, Surroundings::of_this_process()?).await?;
     if let Some(account) = &server.first_account {
         tracing::info!(account = %account.id, "made the first account, and saved its API key in {}", api_key_file.display());
         // The link is a credential, so it must not reach a log.
         if stderr().is_terminal() {
-            let link = server.service.create_sign_in_link(&account.id.to_string()).await?;
+            let link = server
+                .service
+                .create_sign_in_link(&account.id.to_string())
+                .await?;
             eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
         } else {
-            tracing::info!("to see the dashboard, open {} and sign in with that key", server.service.config.public_url);
+            tracing::info!(
+                "to see the dashboard, open {} and sign in with that key",
+                server.service.config.public_url
+            );
         }
     }
-    if server.service.accounts(&Default::default()).await.is_ok_and(|accounts| accounts.data.is_empty()) {
-        let command = format!("renderhook accounts create NAME --api {}", server.service.config.public_url);
-        tracing::info!("there is no account yet; with {} set, make one with: {command}", secrets::OPERATOR_KEY);
+    if server
+        .service
+        .accounts(&Default::default())
+        .await
+        .is_ok_and(|accounts| accounts.data.is_empty())
+    {
+        let command = format!(
+            "renderhook accounts create NAME --api {}",
+            server.service.config.public_url
+        );
+        tracing::info!(
+            "there is no account yet; with {} set, make one with: {command}",
+            secrets::OPERATOR_KEY
+        );
     }
     tracing::info!("listening on {}", server.url);
     server.run_until(stop.cancelled()).await?;

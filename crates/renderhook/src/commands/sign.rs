@@ -7,9 +7,11 @@ use renderhook_signature::thirds_signature;
 use crate::cli::{input, output, variables};
 
 #[derive(clap::Args)]
-#[command(after_help = "The secret comes from RENDERHOOK_WEBHOOK_SECRET. Two, with a comma between, give the header \
+#[command(
+    after_help = "The secret comes from RENDERHOOK_WEBHOOK_SECRET. Two, with a comma between, give the header \
     of a rotation.\n\nExample:\n  curl localhost:3000 --data-binary @event.json -H 'Content-Type: application/json' \
-    \\\n    -H \"Thirds-Signature: $(renderhook sign event.json)\"")]
+    \\\n    -H \"Thirds-Signature: $(renderhook sign event.json)\""
+)]
 pub struct Args {
     /// The body, signed byte for byte; - is standard input
     #[arg(default_value = "-")]
@@ -22,5 +24,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let keys = variables::signing_keys(&variables::required_webhook_secrets()?);
     let body = input::bytes(&args.file)?;
-    output::line(thirds_signature(&keys, args.timestamp.unwrap_or_else(unix_seconds), &body))
+    output::line(thirds_signature(
+        &keys,
+        args.timestamp.unwrap_or_else(unix_seconds),
+        &body,
+    ))
 }

@@ -7,7 +7,14 @@ use crate::cli::output;
 
 const FIELDS: &[&str] = &["id", "url", "secret", "status", "disabled_reason", "events"];
 const COLUMNS: &[&str] = &["id", "url", "status", "failure_count", "last_delivery_at"];
-const ATTEMPT_COLUMNS: &[&str] = &["created_at", "event", "status_code", "retry_count", "is_test", "id"];
+const ATTEMPT_COLUMNS: &[&str] = &[
+    "created_at",
+    "event",
+    "status_code",
+    "retry_count",
+    "is_test",
+    "id",
+];
 
 pub type Args = ClientCommand<Action>;
 
@@ -67,35 +74,70 @@ pub async fn run(args: Args) -> Result<()> {
     let post = |id: &str, action: &str| api.post(&["webhooks", id, action]);
     match args.action {
         Action::List => {
-            client.list(&["webhooks"], COLUMNS, "No destinations. Add one with `renderhook webhooks create URL`.").await
+            client
+                .list(
+                    &["webhooks"],
+                    COLUMNS,
+                    "No destinations. Add one with `renderhook webhooks create URL`.",
+                )
+                .await
         }
         Action::Create { url, events } => {
             let body = without_nulls(json!({"url": url, "events": events}));
-            client.show(api.post(&["webhooks"]).json(&body), FIELDS).await
+            client
+                .show(api.post(&["webhooks"]).json(&body), FIELDS)
+                .await
         }
         Action::Show { id } => client.show(api.get(&["webhooks", &id]), FIELDS).await,
         Action::Update { id, url, events } => {
             let body = without_nulls(json!({"url": url, "events": events}));
-            client.show(api.patch(&["webhooks", &id]).json(&body), FIELDS).await
+            client
+                .show(api.patch(&["webhooks", &id]).json(&body), FIELDS)
+                .await
         }
         Action::Test { id } => test(&client, &id).await,
         Action::Deliveries { id } => {
-            client.list(&["webhooks", &id, "deliveries"], ATTEMPT_COLUMNS, "No attempts yet.").await
+            client
+                .list(
+                    &["webhooks", &id, "deliveries"],
+                    ATTEMPT_COLUMNS,
+                    "No attempts yet.",
+                )
+                .await
         }
         Action::Rotate { id } => client.show(post(&id, "rotate"), FIELDS).await,
         Action::Disable { id } => client.show(post(&id, "disable"), FIELDS).await,
         Action::Enable { id } => client.show(post(&id, "enable"), FIELDS).await,
         Action::Replay { id } => requeue(&client, [&id, "replay"], json!({}), "replayed").await,
-        Action::Recover { id, since } => requeue(&client, [&id, "recover"], json!({"since": since}), "recovered").await,
-        Action::Delete { id } => client.confirm(api.delete(&["webhooks", &id]), "The destination is deleted.").await,
+        Action::Recover { id, since } => {
+            requeue(
+                &client,
+                [&id, "recover"],
+                json!({"since": since}),
+                "recovered",
+            )
+            .await
+        }
+        Action::Delete { id } => {
+            client
+                .confirm(
+                    api.delete(&["webhooks", &id]),
+                    "The destination is deleted.",
+                )
+                .await
+        }
     }
 }
 
 async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &str) -> Result<()> {
     let (api, progress) = (client.api.patient()?, spinner("Queueing"));
-    let answer = api.bytes(api.post(&["webhooks", id, action]).json(&body)).await?;
+    let answer = api
+        .bytes(api.post(&["webhooks", id, action]).json(&body))
+        .await?;
     drop(progress);
-    client.print_body(&answer, |answer| output::line(format!("Events queued again: {}", answer[count])))?;
+    client.print_body(&answer, |answer| {
+        output::line(format!("Events queued again: {}", answer[count]))
+    })?;
     let webhook: Value = api.json(api.get(&["webhooks", id])).await?;
     if webhook["status"] == "disabled" {
         eprintln!(
@@ -108,20 +150,32 @@ async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &
 
 async fn test(client: &Client, id: &str) -> Result<()> {
     let progress = spinner("Waiting for the receiver");
-    let response = client.api.send(client.api.post(&["webhooks", id, "test"])).await?;
+    let response = client
+        .api
+        .send(client.api.post(&["webhooks", id, "test"]))
+        .await?;
     let is_under_way = response.status() == 202;
     let body = response.bytes().await?;
     drop(progress);
 
     let answer = client.print_body(&body, |answer| match answer["delivered"].as_bool() {
-        Some(true) => output::line(format!("Delivered. The receiver answered {}.", answer["status_code"])),
+        Some(true) => output::line(format!(
+            "Delivered. The receiver answered {}.",
+            answer["status_code"]
+        )),
         _ => Ok(()),
     })?;
     match answer["status_code"].as_u64() {
         _ if answer["delivered"] == true => Ok(()),
-        _ if is_under_way => bail!("the test is still under way; `renderhook webhooks deliveries {id}` will show it"),
-        Some(200..300) => bail!("not delivered: the receiver's answer took over 10 s or was over 16 KiB"),
+        _ if is_under_way => {
+            bail!("the test is still under way; `renderhook webhooks deliveries {id}` will show it")
+        }
+        Some(200..300) => {
+            bail!("not delivered: the receiver's answer took over 10 s or was over 16 KiB")
+        }
         Some(status) => bail!("not delivered: the receiver answered {status}"),
-        None => bail!("not delivered: no answer came. Check the receiver's address and certificate, and that it runs"),
+        None => bail!(
+            "not delivered: no answer came. Check the receiver's address and certificate, and that it runs"
+        ),
     }
 }

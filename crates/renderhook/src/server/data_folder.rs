@@ -59,7 +59,9 @@ impl DataFolder {
             opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        is_running.then(|| Ok(io::read_to_string(file)?.trim().parse()?)).transpose()
+        is_running
+            .then(|| Ok(io::read_to_string(file)?.trim().parse()?))
+            .transpose()
     }
 
     /// A store that has moved would send its waiting events a second time, and a backup of it would be out of date.
@@ -78,7 +80,9 @@ impl DataFolder {
         match fs::read_to_string(self.path(name)) {
             Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().into())),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", self.path(name).display())),
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot read {}", self.path(name).display()))
+            }
         }
     }
 

@@ -6,6 +6,17 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// Raises the limit first, since the usual 1024 is less than a thousand slow peers need.
 pub fn claim_sockets() -> SocketBudget {
     let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(10_240)), maximum: most }).ok();
-    SocketBudget::within(getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize))
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: most.or(Some(10_240)),
+            maximum: most,
+        },
+    )
+    .ok();
+    SocketBudget::within(
+        getrlimit(Resource::Nofile)
+            .current
+            .map_or(usize::MAX, |limit| limit as usize),
+    )
 }

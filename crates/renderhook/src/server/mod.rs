@@ -41,7 +41,11 @@ pub struct Surroundings {
 impl Surroundings {
     pub fn of_this_process() -> Result<Self> {
         let resolver = Arc::new(SystemResolver::new().context("cannot set up name lookups")?);
-        Ok(Self { clock: Clock::default(), resolver, program: std::env::current_exe()? })
+        Ok(Self {
+            clock: Clock::default(),
+            resolver,
+            program: std::env::current_exe()?,
+        })
     }
 }
 
@@ -58,16 +62,25 @@ pub struct Server {
 
 impl Server {
     /// It is answering requests when this returns.
-    pub async fn start(options: Options, given: GivenSecrets, surroundings: Surroundings) -> Result<Self> {
+    pub async fn start(
+        options: Options,
+        given: GivenSecrets,
+        surroundings: Surroundings,
+    ) -> Result<Self> {
         ensure!(
             options.public_url.is_some() || !options.listen.ip().is_unspecified(),
             "--listen is a wildcard address, so say with --public-url where customers reach this server"
         );
-        let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
+        let listener = listen(options.listen)
+            .with_context(|| format!("cannot listen on {}", options.listen))?;
         let url = local_url(listener.local_addr()?);
         let config = configure(&options, &url, &surroundings)?;
         let (database, folder, secrets) = match &options.database_url {
-            Some(url) => (Database::Postgres(Box::new(parse_postgres_url(url)?)), None, given.check()?),
+            Some(url) => (
+                Database::Postgres(Box::new(parse_postgres_url(url)?)),
+                None,
+                given.check()?,
+            ),
             None => {
                 let Roles { api, deliver, .. } = config.roles;
                 ensure!(
@@ -81,8 +94,10 @@ impl Server {
                 (Database::Sqlite(file), Some(folder), secrets)
             }
         };
-        let store =
-            Store::open(database, surroundings.clock).await.map_err(with_advice).context("cannot open the store")?;
+        let store = Store::open(database, surroundings.clock)
+            .await
+            .map_err(with_advice)
+            .context("cannot open the store")?;
         let service = match Service::start(config, secrets, store.clone()).await {
             Ok(service) => service,
             Err(error) => {
@@ -92,14 +107,30 @@ impl Server {
         };
         let (mut first_account, mut announcement) = (None, None);
         if let Some(folder) = folder {
-            first_account = service.create_first_account(|key| folder.write_line(DataFolder::API_KEY, key)).await?;
+            first_account = service
+                .create_first_account(|key| folder.write_line(DataFolder::API_KEY, key))
+                .await?;
             // Only a convenience, and a full disk must not keep the server from starting.
             announcement = folder.announce(&url).ok();
         }
-        let (app, stop_listening) = (renderhook_api::app(service.clone(), faces()), CancellationToken::new());
-        let listening =
-            tokio::spawn(renderhook_api::serve(listener, app, service.config.sockets.incoming, stop_listening.clone()));
-        Ok(Self { url, service, first_account, stop_listening, listening, announcement })
+        let (app, stop_listening) = (
+            renderhook_api::app(service.clone(), faces()),
+            CancellationToken::new(),
+        );
+        let listening = tokio::spawn(renderhook_api::serve(
+            listener,
+            app,
+            service.config.sockets.incoming,
+            stop_listening.clone(),
+        ));
+        Ok(Self {
+            url,
+            service,
+            first_account,
+            stop_listening,
+            listening,
+            announcement,
+        })
     }
 
     /// Serves until `stop` ends, then finishes what is in flight. Fails if a worker dies first.
@@ -109,40 +140,61 @@ impl Server {
             () = self.service.crashed() => true,
         };
         self.stop().await;
-        ensure!(!has_crashed, "a worker died, so the server has stopped; nothing that it accepted is lost");
+        ensure!(
+            !has_crashed,
+            "a worker died, so the server has stopped; nothing that it accepted is lost"
+        );
         Ok(())
     }
 
     pub async fn stop(self) {
         drop(self.announcement);
         self.stop_listening.cancel();
-        self.service.stop(async { drop(self.listening.await) }).await;
+        self.service
+            .stop(async { drop(self.listening.await) })
+            .await;
     }
 }
 
 /// What is served beside the API.
 fn faces() -> axum::Router<Service> {
-    axum::Router::new().merge(renderhook_mcp::routes()).merge(renderhook_dashboard::routes())
+    axum::Router::new()
+        .merge(renderhook_mcp::routes())
+        .merge(renderhook_dashboard::routes())
 }
 
 fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) -> Result<Config> {
     let has = |role| options.roles.contains(&role);
     Ok(Config {
-        public_url: options.public_url.clone().unwrap_or_else(|| local_url.into()),
-        roles: Roles { api: has(Role::Api), deliver: has(Role::Deliver), render: has(Role::Render) },
+        public_url: options
+            .public_url
+            .clone()
+            .unwrap_or_else(|| local_url.into()),
+        roles: Roles {
+            api: has(Role::Api),
+            deliver: has(Role::Deliver),
+            render: has(Role::Render),
+        },
         program: surroundings.program.clone(),
         allow_egress: options.allow_egress.clone(),
         resolver: surroundings.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         sockets: claim_sockets(),
-        delivery: DeliverySettings { retry_schedule: options.retry_schedule, probe_pause: options.probe_pause },
+        delivery: DeliverySettings {
+            retry_schedule: options.retry_schedule,
+            probe_pause: options.probe_pause,
+        },
         render: options.render.settings(open_files(options)?),
         event_retention: options.event_retention,
     })
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        tokio::net::TcpSocket::new_v4()
+    } else {
+        tokio::net::TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     // The default of 128 drops connections when many clients arrive at once.
@@ -151,7 +203,11 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 fn local_url(mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
     }
     format!("http://{address}")
 }

@@ -28,7 +28,12 @@ pub struct Options {
     #[arg(long, value_name = "URL")]
     pub files_url: Option<String>,
     /// What this node does
-    #[arg(long, value_name = "ROLE,…", value_delimiter = ',', default_value = "api,deliver,render")]
+    #[arg(
+        long,
+        value_name = "ROLE,…",
+        value_delimiter = ',',
+        default_value = "api,deliver,render"
+    )]
     pub roles: Vec<Role>,
 
     /// Networks trusted as destinations, on any port and over HTTP too
@@ -60,31 +65,44 @@ pub enum Role {
 
 pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-    let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
+    let duration = humantime::parse_duration(text.trim())
+        .ok()
+        .filter(|duration| *duration <= LONGEST);
     duration.ok_or_else(|| "write a number and a unit, such as 50ms, 10s, 2m, 3h or 30d".into())
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or [::]:8080".into())
+    text.parse()
+        .map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or [::]:8080".into())
 }
 
 fn parse_schedule(text: &str) -> Result<RetrySchedule, String> {
-    let waits = text.split(',').map(parse_duration).collect::<Result<Vec<_>, _>>()?;
-    waits.try_into().map(RetrySchedule).map_err(|waits: Vec<_>| format!("give seven waits, not {}", waits.len()))
+    let waits = text
+        .split(',')
+        .map(parse_duration)
+        .collect::<Result<Vec<_>, _>>()?;
+    waits
+        .try_into()
+        .map(RetrySchedule)
+        .map_err(|waits: Vec<_>| format!("give seven waits, not {}", waits.len()))
 }
 
 pub(super) fn parse_network(text: &str) -> Result<IpNet, String> {
     let text = text.trim();
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    let network = text
+        .parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| "write a network such as 10.0.0.0/8, or one address".into())
 }
 
 fn parse_origin(text: &str) -> Result<String, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     let origin = url
         .map(|url| (url.origin().ascii_serialization(), url))
         .filter(|(origin, url)| url.as_str() == format!("{origin}/"));
-    origin
-        .map(|(origin, _)| origin)
-        .ok_or_else(|| "write a scheme and a host with no path, such as https://hooks.example.com".into())
+    origin.map(|(origin, _)| origin).ok_or_else(|| {
+        "write a scheme and a host with no path, such as https://hooks.example.com".into()
+    })
 }

@@ -32,12 +32,21 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
              @ : / ? % in the password, and leave out parameters that are not supported, such as sslcert"
         )
     })?;
-    ensure!(!config.get_hosts().is_empty(), "the database URL names no host");
+    ensure!(
+        !config.get_hosts().is_empty(),
+        "the database URL names no host"
+    );
     // A stock install offers only a self-signed certificate, and nothing leaves the machine.
-    let usual = if is_on_this_machine(&config) && roots.is_none() { SslMode::Disable } else { SslMode::Require };
+    let usual = if is_on_this_machine(&config) && roots.is_none() {
+        SslMode::Disable
+    } else {
+        SslMode::Require
+    };
     config.ssl_mode(mode.unwrap_or(usual));
     // The listening connection is mostly silent. With the system's values, a dead one would go unnoticed for minutes.
-    config.keepalives_interval(Duration::from_secs(3)).keepalives_retries(3);
+    config
+        .keepalives_interval(Duration::from_secs(3))
+        .keepalives_retries(3);
     let roots = roots.filter(|path| path != "system");
     let tls = client_tls(roots.as_deref()).context("cannot use the database URL's sslrootcert")?;
     Ok(PostgresSettings { config, tls })
@@ -48,16 +57,24 @@ fn parse_mode(mode: &str) -> Result<SslMode> {
         "disable" => Ok(SslMode::Disable),
         "allow" | "prefer" => Ok(SslMode::Prefer),
         "require" | "verify-ca" | "verify-full" => Ok(SslMode::Require),
-        _ => Err(anyhow!("the database URL's sslmode must be disable, prefer, require or verify-full")),
+        _ => Err(anyhow!(
+            "the database URL's sslmode must be disable, prefer, require or verify-full"
+        )),
     }
 }
 
 fn is_on_this_machine(config: &Config) -> bool {
     let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
+        Host::Tcp(name) => {
+            name == "localhost"
+                || name
+                    .parse()
+                    .is_ok_and(|address: IpAddr| address.is_loopback())
+        }
         Host::Unix(_) => true,
     };
-    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+    config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
 /// Adds what to change to the failures that a first connection commonly meets.
@@ -83,31 +100,68 @@ mod tests {
     fn tls_is_required_unless_the_server_is_local_or_the_url_says_otherwise() {
         for (url, mode) in [
             ("postgres://app@db.example/hooks", SslMode::Require),
-            ("postgres://app@db.example/hooks?sslmode=disable", SslMode::Disable),
-            ("postgresql://app@db.example/hooks?connect_timeout=3&sslmode=prefer", SslMode::Prefer),
+            (
+                "postgres://app@db.example/hooks?sslmode=disable",
+                SslMode::Disable,
+            ),
+            (
+                "postgresql://app@db.example/hooks?connect_timeout=3&sslmode=prefer",
+                SslMode::Prefer,
+            ),
             ("postgres://app@localhost/hooks\r\n", SslMode::Disable),
             ("postgres://app@[::1]:5433/hooks?", SslMode::Disable),
             ("postgres://app@%2Frun%2Fpostgresql/hooks", SslMode::Disable),
-            ("postgres://app@localhost/hooks?sslmode=verify-full", SslMode::Require),
-            ("postgres://app@localhost/hooks?sslrootcert=system", SslMode::Require),
-            ("postgres://app@localhost/hooks?hostaddr=192.0.2.1", SslMode::Require),
-            ("postgres://app@localhost,db.example/hooks", SslMode::Require),
+            (
+                "postgres://app@localhost/hooks?sslmode=verify-full",
+                SslMode::Require,
+            ),
+            (
+                "postgres://app@localhost/hooks?sslrootcert=system",
+                SslMode::Require,
+            ),
+            (
+                "postgres://app@localhost/hooks?hostaddr=192.0.2.1",
+                SslMode::Require,
+            ),
+            (
+                "postgres://app@localhost,db.example/hooks",
+                SslMode::Require,
+            ),
         ] {
-            assert_eq!(parse_postgres_url(url).unwrap().config.get_ssl_mode(), mode, "{url}");
+            assert_eq!(
+                parse_postgres_url(url).unwrap().config.get_ssl_mode(),
+                mode,
+                "{url}"
+            );
         }
     }
 
     #[test]
     fn a_bad_url_is_explained_and_not_quoted() {
         for (url, cause) in [
-            ("mysql://app:hunter2@db.example/hooks", "must start with postgres://"),
-            ("postgres://app:a@b?hunter2=c@db.example/hooks", "percent-encode"),
+            (
+                "mysql://app:hunter2@db.example/hooks",
+                "must start with postgres://",
+            ),
+            (
+                "postgres://app:a@b?hunter2=c@db.example/hooks",
+                "percent-encode",
+            ),
             ("postgres://app:hunter2@/hooks", "names no host"),
-            ("postgres://app:hunter2@db.example/hooks?sslmode=yes", "sslmode must be"),
-            ("postgres://app:hunter2@db.example/hooks?sslrootcert=/no/such/file", "sslrootcert"),
+            (
+                "postgres://app:hunter2@db.example/hooks?sslmode=yes",
+                "sslmode must be",
+            ),
+            (
+                "postgres://app:hunter2@db.example/hooks?sslrootcert=/no/such/file",
+                "sslrootcert",
+            ),
         ] {
             let message = format!("{:#}", parse_postgres_url(url).err().unwrap());
-            assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains(cause) && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 }

@@ -62,7 +62,12 @@ impl RenderOptions {
             memory_bytes: u64::from(self.max_render_memory) << 20,
             ..usual.limits
         };
-        Some(Config { sandbox: usual.sandbox && !self.no_browser_sandbox, warm_tabs: self.warm_tabs, limits, ..usual })
+        Some(Config {
+            sandbox: usual.sandbox && !self.no_browser_sandbox,
+            warm_tabs: self.warm_tabs,
+            limits,
+            ..usual
+        })
     }
 
     pub(super) fn settings(&self, files: Files) -> RenderSettings {
@@ -70,13 +75,18 @@ impl RenderOptions {
         let usual_concurrency = || std::thread::available_parallelism().map_or(1, NonZero::get) + 1;
         let browser = self.browser_config();
         if let (None, Some(named)) = (&browser, &self.browser) {
-            tracing::warn!("--browser names {}, which is not a program", named.display());
+            tracing::warn!(
+                "--browser names {}, which is not a program",
+                named.display()
+            );
         }
         RenderSettings {
             browser,
             allow_assets: self.allow_assets.clone(),
             files,
-            concurrency: self.render_concurrency.map_or_else(usual_concurrency, NonZero::get),
+            concurrency: self
+                .render_concurrency
+                .map_or_else(usual_concurrency, NonZero::get),
             max_live_jobs: self.max_live_jobs,
             file_retention: self.file_retention,
         }
@@ -87,7 +97,11 @@ impl RenderOptions {
 pub fn open_files(options: &Options) -> Result<Files> {
     match (&options.files_url, &options.database_url) {
         (Some(url), _) => Ok(Files::at_url(url)?),
-        (None, Some(_)) => bail!("with --database-url, give --files-url too: a place that every node sees"),
-        (None, None) => Ok(Files::in_folder(&DataFolder::create(&options.data)?.path(DataFolder::FILES))?),
+        (None, Some(_)) => {
+            bail!("with --database-url, give --files-url too: a place that every node sees")
+        }
+        (None, None) => Ok(Files::in_folder(
+            &DataFolder::create(&options.data)?.path(DataFolder::FILES),
+        )?),
     }
 }

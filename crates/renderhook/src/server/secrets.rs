@@ -21,7 +21,9 @@ impl GivenSecrets {
     /// Fills in what is missing from the folder, generating what is not there either.
     pub(super) fn or_from(self, folder: &DataFolder, is_store_new: bool) -> Result<Self> {
         let fill = |given: Option<SecretString>, file: &str, prefix: &str| {
-            if let Some(key) = given.map_or_else(|| folder.read_secret(file), |key| Ok(Some(key)))? {
+            if let Some(key) =
+                given.map_or_else(|| folder.read_secret(file), |key| Ok(Some(key)))?
+            {
                 return Ok(Some(key));
             }
             if file == DataFolder::MASTER_KEY && !is_store_new {
@@ -31,32 +33,60 @@ impl GivenSecrets {
                 );
             }
             let key = random_secret(prefix);
-            folder.write_line(file, &key).with_context(|| format!("cannot write {}", folder.path(file).display()))?;
+            folder
+                .write_line(file, &key)
+                .with_context(|| format!("cannot write {}", folder.path(file).display()))?;
             Ok(Some(key.into()))
         };
         Ok(Self {
             master_key: fill(self.master_key, DataFolder::MASTER_KEY, "")?,
-            operator_key: fill(self.operator_key, DataFolder::OPERATOR_KEY, "renderhook_operator_")?,
-            publish_key: fill(self.publish_key, DataFolder::PUBLISH_KEY, "renderhook_publish_")?,
+            operator_key: fill(
+                self.operator_key,
+                DataFolder::OPERATOR_KEY,
+                "renderhook_operator_",
+            )?,
+            publish_key: fill(
+                self.publish_key,
+                DataFolder::PUBLISH_KEY,
+                "renderhook_publish_",
+            )?,
         })
     }
 
     pub(super) fn check(self) -> Result<Secrets> {
         let required = |key: Option<SecretString>, name| {
-            key.with_context(|| format!("with --database-url, set {name} (`openssl rand -hex 32` makes one)"))
+            key.with_context(|| {
+                format!("with --database-url, set {name} (`openssl rand -hex 32` makes one)")
+            })
         };
-        let master_key = required(self.master_key, MASTER_KEY)?.expose_secret().parse();
+        let master_key = required(self.master_key, MASTER_KEY)?
+            .expose_secret()
+            .parse();
         let operator_key = required(self.operator_key, OPERATOR_KEY)?;
-        for (name, key) in [(OPERATOR_KEY, Some(&operator_key)), (PUBLISH_KEY, self.publish_key.as_ref())] {
-            let fits_a_header = |key: &str| key.len() >= 32 && key.bytes().all(|byte| byte.is_ascii_graphic());
+        for (name, key) in [
+            (OPERATOR_KEY, Some(&operator_key)),
+            (PUBLISH_KEY, self.publish_key.as_ref()),
+        ] {
+            let fits_a_header =
+                |key: &str| key.len() >= 32 && key.bytes().all(|byte| byte.is_ascii_graphic());
             let is_usable = key.is_none_or(|key| fits_a_header(key.expose_secret()));
-            ensure!(is_usable, "{name} must be 32 or more printable ASCII characters, with no spaces");
+            ensure!(
+                is_usable,
+                "{name} must be 32 or more printable ASCII characters, with no spaces"
+            );
         }
-        let is_shared =
-            self.publish_key.as_ref().is_some_and(|key| key.expose_secret() == operator_key.expose_secret());
-        ensure!(!is_shared, "{PUBLISH_KEY} must differ from {OPERATOR_KEY}, or it would open the operator's routes");
+        let is_shared = self
+            .publish_key
+            .as_ref()
+            .is_some_and(|key| key.expose_secret() == operator_key.expose_secret());
+        ensure!(
+            !is_shared,
+            "{PUBLISH_KEY} must differ from {OPERATOR_KEY}, or it would open the operator's routes"
+        );
         Ok(Secrets {
-            master_key: master_key.ok().with_context(|| format!("{MASTER_KEY} must be 64 hex characters"))?,
+            master_key: master_key
+                .ok()
+                .with_context(|| format!("{MASTER_KEY} must be 64 hex characters"))?,
             operator_key,
             publish_key: self.publish_key,
         })

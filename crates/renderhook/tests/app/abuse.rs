@@ -40,7 +40,8 @@ async fn until_closed(mut socket: TcpStream, drips: bool) -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn slow_idle_and_half_sent_requests_are_cut_off() {
     let (app, receiver, _) = TestApp::with_receiver(&[]).await;
-    let stall = async |bytes: &str, drips| until_closed(begin_request(&app.url, bytes).await, drips).await;
+    let stall =
+        async |bytes: &str, drips| until_closed(begin_request(&app.url, bytes).await, drips).await;
     let (body, whole) = (promise(10_000) + "{", format!("{HALF_A_HEAD}no\r\n\r\n"));
     let (_, _, _, kept_alive, half_a_body, slow_body, _) = tokio::join!(
         stall("", false),
@@ -53,7 +54,10 @@ async fn slow_idle_and_half_sent_requests_are_cut_off() {
     );
     assert!(kept_alive.starts_with("HTTP/1.1 200"));
     for said in [half_a_body, slow_body] {
-        assert!(said.starts_with("HTTP/1.1 400") && said.contains("too slowly"), "{said}");
+        assert!(
+            said.starts_with("HTTP/1.1 400") && said.contains("too slowly"),
+            "{said}"
+        );
     }
 }
 
@@ -61,25 +65,34 @@ async fn slow_idle_and_half_sent_requests_are_cut_off() {
 async fn a_body_that_is_cut_off_stores_nothing() {
     let app = TestApp::start().await;
     let body = json!({"name": "Cut off"}).to_string();
-    let head = promise(100)
-        .replace("sign-in", "keys")
-        .replace("Host: h", &format!("Host: h\r\nAuthorization: Bearer {}", app.api_key));
+    let head = promise(100).replace("sign-in", "keys").replace(
+        "Host: h",
+        &format!("Host: h\r\nAuthorization: Bearer {}", app.api_key),
+    );
     let mut socket = begin_request(&app.url, head + &body).await;
     socket.shutdown().await.unwrap();
-    read_answer(&mut socket).await.expect_error(400, "invalid_request");
+    read_answer(&mut socket)
+        .await
+        .expect_error(400, "invalid_request");
     assert!(!app.site.holds("Cut off").await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_huge_body_is_refused_before_it_is_read() {
     let app = TestApp::start().await;
-    read_answer(&mut begin_request(&app.url, promise(1 << 40)).await).await.expect_error(413, "request_too_large");
+    read_answer(&mut begin_request(&app.url, promise(1 << 40)).await)
+        .await
+        .expect_error(413, "request_too_large");
     let head = promise(0).replace("Content-Length: 0", "Transfer-Encoding: chunked");
     let unending = format!("{head}ffffffffff\r\n{}", " ".repeat(20_000));
-    read_answer(&mut begin_request(&app.url, unending).await).await.expect_error(413, "request_too_large");
+    read_answer(&mut begin_request(&app.url, unending).await)
+        .await
+        .expect_error(413, "request_too_large");
     // A client that sends it all before it listens still hears why.
     let pushed = promise(20 << 20) + &" ".repeat(20 << 20);
-    read_answer(&mut begin_request(&app.url, pushed).await).await.expect_error(413, "request_too_large");
+    read_answer(&mut begin_request(&app.url, pushed).await)
+        .await
+        .expect_error(413, "request_too_large");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -87,13 +100,25 @@ async fn json_may_nest_64_levels() {
     let app = TestApp::start().await;
     let publish = |open: &str, close: &str, levels: usize| {
         let nest = open.repeat(levels - 2) + "1" + &close.repeat(levels - 2);
-        let body = format!(r#"{{"account_id":"{}","type":"render.failed","data":{{"a":{nest}}}}}"#, app.id);
-        send(app.operator.request(Method::POST, "/v1/events").header("content-type", "application/json").body(body))
+        let body = format!(
+            r#"{{"account_id":"{}","type":"render.failed","data":{{"a":{nest}}}}}"#,
+            app.id
+        );
+        send(
+            app.operator
+                .request(Method::POST, "/v1/events")
+                .header("content-type", "application/json")
+                .body(body),
+        )
     };
     for (open, close) in [("[", "]"), (r#"{"a":"#, "}")] {
         publish(open, close, 64).await.expect(202);
-        publish(open, close, 65).await.expect_invalid("body", "invalid value");
-        publish(open, "", 50_000).await.expect_invalid("body", "invalid value");
+        publish(open, close, 65)
+            .await
+            .expect_invalid("body", "invalid value");
+        publish(open, "", 50_000)
+            .await
+            .expect_invalid("body", "invalid value");
     }
     assert_eq!(app.logged_events().await.len(), 2);
 }
@@ -103,7 +128,12 @@ async fn thousands_of_stalled_connections_lock_nobody_out() {
     allow_many_sockets();
     let (site, receiver) = (Site::new().await, Receiver::start().await);
     // With so few descriptors, the crowd is several times what the server can hold.
-    let server = ServerProcess::start_under(&["sh", "-c", r#"ulimit -n 1024 && exec "$@""#, "sh"], &site, &[]).await;
+    let server = ServerProcess::start_under(
+        &["sh", "-c", r#"ulimit -n 1024 && exec "$@""#, "sh"],
+        &site,
+        &[],
+    )
+    .await;
     let account = server.new_account().await;
     account.register(&receiver.url).await;
     for opening in ["", HALF_A_HEAD, &promise(100)] {
@@ -112,13 +142,21 @@ async fn thousands_of_stalled_connections_lock_nobody_out() {
             for _ in 0..3000 {
                 crowd.push(begin_request(&server.url, opening).await);
             }
-            let newcomer =
-                TestAccount::create(&Client::new(&server.url, Some(OPERATOR_KEY)), json!({"name": "New"})).await;
+            let newcomer = TestAccount::create(
+                &Client::new(&server.url, Some(OPERATOR_KEY)),
+                json!({"name": "New"}),
+            )
+            .await;
             newcomer.get("/v1/webhooks").await.expect(200);
-            receiver.wait_for_events(&account.publish_many(10).await).await;
+            receiver
+                .wait_for_events(&account.publish_many(10).await)
+                .await;
         };
         // Waiting for the crowd's own timeouts, one serverful after another, would take far longer.
         let outcome = timeout(PATIENCE / 2, crowd_then_client).await;
-        assert!(outcome.is_ok(), "locked out by connections that sent {opening:?}");
+        assert!(
+            outcome.is_ok(),
+            "locked out by connections that sent {opening:?}"
+        );
     }
 }

@@ -7,33 +7,67 @@ use crate::harness::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn the_operator_creates_reads_and_changes_an_account() {
     let app = TestApp::start().await;
-    let mut created =
-        app.operator.post("/v1/accounts", json!({"name": "Zoë's <shop>", "monthly_credits": 50})).await.expect(201);
-    assert_fields(&created, "id name status monthly_credits created_at api_key");
+    let mut created = app
+        .operator
+        .post(
+            "/v1/accounts",
+            json!({"name": "Zoë's <shop>", "monthly_credits": 50}),
+        )
+        .await
+        .expect(201);
+    assert_fields(
+        &created,
+        "id name status monthly_credits created_at api_key",
+    );
     assert_hex(&created["id"], "acct_", 32);
     assert_hex(&created["api_key"], "thirds_sk_v1_", 64);
     let key = text(&created.as_object_mut().unwrap().remove("api_key").unwrap());
     let path = format!("/v1/accounts/{}", text(&created["id"]));
     assert_eq!(app.operator.get(&path).await.expect(200), created);
     let me = app.with_key(Some(&key)).get("/v1/me").await.expect(200);
-    assert_eq!((&me["account"], &me["csrf_token"]), (&created, &Value::Null));
+    assert_eq!(
+        (&me["account"], &me["csrf_token"]),
+        (&created, &Value::Null)
+    );
 
-    for change in [json!({"name": "Shop"}), json!({"monthly_credits": 0}), json!({"monthly_credits": null}), json!({})]
-    {
-        created.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+    for change in [
+        json!({"name": "Shop"}),
+        json!({"monthly_credits": 0}),
+        json!({"monthly_credits": null}),
+        json!({}),
+    ] {
+        created
+            .as_object_mut()
+            .unwrap()
+            .extend(change.as_object().unwrap().clone());
         assert_eq!(app.operator.patch(&path, change).await.expect(200), created);
     }
     for (body, field) in [
         (json!({"name": " "}), "name"),
         (json!({"name": "a\0b"}), "name"),
         (json!({"name": "é".repeat(201)}), "name"),
-        (json!({"name": "a", "monthly_credits": -1}), "monthly_credits"),
+        (
+            json!({"name": "a", "monthly_credits": -1}),
+            "monthly_credits",
+        ),
     ] {
-        app.operator.post("/v1/accounts", body.clone()).await.expect_invalid(field, "invalid value");
-        app.operator.patch(&path, body).await.expect_invalid(field, "invalid value");
+        app.operator
+            .post("/v1/accounts", body.clone())
+            .await
+            .expect_invalid(field, "invalid value");
+        app.operator
+            .patch(&path, body)
+            .await
+            .expect_invalid(field, "invalid value");
     }
-    app.operator.patch(&path, json!({"status": "deleted"})).await.expect_invalid("status", "invalid value");
-    app.operator.patch(&path, json!({"status": 1})).await.expect_invalid("status", "wrong type");
+    app.operator
+        .patch(&path, json!({"status": "deleted"}))
+        .await
+        .expect_invalid("status", "invalid value");
+    app.operator
+        .patch(&path, json!({"status": 1}))
+        .await
+        .expect_invalid("status", "wrong type");
     assert_eq!(app.operator.get(&path).await.expect(200), created);
 }
 
@@ -45,15 +79,31 @@ async fn accounts_are_listed_newest_first_in_pages() {
     assert_fields(&page, "data next_cursor");
     assert_eq!(column(&page["data"], "id"), json!([third.id, second.id]));
     app.new_account().await;
-    let rest = app.operator.get(&format!("/v1/accounts?cursor={}", text(&page["next_cursor"]))).await.expect(200);
-    assert_eq!((&rest["data"][0]["id"], &rest["next_cursor"]), (&json!(app.id), &Value::Null));
-    app.operator.get("/v1/accounts?cursor=2").await.expect_error(400, "invalid_cursor");
+    let rest = app
+        .operator
+        .get(&format!(
+            "/v1/accounts?cursor={}",
+            text(&page["next_cursor"])
+        ))
+        .await
+        .expect(200);
+    assert_eq!(
+        (&rest["data"][0]["id"], &rest["next_cursor"]),
+        (&json!(app.id), &Value::Null)
+    );
+    app.operator
+        .get("/v1/accounts?cursor=2")
+        .await
+        .expect_error(400, "invalid_cursor");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_key_shows_once_and_stops_working_when_it_is_revoked() {
     let app = TestApp::start().await;
-    let mut key = app.post("/v1/keys", json!({"name": "Deploy"})).await.expect(201);
+    let mut key = app
+        .post("/v1/keys", json!({"name": "Deploy"}))
+        .await
+        .expect(201);
     assert_fields(&key, "id name secret display_prefix status created_at");
     assert_hex(&key["id"], "key_", 32);
     assert_hex(&key["secret"], "thirds_sk_v1_", 64);
@@ -65,12 +115,29 @@ async fn a_key_shows_once_and_stops_working_when_it_is_revoked() {
     key["status"] = json!("revoked");
     let path = format!("/v1/keys/{}", text(&key["id"]));
     assert_eq!(holder.delete(&path).await.expect(200), key);
-    holder.get("/v1/keys").await.expect_error(401, "unauthorized");
+    holder
+        .get("/v1/keys")
+        .await
+        .expect_error(401, "unauthorized");
     assert_eq!(app.delete(&path).await.expect(200), key);
 
-    let issued = app.operator.post(&format!("/v1/accounts/{}/keys", app.id), json!({"name": "Lost"})).await.expect(201);
-    let keys = app.with_key(issued["secret"].as_str()).get("/v1/keys").await.expect(200);
-    assert_eq!(column(&keys["data"], "status"), json!(["active", "revoked", "active"]));
+    let issued = app
+        .operator
+        .post(
+            &format!("/v1/accounts/{}/keys", app.id),
+            json!({"name": "Lost"}),
+        )
+        .await
+        .expect(201);
+    let keys = app
+        .with_key(issued["secret"].as_str())
+        .get("/v1/keys")
+        .await
+        .expect(200);
+    assert_eq!(
+        column(&keys["data"], "status"),
+        json!(["active", "revoked", "active"])
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -78,23 +145,35 @@ async fn ten_keys_are_active_at_most_also_under_concurrent_creation() {
     let app = TestApp::start().await;
     let create = || app.post("/v1/keys", json!({"name": "Key"}));
     let answers = join_all((0..20).map(|_| create())).await;
-    let (created, refused): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.status == 201);
+    let (created, refused): (Vec<_>, Vec<_>) =
+        answers.into_iter().partition(|answer| answer.status == 201);
     assert_eq!(created.len(), 9, "beside the first");
-    refused.into_iter().for_each(|answer| drop(answer.expect_error(409, "key_limit_reached")));
-    app.delete(&format!("/v1/keys/{}", text(&created[0].json["id"]))).await.expect(200);
+    refused
+        .into_iter()
+        .for_each(|answer| drop(answer.expect_error(409, "key_limit_reached")));
+    app.delete(&format!("/v1/keys/{}", text(&created[0].json["id"])))
+        .await
+        .expect(200);
     create().await.expect(201);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_suspended_accounts_events_are_accepted_and_held() {
     let (mut app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered").await;
+    app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered")
+        .await;
     app.set_status("suspended").await;
     let held = app.publish_many(3).await;
     app.restart(&[]).await;
     let neighbour = app.new_account().await;
     neighbour.register(&receiver.url).await;
-    assert_eq!(receiver.wait_for_events(&[neighbour.publish(json!({})).await]).await.len(), 2);
+    assert_eq!(
+        receiver
+            .wait_for_events(&[neighbour.publish(json!({})).await])
+            .await
+            .len(),
+        2
+    );
     app.set_status("active").await;
     assert_eq!(receiver.wait_for_events(&held).await.len(), 5);
 }
@@ -103,26 +182,61 @@ async fn a_suspended_accounts_events_are_accepted_and_held() {
 async fn erasing_takes_a_suspended_account_and_leaves_none_of_its_rows() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
     receiver.answer(500);
-    app.wait_for_state(&app.publish(json!({"of": "the erased"})).await, &webhook, "failed").await;
+    app.wait_for_state(
+        &app.publish(json!({"of": "the erased"})).await,
+        &webhook,
+        "failed",
+    )
+    .await;
     app.act(&webhook.route("disable")).await.expect(200);
     app.publish_many(250).await;
-    app.post("/v1/keys", json!({"name": "of the erased"})).await.expect(201);
-    app.anonymous().post("/v1/sign-in", json!({"api_key": app.api_key})).await.expect(204);
+    app.post("/v1/keys", json!({"name": "of the erased"}))
+        .await
+        .expect(201);
+    app.anonymous()
+        .post("/v1/sign-in", json!({"api_key": app.api_key}))
+        .await
+        .expect(204);
     let (path, neighbour) = (format!("/v1/accounts/{}", app.id), app.new_account().await);
-    app.operator.act(&format!("{path}/sign-in-links")).await.expect(201);
+    app.operator
+        .act(&format!("{path}/sign-in-links"))
+        .await
+        .expect(201);
     let kept = neighbour.publish(json!({})).await;
-    app.operator.delete(&path).await.expect_error(409, "invalid_request");
+    app.operator
+        .delete(&path)
+        .await
+        .expect_error(409, "invalid_request");
     assert!(app.site.holds("the erased").await);
 
     app.set_status("suspended").await;
     app.operator.delete(&path).await.expect(204);
     app.operator.get(&path).await.expect_error(404, "not_found");
-    app.get("/v1/webhooks").await.expect_error(401, "unauthorized");
-    app.publish_as("render.failed", json!({})).await.expect_error(404, "not_found");
-    eventually("the purge is over", async || (app.site.count("purges").await == 0).then_some(())).await;
-    for table in ["webhooks", "deliveries", "attempts", "sessions", "sign_in_links"] {
+    app.get("/v1/webhooks")
+        .await
+        .expect_error(401, "unauthorized");
+    app.publish_as("render.failed", json!({}))
+        .await
+        .expect_error(404, "not_found");
+    eventually("the purge is over", async || {
+        (app.site.count("purges").await == 0).then_some(())
+    })
+    .await;
+    for table in [
+        "webhooks",
+        "deliveries",
+        "attempts",
+        "sessions",
+        "sign_in_links",
+    ] {
         assert_eq!(app.site.count(table).await, 0, "{table}");
     }
     assert!(!app.site.holds("the erased").await && !app.site.holds(&app.id).await);
-    assert_eq!((app.site.count("events").await, neighbour.logged_events().await), (1, vec![kept]));
+    assert_eq!(
+        (
+            app.site.count("events").await,
+            neighbour.logged_events().await
+        ),
+        (1, vec![kept])
+    );
 }

@@ -10,7 +10,10 @@ use crate::harness::*;
 async fn first_attempt(app: &TestApp, url: &str) -> Value {
     let account = app.new_account().await;
     let webhook = account.register(url).await;
-    account.wait_for_attempts(&account.publish(json!({})).await, &webhook, 1).await["attempts"][0].take()
+    account
+        .wait_for_attempts(&account.publish(json!({})).await, &webhook, 1)
+        .await["attempts"][0]
+        .take()
 }
 
 fn outcome(attempt: &Value) -> Value {
@@ -26,36 +29,66 @@ fn answer_of_size(bytes: usize) -> String {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_a_complete_2xx_within_16_kib_succeeds() {
-    let (app, elsewhere) = (TestApp::with(&[HOURLY_RETRIES]).await, RawReceiver::silent().await);
-    let empty = |status: u16, headers: &str| format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: 0\r\n\r\n");
+    let (app, elsewhere) = (
+        TestApp::with(&[HOURLY_RETRIES]).await,
+        RawReceiver::silent().await,
+    );
+    let empty = |status: u16, headers: &str| {
+        format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: 0\r\n\r\n")
+    };
     let chunked = |chunks| {
-        format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{}0\r\n\r\n", "1\r\nx\r\n".repeat(chunks))
+        format!(
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{}0\r\n\r\n",
+            "1\r\nx\r\n".repeat(chunks)
+        )
     };
     let location = format!("Location: {}\r\n", elsewhere.url);
     for (answer, expected) in [
         (empty(200, ""), json!([200, null])),
         (empty(299, ""), json!([299, null])),
         (empty(200, &"A: b\r\n".repeat(300)), json!([200, null])),
-        (format!("HTTP/1.1 100 Continue\r\n\r\n{}", empty(202, "")), json!([202, null])),
-        ("HTTP/1.0 200 OK\r\n\r\nended by the close".into(), json!([200, null])),
+        (
+            format!("HTTP/1.1 100 Continue\r\n\r\n{}", empty(202, "")),
+            json!([202, null]),
+        ),
+        (
+            "HTTP/1.0 200 OK\r\n\r\nended by the close".into(),
+            json!([200, null]),
+        ),
         (chunked(10), json!([200, null])),
         (answer_of_size(16 * 1024), json!([200, null])),
-        (answer_of_size(16 * 1024 + 1), json!([200, "response_too_large"])),
+        (
+            answer_of_size(16 * 1024 + 1),
+            json!([200, "response_too_large"]),
+        ),
         (answer_of_size(1 << 20), json!([200, "response_too_large"])),
         (chunked(20_000), json!([200, "response_too_large"])),
-        (empty(200, &format!("A: {}\r\n", "b".repeat(17_000))), json!([null, "response_too_large"])),
+        (
+            empty(200, &format!("A: {}\r\n", "b".repeat(17_000))),
+            json!([null, "response_too_large"]),
+        ),
         (empty(302, &location), json!([302, "redirect"])),
         (empty(307, &location), json!([307, "redirect"])),
         (empty(410, ""), json!([410, "http_status"])),
         (empty(599, ""), json!([599, "http_status"])),
         (empty(600, ""), json!([null, "http_status"])),
-        ("HTTP/1.1 101 Switching Protocols\r\n\r\n".into(), json!([null, "http_status"])),
-        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut".into(), json!([200, "connect"])),
+        (
+            "HTTP/1.1 101 Switching Protocols\r\n\r\n".into(),
+            json!([null, "http_status"]),
+        ),
+        (
+            "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut".into(),
+            json!([200, "connect"]),
+        ),
         ("220 not HTTP\r\n\r\n".into(), json!([null, "connect"])),
         (String::new(), json!([null, "connect"])),
     ] {
         let receiver = RawReceiver::answering(answer.clone()).await;
-        assert_eq!(outcome(&first_attempt(&app, &receiver.url).await), expected, "{answer:.60}");
+        assert_eq!(
+            outcome(&first_attempt(&app, &receiver.url).await),
+            expected,
+            "{answer:.60}"
+        );
         assert_eq!(*receiver.connections.borrow(), 1, "{answer:.60}");
     }
     assert_eq!(*elsewhere.connections.borrow(), 0);
@@ -66,25 +99,40 @@ async fn a_certificate_must_be_trusted_and_name_the_host() {
     let (mut app, receiver) = (TestApp::start().await, Receiver::start().await);
     app.resolver.set("other.test", &["127.0.0.1"]);
     let wrong_name = format!("https://other.test:{}/", receiver.port);
-    assert_eq!(outcome(&first_attempt(&app, &wrong_name).await), json!([null, "tls"]));
+    assert_eq!(
+        outcome(&first_attempt(&app, &wrong_name).await),
+        json!([null, "tls"])
+    );
     app.restart(&["--egress-ca="]).await;
-    assert_eq!(outcome(&first_attempt(&app, &receiver.url).await), json!([null, "tls"]));
+    assert_eq!(
+        outcome(&first_attempt(&app, &receiver.url).await),
+        json!([null, "tls"])
+    );
     assert!(receiver.received().is_empty());
 }
 
 /// All that has to wait out the ten seconds does so here, at once.
 #[tokio::test(flavor = "multi_thread")]
 async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
-    let (app, silent) = (TestApp::with(&[HOURLY_RETRIES]).await, RawReceiver::silent().await);
+    let (app, silent) = (
+        TestApp::with(&[HOURLY_RETRIES]).await,
+        RawReceiver::silent().await,
+    );
     let dripping = RawReceiver::start(|mut socket| async move {
         read_message(&mut socket).await;
-        socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n").await.unwrap();
+        socket
+            .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
+            .await
+            .unwrap();
         while socket.write_all(b"x").await.is_ok() {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     })
     .await;
-    let (handshake, test) = (silent.url.replace("http:", "https:"), app.register(&silent.url).await.route("test"));
+    let (handshake, test) = (
+        silent.url.replace("http:", "https:"),
+        app.register(&silent.url).await.route("test"),
+    );
     let (no_handshake, no_answer, no_end, tested) = tokio::join!(
         first_attempt(&app, &handshake),
         first_attempt(&app, &silent.url),
@@ -93,10 +141,16 @@ async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
     );
     for (attempt, status) in [(no_handshake, None), (no_answer, None), (no_end, Some(200))] {
         assert_eq!(outcome(&attempt), json!([status, "timeout"]));
-        assert!((10_000..15_000).contains(&attempt["duration_ms"].as_u64().unwrap()), "{attempt}");
+        assert!(
+            (10_000..15_000).contains(&attempt["duration_ms"].as_u64().unwrap()),
+            "{attempt}"
+        );
     }
     assert!(matches!(tested.status, 200 | 202));
-    assert_eq!(tested.json, json!({"status_code": null, "delivered": false}));
+    assert_eq!(
+        tested.json,
+        json!({"status_code": null, "delivered": false})
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -104,12 +158,18 @@ async fn a_kept_connection_that_closes_unanswered_is_redialled_within_the_attemp
     let app = TestApp::with(&[HOURLY_RETRIES]).await;
     let receiver = RawReceiver::start(|mut socket| async move {
         read_message(&mut socket).await;
-        socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        socket
+            .write_all(b"HTTP/1.1 204 No Content\r\n\r\n")
+            .await
+            .unwrap();
         read_message(&mut socket).await;
     })
     .await;
     for _ in 0..3 {
-        assert_eq!(outcome(&first_attempt(&app, &receiver.url).await), json!([204, null]));
+        assert_eq!(
+            outcome(&first_attempt(&app, &receiver.url).await),
+            json!([204, null])
+        );
     }
     assert_eq!(*receiver.connections.borrow(), 3);
 }

@@ -15,12 +15,19 @@ use crate::{
 pub fn command(site: &Site, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_renderhook"));
     command.args(arguments).current_dir(site.folder.path());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
 async fn backup(site: &Site, arguments: &[&str]) -> Ended {
-    finish(command(site, &["backup", "--data=data"]).args(arguments), b"").await
+    finish(
+        command(site, &["backup", "--data=data"]).args(arguments),
+        b"",
+    )
+    .await
 }
 
 /// A server on SQLite that keeps its keys in its data folder.
@@ -68,20 +75,45 @@ impl LivedIn {
             let job = render(&account, html).await;
             files.push((job.clone(), file_of(&account, &job).await.unwrap()));
         }
-        account.delete(&path_of(&render(&account, "<h1>Deleted</h1>").await)).await.expect(200);
+        account
+            .delete(&path_of(&render(&account, "<h1>Deleted</h1>").await))
+            .await
+            .expect(200);
         let event = account.publish(json!({"name": "Zoë \u{0} 🧾"})).await;
-        let template = account.post("/v1/templates", json!({"source": "<p>Voilà {{ name }}</p>", "tags": ["a"]})).await;
+        let template = account
+            .post(
+                "/v1/templates",
+                json!({"source": "<p>Voilà {{ name }}</p>", "tags": ["a"]}),
+            )
+            .await;
         let log = format!("{}/deliveries", webhook.path);
-        eventually("each has failed once", async || account.get(&log).await.json["data"].get(3).map(drop)).await;
+        eventually("each has failed once", async || {
+            account.get(&log).await.json["data"].get(3).map(drop)
+        })
+        .await;
 
         let template = format!("/v1/templates/{}", text(&template.expect(201)["id"]));
         let mut answers = Vec::new();
-        for path in
-            [&log, &template, &webhook.path, &format!("/v1/events/{event}"), "/v1/keys", "/v1/events", "/v1/pdf"]
-        {
+        for path in [
+            &log,
+            &template,
+            &webhook.path,
+            &format!("/v1/events/{event}"),
+            "/v1/keys",
+            "/v1/events",
+            "/v1/pdf",
+        ] {
             answers.push((path.to_owned(), account.get(path).await.expect(200)));
         }
-        Self { site, server, account, receiver, webhook, answers, files }
+        Self {
+            site,
+            server,
+            account,
+            receiver,
+            webhook,
+            answers,
+            files,
+        }
     }
 
     /// Checks that `copy` holds all of it, and delivers what was waiting. `make_due` ends the hour's wait.
@@ -101,8 +133,14 @@ impl LivedIn {
         let _copy = make_due(copy).await;
         let received = self.receiver.wait_for(8).await;
         let (failed, retried) = received.split_at(4);
-        retried.iter().for_each(|request| request.assert_signed_by(&[&self.webhook.secret]));
-        assert!(failed.iter().all(|first| retried.iter().any(|retry| retry.body == first.body)));
+        retried
+            .iter()
+            .for_each(|request| request.assert_signed_by(&[&self.webhook.secret]));
+        assert!(
+            failed
+                .iter()
+                .all(|first| retried.iter().any(|retry| retry.body == first.body))
+        );
     }
 }
 
@@ -111,23 +149,39 @@ async fn a_backup_of_a_live_store_is_restored_on_an_empty_folder() {
     let (original, restored) = (LivedIn::start().await, Site::embedded());
     let printed = backup(&original.site, &["backups/1 é"]).await.ok();
     assert_eq!(printed, "Backed up the store and 2 files to backups/1 é\n");
-    backup(&original.site, &["backups/1 é"]).await.fails("not an empty folder");
+    backup(&original.site, &["backups/1 é"])
+        .await
+        .fails("not an empty folder");
 
-    fs::rename(original.site.folder.path().join("backups/1 é"), restored.data()).unwrap();
+    fs::rename(
+        original.site.folder.path().join("backups/1 é"),
+        restored.data(),
+    )
+    .unwrap();
     let entries = fs::read_dir(restored.data()).unwrap().map(Result::unwrap);
     let mut names = Vec::new();
     for entry in entries {
-        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?} is not private");
+        assert_eq!(
+            entry.metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{entry:?} is not private"
+        );
         names.push(entry.file_name());
     }
     names.sort();
     assert_eq!(names, ["api-key", "files", "master-key", "renderhook.db"]);
     let make_due = async |mut copy: ServerProcess| {
         copy.terminate().await;
-        restored.sql().await.run("UPDATE deliveries SET due_at = 0").await;
+        restored
+            .sql()
+            .await
+            .run("UPDATE deliveries SET due_at = 0")
+            .await;
         serve_with_own_keys(&restored, &[]).await
     };
-    original.expect_in(serve_with_own_keys(&restored, &[]).await, make_due).await;
+    original
+        .expect_in(serve_with_own_keys(&restored, &[]).await, make_due)
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -146,17 +200,26 @@ async fn a_backup_is_whole_while_events_come_and_files_go() {
         }
     };
     let (printed, ()) = tokio::join!(backup(&site, &["copy"]), change);
-    assert!(printed.stderr.contains("you need RENDERHOOK_MASTER_KEY too"));
+    assert!(
+        printed
+            .stderr
+            .contains("you need RENDERHOOK_MASTER_KEY too")
+    );
     printed.ok();
 
     let copy = ServerProcess::start(&site, &["--data=copy"]).await;
     let account = account.at(&copy.url);
     let events = account.get("/v1/events?limit=100").await.expect(200);
-    let published = events["data"].as_array().unwrap().iter().filter(|event| event["data"] == json!({}));
+    let published = events["data"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["data"] == json!({}));
     let published: Vec<_> = published.map(|event| text(&event["id"])).collect();
     assert!(!published.is_empty() && accepted.starts_with(&published));
     for job in &jobs {
-        let is_deleted = account.get(&path_of(job)).await.json["artifact"]["removed_reason"] == "deleted";
+        let is_deleted =
+            account.get(&path_of(job)).await.json["artifact"]["removed_reason"] == "deleted";
         assert_eq!(file_of(&account, job).await.is_none(), is_deleted);
     }
 }
@@ -164,14 +227,22 @@ async fn a_backup_is_whole_while_events_come_and_files_go() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_that_lacks_files_says_so() {
     let site = Site::embedded();
-    let elsewhere = format!("--files-url=file://{}/elsewhere", site.folder.path().display());
+    let elsewhere = format!(
+        "--files-url=file://{}/elsewhere",
+        site.folder.path().display()
+    );
     let server = ServerProcess::start(&site, &[&elsewhere]).await;
     let account = server.new_account().await;
     let job = render(&account, "<p>Kept apart</p>").await;
-    backup(&site, &["without"]).await.fails("1 of 1 rendered files are missing");
+    backup(&site, &["without"])
+        .await
+        .fails("1 of 1 rendered files are missing");
     backup(&site, &[&elsewhere, "with"]).await.ok();
     let copy = ServerProcess::start(&site, &["--data=with"]).await;
-    assert_eq!(file_of(&account.at(&copy.url), &job).await, file_of(&account, &job).await);
+    assert_eq!(
+        file_of(&account.at(&copy.url), &job).await,
+        file_of(&account, &job).await
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -180,9 +251,17 @@ async fn a_store_that_is_missing_damaged_or_from_a_newer_release_is_refused_unto
     let refused = async |words: &str| {
         backup(&site, &["copy"]).await.fails(words);
         // The source is judged before any connection is made.
-        let target = format!("--to=postgres://app@/hooks?host={}", site.folder.path().display());
+        let target = format!(
+            "--to=postgres://app@/hooks?host={}",
+            site.folder.path().display()
+        );
         let files = format!("--files-url=file://{}/copy", site.folder.path().display());
-        finish(&mut command(&site, &["move", "--data=data", &target, &files]), b"").await.fails(words);
+        finish(
+            &mut command(&site, &["move", "--data=data", &target, &files]),
+            b"",
+        )
+        .await
+        .fails(words);
         assert!(!site.folder.path().join("copy").exists());
     };
     refused("there is no embedded store in data").await;
@@ -193,10 +272,17 @@ async fn a_store_that_is_missing_damaged_or_from_a_newer_release_is_refused_unto
     let database = site.data().join("renderhook.db");
     let before = fs::read(&database).unwrap();
     refused("run a newer release").await;
-    let log = ServerProcess::spawn(&mut ServerProcess::command(&site, &[])).await.err().unwrap();
+    let log = ServerProcess::spawn(&mut ServerProcess::command(&site, &[]))
+        .await
+        .err()
+        .unwrap();
     assert!(log.contains("run a newer release"), "{log}");
     assert!(fs::read(&database).unwrap() == before);
 
-    fs::write(&database, "not a database, but long enough to hold its header".repeat(9)).unwrap();
+    fs::write(
+        &database,
+        "not a database, but long enough to hold its header".repeat(9),
+    )
+    .unwrap();
     refused("cannot read data/renderhook.db").await;
 }

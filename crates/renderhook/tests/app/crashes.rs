@@ -26,15 +26,27 @@ fn setting(name: &str, default: u64) -> u64 {
 /// times, so that none runs out of attempts.
 async fn flaky_receiver(seed: u64) -> Receiver {
     let receiver = Receiver::start().await;
-    let state = Arc::new(Mutex::new((StdRng::seed_from_u64(seed), HashMap::<String, u8>::new())));
+    let state = Arc::new(Mutex::new((
+        StdRng::seed_from_u64(seed),
+        HashMap::<String, u8>::new(),
+    )));
     receiver.answer_with(move |request| {
         let (chance, refusals) = &mut *state.lock();
-        let refusals = refusals.entry(request.header("webhook-id").into()).or_default();
-        let (refuses, delay) = (*refusals < 3 && chance.random_bool(0.25), chance.random_range(0..10));
+        let refusals = refusals
+            .entry(request.header("webhook-id").into())
+            .or_default();
+        let (refuses, delay) = (
+            *refusals < 3 && chance.random_bool(0.25),
+            chance.random_range(0..10),
+        );
         *refusals += u8::from(refuses);
         async move {
             sleep(Duration::from_millis(delay)).await;
-            if refuses { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK }
+            if refuses {
+                StatusCode::INTERNAL_SERVER_ERROR
+            } else {
+                StatusCode::OK
+            }
         }
     });
     receiver
@@ -52,20 +64,30 @@ struct Publisher {
 
 impl Publisher {
     async fn publish(&mut self, url: &str) -> reqwest::Result<()> {
-        let data =
-            json!({"by": self.name, "serial": self.serial, "pad": "é".repeat((self.serial * 97 % 1500) as usize)});
-        let mut request = self.account.at(url).with_key(Some(PUBLISH_KEY)).request(Method::POST, "/v1/events");
+        let data = json!({"by": self.name, "serial": self.serial, "pad": "é".repeat((self.serial * 97 % 1500) as usize)});
+        let mut request = self
+            .account
+            .at(url)
+            .with_key(Some(PUBLISH_KEY))
+            .request(Method::POST, "/v1/events");
         match self.has_keys {
-            true => request = request.header("idempotency-key", format!("{}-{}", self.name, self.serial)),
+            true => {
+                request =
+                    request.header("idempotency-key", format!("{}-{}", self.name, self.serial))
+            }
             false => self.serial += 1,
         }
-        let answer =
-            request.json(&json!({"account_id": self.account.id, "type": "render.failed", "data": data})).send().await?;
+        let answer = request
+            .json(&json!({"account_id": self.account.id, "type": "render.failed", "data": data}))
+            .send()
+            .await?;
         assert_eq!(answer.status(), 202);
         let head: Value = answer.json().await?;
         self.serial += u64::from(self.has_keys);
         let (id, created_at) = (&head["id"], &head["created_at"]);
-        let body = format!(r#"{{"id":{id},"type":"render.failed","created_at":{created_at},"data":{data}}}"#);
+        let body = format!(
+            r#"{{"id":{id},"type":"render.failed","created_at":{created_at},"data":{data}}}"#
+        );
         self.accepted.push((text(id), body));
         Ok(())
     }
@@ -73,14 +95,20 @@ impl Publisher {
 
 /// Kills it somewhere in its start-up, which at first includes making the store.
 async fn kill_while_starting(site: &Site, chance: &mut StdRng) {
-    let mut child = ServerProcess::command(site, &[]).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = ServerProcess::command(site, &[])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     sleep(Duration::from_millis(chance.random_range(0..150))).await;
     child.kill().await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_server_is_killed() {
-    let (kills, seed) = (setting("RENDERHOOK_TEST_KILLS", 8), setting("RENDERHOOK_TEST_SEED", 1));
+    let (kills, seed) = (
+        setting("RENDERHOOK_TEST_KILLS", 8),
+        setting("RENDERHOOK_TEST_SEED", 1),
+    );
     let (site, mut chance) = (Site::new().await, StdRng::seed_from_u64(seed));
     kill_while_starting(&site, &mut chance).await;
     let mut server = ServerProcess::start(&site, &[]).await;
@@ -89,16 +117,29 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
         let account = server.new_account().await;
         for has_keys in [true, false] {
             let receiver = flaky_receiver(chance.random()).await;
-            destinations.push((account.clone(), account.register(&receiver.url).await, receiver));
+            destinations.push((
+                account.clone(),
+                account.register(&receiver.url).await,
+                receiver,
+            ));
             let (name, account) = (publishers.len(), account.clone());
-            publishers.push(Publisher { name, account, has_keys, serial: 0, accepted: Vec::new() });
+            publishers.push(Publisher {
+                name,
+                account,
+                has_keys,
+                serial: 0,
+                accepted: Vec::new(),
+            });
         }
     }
 
     for _ in 0..kills {
         let url = server.url.clone();
-        let load =
-            join_all(publishers.iter_mut().map(async |publisher| while publisher.publish(&url).await.is_ok() {}));
+        let load = join_all(
+            publishers
+                .iter_mut()
+                .map(async |publisher| while publisher.publish(&url).await.is_ok() {}),
+        );
         tokio::join!(load, async {
             sleep(Duration::from_millis(chance.random_range(10..400))).await;
             server.kill().await;
@@ -113,9 +154,10 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
     }
     let mut waiting = site.count("deliveries").await;
     while waiting > 0 {
-        waiting =
-            eventually("the queue shrinks", async || Some(site.count("deliveries").await).filter(|now| *now < waiting))
-                .await;
+        waiting = eventually("the queue shrinks", async || {
+            Some(site.count("deliveries").await).filter(|now| *now < waiting)
+        })
+        .await;
     }
 
     let (mut stored, mut requests) = (0, 0);
@@ -123,25 +165,49 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
         let mut bodies = HashMap::new();
         for request in receiver.received() {
             request.assert_signed_by(&[&webhook.secret]);
-            assert_eq!(*bodies.entry(request.event_id()).or_insert_with(|| request.body.clone()), request.body);
+            assert_eq!(
+                *bodies
+                    .entry(request.event_id())
+                    .or_insert_with(|| request.body.clone()),
+                request.body
+            );
             requests += 1;
         }
-        for publisher in publishers.iter().filter(|publisher| publisher.account.id == account.id) {
+        for publisher in publishers
+            .iter()
+            .filter(|publisher| publisher.account.id == account.id)
+        {
             for (id, body) in &publisher.accepted {
-                assert_eq!(bodies.get(id).unwrap_or_else(|| panic!("{id} was lost, with seed {seed}")), body);
+                assert_eq!(
+                    bodies
+                        .get(id)
+                        .unwrap_or_else(|| panic!("{id} was lost, with seed {seed}")),
+                    body
+                );
             }
         }
         // One that was stored just before a kill cut off its answer arrives too, and no request makes two.
         let logged = account.at(&server.url).logged_events().await;
-        assert_eq!(bodies.keys().collect::<HashSet<_>>(), logged.iter().collect());
-        let sent: HashSet<_> =
-            bodies.values().map(|body| serde_json::from_slice::<Value>(body).unwrap()["data"].take()).collect();
+        assert_eq!(
+            bodies.keys().collect::<HashSet<_>>(),
+            logged.iter().collect()
+        );
+        let sent: HashSet<_> = bodies
+            .values()
+            .map(|body| serde_json::from_slice::<Value>(body).unwrap()["data"].take())
+            .collect();
         assert_eq!(sent.len(), logged.len());
         stored += logged.len();
     }
     let successes = site.count("attempts WHERE reason IS NULL").await;
-    assert_eq!(successes, stored, "each delivery ended with one recorded success");
-    let accepted: usize = publishers.iter().map(|publisher| publisher.accepted.len()).sum();
+    assert_eq!(
+        successes, stored,
+        "each delivery ended with one recorded success"
+    );
+    let accepted: usize = publishers
+        .iter()
+        .map(|publisher| publisher.accepted.len())
+        .sum();
     let repeated = requests - site.count("attempts").await;
     println!(
         "{kills} kills: {accepted} events accepted, {stored} deliveries, none lost; {repeated} of {requests} requests were repeats after a kill"
@@ -164,6 +230,9 @@ async fn sigterm_finishes_what_is_in_flight_so_that_each_event_arrives_once() {
     assert!(receiver.received().len() < 100);
 
     let _server = ServerProcess::start(&site, &[]).await;
-    eventually("all have arrived", async || (site.count("deliveries").await == 0).then_some(())).await;
+    eventually("all have arrived", async || {
+        (site.count("deliveries").await == 0).then_some(())
+    })
+    .await;
     assert_eq!(receiver.wait_for_events(&events).await.len(), 100);
 }

@@ -22,18 +22,27 @@ impl Capped {
         allow_many_sockets();
         let site = Site::new().await;
         let server = ServerProcess::start_under(&["sh", "-c", limits, "sh"], &site, &[]).await;
-        Self { greedy: server.new_account().await, server, _site: site }
+        Self {
+            greedy: server.new_account().await,
+            server,
+            _site: site,
+        }
     }
 
     fn head(&self, request: &str, more: &str) -> String {
-        format!("{request} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {}\r\n{more}\r\n", self.greedy.api_key)
+        format!(
+            "{request} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {}\r\n{more}\r\n",
+            self.greedy.api_key
+        )
     }
 
     /// Connections that have each sent as much of `bytes` as the server would take.
     async fn crowd(&self, size: usize, bytes: &[u8]) -> Vec<TcpStream> {
         let send = async |_| {
             let mut socket = begin_request(&self.server.url, "").await;
-            timeout(Duration::from_secs(4), socket.write_all(bytes)).await.ok();
+            timeout(Duration::from_secs(4), socket.write_all(bytes))
+                .await
+                .ok();
             socket
         };
         join_all((0..size).map(send)).await
@@ -42,10 +51,18 @@ impl Capped {
     /// A newcomer sends a large body, gets a large answer, and has an event delivered.
     async fn expect_others_to_go_on(&self) {
         let operator = Client::new(&self.server.url, Some(OPERATOR_KEY));
-        let (other, receiver) =
-            (TestAccount::create(&operator, json!({"name": "Other"})).await, Receiver::start().await);
+        let (other, receiver) = (
+            TestAccount::create(&operator, json!({"name": "Other"})).await,
+            Receiver::start().await,
+        );
         let source = "x".repeat(500_000);
-        let preview = other.post("/v1/templates/preview", json!({"source": source, "data": {}})).await.expect(200);
+        let preview = other
+            .post(
+                "/v1/templates/preview",
+                json!({"source": source, "data": {}}),
+            )
+            .await
+            .expect(200);
         assert_eq!(preview["html"], source);
         other.register(&receiver.url).await;
         receiver.wait_for_events(&other.publish_many(3).await).await;
@@ -63,43 +80,88 @@ async fn thousands_of_long_unfinished_headers_fit() {
 #[tokio::test(flavor = "multi_thread")]
 async fn large_bodies_wait_unread_and_are_then_refused() {
     let capped = Capped::start(CAP).await;
-    let head = capped.head("POST /v1/pdf", "Content-Type: application/json\r\nContent-Length: 17000000\r\n");
-    let mut crowd = capped.crowd(50, (head + &" ".repeat(16_000_000)).as_bytes()).await;
+    let head = capped.head(
+        "POST /v1/pdf",
+        "Content-Type: application/json\r\nContent-Length: 17000000\r\n",
+    );
+    let mut crowd = capped
+        .crowd(50, (head + &" ".repeat(16_000_000)).as_bytes())
+        .await;
     capped.expect_others_to_go_on().await;
     let answers = crowd.iter_mut().map(|socket| Box::pin(read_answer(socket)));
-    futures_util::future::select_all(answers).await.0.expect_error(503, "overloaded");
+    futures_util::future::select_all(answers)
+        .await
+        .0
+        .expect_error(503, "overloaded");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
     let capped = Capped::start(CAP).await;
-    let kit = capped.greedy.post("/v1/brand-kits", json!({"name": "Large"})).await.expect(201);
-    let (assets, mut file) = (format!("/v1/brand-kits/{}/assets", text(&kit["id"])), logo([0; 3]));
+    let kit = capped
+        .greedy
+        .post("/v1/brand-kits", json!({"name": "Large"}))
+        .await
+        .expect(201);
+    let (assets, mut file) = (
+        format!("/v1/brand-kits/{}/assets", text(&kit["id"])),
+        logo([0; 3]),
+    );
     file.splice(8..8, vec![0; 10_400_000]);
-    let asset = send(capped.greedy.request(Method::POST, &assets).body(file.clone())).await.expect(201);
+    let asset = send(
+        capped
+            .greedy
+            .request(Method::POST, &assets)
+            .body(file.clone()),
+    )
+    .await
+    .expect(201);
     let path = format!("{assets}/{}", text(&asset["id"]));
 
-    let crowd = capped.crowd(80, capped.head(&format!("GET {path}"), "").as_bytes()).await;
+    let crowd = capped
+        .crowd(80, capped.head(&format!("GET {path}"), "").as_bytes())
+        .await;
     for socket in &crowd {
         socket.readable().await.unwrap();
     }
-    capped.greedy.get(&path).await.expect_error(503, "overloaded");
-    let (source, data) = ("{% for _ in range(250) %}{{ text }}{% endfor %}", json!({"text": "x".repeat(20_000)}));
+    capped
+        .greedy
+        .get(&path)
+        .await
+        .expect_error(503, "overloaded");
+    let (source, data) = (
+        "{% for _ in range(250) %}{{ text }}{% endfor %}",
+        json!({"text": "x".repeat(20_000)}),
+    );
     let growing = json!({"source": source, "data": data});
-    capped.greedy.post("/v1/templates/preview", growing).await.expect_error(503, "overloaded");
+    capped
+        .greedy
+        .post("/v1/templates/preview", growing)
+        .await
+        .expect_error(503, "overloaded");
     capped.greedy.get("/v1/me").await.expect(200);
     capped.expect_others_to_go_on().await;
 
     drop(crowd);
-    let download = async || Some(capped.greedy.get(&path).await).filter(|answer| answer.status == 200);
-    assert_eq!(eventually("the room is given back", download).await.bytes, file);
+    let download =
+        async || Some(capped.greedy.get(&path).await).filter(|answer| answer.status == 200);
+    assert_eq!(
+        eventually("the room is given back", download).await.bytes,
+        file
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_account_s_waiting_requests_leave_connections_for_others() {
     let capped = Capped::start(r#"ulimit -n 1024 && exec "$@""#).await;
-    let mut crowd = capped.crowd(1000, capped.head("GET /v1/events?wait=25", "").as_bytes()).await;
+    let mut crowd = capped
+        .crowd(1000, capped.head("GET /v1/events?wait=25", "").as_bytes())
+        .await;
     // The polls would hold every connection for 25 s, one serverful after another.
-    timeout(PATIENCE / 3, capped.expect_others_to_go_on()).await.expect("it was locked out");
-    read_answer(&mut crowd[999]).await.expect_error(503, "overloaded");
+    timeout(PATIENCE / 3, capped.expect_others_to_go_on())
+        .await
+        .expect("it was locked out");
+    read_answer(&mut crowd[999])
+        .await
+        .expect_error(503, "overloaded");
 }

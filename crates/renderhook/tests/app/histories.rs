@@ -61,14 +61,23 @@ impl Model {
 
     /// Makes every attempt that can be made. `None` if several events race to the fiftieth failure.
     fn settle(mut self) -> Option<Self> {
-        let waiting = self.events.values().filter(|(fate, _)| matches!(fate, Fate::Waiting { .. })).count();
+        let waiting = self
+            .events
+            .values()
+            .filter(|(fate, _)| matches!(fate, Fate::Waiting { .. }))
+            .count();
         for (fate, requests) in self.events.values_mut() {
             while let (Fate::Waiting { attempts_left }, None) = (*fate, self.disabled_reason) {
                 *requests += 1;
                 (*fate, self.failure_count) = match (self.is_broken, attempts_left) {
                     (false, _) => (Fate::Delivered, 0),
                     (true, 1) => (Fate::Failed, self.failure_count + 1),
-                    (true, _) => (Fate::Waiting { attempts_left: attempts_left - 1 }, self.failure_count + 1),
+                    (true, _) => (
+                        Fate::Waiting {
+                            attempts_left: attempts_left - 1,
+                        },
+                        self.failure_count + 1,
+                    ),
                 };
                 if self.failure_count == 50 {
                     (waiting == 1).then_some(())?;
@@ -97,7 +106,10 @@ impl Destination {
     async fn register(account: &TestAccount, types: &'static [&'static str]) -> Self {
         let receiver = Receiver::start().await;
         let webhook = account.register(&receiver.url).await;
-        account.patch(&webhook.path, json!({"events": types})).await.expect(200);
+        account
+            .patch(&webhook.path, json!({"events": types}))
+            .await
+            .expect(200);
         let secrets = vec![webhook.secret.clone()];
         Self {
             types,
@@ -117,7 +129,10 @@ impl Destination {
             Action::Disable => next.disabled_reason = Some("owner_request"),
             Action::Enable => (next.disabled_reason, next.failure_count) = (None, 0),
             Action::Replay => queued = next.queue(self.model.events.keys().copied()),
-            Action::Recover => queued = next.queue((0..log.len()).filter(|event| self.types.contains(&log[*event].1))),
+            Action::Recover => {
+                queued =
+                    next.queue((0..log.len()).filter(|event| self.types.contains(&log[*event].1)))
+            }
             Action::Rotate | Action::Delete => {}
         }
         // A step whose outcome the model cannot tell is left out.
@@ -130,11 +145,16 @@ impl Destination {
             Action::Disable | Action::Enable => drop(account.act(&route).await.expect(200)),
             Action::Replay => assert_eq!(account.act(&route).await.expect(200)["replayed"], queued),
             Action::Recover => {
-                let answer = account.post(&route, json!({"since": "2000-01-01T00:00:00Z"})).await;
+                let answer = account
+                    .post(&route, json!({"since": "2000-01-01T00:00:00Z"}))
+                    .await;
                 assert_eq!(answer.expect(200)["recovered"], queued);
             }
             Action::Rotate => {
-                self.secrets = vec![text(&account.act(&route).await.expect(200)["secret"]), self.secrets.remove(0)]
+                self.secrets = vec![
+                    text(&account.act(&route).await.expect(200)["secret"]),
+                    self.secrets.remove(0),
+                ]
             }
             Action::Delete => {
                 account.delete(&self.webhook.path).await.expect(204);
@@ -145,7 +165,12 @@ impl Destination {
 
     /// Compares the events that the model has changed, or with `is_last` all of them.
     async fn check(&mut self, account: &TestAccount, log: &[(String, &str)], is_last: bool) {
-        let total = self.model.events.values().map(|(_, requests)| requests).sum();
+        let total = self
+            .model
+            .events
+            .values()
+            .map(|(_, requests)| requests)
+            .sum();
         let received = self.receiver.wait_for(total).await;
         for (event, (id, _)) in log.iter().enumerate() {
             let expected = self.model.events.get(&event);
@@ -163,24 +188,40 @@ impl Destination {
                 Fate::Failed => "failed",
             });
             assert_eq!(
-                (delivery["state"].as_str(), delivery["attempts"].as_array().map_or(0, Vec::len)),
+                (
+                    delivery["state"].as_str(),
+                    delivery["attempts"].as_array().map_or(0, Vec::len)
+                ),
                 (state, requests)
             );
-            assert_eq!(received.iter().filter(|request| request.header("webhook-id") == id).count(), requests);
+            assert_eq!(
+                received
+                    .iter()
+                    .filter(|request| request.header("webhook-id") == id)
+                    .count(),
+                requests
+            );
         }
         let shown = account.get(&self.webhook.path).await.expect(200);
-        assert_eq!(shown["disabled_reason"].as_str(), self.model.disabled_reason);
+        assert_eq!(
+            shown["disabled_reason"].as_str(),
+            self.model.disabled_reason
+        );
         assert_eq!(shown["failure_count"], self.model.failure_count);
         let secrets: Vec<_> = self.secrets.iter().map(String::as_str).collect();
-        received[self.requests_checked..].iter().for_each(|request| request.assert_signed_by(&secrets));
+        received[self.requests_checked..]
+            .iter()
+            .for_each(|request| request.assert_signed_by(&secrets));
         (self.requests_checked, self.events_checked) = (received.len(), self.model.events.clone());
     }
 }
 
 /// Says whether a destination was disabled by its failures along the way.
 async fn run(account: TestAccount, history: Vec<Step>) -> bool {
-    let mut destinations =
-        [Destination::register(&account, &TYPES[..1]).await, Destination::register(&account, &TYPES).await];
+    let mut destinations = [
+        Destination::register(&account, &TYPES[..1]).await,
+        Destination::register(&account, &TYPES).await,
+    ];
     let (mut log, mut was_disabled) = (Vec::new(), false);
     for (done, step) in (1..).zip(&history) {
         match *step {
@@ -192,11 +233,16 @@ async fn run(account: TestAccount, history: Vec<Step>) -> bool {
                         *model = model.clone().settle().expect("only this event waits");
                     }
                 }
-                log.push((text(&account.publish_as(TYPES[kind], json!({})).await.expect(202)["id"]), TYPES[kind]));
+                log.push((
+                    text(&account.publish_as(TYPES[kind], json!({})).await.expect(202)["id"]),
+                    TYPES[kind],
+                ));
             }
         }
         for destination in &mut destinations {
-            destination.check(&account, &log, done == history.len()).await;
+            destination
+                .check(&account, &log, done == history.len())
+                .await;
             was_disabled |= destination.model.disabled_reason == Some("delivery_failure");
         }
     }
@@ -207,12 +253,18 @@ async fn run(account: TestAccount, history: Vec<Step>) -> bool {
 fn any_history_ends_as_the_model_says() {
     use Action::*;
     let action = proptest::sample::select(
-        &[Break, Break, Break, Mend, Disable, Enable, Rotate, Replay, Replay, Recover, Recover, Delete][..],
+        &[
+            Break, Break, Break, Mend, Disable, Enable, Rotate, Replay, Replay, Recover, Recover,
+            Delete,
+        ][..],
     );
     let step = prop_oneof![1 => (0..2_usize).prop_map(Step::Publish), 2 => (0..2_usize, action).prop_map(|(index, action)| Step::At(index, action))];
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _context = runtime.enter();
-    let app = runtime.block_on(TestApp::with(&["--retry-schedule=1ms,1ms,1ms,1ms,1ms,1ms,1ms", "--probe-pause=1ms"]));
+    let app = runtime.block_on(TestApp::with(&[
+        "--retry-schedule=1ms,1ms,1ms,1ms,1ms,1ms,1ms",
+        "--probe-pause=1ms",
+    ]));
     let config = Config {
         cases: 8,
         rng_seed: RngSeed::Fixed(1),
@@ -227,5 +279,8 @@ fn any_history_ends_as_the_model_says() {
         Ok(())
     });
     outcome.unwrap();
-    assert!(disablings.get() > 0, "no history reached fifty failures in a row");
+    assert!(
+        disablings.get() > 0,
+        "no history reached fifty failures in a row"
+    );
 }

@@ -15,12 +15,18 @@ fn accepted(answer: Answer) -> Option<String> {
     }
     let seconds: u64 = answer.header("retry-after").parse().unwrap();
     assert!((1..=60).contains(&seconds));
-    assert_eq!(answer.expect_error(503, "overloaded")["retry"]["retry_after_seconds"], seconds);
+    assert_eq!(
+        answer.expect_error(503, "overloaded")["retry"]["retry_after_seconds"],
+        seconds
+    );
     None
 }
 
 async fn wait_until_ready(client: &Client) {
-    eventually("it is ready", async || (client.get("/readyz").await.status == 200).then_some(())).await;
+    eventually("it is ready", async || {
+        (client.get("/readyz").await.status == 200).then_some(())
+    })
+    .await;
 }
 
 /// The log and the receiver have these events, and no other.
@@ -28,7 +34,14 @@ async fn assert_exactly(account: &TestAccount, receiver: &Receiver, events: &[St
     let wanted = BTreeSet::from_iter(events.iter().cloned());
     assert_eq!(BTreeSet::from_iter(account.logged_events().await), wanted);
     let received = receiver.wait_for_events(events).await;
-    assert_eq!(BTreeSet::from_iter(received.iter().map(|request| request.header("webhook-id").into())), wanted);
+    assert_eq!(
+        BTreeSet::from_iter(
+            received
+                .iter()
+                .map(|request| request.header("webhook-id").into())
+        ),
+        wanted
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -43,7 +56,10 @@ async fn a_locked_store_shows_in_readyz_and_the_workers_carry_on_afterwards() {
     receiver.answer(200);
     drop(gate);
     let (meanwhile, ()) = tokio::join!(app.publish_as("render.failed", json!({})), async {
-        app.anonymous().get("/readyz").await.expect_error(503, "overloaded");
+        app.anonymous()
+            .get("/readyz")
+            .await
+            .expect_error(503, "overloaded");
         app.anonymous().get("/healthz").await.expect(200);
         app.get(&webhook.path).await.expect(200);
         drop(lock);
@@ -58,17 +74,28 @@ async fn a_locked_store_shows_in_readyz_and_the_workers_carry_on_afterwards() {
 #[tokio::test(flavor = "multi_thread")]
 async fn publishers_beyond_the_queue_are_turned_away_and_nothing_is_half_stored() {
     let app = TestApp::start().await;
-    let body =
-        format!(r#"{{"account_id":"{}","type":"render.failed","data":{{"a":"{}"}}}}"#, app.id, "x".repeat(250_000));
-    let request =
-        || app.operator.request(reqwest::Method::POST, "/v1/events").header("content-type", "application/json");
+    let body = format!(
+        r#"{{"account_id":"{}","type":"render.failed","data":{{"a":"{}"}}}}"#,
+        app.id,
+        "x".repeat(250_000)
+    );
+    let request = || {
+        app.operator
+            .request(reqwest::Method::POST, "/v1/events")
+            .header("content-type", "application/json")
+    };
     let (body, mut lock) = (bytes::Bytes::from(body), Some(app.site.lock_store().await));
     // More than the 64 MiB that may wait for the store.
-    let mut flood: FuturesUnordered<_> = (0..300).map(|_| send(request().body(body.clone()))).collect();
+    let mut flood: FuturesUnordered<_> = (0..300)
+        .map(|_| send(request().body(body.clone())))
+        .collect();
     let mut stored = 0;
     while let Some(answer) = flood.next().await {
         let event = accepted(answer);
-        assert!(lock.take().is_none() || event.is_none(), "the first answer is a refusal");
+        assert!(
+            lock.take().is_none() || event.is_none(),
+            "the first answer is a refusal"
+        );
         stored += event.iter().count();
     }
     wait_until_ready(&app).await;
@@ -79,14 +106,25 @@ async fn publishers_beyond_the_queue_are_turned_away_and_nothing_is_half_stored(
 /// The server's folder is on an 8 MB file system of its own, where the system lets a user mount one. Elsewhere the
 /// kernel refuses its writes through a limit on file size. Says which.
 async fn start_on_a_small_disk(site: &Site) -> (ServerProcess, bool) {
-    let can_mount = Command::new("unshare").args(["-rm", "true"]).output().await.is_ok_and(|run| run.status.success());
-    let mount =
-        r#"mkdir data && mount -t tmpfs -o size=8m none data && head -c 4000000 /dev/zero >data/ballast && exec "$@""#;
+    let can_mount = Command::new("unshare")
+        .args(["-rm", "true"])
+        .output()
+        .await
+        .is_ok_and(|run| run.status.success());
+    let mount = r#"mkdir data && mount -t tmpfs -o size=8m none data && head -c 4000000 /dev/zero >data/ballast && exec "$@""#;
     let wrapper: &[&str] = match can_mount {
         true => &["unshare", "-rm", "sh", "-c", mount, "sh"],
-        false => &["sh", "-c", r#"trap '' XFSZ && ulimit -f 8000 && exec "$@""#, "sh"],
+        false => &[
+            "sh",
+            "-c",
+            r#"trap '' XFSZ && ulimit -f 8000 && exec "$@""#,
+            "sh",
+        ],
     };
-    (ServerProcess::start_under(wrapper, site, &[]).await, can_mount)
+    (
+        ServerProcess::start_under(wrapper, site, &[]).await,
+        can_mount,
+    )
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -97,7 +135,11 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     let (webhook, gate) = (account.register(&receiver.url).await, receiver.hold(200));
     let mut events = Vec::new();
     for bytes in [200_000, 10] {
-        while let Some(event) = accepted(account.publish_as("render.failed", json!({"a": "x".repeat(bytes)})).await) {
+        while let Some(event) = accepted(
+            account
+                .publish_as("render.failed", json!({"a": "x".repeat(bytes)}))
+                .await,
+        ) {
             events.push(event);
             assert!(events.len() < 1000, "the disk never filled");
         }
@@ -105,15 +147,25 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     assert!(events.len() > 5);
     drop(gate);
     receiver.wait_for_events(&events).await;
-    eventually("it is not ready", async || (account.get("/readyz").await.status == 503).then_some(())).await;
+    eventually("it is not ready", async || {
+        (account.get("/readyz").await.status == 503).then_some(())
+    })
+    .await;
     // A smaller write may still fit in what a refused one left.
-    let other_write =
-        async || Some(account.patch(&webhook.path, json!({})).await).filter(|answer| answer.status != 200);
-    eventually("no write fits", other_write).await.expect_error(503, "overloaded");
+    let other_write = async || {
+        Some(account.patch(&webhook.path, json!({})).await).filter(|answer| answer.status != 200)
+    };
+    eventually("no write fits", other_write)
+        .await
+        .expect_error(503, "overloaded");
     assert_exactly(&account, &receiver, &events).await;
 
     if is_mounted {
-        std::fs::remove_file(format!("/proc/{}/cwd/data/ballast", server.pid.as_raw_nonzero())).unwrap();
+        std::fs::remove_file(format!(
+            "/proc/{}/cwd/data/ballast",
+            server.pid.as_raw_nonzero()
+        ))
+        .unwrap();
     } else {
         server.kill().await;
         server = ServerProcess::start(&site, &[]).await;

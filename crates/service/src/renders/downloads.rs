@@ -44,10 +44,20 @@ impl Service {
             return Err(Error::suspended());
         }
         let artifact = job.kept_artifact().or_not_found()?;
-        let content = self.config.render.files.get(&artifact.file).await.map_err(Error::overloaded)?.or_not_found()?;
+        let content = self
+            .config
+            .render
+            .files
+            .get(&artifact.file)
+            .await
+            .map_err(Error::overloaded)?
+            .or_not_found()?;
         Ok(DownloadedFile {
             account: account.seq,
-            filename: job.filename.clone().unwrap_or_else(|| format!("{id}.{}", extension(&artifact.media_type))),
+            filename: job
+                .filename
+                .clone()
+                .unwrap_or_else(|| format!("{id}.{}", extension(&artifact.media_type))),
             media_type: artifact.media_type.clone(),
             byte_size: artifact.byte_size,
             content,
@@ -58,10 +68,16 @@ impl Service {
     pub(super) fn with_download(&self, job: Job) -> JobWithDownload {
         let expires_at = self.now() + LINK_LIFETIME;
         let link = |_| DownloadLink {
-            url: format!("/v1/downloads/{}", download_token::write(job.id, expires_at, self.link_signer())),
+            url: format!(
+                "/v1/downloads/{}",
+                download_token::write(job.id, expires_at, self.link_signer())
+            ),
             expires_at,
         };
-        JobWithDownload { download: job.kept_artifact().map(link), job }
+        JobWithDownload {
+            download: job.kept_artifact().map(link),
+            job,
+        }
     }
 
     fn link_signer(&self) -> impl Fn(&[u8]) -> [u8; 32] {

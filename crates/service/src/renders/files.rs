@@ -8,8 +8,8 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use object_store::{
-    GetResultPayload, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem,
-    prefix::PrefixStore,
+    GetResultPayload, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder,
+    local::LocalFileSystem, prefix::PrefixStore,
 };
 use tokio_util::io::ReaderStream;
 use url::Url;
@@ -38,21 +38,35 @@ pub struct Files(Arc<dyn ObjectStore>);
 impl Files {
     /// Makes the folder, for its owner alone, if it is missing.
     pub fn in_folder(folder: &Path) -> Result<Self, FilesError> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true))))
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        Ok(Self(Arc::new(
+            LocalFileSystem::new_with_prefix(folder)?.with_fsync(true),
+        )))
     }
 
     /// S3 takes its endpoint, region and credentials from the `AWS_*` variables.
     pub fn at_url(text: &str) -> Result<Self, FilesError> {
         let url = Url::parse(text).map_err(|_| FilesError::BadUrl)?;
         match (url.scheme(), url.host_str()) {
-            ("file", None) => Self::in_folder(&url.to_file_path().map_err(|()| FilesError::BadUrl)?),
+            ("file", None) => {
+                Self::in_folder(&url.to_file_path().map_err(|()| FilesError::BadUrl)?)
+            }
             ("s3", Some(bucket)) if url.authority() == bucket => {
                 // The default goes on for minutes, with a download waiting.
-                let retry =
-                    RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
-                let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?;
-                let prefix = object_store::path::Path::from_url_path(url.path()).map_err(|_| FilesError::BadUrl)?;
+                let retry = RetryConfig {
+                    max_retries: 3,
+                    retry_timeout: Duration::from_secs(10),
+                    ..Default::default()
+                };
+                let bucket = AmazonS3Builder::from_env()
+                    .with_bucket_name(bucket)
+                    .with_retry(retry)
+                    .build()?;
+                let prefix = object_store::path::Path::from_url_path(url.path())
+                    .map_err(|_| FilesError::BadUrl)?;
                 Ok(Self(Arc::new(PrefixStore::new(bucket, prefix))))
             }
             _ => Err(FilesError::BadUrl),
@@ -64,8 +78,13 @@ impl Files {
         self.0.put(&name.into(), bytes.into()).await.map(drop)
     }
 
-    pub async fn get(&self, name: &str) -> object_store::Result<Option<BoxStream<'static, io::Result<Bytes>>>> {
-        let Some(found) = unless_missing(self.0.get(&name.into()).await)? else { return Ok(None) };
+    pub async fn get(
+        &self,
+        name: &str,
+    ) -> object_store::Result<Option<BoxStream<'static, io::Result<Bytes>>>> {
+        let Some(found) = unless_missing(self.0.get(&name.into()).await)? else {
+            return Ok(None);
+        };
         Ok(Some(match found.payload {
             // The library's own stream changes threads for every 8 KiB.
             GetResultPayload::File(file, _) => {
@@ -96,7 +115,9 @@ impl Service {
                 match gently(self.remove_some_files()).await {
                     Ok(true) => continue,
                     Ok(false) => {}
-                    Err(error) => tracing::warn!(%error, "could not remove expired files, and will try again"),
+                    Err(error) => {
+                        tracing::warn!(%error, "could not remove expired files, and will try again")
+                    }
                 }
                 tokio::time::sleep(SWEEP_INTERVAL).await;
             }
@@ -110,7 +131,10 @@ impl Service {
             return Ok(false);
         }
         let remove = |name: String| async move { self.config.render.files.remove(&name).await };
-        stream::iter(due.clone()).map(Ok).try_for_each_concurrent(8, remove).await?;
+        stream::iter(due.clone())
+            .map(Ok)
+            .try_for_each_concurrent(8, remove)
+            .await?;
         self.store.forget_files(&due).await?;
         Ok(true)
     }

@@ -91,7 +91,11 @@ pub struct Explanation {
 impl Renders {
     pub(crate) fn new(config: &Config, registry: &mut Registry) -> Self {
         let egress = || config.egress(&config.render.allow_assets, config.sockets.idle_assets);
-        let browser = config.render.browser.clone().filter(|_| config.roles.render);
+        let browser = config
+            .render
+            .browser
+            .clone()
+            .filter(|_| config.roles.render);
         Self {
             renderer: browser.map(|browser| Renderer::new(browser, egress())),
             metrics: runner::Metrics::new(registry),
@@ -111,18 +115,33 @@ impl Service {
     ) -> Result<Created<JobWithDownload>> {
         let request = request.into();
         let wait = request.wait;
-        let Created { value: job, is_replay } = self.accept(account, request, key).await?;
+        let Created {
+            value: job,
+            is_replay,
+        } = self.accept(account, request, key).await?;
         before_waiting();
         let ended = match wait && job.status.is_live() {
-            true => self.wait_up_to(LONGEST_WAIT, self.job_ended(account.seq, job.id)).await.flatten(),
+            true => self
+                .wait_up_to(LONGEST_WAIT, self.job_ended(account.seq, job.id))
+                .await
+                .flatten(),
             false => None,
         };
         // The job exists whatever the store does now, so the caller must hear of it.
         let job = match ended {
-            None if wait => self.store.job(account.seq, job.id).await.ok().flatten().unwrap_or(job),
+            None if wait => self
+                .store
+                .job(account.seq, job.id)
+                .await
+                .ok()
+                .flatten()
+                .unwrap_or(job),
             ended => ended.unwrap_or(job),
         };
-        Ok(Created { value: self.with_download(job), is_replay })
+        Ok(Created {
+            value: self.with_download(job),
+            is_replay,
+        })
     }
 
     /// `id` is of either output, here and below.
@@ -142,14 +161,29 @@ impl Service {
         if !text.is_empty() {
             check_line("q", text, 200)?;
         }
-        let fetch = |before, limit| self.store.jobs(JobFilter { account: account.seq, output, text }, before, limit);
-        let page = PageQuery { cursor, limit }.newest_first(|job: &Job| job.id.seq, fetch).await?;
+        let fetch = |before, limit| {
+            self.store.jobs(
+                JobFilter {
+                    account: account.seq,
+                    output,
+                    text,
+                },
+                before,
+                limit,
+            )
+        };
+        let page = PageQuery { cursor, limit }
+            .newest_first(|job: &Job| job.id.seq, fetch)
+            .await?;
         Ok(page.into())
     }
 
     /// A job that has already ended is returned as it is.
     pub async fn cancel_render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
-        let job = self.store.cancel_job(account.seq, parse_id(id)?, &self.config.public_url).await?;
+        let job = self
+            .store
+            .cancel_job(account.seq, parse_id(id)?, &self.config.public_url)
+            .await?;
         Ok(self.with_download(job.or_not_found()?))
     }
 
@@ -157,10 +191,16 @@ impl Service {
     pub async fn delete_render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
         let job = self.job(account, id).await?;
         if job.status.is_live() {
-            return Err(Error::new(409, "job_not_finished", "This job has not ended. Wait for it, or cancel it."));
+            return Err(Error::new(
+                409,
+                "job_not_finished",
+                "This job has not ended. Wait for it, or cancel it.",
+            ));
         }
         if let Some(artifact) = job.kept_artifact() {
-            self.store.delete_job_file(account.seq, job.id.seq, &artifact.file).await?;
+            self.store
+                .delete_job_file(account.seq, job.id.seq, &artifact.file)
+                .await?;
             // It is out of reach already, and the sweeper tries again if this fails.
             self.config.render.files.remove(&artifact.file).await.ok();
         }
@@ -168,8 +208,14 @@ impl Service {
     }
 
     pub async fn render_diagnostics(&self, account: &Account, id: &str) -> Result<Diagnostics> {
-        let Job { id, status, error, .. } = self.job(account, id).await?;
-        let stored = if status.is_live() { None } else { self.store.job_diagnostics(id.seq).await? };
+        let Job {
+            id, status, error, ..
+        } = self.job(account, id).await?;
+        let stored = if status.is_live() {
+            None
+        } else {
+            self.store.job_diagnostics(id.seq).await?
+        };
         let message = match status {
             JobStatus::Queued => "The job is waiting for its turn.",
             JobStatus::Running => "The job is being rendered.",
@@ -179,16 +225,31 @@ impl Service {
         };
         let explanation = match stored {
             Some(json) => serde_json::from_str(&json).map_err(Error::internal)?,
-            None => Explanation { message: message.into(), assets: Vec::new() },
+            None => Explanation {
+                message: message.into(),
+                assets: Vec::new(),
+            },
         };
-        Ok(Diagnostics { id, status, error, explanation })
+        Ok(Diagnostics {
+            id,
+            status,
+            error,
+            explanation,
+        })
     }
 
     /// `None` for an unmetered account.
     pub async fn credits(&self, account: &Account) -> Result<Option<Credits>> {
-        let (Some(monthly), now) = (account.monthly_credits, self.now()) else { return Ok(None) };
+        let (Some(monthly), now) = (account.monthly_credits, self.now()) else {
+            return Ok(None);
+        };
         let used = self.store.credits_used(account.seq, now).await?;
-        Ok(Some(Credits { monthly, used, remaining: (monthly - used).max(0), renews_at: month_of(now).end }))
+        Ok(Some(Credits {
+            monthly,
+            used,
+            remaining: (monthly - used).max(0),
+            renews_at: month_of(now).end,
+        }))
     }
 
     async fn accept(
@@ -199,15 +260,22 @@ impl Service {
     ) -> Result<Created<Job>> {
         request.check()?;
         let output = request.output();
-        let hash = key.as_ref().map(|_| serde_json::value::to_raw_value(&request).map(|json| fingerprint(&json)));
+        let hash = key
+            .as_ref()
+            .map(|_| serde_json::value::to_raw_value(&request).map(|json| fingerprint(&json)));
         let hash = hash.transpose().map_err(Error::internal)?;
-        let replay = |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
-            true => Ok(Created { value: job, is_replay: true }),
-            false => Err(Error::idempotency_conflict()),
-        };
+        let replay =
+            |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
+                true => Ok(Created {
+                    value: job,
+                    is_replay: true,
+                }),
+                false => Err(Error::idempotency_conflict()),
+            };
         // Before the template is looked at, since it may have been changed or archived since the first time.
         if let Some(key) = &key
-            && let Some((job, first_hash)) = self.store.job_with_key(account.seq, output, &key.0).await?
+            && let Some((job, first_hash)) =
+                self.store.job_with_key(account.seq, output, &key.0).await?
         {
             return replay(job, first_hash);
         }
@@ -223,21 +291,28 @@ impl Service {
             sealed_input: &input::seal(&self.master_key, salt, &request.options, &document.html),
             reference: request.reference.clone(),
             template: document.template,
-            idempotency: key.as_ref().zip(hash.as_ref()).map(|(key, hash)| (&*key.0, &hash[..])),
+            idempotency: key
+                .as_ref()
+                .zip(hash.as_ref())
+                .map(|(key, hash)| (&*key.0, &hash[..])),
             max_live_jobs: self.config.render.max_live_jobs.into(),
         };
         match self.store.create_job(new).await? {
-            Admission::New(job) => Ok(Created { value: job, is_replay: false }),
+            Admission::New(job) => Ok(Created {
+                value: job,
+                is_replay: false,
+            }),
             Admission::KeyInUse(job, first_hash) => replay(job, first_hash),
             Admission::UnknownAccount => Err(Error::unauthorized()),
             Admission::NoCredit => {
-                let message =
-                    "This month's credits are used up. Wait for the next month, or ask the operator for more.";
+                let message = "This month's credits are used up. Wait for the next month, or ask the operator for more.";
                 Err(Error::new(402, "insufficient_credits", message))
             }
             Admission::TooManyLive => {
                 let limit = self.config.render.max_live_jobs;
-                let message = format!("This account has {limit} jobs queued or running. Wait for some to end.");
+                let message = format!(
+                    "This account has {limit} jobs queued or running. Wait for some to end."
+                );
                 Err(Error::new(429, "account_concurrency_limited", message).retry_after(5))
             }
         }
@@ -256,7 +331,10 @@ impl Service {
     }
 
     async fn job(&self, account: &Account, id: &str) -> Result<Job> {
-        self.store.job(account.seq, parse_id(id)?).await?.or_not_found()
+        self.store
+            .job(account.seq, parse_id(id)?)
+            .await?
+            .or_not_found()
     }
 
     /// Returns when the job has ended, on whichever node. `None` if it has gone with its account.

@@ -1,7 +1,9 @@
 //! What a caller sends to start a render.
 
 use renderhook_model::{JobOutput, json::object};
-use renderhook_render::{AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport};
+use renderhook_render::{
+    AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -91,15 +93,20 @@ render_request! {
 
 impl RenderRequest {
     pub(super) fn check(&self) -> Result<()> {
-        self.reference.iter().try_for_each(|text| check_line("reference", text, MAX_REFERENCE_CHARACTERS))?;
+        self.reference
+            .iter()
+            .try_for_each(|text| check_line("reference", text, MAX_REFERENCE_CHARACTERS))?;
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" ._-".contains(&byte);
-        let is_name = |name: &str| (1..=MAX_FILENAME_CHARACTERS).contains(&name.len()) && name.bytes().all(is_plain);
+        let is_name = |name: &str| {
+            (1..=MAX_FILENAME_CHARACTERS).contains(&name.len()) && name.bytes().all(is_plain)
+        };
         if !self.filename.as_deref().is_none_or(is_name) {
-            let message =
-                "Give filename 1 to 120 characters: ASCII letters, digits, spaces, dots, underscores and hyphens.";
+            let message = "Give filename 1 to 120 characters: ASCII letters, digits, spaces, dots, underscores and hyphens.";
             return Err(Error::invalid_value("filename", message));
         }
-        self.options.validate().map_err(|error| Error::invalid_value(error.field, error.to_string()))
+        self.options
+            .validate()
+            .map_err(|error| Error::invalid_value(error.field, error.to_string()))
     }
 
     pub(super) fn output(&self) -> JobOutput {
@@ -122,11 +129,16 @@ impl RenderRequest {
     /// With the true extension in place of any of ours that it came with. `None` if that leaves no name.
     pub(super) fn filename(&self) -> Option<String> {
         let name = self.filename.as_deref()?;
-        let is_ours =
-            |extension: &str| ["pdf", "png", "jpg", "jpeg", "webp"].contains(&&*extension.to_ascii_lowercase());
-        let stem = name.rsplit_once('.').filter(|(_, extension)| is_ours(extension)).map_or(name, |(stem, _)| stem);
+        let is_ours = |extension: &str| {
+            ["pdf", "png", "jpg", "jpeg", "webp"].contains(&&*extension.to_ascii_lowercase())
+        };
+        let stem = name
+            .rsplit_once('.')
+            .filter(|(_, extension)| is_ours(extension))
+            .map_or(name, |(stem, _)| stem);
         let stem = stem.trim_matches([' ', '.']);
-        (!stem.is_empty()).then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
+        (!stem.is_empty())
+            .then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
     }
 }
 
@@ -144,8 +156,16 @@ mod tests {
     /// Stored idempotency keys hold its fingerprint, so a change here turns a retry across an upgrade into a 409.
     #[test]
     fn a_request_is_written_as_the_first_release_wrote_it() {
-        let request = RenderRequest::from(PdfRequest { html: Some("x".into()), ..PdfRequest::default() });
-        let print = renderhook_model::json::fingerprint(&serde_json::value::to_raw_value(&request).unwrap());
-        assert_eq!(hex::encode(print), "4258a6763d8886c8ccbb558b20b48af40c60969b184d8f8af5abc9ba98890eb6");
+        let request = RenderRequest::from(PdfRequest {
+            html: Some("x".into()),
+            ..PdfRequest::default()
+        });
+        let print = renderhook_model::json::fingerprint(
+            &serde_json::value::to_raw_value(&request).unwrap(),
+        );
+        assert_eq!(
+            hex::encode(print),
+            "4258a6763d8886c8ccbb558b20b48af40c60969b184d8f8af5abc9ba98890eb6"
+        );
     }
 }

@@ -45,8 +45,15 @@ struct Running {
 
 impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let metrics = Self { renders: Family::default(), seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)) };
-        registry.register("renders", "Renders on this node, by output and outcome", metrics.renders.clone());
+        let metrics = Self {
+            renders: Family::default(),
+            seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)),
+        };
+        registry.register(
+            "renders",
+            "Renders on this node, by output and outcome",
+            metrics.renders.clone(),
+        );
         registry.register(
             "render_seconds",
             "Time from claiming a job to having its file stored",
@@ -62,22 +69,35 @@ impl Service {
         match (&self.renders.renderer, self.config.roles.render) {
             (Some(_), _) => self.spawn_worker("job runner", self.clone().run_jobs()),
             (None, true) => {
-                tracing::warn!("there is no browser, so nothing can be rendered. {}", renderhook_render::INSTALL_ADVICE)
+                tracing::warn!(
+                    "there is no browser, so nothing can be rendered. {}",
+                    renderhook_render::INSTALL_ADVICE
+                )
             }
             (None, false) => {}
         }
     }
 
     fn renderer(&self) -> &Renderer {
-        self.renders.renderer.as_ref().expect("the runner is started only with a renderer")
+        self.renders
+            .renderer
+            .as_ref()
+            .expect("the runner is started only with a renderer")
     }
 
     async fn run_jobs(self) {
         let (mut leases, stopping) = (self.lease.subscribe(), &self.workers.stopping);
         loop {
-            let valid =
-                async { leases.wait_for(|lease| lease.as_ref().is_some_and(Lease::is_valid)).await.ok()?.clone() };
-            let Some(Some(lease)) = stopping.run_until_cancelled(valid).await else { break };
+            let valid = async {
+                leases
+                    .wait_for(|lease| lease.as_ref().is_some_and(Lease::is_valid))
+                    .await
+                    .ok()?
+                    .clone()
+            };
+            let Some(Some(lease)) = stopping.run_until_cancelled(valid).await else {
+                break;
+            };
             tokio::select! {
                 () = self.run_under(&lease) => break,
                 () = lease.lost() => {}
@@ -105,18 +125,29 @@ impl Service {
         running.tasks.join_all().await;
     }
 
-    async fn start_jobs(&self, lease: &Lease, running: &mut Running) -> renderhook_store::Result<()> {
+    async fn start_jobs(
+        &self,
+        lease: &Lease,
+        running: &mut Running,
+    ) -> renderhook_store::Result<()> {
         if running.may_have_strays {
-            self.store.release_stray_jobs(lease, &Vec::from_iter(running.jobs.keys().copied())).await?;
+            self.store
+                .release_stray_jobs(lease, &Vec::from_iter(running.jobs.keys().copied()))
+                .await?;
             running.may_have_strays = false;
         }
         while lease.is_valid() && !self.workers.stopping.is_cancelled() {
             let accounts = Vec::from_iter(running.jobs.values().copied());
-            let next = running.turns.next_job(&self.store, &accounts, self.config.render.concurrency);
+            let next =
+                running
+                    .turns
+                    .next_job(&self.store, &accounts, self.config.render.concurrency);
             let Some(job) = next.await? else { break };
             if let Some(claim) = self.store.claim_job(lease, job).await? {
                 running.jobs.insert(job, claim.account);
-                running.tasks.spawn(self.clone().run_job(lease.clone(), claim));
+                running
+                    .tasks
+                    .spawn(self.clone().run_job(lease.clone(), claim));
             }
         }
         Ok(())
@@ -131,44 +162,81 @@ impl Service {
         let (outcome, explanation) = match made {
             None => (Outcome::Cancelled, None),
             Some(Ok((artifact, skipped))) => (Outcome::Succeeded(artifact), skipped),
-            Some(Err(Failure { category, code, message, assets })) => {
-                if matches!(category, ErrorCategory::RendererFailure | ErrorCategory::InternalFailure) {
+            Some(Err(Failure {
+                category,
+                code,
+                message,
+                assets,
+            })) => {
+                if matches!(
+                    category,
+                    ErrorCategory::RendererFailure | ErrorCategory::InternalFailure
+                ) {
                     tracing::error!(job = %claim.id, code, cause = message, "a job failed through no fault of its own");
                 }
-                (Outcome::Failed(JobError { category, code: code.into() }), Some(Explanation { message, assets }))
+                (
+                    Outcome::Failed(JobError {
+                        category,
+                        code: code.into(),
+                    }),
+                    Some(Explanation { message, assets }),
+                )
             }
         };
         self.note(&claim, &outcome, started.elapsed());
-        let diagnostics = explanation.map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
+        let diagnostics = explanation
+            .map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
         let public_url = &self.config.public_url;
-        patiently(|| self.store.finish_job(&lease, &claim, &outcome, diagnostics.as_deref(), public_url)).await;
+        patiently(|| {
+            self.store
+                .finish_job(&lease, &claim, &outcome, diagnostics.as_deref(), public_url)
+        })
+        .await;
         claim.id.seq
     }
 
     /// The file is durable when this returns.
     async fn make_file(&self, claim: &Claim) -> Result<(Artifact, Option<Explanation>), Failure> {
-        let internal = |code, message: &str| Failure::new(ErrorCategory::InternalFailure, code, message);
+        let internal =
+            |code, message: &str| Failure::new(ErrorCategory::InternalFailure, code, message);
         if claim.number > MAX_CLAIMS {
-            return Err(internal("interrupted", "The server stopped each time that it began this job."));
+            return Err(internal(
+                "interrupted",
+                "The server stopped each time that it began this job.",
+            ));
         }
         let sealed = patiently(|| self.store.job_input(claim.id.seq)).await;
         let input = sealed.and_then(|sealed| input::open(&self.master_key, claim.id.salt, &sealed));
-        let (options, html) =
-            input.ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
+        let (options, html) = input
+            .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
         let embedded = patiently(|| async {
             match self.embed_brand_assets(claim.account, html.clone()).await {
                 Err(error) if error.status == 503 => Err(error),
                 embedded => Ok(embedded),
             }
         });
-        let html =
-            embedded.await.map_err(|error| Failure::new(ErrorCategory::ResourceLimit, error.code, error.message))?;
+        let html = embedded.await.map_err(|error| {
+            Failure::new(ErrorCategory::ResourceLimit, error.code, error.message)
+        })?;
 
-        let rendered = self.renderer().render(&claim.account.to_string(), &html, &options).await?;
+        let rendered = self
+            .renderer()
+            .render(&claim.account.to_string(), &html, &options)
+            .await?;
         drop(html);
-        let storing = patiently(|| self.config.render.files.put(&claim.file, rendered.bytes.clone()));
+        let storing = patiently(|| {
+            self.config
+                .render
+                .files
+                .put(&claim.file, rendered.bytes.clone())
+        });
         let stored = tokio::time::timeout(STORAGE_PATIENCE, storing).await;
-        stored.map_err(|_| internal("storage_failed", "The file was made, but the server could not store it."))?;
+        stored.map_err(|_| {
+            internal(
+                "storage_failed",
+                "The file was made, but the server could not store it.",
+            )
+        })?;
 
         let artifact = Artifact {
             media_type: options.output.media_type().into(),
@@ -188,15 +256,27 @@ impl Service {
             Outcome::Cancelled => "cancelled",
         };
         let Metrics { renders, seconds } = &self.renders.metrics;
-        renders.get_or_create(&[("output", claim.id.output.as_str()), ("outcome", outcome)]).inc();
+        renders
+            .get_or_create(&[("output", claim.id.output.as_str()), ("outcome", outcome)])
+            .inc();
         seconds.observe(took.as_secs_f64());
         tracing::debug!(job = %claim.id, outcome, ms = took.as_millis() as u64, "rendered");
     }
 }
 
 /// What the owner of a file that was made should still know.
-fn flaws(Rendered { skipped_assets: assets, script_error, .. }: Rendered) -> Option<Explanation> {
-    let made = if assets.is_empty() { "The file was made." } else { "The file was made without the assets listed." };
+fn flaws(
+    Rendered {
+        skipped_assets: assets,
+        script_error,
+        ..
+    }: Rendered,
+) -> Option<Explanation> {
+    let made = if assets.is_empty() {
+        "The file was made."
+    } else {
+        "The file was made without the assets listed."
+    };
     let message = match script_error {
         Some(error) => format!("{made} It may be unfinished, since a script threw {error}"),
         None if assets.is_empty() => return None,
@@ -206,7 +286,9 @@ fn flaws(Rendered { skipped_assets: assets, script_error, .. }: Rendered) -> Opt
 }
 
 /// Tries until it works: an outage must not turn into a job's result.
-async fn patiently<T, E: std::fmt::Display, Try: Future<Output = Result<T, E>>>(attempt: impl Fn() -> Try) -> T {
+async fn patiently<T, E: std::fmt::Display, Try: Future<Output = Result<T, E>>>(
+    attempt: impl Fn() -> Try,
+) -> T {
     loop {
         match attempt().await {
             Ok(done) => return done,

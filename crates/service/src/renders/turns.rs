@@ -11,7 +11,12 @@ pub(super) struct Turns {
 
 impl Turns {
     /// `running` has the account of each render under way on this node.
-    pub async fn next_job(&mut self, store: &Store, running: &[Seq], concurrency: usize) -> Result<Option<Seq>> {
+    pub async fn next_job(
+        &mut self,
+        store: &Store,
+        running: &[Seq],
+        concurrency: usize,
+    ) -> Result<Option<Seq>> {
         if running.len() > concurrency {
             return Ok(None);
         }
@@ -23,14 +28,19 @@ impl Turns {
                 None => after = 0,
                 Some((account, _)) if seen.iter().any(|(_, other, _)| *other == account) => break,
                 Some((account, job)) => {
-                    seen.push((running.iter().filter(|other| **other == account).count(), account, job));
+                    seen.push((
+                        running.iter().filter(|other| **other == account).count(),
+                        account,
+                        job,
+                    ));
                     after = account;
                 }
             }
         }
         let fewest = seen.into_iter().min_by_key(|(under_way, ..)| *under_way);
         // The one place past `concurrency` is kept for an account with nothing under way.
-        let chosen = fewest.filter(|(under_way, ..)| running.len() < concurrency || *under_way == 0);
+        let chosen =
+            fewest.filter(|(under_way, ..)| running.len() < concurrency || *under_way == 0);
         Ok(chosen.map(|(_, account, job)| {
             self.last_account = account;
             job

@@ -29,23 +29,43 @@ impl Checkpoints {
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")?;
         // No request waits in line, so the writer's own checkpoint gets its turn between any two of these.
         let (ask, asked) = sync_channel(0);
-        let thread = std::thread::Builder::new().name("store-checkpoint".into()).spawn(move || {
-            for () in asked {
-                // What is not copied stays in the log, and the writer reports a disk that is failing.
-                connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
-            }
-        })?;
-        Ok(Arc::new(Self { written: AtomicUsize::new(0), thread: Mutex::new(Some((ask, thread))) }))
+        let thread = std::thread::Builder::new()
+            .name("store-checkpoint".into())
+            .spawn(move || {
+                for () in asked {
+                    // What is not copied stays in the log, and the writer reports a disk that is failing.
+                    connection
+                        .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")
+                        .ok();
+                }
+            })?;
+        Ok(Arc::new(Self {
+            written: AtomicUsize::new(0),
+            thread: Mutex::new(Some((ask, thread))),
+        }))
     }
 
     pub(super) fn count(&self, values: &[Value<'_>]) {
-        let size = |value: &Value| if let Value::Blob(Some(bytes)) = value { bytes.len() } else { 0 };
-        self.written.fetch_add(values.iter().map(size).sum(), Relaxed);
+        let size = |value: &Value| {
+            if let Value::Blob(Some(bytes)) = value {
+                bytes.len()
+            } else {
+                0
+            }
+        };
+        self.written
+            .fetch_add(values.iter().map(size).sum(), Relaxed);
     }
 
     pub(super) fn start_if_due(&self) {
         let is_due = self.written.load(Relaxed) >= BYTES_A_CHECKPOINT;
-        if is_due && self.thread.lock().as_ref().is_some_and(|(ask, _)| ask.try_send(()).is_ok()) {
+        if is_due
+            && self
+                .thread
+                .lock()
+                .as_ref()
+                .is_some_and(|(ask, _)| ask.try_send(()).is_ok())
+        {
             self.written.store(0, Relaxed);
         }
     }

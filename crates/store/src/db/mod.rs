@@ -76,7 +76,10 @@ pub(crate) struct Output {
 
 impl Output {
     fn read<T>(self, mut read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-        self.rows.into_iter().map(|mut row| read(&mut row)).collect()
+        self.rows
+            .into_iter()
+            .map(|mut row| read(&mut row))
+            .collect()
     }
 }
 
@@ -129,17 +132,36 @@ impl Conn {
     }
 
     /// The single column of a row that may be missing.
-    pub(crate) async fn value<T: FromCell>(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Option<T>> {
+    pub(crate) async fn value<T: FromCell>(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+    ) -> Result<Option<T>> {
         self.find(sql, params, Row::take).await
     }
 
     /// The single column of a row that is always there, such as a count.
     pub(crate) async fn one<T: FromCell>(&mut self, sql: &str, params: &[Value<'_>]) -> Result<T> {
-        self.value(sql, params).await?.ok_or_else(|| Error::fault("a row is missing"))
+        self.value(sql, params)
+            .await?
+            .ok_or_else(|| Error::fault("a row is missing"))
     }
 
-    pub(crate) async fn execute_rows<const N: usize>(&mut self, sql: &str, rows: &[[Value<'_>; N]]) -> Result<u64> {
-        Ok(self.run(sql, Params::Rows { values: rows.as_flattened(), width: N }).await?.changed)
+    pub(crate) async fn execute_rows<const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: &[[Value<'_>; N]],
+    ) -> Result<u64> {
+        Ok(self
+            .run(
+                sql,
+                Params::Rows {
+                    values: rows.as_flattened(),
+                    width: N,
+                },
+            )
+            .await?
+            .changed)
     }
 
     /// Deletes the rows that `rest` (a WHERE and a LIMIT) picks. It takes two statements because, for a key of several
@@ -151,10 +173,29 @@ impl Conn {
         rest: &str,
         params: &[Value<'_>],
     ) -> Result<u64> {
-        let picked = self.run(&format!("SELECT {key} FROM {table} {rest}"), Params::One(params)).await?.rows;
-        let values: Vec<_> = picked.iter().flat_map(|row| row.0.as_slice()).map(Cell::as_value).collect();
-        let keys = Params::Rows { values: &values, width: key.split(',').count() };
-        Ok(self.run(&format!("DELETE FROM {table} WHERE ({key}) IN {{rows}}"), keys).await?.changed)
+        let picked = self
+            .run(
+                &format!("SELECT {key} FROM {table} {rest}"),
+                Params::One(params),
+            )
+            .await?
+            .rows;
+        let values: Vec<_> = picked
+            .iter()
+            .flat_map(|row| row.0.as_slice())
+            .map(Cell::as_value)
+            .collect();
+        let keys = Params::Rows {
+            values: &values,
+            width: key.split(',').count(),
+        };
+        Ok(self
+            .run(
+                &format!("DELETE FROM {table} WHERE ({key}) IN {{rows}}"),
+                keys,
+            )
+            .await?
+            .changed)
     }
 
     /// `rows` must be distinct; the result is in no particular order.
@@ -164,7 +205,15 @@ impl Conn {
         rows: &[[Value<'_>; N]],
         read: impl FnMut(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.run(sql, Params::Rows { values: rows.as_flattened(), width: N }).await?.read(read)
+        self.run(
+            sql,
+            Params::Rows {
+                values: rows.as_flattened(),
+                width: N,
+            },
+        )
+        .await?
+        .read(read)
     }
 }
 

@@ -31,7 +31,8 @@ const SESSION_SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Each statement after the lock must see what the previous holder wrote, hence the isolation level.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1919446892, 1)";
+const BEGIN: &str =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1919446892, 1)";
 
 pub struct PostgresSettings {
     pub config: Config,
@@ -47,7 +48,9 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(super) fn new(PostgresSettings { mut config, tls }: PostgresSettings) -> Result<Self> {
-        config.application_name("renderhook").keepalives_idle(ANSWER_TIMEOUT);
+        config
+            .application_name("renderhook")
+            .keepalives_idle(ANSWER_TIMEOUT);
         let tls = MakeRustlsConnect::new(tls);
         let pool = |size| {
             Pool::builder(Manager::new(config.clone(), tls.clone()))
@@ -56,21 +59,38 @@ impl Postgres {
                 .wait_timeout(Some(CONNECT_TIMEOUT))
                 .create_timeout(Some(CONNECT_TIMEOUT))
                 .post_create(Hook::async_fn(|client, _| {
-                    Box::pin(async move { client.batch_execute(SESSION_SETTINGS).await.map_err(HookError::Backend) })
+                    Box::pin(async move {
+                        client
+                            .batch_execute(SESSION_SETTINGS)
+                            .await
+                            .map_err(HookError::Backend)
+                    })
                 }))
                 .build()
                 .map_err(Error::fault)
         };
-        Ok(Self { readers: pool(READERS)?, writer: pool(1)?, config, tls })
+        Ok(Self {
+            readers: pool(READERS)?,
+            writer: pool(1)?,
+            config,
+            tls,
+        })
     }
 
     pub(super) async fn reader(&self) -> Result<Conn> {
-        Ok(Conn { client: Some(Box::new(Box::pin(self.readers.get()).await?)), in_transaction: false })
+        Ok(Conn {
+            client: Some(Box::new(Box::pin(self.readers.get()).await?)),
+            in_transaction: false,
+        })
     }
 
     pub(super) async fn begin(&self) -> Result<Conn> {
-        let mut conn = Conn { client: Some(Box::new(Box::pin(self.writer.get()).await?)), in_transaction: true };
-        conn.answered(async |client| Ok(client.batch_execute(BEGIN).await?)).await?;
+        let mut conn = Conn {
+            client: Some(Box::new(Box::pin(self.writer.get()).await?)),
+            in_transaction: true,
+        };
+        conn.answered(async |client| Ok(client.batch_execute(BEGIN).await?))
+            .await?;
         Ok(conn)
     }
 
@@ -91,10 +111,19 @@ impl Postgres {
                     }
                 }
             });
-            client.batch_execute(&format!("SELECT pg_advisory_lock({node}); LISTEN renderhook")).await?;
-            Ok(Listener { payloads, _client: client })
+            client
+                .batch_execute(&format!(
+                    "SELECT pg_advisory_lock({node}); LISTEN renderhook"
+                ))
+                .await?;
+            Ok(Listener {
+                payloads,
+                _client: client,
+            })
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, connect).await.map_err(Error::unavailable)?
+        tokio::time::timeout(CONNECT_TIMEOUT, connect)
+            .await
+            .map_err(Error::unavailable)?
     }
 }
 
@@ -117,7 +146,9 @@ pub(crate) struct Conn {
 
 impl Conn {
     fn client(&self) -> Result<&Object> {
-        self.client.as_deref().ok_or_else(|| Error::unavailable("the connection was lost"))
+        self.client
+            .as_deref()
+            .ok_or_else(|| Error::unavailable("the connection was lost"))
     }
 
     async fn answered<T>(&mut self, work: impl AsyncFnOnce(&Object) -> Result<T>) -> Result<T> {
@@ -129,15 +160,22 @@ impl Conn {
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
-        self.answered(async |client| Ok(client.batch_execute("COMMIT").await?)).await?;
+        self.answered(async |client| Ok(client.batch_execute("COMMIT").await?))
+            .await?;
         self.in_transaction = false;
         Ok(())
     }
 
     /// Has no timeout: a migration takes as long as its tables are large.
     pub(super) async fn define(&mut self, ddl: &str) -> Result<()> {
-        let ddl = ddl.replace("INTEGER", "BIGINT").replace("BLOB", "BYTEA").replace("WITHOUT ROWID", "");
-        Ok(self.client()?.batch_execute(&ddl.replace("-- postgres: ", "")).await?)
+        let ddl = ddl
+            .replace("INTEGER", "BIGINT")
+            .replace("BLOB", "BYTEA")
+            .replace("WITHOUT ROWID", "");
+        Ok(self
+            .client()?
+            .batch_execute(&ddl.replace("-- postgres: ", ""))
+            .await?)
     }
 
     pub(super) async fn run(&mut self, sql: &str, params: Params<'_>) -> Result<Output> {
@@ -147,8 +185,15 @@ impl Conn {
                 let arrays = numbered(width, |index| format!("${index}"));
                 let columns = numbered(width, |index| format!("column{index}"));
                 let rows = format!("SELECT * FROM unnest({arrays}) AS given ({columns})");
-                let sql = sql.replace("IN {rows}", "IN ({rows})").replace("{rows}", &rows);
-                (sql, (0..width).map(|column| array(&values[column..], width)).unzip())
+                let sql = sql
+                    .replace("IN {rows}", "IN ({rows})")
+                    .replace("{rows}", &rows);
+                (
+                    sql,
+                    (0..width)
+                        .map(|column| array(&values[column..], width))
+                        .unzip(),
+                )
             }
         };
         self.answered(async move |client| {
@@ -156,10 +201,15 @@ impl Conn {
             let mut stream = pin!(client.query_raw(&statement, values).await?);
             let mut rows = Vec::new();
             while let Some(row) = stream.try_next().await? {
-                let cells = (0..row.len()).map(|index| cell(&row, index)).collect::<Result<Vec<_>>>()?;
+                let cells = (0..row.len())
+                    .map(|index| cell(&row, index))
+                    .collect::<Result<Vec<_>>>()?;
                 rows.push(Row(cells.into_iter()));
             }
-            Ok(Output { rows, changed: stream.rows_affected().unwrap_or(0) })
+            Ok(Output {
+                rows,
+                changed: stream.rows_affected().unwrap_or(0),
+            })
         })
         .await
     }
@@ -167,13 +217,20 @@ impl Conn {
 
 impl Drop for Conn {
     fn drop(&mut self) {
-        if let (true, Some(client), Ok(runtime)) =
-            (self.in_transaction, self.client.take(), tokio::runtime::Handle::try_current())
-        {
+        if let (true, Some(client), Ok(runtime)) = (
+            self.in_transaction,
+            self.client.take(),
+            tokio::runtime::Handle::try_current(),
+        ) {
             // The pool has the connection back only after this, so no transaction can start inside the old one.
-            let mut conn = Conn { client: Some(client), in_transaction: false };
-            runtime
-                .spawn(async move { conn.answered(async |client| Ok(client.batch_execute("ROLLBACK").await?)).await });
+            let mut conn = Conn {
+                client: Some(client),
+                in_transaction: false,
+            };
+            runtime.spawn(async move {
+                conn.answered(async |client| Ok(client.batch_execute("ROLLBACK").await?))
+                    .await
+            });
         }
     }
 }
@@ -207,12 +264,22 @@ fn array<'a>(values: &'a [Value<'a>], width: usize) -> Bound<'a> {
 
 fn cell(row: &tokio_postgres::Row, index: usize) -> Result<Cell> {
     let cell = match *row.columns()[index].type_() {
-        Type::INT8 => row.try_get::<_, Option<i64>>(index).map(|value| value.map(Cell::Int)),
-        Type::INT4 => row.try_get::<_, Option<i32>>(index).map(|value| value.map(|n| Cell::Int(n.into()))),
-        Type::BOOL => row.try_get::<_, Option<bool>>(index).map(|value| value.map(|b| Cell::Int(b.into()))),
-        Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(index).map(|value| value.map(Cell::Blob)),
+        Type::INT8 => row
+            .try_get::<_, Option<i64>>(index)
+            .map(|value| value.map(Cell::Int)),
+        Type::INT4 => row
+            .try_get::<_, Option<i32>>(index)
+            .map(|value| value.map(|n| Cell::Int(n.into()))),
+        Type::BOOL => row
+            .try_get::<_, Option<bool>>(index)
+            .map(|value| value.map(|b| Cell::Int(b.into()))),
+        Type::BYTEA => row
+            .try_get::<_, Option<Vec<u8>>>(index)
+            .map(|value| value.map(Cell::Blob)),
         Type::VOID => Ok(None),
-        _ => row.try_get::<_, Option<String>>(index).map(|value| value.map(Cell::Text)),
+        _ => row
+            .try_get::<_, Option<String>>(index)
+            .map(|value| value.map(Cell::Text)),
     };
     Ok(cell.map_err(Error::fault)?.unwrap_or(Cell::Null))
 }
@@ -221,13 +288,17 @@ impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(reported) = error.as_db_error() else {
             return Self::Unavailable(
-                error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
+                error
+                    .source()
+                    .map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
             );
         };
         // The message alone: the detail quotes stored values.
         match &reported.code().code()[..2] {
             // Connection, transaction state, sign-in, rollback, resources, locks, operator action, system.
-            "08" | "25" | "28" | "40" | "53" | "55" | "57" | "58" => Self::unavailable(reported.message()),
+            "08" | "25" | "28" | "40" | "53" | "55" | "57" | "58" => {
+                Self::unavailable(reported.message())
+            }
             _ => Self::fault(reported.message()),
         }
     }

@@ -55,7 +55,12 @@ impl Sqlite {
         })?;
         let writer = Pool::open(path, 1, WRITER_SETTINGS)?;
         let checkpoints = Checkpoints::start(Connection::open(path)?)?;
-        Ok(Self { checkpoints, readers: Pool::open(path, READERS, READER_SETTINGS)?, writer, lock })
+        Ok(Self {
+            checkpoints,
+            readers: Pool::open(path, READERS, READER_SETTINGS)?,
+            writer,
+            lock,
+        })
     }
 
     pub(super) async fn begin(&self) -> Result<Conn> {
@@ -93,14 +98,27 @@ impl Pool {
             Ok(connection)
         };
         let idle = (0..size).map(open).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { idle: Mutex::new(idle), turns: Arc::new(Semaphore::new(size)) }))
+        Ok(Arc::new(Self {
+            idle: Mutex::new(idle),
+            turns: Arc::new(Semaphore::new(size)),
+        }))
     }
 
     pub(super) async fn get(self: &Arc<Self>) -> Result<Conn> {
         let closed = || Error::unavailable("it is closed");
-        let turn = self.turns.clone().acquire_owned().await.map_err(|_| closed())?;
+        let turn = self
+            .turns
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|_| closed())?;
         let connection = self.idle.lock().pop().ok_or_else(closed)?;
-        Ok(Conn { connection: Some(Box::new(connection)), pool: self.clone(), checkpoints: None, _turn: turn })
+        Ok(Conn {
+            connection: Some(Box::new(connection)),
+            pool: self.clone(),
+            checkpoints: None,
+            _turn: turn,
+        })
     }
 }
 
@@ -115,7 +133,10 @@ pub(crate) struct Conn {
 impl Conn {
     /// SQLite blocks, so the runtime is told to move its other tasks elsewhere meanwhile.
     fn blocking<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let connection = self.connection.as_ref().expect("only a drop takes the connection");
+        let connection = self
+            .connection
+            .as_ref()
+            .expect("only a drop takes the connection");
         block_in_place(|| work(connection))
     }
 
@@ -125,34 +146,46 @@ impl Conn {
 
     pub(super) fn commit(&mut self) -> Result<()> {
         self.script("COMMIT")?;
-        self.checkpoints.iter().for_each(|checkpoints| checkpoints.start_if_due());
+        self.checkpoints
+            .iter()
+            .for_each(|checkpoints| checkpoints.start_if_due());
         Ok(())
     }
 
     pub(super) fn run(&mut self, sql: &str, params: Params<'_>) -> Result<Output> {
         let (Params::One(values) | Params::Rows { values, .. }) = params;
-        self.checkpoints.iter().for_each(|checkpoints| checkpoints.count(values));
+        self.checkpoints
+            .iter()
+            .for_each(|checkpoints| checkpoints.count(values));
         // To SQLite `$2` is a name, numbered by where it first stands; `?2` is the second parameter.
         let sql = sql.replace('$', "?");
         self.blocking(|connection| match params {
             Params::One(values) => run_each(connection, &sql, &mut std::iter::once(values)),
             Params::Rows { values, width } => {
                 let row = numbered(width, |index| format!("?{index}"));
-                let sql = sql.replace("IN {rows}", &format!("= ({row})")).replace("{rows}", &format!("VALUES ({row})"));
+                let sql = sql
+                    .replace("IN {rows}", &format!("= ({row})"))
+                    .replace("{rows}", &format!("VALUES ({row})"));
                 run_each(connection, &sql, &mut values.chunks(width))
             }
         })
     }
 }
 
-fn run_each<'a>(connection: &Connection, sql: &str, runs: &mut dyn Iterator<Item = &'a [Value<'a>]>) -> Result<Output> {
+fn run_each<'a>(
+    connection: &Connection,
+    sql: &str,
+    runs: &mut dyn Iterator<Item = &'a [Value<'a>]>,
+) -> Result<Output> {
     let mut statement = connection.prepare_cached(sql)?;
     let columns = statement.column_count();
     let mut output = Output::default();
     for values in runs {
         let mut rows = statement.query(rusqlite::params_from_iter(values))?;
         while let Some(row) = rows.next()? {
-            let cells = (0..columns).map(|index| cell(row.get_ref(index)?)).collect::<Result<Vec<_>>>()?;
+            let cells = (0..columns)
+                .map(|index| cell(row.get_ref(index)?))
+                .collect::<Result<Vec<_>>>()?;
             output.rows.push(Row(cells.into_iter()));
         }
         output.changed += connection.changes();
@@ -172,7 +205,9 @@ fn cell(value: ValueRef<'_>) -> Result<Cell> {
 
 impl Drop for Conn {
     fn drop(&mut self) {
-        let Some(connection) = self.connection.take() else { return };
+        let Some(connection) = self.connection.take() else {
+            return;
+        };
         if !connection.is_autocommit() {
             connection.execute_batch("ROLLBACK").ok();
         }
@@ -194,9 +229,10 @@ impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use ErrorCode::*;
         match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | CannotOpen | ReadOnly | OutOfMemory) => {
-                Self::unavailable(error)
-            }
+            Some(
+                DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | CannotOpen | ReadOnly
+                | OutOfMemory,
+            ) => Self::unavailable(error),
             _ => Self::fault(error),
         }
     }

@@ -112,7 +112,10 @@ pub(crate) struct Row(pub(crate) std::vec::IntoIter<Cell>);
 
 impl Row {
     pub(crate) fn take<T: FromCell>(&mut self) -> Result<T> {
-        self.0.next().and_then(T::from_cell).ok_or_else(unexpected::<T>)
+        self.0
+            .next()
+            .and_then(T::from_cell)
+            .ok_or_else(unexpected::<T>)
     }
 
     /// For ids and words.
@@ -121,10 +124,15 @@ impl Row {
     }
 
     pub(crate) fn parse_optional<T: FromStr>(&mut self) -> Result<Option<T>> {
-        self.take::<Option<String>>()?.map(|text| text.parse().map_err(|_| unexpected::<T>())).transpose()
+        self.take::<Option<String>>()?
+            .map(|text| text.parse().map_err(|_| unexpected::<T>()))
+            .transpose()
     }
 }
 
 fn unexpected<T>() -> Error {
-    Error::Fault(format!("a column does not hold a {}", std::any::type_name::<T>()))
+    Error::Fault(format!(
+        "a column does not hold a {}",
+        std::any::type_name::<T>()
+    ))
 }

@@ -27,8 +27,17 @@ pub(crate) fn register(environment: &mut Environment) {
 
 /// Quotes text for a stylesheet, such as the `content` of a page's margin, where HTML escapes mean nothing.
 fn css_string(text: String) -> Value {
-    let escape = |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("\\{:06x}", u32::from(c)) };
-    Value::from_safe_string(format!("\"{}\"", text.chars().map(escape).collect::<String>()))
+    let escape = |c: char| {
+        if c.is_alphanumeric() {
+            c.to_string()
+        } else {
+            format!("\\{:06x}", u32::from(c))
+        }
+    };
+    Value::from_safe_string(format!(
+        "\"{}\"",
+        text.chars().map(escape).collect::<String>()
+    ))
 }
 
 fn invalid(reason: &'static str) -> Error {
@@ -69,8 +78,12 @@ fn arguments<const N: usize>(
 }
 
 fn locale(tag: Option<Value>) -> Result<Locale, Error> {
-    let Some(tag) = tag else { return Ok(icu_locale_core::locale!("en-US")) };
-    let parsed = tag.as_str().and_then(|tag| tag.replace('_', "-").parse().ok());
+    let Some(tag) = tag else {
+        return Ok(icu_locale_core::locale!("en-US"));
+    };
+    let parsed = tag
+        .as_str()
+        .and_then(|tag| tag.replace('_', "-").parse().ok());
     parsed
         .filter(date::is_known)
         .ok_or_else(|| invalid("locale must be a known language's tag, such as en-US or da-DK"))

@@ -16,16 +16,29 @@ use super::{arguments, invalid, locale, require};
 const FLOAT_CLEANING_LIMIT: f64 = 1e10;
 const MAX_DIGITS: usize = 20;
 
-pub(super) fn currency(state: &mut State, amount: &Value, rest: Rest<Value>, named: Kwargs) -> Result<String, Error> {
+pub(super) fn currency(
+    state: &mut State,
+    amount: &Value,
+    rest: Rest<Value>,
+    named: Kwargs,
+) -> Result<String, Error> {
     let [code, tag] = arguments(state, ["code", "locale"], &rest, &named)?;
     let code = currency_code(code)?;
     let amount = round(decimal(state, amount)?, minor_digits(code));
-    let formatter = CurrencyFormatter::try_new_symbol(locale(tag)?.into(), code, Default::default())
-        .map_err(|_| invalid("this locale has no currency format"))?;
-    Ok(formatter.format_fixed_decimal(&for_display(amount)).to_string())
+    let formatter =
+        CurrencyFormatter::try_new_symbol(locale(tag)?.into(), code, Default::default())
+            .map_err(|_| invalid("this locale has no currency format"))?;
+    Ok(formatter
+        .format_fixed_decimal(&for_display(amount))
+        .to_string())
 }
 
-pub(super) fn number(state: &mut State, value: &Value, rest: Rest<Value>, named: Kwargs) -> Result<String, Error> {
+pub(super) fn number(
+    state: &mut State,
+    value: &Value,
+    rest: Rest<Value>,
+    named: Kwargs,
+) -> Result<String, Error> {
     let [digits, tag] = arguments(state, ["digits", "locale"], &rest, &named)?;
     let value = decimal(state, value)?;
     let shown = match digits.map(|digits| digits.as_usize()) {
@@ -49,7 +62,10 @@ pub(super) fn round_currency(
     named: Kwargs,
 ) -> Result<Value, Error> {
     let [code] = arguments(state, ["code"], &rest, &named)?;
-    exact(Some(round(decimal(state, amount)?, minor_digits(currency_code(code)?))))
+    exact(Some(round(
+        decimal(state, amount)?,
+        minor_digits(currency_code(code)?),
+    )))
 }
 
 pub(super) fn plus(state: &mut State, left: &Value, right: &Value) -> Result<Value, Error> {
@@ -71,7 +87,10 @@ fn exact(result: Option<Decimal>) -> Result<Value, Error> {
     if result.scale() == 0 {
         return Ok(result.mantissa().into());
     }
-    let float: f64 = result.to_string().parse().expect("a decimal's own text parses");
+    let float: f64 = result
+        .to_string()
+        .parse()
+        .expect("a decimal's own text parses");
     // Below the limit, what a float drops is far less than any currency's smallest unit.
     let is_kept = float.abs() < FLOAT_CLEANING_LIMIT || from_float(float) == Some(result);
     is_kept.then(|| float.into()).ok_or_else(too_long)
@@ -85,7 +104,9 @@ fn decimal(state: &mut State, value: &Value) -> Result<Decimal, Error> {
         None if value.is_number() => f64::try_from(value.clone()).ok().and_then(from_float),
         None => None,
     };
-    parsed.ok_or_else(|| invalid("expected a number, or text such as \"12.50\", of 28 digits at most"))
+    parsed.ok_or_else(|| {
+        invalid("expected a number, or text such as \"12.50\", of 28 digits at most")
+    })
 }
 
 /// Reads a float as it was written. Like a spreadsheet, it drops the noise that float arithmetic leaves after the
@@ -104,14 +125,22 @@ fn round(value: Decimal, digits: u32) -> Decimal {
 
 /// Normalising drops trailing zeros, and the sign of a zero.
 fn for_display(value: Decimal) -> icu_decimal::input::Decimal {
-    value.normalize().to_string().parse().expect("a decimal's own text parses")
+    value
+        .normalize()
+        .to_string()
+        .parse()
+        .expect("a decimal's own text parses")
 }
 
 fn currency_code(code: Option<Value>) -> Result<CurrencyType, Error> {
     let code = code.as_ref().map_or(Some("USD"), Value::as_str);
-    code.and_then(|code| code.parse().ok()).ok_or_else(|| invalid("code must be three letters, such as USD or EUR"))
+    code.and_then(|code| code.parse().ok())
+        .ok_or_else(|| invalid("code must be three letters, such as USD or EUR"))
 }
 
 fn minor_digits(code: CurrencyType) -> u32 {
-    Baked::SINGLETON_CURRENCY_FRACTIONS_V1.resolve(code).digits.into()
+    Baked::SINGLETON_CURRENCY_FRACTIONS_V1
+        .resolve(code)
+        .digits
+        .into()
 }

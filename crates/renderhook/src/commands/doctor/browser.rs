@@ -22,13 +22,30 @@ pub struct Started {
 
 /// Starts the browser as configured or, failing that, without its sandbox.
 pub async fn start(config: Config) -> Result<Started> {
-    let egress = Egress::new(Vec::new(), Arc::new(SystemResolver::new()?), client_tls(None)?, 0);
+    let egress = Egress::new(
+        Vec::new(),
+        Arc::new(SystemResolver::new()?),
+        client_tls(None)?,
+        0,
+    );
     let mut sandbox_failure = None;
     loop {
         let sandbox = config.sandbox && sandbox_failure.is_none();
-        let renderer = Renderer::new(Config { sandbox, ..config.clone() }, egress.clone());
+        let renderer = Renderer::new(
+            Config {
+                sandbox,
+                ..config.clone()
+            },
+            egress.clone(),
+        );
         let failure = match renderer.start().await {
-            Ok(version) => return Ok(Started { renderer, version, sandbox_failure }),
+            Ok(version) => {
+                return Ok(Started {
+                    renderer,
+                    version,
+                    sandbox_failure,
+                });
+            }
             Err(failure) => failure,
         };
         renderer.stop().await;
@@ -49,14 +66,28 @@ pub(super) async fn check(options: &RenderOptions) -> Vec<(&'static str, Finding
     };
     let (path, sandbox) = (config.browser.display().to_string(), config.sandbox);
     let broken = |why: String| Fault(format!("{path}: {why}"), INSTALL_ADVICE.into());
-    let Started { renderer, version, sandbox_failure } = match start(config).await {
+    let Started {
+        renderer,
+        version,
+        sandbox_failure,
+    } = match start(config).await {
         Ok(started) => started,
         Err(error) => return vec![("browser", broken(error.to_string()))],
     };
 
-    let (began, options) = (Instant::now(), Output::Pdf { pdf: Box::default(), viewport: Default::default() }.into());
+    let (began, options) = (
+        Instant::now(),
+        Output::Pdf {
+            pdf: Box::default(),
+            viewport: Default::default(),
+        }
+        .into(),
+    );
     let browser = match renderer.render("", "<p>Renderhook", &options).await {
-        Ok(_) => Good(format!("{path} ({version}) made its first PDF in {} ms.", began.elapsed().as_millis())),
+        Ok(_) => Good(format!(
+            "{path} ({version}) made its first PDF in {} ms.",
+            began.elapsed().as_millis()
+        )),
         Err(failure) => broken(failure.message),
     };
     let fonts = match renderer.missing_scripts().await {
@@ -64,32 +95,58 @@ pub(super) async fn check(options: &RenderOptions) -> Vec<(&'static str, Finding
         Err(failure) => broken(failure.message),
     };
     renderer.stop().await;
-    vec![("browser", browser), ("sandbox", judge_sandbox(sandbox, sandbox_failure)), ("fonts", fonts)]
+    vec![
+        ("browser", browser),
+        ("sandbox", judge_sandbox(sandbox, sandbox_failure)),
+        ("fonts", fonts),
+    ]
 }
 
 fn judge_sandbox(is_wanted: bool, failure: Option<String>) -> Finding {
     let exposed = "so a flaw in the browser would give a hostile document this user's rights.";
     match failure {
-        Some(why) => Fault(format!("The browser runs only without it. {why}"), SANDBOX_FIX.into()),
+        Some(why) => Fault(
+            format!("The browser runs only without it. {why}"),
+            SANDBOX_FIX.into(),
+        ),
         None if is_wanted => Good("On.".into()),
-        None if sandbox_is_possible() => {
-            Warning(format!("Switched off, {exposed}"), "Drop --no-browser-sandbox.".into())
-        }
-        None => Warning(format!("Off for root, {exposed}"), "Run Renderhook as a user of its own.".into()),
+        None if sandbox_is_possible() => Warning(
+            format!("Switched off, {exposed}"),
+            "Drop --no-browser-sandbox.".into(),
+        ),
+        None => Warning(
+            format!("Off for root, {exposed}"),
+            "Run Renderhook as a user of its own.".into(),
+        ),
     }
 }
 
 fn judge_fonts(missing: &[&Script]) -> Finding {
     if missing.is_empty() {
-        return Good("Latin, Greek, Cyrillic, Arabic, Hebrew, Devanagari, Thai, CJK and emoji are covered.".into());
+        return Good(
+            "Latin, Greek, Cyrillic, Arabic, Hebrew, Devanagari, Thai, CJK and emoji are covered."
+                .into(),
+        );
     }
     let names: Vec<_> = missing.iter().map(|script| script.name).collect();
     let packages = |package: fn(&Script) -> &'static str| {
-        Vec::from_iter(missing.iter().map(|script| package(script)).collect::<BTreeSet<_>>()).join(" ")
+        Vec::from_iter(
+            missing
+                .iter()
+                .map(|script| package(script))
+                .collect::<BTreeSet<_>>(),
+        )
+        .join(" ")
     };
-    let (debian, fedora) = (packages(|script| script.debian_package), packages(|script| script.fedora_package));
+    let (debian, fedora) = (
+        packages(|script| script.debian_package),
+        packages(|script| script.fedora_package),
+    );
     Warning(
-        format!("No font has {}: such text would show as boxes.", names.join(", ")),
+        format!(
+            "No font has {}: such text would show as boxes.",
+            names.join(", ")
+        ),
         format!("apt install {debian}, or dnf install {fedora}"),
     )
 }

@@ -26,8 +26,12 @@ enum Finding {
 }
 
 pub async fn run(Args { options }: Args) -> Result<()> {
-    let (rendering, (storing, inspection)) = tokio::join!(browser::check(&options.render), store::check(&options));
-    let findings = rendering.into_iter().chain(storing).chain([("clock", store::check_clock(inspection).await)]);
+    let (rendering, (storing, inspection)) =
+        tokio::join!(browser::check(&options.render), store::check(&options));
+    let findings = rendering
+        .into_iter()
+        .chain(storing)
+        .chain([("clock", store::check_clock(inspection).await)]);
     let mut faults = 0;
     for (subject, finding) in findings {
         faults += usize::from(matches!(finding, Finding::Fault(..)));
@@ -36,8 +40,12 @@ pub async fn run(Args { options }: Args) -> Result<()> {
             Finding::Warning(what, fix) => ("warn", what, Some(fix)),
             Finding::Fault(what, fix) => ("FAIL", what, Some(fix)),
         };
-        output::line(format_args!("{verdict:<6}{subject:<9}{}", output::printable(&what)))?;
-        fix.iter().try_for_each(|fix| output::line(format_args!("{:15}Fix: {fix}", "")))?;
+        output::line(format_args!(
+            "{verdict:<6}{subject:<9}{}",
+            output::printable(&what)
+        ))?;
+        fix.iter()
+            .try_for_each(|fix| output::line(format_args!("{:15}Fix: {fix}", "")))?;
     }
     ensure!(faults == 0, "{faults} of the checks failed");
     Ok(())

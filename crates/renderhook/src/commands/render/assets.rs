@@ -19,21 +19,36 @@ use crate::cli::input;
 const MAX_DOCUMENT_BYTES: usize = 5 << 20;
 const MAX_IMPORT_DEPTH: usize = 16;
 /// Leaves nothing that ends an attribute, a `url(…)` or opens a template tag. Base64 inside it does not grow.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'+').remove(b'/').remove(b'=').remove(b'-').remove(b'.');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'+')
+    .remove(b'/')
+    .remove(b'=')
+    .remove(b'-')
+    .remove(b'.');
 
 /// The document with its assets inside, and a warning for each that was left out.
 pub fn inline(file: &Path, html: &str) -> Result<(String, BTreeSet<String>)> {
     let file = std::path::absolute(file)?;
     let root = file.parent().unwrap_or(&file).canonicalize()?;
-    let root_url = Url::from_directory_path(&root).map_err(|()| anyhow!("{} is not a folder", root.display()))?;
-    let mut folder = Folder { root, root_url, importing: Vec::new(), size: html.len(), warnings: BTreeSet::new() };
+    let root_url = Url::from_directory_path(&root)
+        .map_err(|()| anyhow!("{} is not a folder", root.display()))?;
+    let mut folder = Folder {
+        root,
+        root_url,
+        importing: Vec::new(),
+        size: html.len(),
+        warnings: BTreeSet::new(),
+    };
     let html = folder.document(html)?;
     check_size(html.len())?;
     Ok((html, folder.warnings))
 }
 
 fn check_size(size: usize) -> Result<()> {
-    ensure!(size <= MAX_DOCUMENT_BYTES, "with its assets the document is over 5 MiB; shrink them, or link them by URL");
+    ensure!(
+        size <= MAX_DOCUMENT_BYTES,
+        "with its assets the document is over 5 MiB; shrink them, or link them by URL"
+    );
     Ok(())
 }
 
@@ -51,7 +66,9 @@ impl Folder {
     fn document(&mut self, html: &str) -> Result<String> {
         let places = html::places(html);
         let stated = places.iter().find(|place| place.kind == Kind::Base);
-        let base = stated.and_then(|base| self.locate(&self.root_url, &base.value)).unwrap_or(self.root_url.clone());
+        let base = stated
+            .and_then(|base| self.locate(&self.root_url, &base.value))
+            .unwrap_or(self.root_url.clone());
         let mut edits = Vec::new();
         for place in places {
             let urls = match place.kind {
@@ -62,13 +79,25 @@ impl Folder {
             };
             let text = self.replace(&base, &place.value, urls)?;
             if text != place.value {
-                edits.push((place.range, if place.kind == Kind::StyleElement { text } else { assignment(&text) }));
+                edits.push((
+                    place.range,
+                    if place.kind == Kind::StyleElement {
+                        text
+                    } else {
+                        assignment(&text)
+                    },
+                ));
             }
         }
         Ok(splice(html, edits))
     }
 
-    fn replace(&mut self, base: &Url, text: &str, urls: Vec<(Range<usize>, String)>) -> Result<String> {
+    fn replace(
+        &mut self,
+        base: &Url,
+        text: &str,
+        urls: Vec<(Range<usize>, String)>,
+    ) -> Result<String> {
         let mut edits = Vec::new();
         for (range, url) in urls {
             edits.extend(self.data_url(base, url.trim())?.map(|data| (range, data)));
@@ -91,32 +120,51 @@ impl Folder {
         if reference.is_empty() || reference.starts_with('#') || is_templated {
             return Ok(None);
         }
-        let Some(url) = self.locate(base, reference).filter(|url| url.scheme() == "file") else { return Ok(None) };
+        let Some(url) = self
+            .locate(base, reference)
+            .filter(|url| url.scheme() == "file")
+        else {
+            return Ok(None);
+        };
         let (path, media_type) = match self.admit(&url) {
             Ok(admitted) => admitted,
             Err(why) => {
-                self.warnings.insert(format!("{reference} is left out: {why}"));
+                self.warnings
+                    .insert(format!("{reference} is left out: {why}"));
                 return Ok(None);
             }
         };
         let content = if media_type == "text/css" {
-            format!("charset=utf-8,{}", utf8_percent_encode(&self.stylesheet(&url, path)?, ESCAPED))
+            format!(
+                "charset=utf-8,{}",
+                utf8_percent_encode(&self.stylesheet(&url, path)?, ESCAPED)
+            )
         } else {
             let bytes = input::bytes(&path)?;
             self.take_in(bytes.len())?;
             format!("base64,{}", STANDARD.encode(bytes))
         };
-        let fragment = url.fragment().map(|name| format!("#{}", name.replace(['(', ')', '\''], "")));
-        Ok(Some(format!("data:{media_type};{content}{}", fragment.unwrap_or_default())))
+        let fragment = url
+            .fragment()
+            .map(|name| format!("#{}", name.replace(['(', ')', '\''], "")));
+        Ok(Some(format!(
+            "data:{media_type};{content}{}",
+            fragment.unwrap_or_default()
+        )))
     }
 
     fn admit(&self, url: &Url) -> Result<(PathBuf, &'static str), &'static str> {
-        let path = url.to_file_path().ok().and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file());
+        let path = url
+            .to_file_path()
+            .ok()
+            .and_then(|path| path.canonicalize().ok())
+            .filter(|path| path.is_file());
         let path = path.ok_or("there is no such file")?;
         if !path.starts_with(&self.root) {
             return Err("it lies outside the document's folder");
         }
-        let media_type = media_type(&path).ok_or("it is not an image, font, stylesheet or script")?;
+        let media_type =
+            media_type(&path).ok_or("it is not an image, font, stylesheet or script")?;
         Ok((path, media_type))
     }
 
@@ -126,7 +174,10 @@ impl Folder {
             self.take_in(0)?;
             return Ok(String::new());
         }
-        ensure!(self.importing.len() < MAX_IMPORT_DEPTH, "stylesheets import each other over {MAX_IMPORT_DEPTH} deep");
+        ensure!(
+            self.importing.len() < MAX_IMPORT_DEPTH,
+            "stylesheets import each other over {MAX_IMPORT_DEPTH} deep"
+        );
         let text = input::text(&path)?;
         self.take_in(text.len())?;
         self.importing.push(path);
@@ -199,7 +250,10 @@ mod tests {
     /// A document's folder, `site`, beside a file that it must not reach.
     fn site(files: &[(&str, &str)]) -> tempfile::TempDir {
         let top = tempfile::tempdir().unwrap();
-        for (name, content) in [("../outside.png", "outside"), ("logo.png", "logo")].iter().chain(files) {
+        for (name, content) in [("../outside.png", "outside"), ("logo.png", "logo")]
+            .iter()
+            .chain(files)
+        {
             let path = top.path().join("site").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, content).unwrap();
@@ -215,17 +269,45 @@ mod tests {
     fn replaces_each_way_of_naming_an_image() {
         let top = site(&[("img/é & co.PNG", "logo")]);
         for (html, expected) in [
-            ("é\r\n<IMG\r\nSRC = logo.png alt=x>", "é\r\n<IMG\r\nSRC=\"@\" alt=x>"),
-            ("<img src='/logo.png?v=2'/><img src=\"./logo.png\">", r#"<img src="@"/><img src="@">"#),
+            (
+                "é\r\n<IMG\r\nSRC = logo.png alt=x>",
+                "é\r\n<IMG\r\nSRC=\"@\" alt=x>",
+            ),
+            (
+                "<img src='/logo.png?v=2'/><img src=\"./logo.png\">",
+                r#"<img src="@"/><img src="@">"#,
+            ),
             (r#"<img src="img/%C3%A9 &amp; co.PNG">"#, r#"<img src="@">"#),
-            (r#"<img srcset="logo.png, data:,a 2x,logo.png 3x">"#, r#"<img srcset="@, data:,a 2x,@ 3x">"#),
-            (r#"<p style="background:url(&quot;logo.png&quot;)">"#, r#"<p style='background:url("@")'>"#),
-            ("<style>\r\na>b{background:url(logo.png)}\r\n</style>", "<style>\r\na>b{background:url(@)}\r\n</style>"),
-            (r#"<svg><image href="logo.png#top"/></svg>"#, r#"<svg><image href="@#top"/></svg>"#),
-            (r#"<base href="img/"><img src="../logo.png">"#, r#"<base href="img/"><img src="@">"#),
-            (r#"{% if a %}<img {{ b }} src="logo.png">{% endif %}"#, r#"{% if a %}<img {{ b }} src="@">{% endif %}"#),
+            (
+                r#"<img srcset="logo.png, data:,a 2x,logo.png 3x">"#,
+                r#"<img srcset="@, data:,a 2x,@ 3x">"#,
+            ),
+            (
+                r#"<p style="background:url(&quot;logo.png&quot;)">"#,
+                r#"<p style='background:url("@")'>"#,
+            ),
+            (
+                "<style>\r\na>b{background:url(logo.png)}\r\n</style>",
+                "<style>\r\na>b{background:url(@)}\r\n</style>",
+            ),
+            (
+                r#"<svg><image href="logo.png#top"/></svg>"#,
+                r#"<svg><image href="@#top"/></svg>"#,
+            ),
+            (
+                r#"<base href="img/"><img src="../logo.png">"#,
+                r#"<base href="img/"><img src="@">"#,
+            ),
+            (
+                r#"{% if a %}<img {{ b }} src="logo.png">{% endif %}"#,
+                r#"{% if a %}<img {{ b }} src="@">{% endif %}"#,
+            ),
         ] {
-            assert_eq!(inlined(&top, html).unwrap(), (expected.replace('@', LOGO), BTreeSet::new()), "{html}");
+            assert_eq!(
+                inlined(&top, html).unwrap(),
+                (expected.replace('@', LOGO), BTreeSet::new()),
+                "{html}"
+            );
         }
     }
 
@@ -239,7 +321,10 @@ mod tests {
             r#"<img src="{{ brand.logo }}"><p style="fill:url(#shade)">"#,
             r#"<base href="https://example.com/"><img src="logo.png"><img src="/logo.png">"#,
         ] {
-            assert_eq!(inlined(&top, html).unwrap(), (html.to_owned(), BTreeSet::new()));
+            assert_eq!(
+                inlined(&top, html).unwrap(),
+                (html.to_owned(), BTreeSet::new())
+            );
         }
     }
 
@@ -261,17 +346,30 @@ mod tests {
             let html = format!(r#"<img src="{url}">"#);
             let (result, warnings) = inlined(&top, &html).unwrap();
             assert_eq!(result, html);
-            assert!(warnings.first().unwrap().contains(why), "{url}: {warnings:?}");
+            assert!(
+                warnings.first().unwrap().contains(why),
+                "{url}: {warnings:?}"
+            );
         }
     }
 
     #[test]
     fn follows_stylesheets_from_their_own_folder_and_out_of_a_circle() {
-        let top = site(&[("css/a.css", "\u{feff}@import 'b.css';"), ("css/b.css", "@import 'a.css';url(../logo.png)")]);
+        let top = site(&[
+            ("css/a.css", "\u{feff}@import 'b.css';"),
+            ("css/b.css", "@import 'a.css';url(../logo.png)"),
+        ]);
         let (html, _) = inlined(&top, r#"<link href="css/a.css" rel="Stylesheet">"#).unwrap();
-        let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8().unwrap().into_owned();
+        let decode = |text: &str| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8()
+                .unwrap()
+                .into_owned()
+        };
         let css = "data:text/css;charset=utf-8,";
-        let expected = format!(r#"<link href="{css}@import '{css}@import '{css}';url({LOGO})';" rel="Stylesheet">"#);
+        let expected = format!(
+            r#"<link href="{css}@import '{css}@import '{css}';url({LOGO})';" rel="Stylesheet">"#
+        );
         assert_eq!(decode(&decode(&html)), expected);
     }
 

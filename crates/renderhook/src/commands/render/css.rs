@@ -17,7 +17,9 @@ pub fn urls(css: &str) -> Vec<(Range<usize>, String)> {
         match byte {
             b'\\' => at += 1,
             b'/' if bytes.get(at + 1) == Some(&b'*') => {
-                at = css[at + 2..].find("*/").map_or(css.len(), |length| at + length + 3);
+                at = css[at + 2..]
+                    .find("*/")
+                    .map_or(css.len(), |length| at + length + 3);
             }
             b'"' | b'\'' => {
                 let end = unescaped(bytes, at + 1, &[byte, b'\n']);
@@ -26,7 +28,9 @@ pub fn urls(css: &str) -> Vec<(Range<usize>, String)> {
                 }
                 at = end;
             }
-            b'(' if follows(at, "url") && !css[at + 1..].trim_ascii_start().starts_with(['"', '\'']) => {
+            b'(' if follows(at, "url")
+                && !css[at + 1..].trim_ascii_start().starts_with(['"', '\'']) =>
+            {
                 let end = unescaped(bytes, at + 1, b")");
                 found.push(at + 1..end);
                 at = end;
@@ -37,7 +41,10 @@ pub fn urls(css: &str) -> Vec<(Range<usize>, String)> {
         }
         at += 1;
     }
-    found.into_iter().map(|range| (range.clone(), unescape(&css[range]))).collect()
+    found
+        .into_iter()
+        .map(|range| (range.clone(), unescape(&css[range])))
+        .collect()
 }
 
 /// Where the first of `ends` stands that no backslash protects.
@@ -53,10 +60,16 @@ fn unescape(text: &str) -> String {
     let mut rest = text;
     while let Some((before, escape)) = rest.split_once('\\') {
         plain += before;
-        let digits = escape.bytes().take(6).take_while(u8::is_ascii_hexdigit).count();
+        let digits = escape
+            .bytes()
+            .take(6)
+            .take_while(u8::is_ascii_hexdigit)
+            .count();
         rest = if let Ok(code) = u32::from_str_radix(&escape[..digits], 16) {
             plain.extend(char::from_u32(code));
-            escape[digits..].strip_prefix(' ').unwrap_or(&escape[digits..])
+            escape[digits..]
+                .strip_prefix(' ')
+                .unwrap_or(&escape[digits..])
         } else {
             let mut characters = escape.chars();
             plain.extend(characters.next());
@@ -72,5 +85,16 @@ fn finds_urls_and_nothing_else() {
         p { background: URL(my\ c\e9 .png), image-set("d.png" type("image/png") 1x, url(e.png) 2x) }
         @font-face { src: local("No"), url("f).woff2") format("woff2") } q { background: url(cut"#;
     let found: Vec<_> = urls(css).into_iter().map(|(_, url)| url).collect();
-    assert_eq!(found, ["a.css", "b.css", "my cé.png", "d.png", "e.png", "f).woff2", "cut"]);
+    assert_eq!(
+        found,
+        [
+            "a.css",
+            "b.css",
+            "my cé.png",
+            "d.png",
+            "e.png",
+            "f).woff2",
+            "cut"
+        ]
+    );
 }

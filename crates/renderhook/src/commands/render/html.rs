@@ -36,10 +36,13 @@ struct Scanner {
 /// In the order of the source.
 pub fn places(html: &str) -> Vec<Place> {
     let mut scanner = Scanner::default();
-    let mut emitter =
-        CallbackEmitter::new(|event: CallbackEvent<'_>, span: Span<usize>| scanner.see(html, event, span));
+    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, span: Span<usize>| {
+        scanner.see(html, event, span)
+    });
     emitter.naively_switch_states(true);
-    let mut places: Vec<Place> = Tokenizer::new_with_emitter(html, emitter).flatten().collect();
+    let mut places: Vec<Place> = Tokenizer::new_with_emitter(html, emitter)
+        .flatten()
+        .collect();
     places.sort_by_key(|place| place.range.start);
     places
 }
@@ -47,14 +50,27 @@ pub fn places(html: &str) -> Vec<Place> {
 impl Scanner {
     fn see(&mut self, html: &str, event: CallbackEvent<'_>, span: Span<usize>) -> Option<Place> {
         match event {
-            CallbackEvent::OpenStartTag { name } => *self = Scanner { tag: name.to_vec(), ..Scanner::default() },
+            CallbackEvent::OpenStartTag { name } => {
+                *self = Scanner {
+                    tag: name.to_vec(),
+                    ..Scanner::default()
+                }
+            }
             CallbackEvent::EndTag { .. } => self.tag.clear(),
-            CallbackEvent::AttributeName { name } => (self.attribute, self.attribute_end) = (name.to_vec(), span.end),
-            CallbackEvent::AttributeValue { value } => return self.attribute(html, &String::from_utf8_lossy(value)),
+            CallbackEvent::AttributeName { name } => {
+                (self.attribute, self.attribute_end) = (name.to_vec(), span.end)
+            }
+            CallbackEvent::AttributeValue { value } => {
+                return self.attribute(html, &String::from_utf8_lossy(value));
+            }
             CallbackEvent::CloseStartTag { .. } if self.is_stylesheet => return self.link.take(),
             CallbackEvent::String { .. } if self.tag == b"style" => {
                 let range = span.start..span.end;
-                return Some(Place { kind: Kind::StyleElement, value: html.get(range.clone())?.to_owned(), range });
+                return Some(Place {
+                    kind: Kind::StyleElement,
+                    value: html.get(range.clone())?.to_owned(),
+                    range,
+                });
             }
             _ => {}
         }
@@ -62,7 +78,13 @@ impl Scanner {
     }
 
     fn attribute(&mut self, html: &str, value: &str) -> Option<Place> {
-        let place = |kind| Some(Place { kind, range: assignment(html, self.attribute_end)?, value: value.to_owned() });
+        let place = |kind| {
+            Some(Place {
+                kind,
+                range: assignment(html, self.attribute_end)?,
+                value: value.to_owned(),
+            })
+        };
         match (&self.tag[..], &self.attribute[..]) {
             (_, b"style") => return place(Kind::StyleAttribute),
             (b"img" | b"source", b"srcset") => return place(Kind::SourceSet),
@@ -74,7 +96,9 @@ impl Scanner {
             (b"base", b"href") => return place(Kind::Base),
             (b"link", b"href") => self.link = place(Kind::Url),
             (b"link", b"rel") => {
-                self.is_stylesheet = value.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case("stylesheet"));
+                self.is_stylesheet = value
+                    .split_ascii_whitespace()
+                    .any(|word| word.eq_ignore_ascii_case("stylesheet"));
             }
             _ => {}
         }
@@ -84,7 +108,11 @@ impl Scanner {
 
 /// The extent of ` = "value"` at `start`, however it is quoted.
 fn assignment(html: &str, start: usize) -> Option<Range<usize>> {
-    let value = html.get(start..)?.trim_ascii_start().strip_prefix('=')?.trim_ascii_start();
+    let value = html
+        .get(start..)?
+        .trim_ascii_start()
+        .strip_prefix('=')?
+        .trim_ascii_start();
     let length = match value.chars().next()? {
         quote @ ('"' | '\'') => value[1..].find(quote)? + 2,
         _ => value.find(|c: char| c.is_ascii_whitespace() || c == '>')?,
@@ -98,9 +126,13 @@ pub fn source_set(list: &str) -> Vec<(Range<usize>, String)> {
     let mut rest = list;
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == ',');
-        let Some(word) = rest.split_ascii_whitespace().next() else { return urls };
+        let Some(word) = rest.split_ascii_whitespace().next() else {
+            return urls;
+        };
         let (start, url) = (list.len() - rest.len(), word.trim_end_matches(','));
         urls.push((start..start + url.len(), url.to_owned()));
-        rest = rest[url.len()..].split_once(',').map_or("", |(_, next)| next);
+        rest = rest[url.len()..]
+            .split_once(',')
+            .map_or("", |(_, next)| next);
     }
 }

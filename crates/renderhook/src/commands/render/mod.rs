@@ -84,8 +84,12 @@ pub async fn run(args: Args) -> Result<()> {
     Download::to(&destination).with_context(cannot_write)?;
 
     let progress = spinner("Rendering");
-    let mut answer =
-        client.patiently(idempotent(client.api.post(&[route]).json(&request), args.idempotency_key)).await?;
+    let mut answer = client
+        .patiently(idempotent(
+            client.api.post(&[route]).json(&request),
+            args.idempotency_key,
+        ))
+        .await?;
     let job = loop {
         let job: Job = serde_json::from_slice(&answer).map_err(|_| ApiError::Unexpected)?;
         if !job.is_live() {
@@ -98,21 +102,41 @@ pub async fn run(args: Args) -> Result<()> {
     if let Some(why) = job.failure() {
         drop(progress);
         client.print_body(&answer, |_| Ok(()))?;
-        bail!("{why}{}", diagnostics(&client, &job).await.unwrap_or_default());
+        bail!(
+            "{why}{}",
+            diagnostics(&client, &job).await.unwrap_or_default()
+        );
     }
 
     progress.set_message("Downloading");
-    let saved = Download::to(&destination).with_context(cannot_write)?.save(&client.api, &job).await;
+    let saved = Download::to(&destination)
+        .with_context(cannot_write)?
+        .save(&client.api, &job)
+        .await;
     let size = saved.with_context(|| format!("the job {} succeeded, but was not saved", job.id))?;
     drop(progress);
-    let summary = format!("Saved {} ({}, {})", destination.display(), HumanBytes(size), job.id);
-    client.print_body(&answer, |_| output::line(summary)).map(drop)
+    let summary = format!(
+        "Saved {} ({}, {})",
+        destination.display(),
+        HumanBytes(size),
+        job.id
+    );
+    client
+        .print_body(&answer, |_| output::line(summary))
+        .map(drop)
 }
 
 fn destination(args: &Args) -> Result<PathBuf> {
-    let name = args.file.as_deref().filter(|file| !input::is_stdin(file)).and_then(Path::file_name);
+    let name = args
+        .file
+        .as_deref()
+        .filter(|file| !input::is_stdin(file))
+        .and_then(Path::file_name);
     let beside = name.map(|name| Path::new(name).with_extension("pdf"));
-    args.output.clone().or(beside).context("say where to save the file, such as -o invoice.pdf")
+    args.output
+        .clone()
+        .or(beside)
+        .context("say where to save the file, such as -o invoice.pdf")
 }
 
 fn document(file: &Path) -> Result<String> {
@@ -130,12 +154,22 @@ fn document(file: &Path) -> Result<String> {
 
 /// The server's own words on a failure. None from a server without the route, such as thirds.ai.
 async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
-    let request = client.api.get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);
+    let request = client
+        .api
+        .get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);
     let found: Value = client.api.json(request).await.ok()?;
-    let mut words =
-        format!("\n{}", found["message"].as_str()?.replace(r#"set assets.on_error to "ignore""#, IGNORE_FLAG));
+    let mut words = format!(
+        "\n{}",
+        found["message"]
+            .as_str()?
+            .replace(r#"set assets.on_error to "ignore""#, IGNORE_FLAG)
+    );
     for asset in found["assets"].as_array().into_iter().flatten() {
-        words += &format!("\n  {}: {}", asset["url"].as_str()?, asset["reason"].as_str()?);
+        words += &format!(
+            "\n  {}: {}",
+            asset["url"].as_str()?,
+            asset["reason"].as_str()?
+        );
     }
     Some(words)
 }

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::cli::client::without_nulls;
 use crate::cli::input;
 
-const PAPERS: [&str; 11] = ["A0", "A1", "A2", "A3", "A4", "A5", "A6", "Letter", "Legal", "Ledger", "Tabloid"];
+const PAPERS: [&str; 11] = [
+    "A0", "A1", "A2", "A3", "A4", "A5", "A6", "Letter", "Legal", "Ledger", "Tabloid",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -53,7 +55,10 @@ pub struct Options {
 impl Options {
     /// The route that makes a file of this name, and the request's options.
     pub fn for_file(&self, destination: &Path) -> Result<(&'static str, Value)> {
-        let paper = self.paper.as_ref().and_then(|given| PAPERS.iter().find(|name| name.eq_ignore_ascii_case(given)));
+        let paper = self
+            .paper
+            .as_ref()
+            .and_then(|given| PAPERS.iter().find(|name| name.eq_ignore_ascii_case(given)));
         let margin = &self.margin;
         let mut flags = without_nulls(json!({
             "brand_kit_id": self.brand_kit,
@@ -72,17 +77,32 @@ impl Options {
                 "transparent": self.transparent.then_some(true),
             },
         }));
-        let route = match destination.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        let route = match destination
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase()
+            .as_str()
+        {
             "pdf" => {
-                ensure!(flags["image"].is_null(), "--width, --height, --quality and --transparent are for images");
+                ensure!(
+                    flags["image"].is_null(),
+                    "--width, --height, --quality and --transparent are for images"
+                );
                 "pdf"
             }
             format @ ("png" | "jpg" | "jpeg" | "webp") => {
-                ensure!(flags["pdf"].is_null(), "--paper, --landscape and --margin are for PDFs");
+                ensure!(
+                    flags["pdf"].is_null(),
+                    "--paper, --landscape and --margin are for PDFs"
+                );
                 flags["image"]["format"] = format.replace("jpg", "jpeg").into();
                 "image"
             }
-            _ => bail!("{} must end in .pdf, .png, .jpg or .webp, which chooses the format", destination.display()),
+            _ => bail!(
+                "{} must end in .pdf, .png, .jpg or .webp, which chooses the format",
+                destination.display()
+            ),
         };
         let mut options = match &self.options {
             Some(file) => serde_json::from_str(input::json_object(file)?.get())?,
@@ -96,7 +116,8 @@ impl Options {
 fn overlay(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => {
-            top.into_iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
+            top.into_iter()
+                .for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
         }
         (base, top) => *base = top,
     }

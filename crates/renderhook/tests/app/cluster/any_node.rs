@@ -7,13 +7,21 @@ use super::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
     let (cluster, receiver) = (Cluster::new().await, Receiver::start().await);
-    let ([first, second], worker) = tokio::join!(cluster.nodes(&["--roles=api"]), cluster.node(&["--roles=deliver"]));
+    let ([first, second], worker) = tokio::join!(
+        cluster.nodes(&["--roles=api"]),
+        cluster.node(&["--roles=deliver"])
+    );
     let here = first.new_account().await;
     let (there, webhook) = (here.at(&second.url), here.register(&receiver.url).await);
 
-    let tested = there.act(&format!("{}/test", webhook.path)).await.expect(200);
+    let tested = there
+        .act(&format!("{}/test", webhook.path))
+        .await
+        .expect(200);
     assert_eq!(tested, json!({"status_code": 204, "delivered": true}));
-    here.act(&format!("{}/test", webhook.path)).await.expect_error(429, "rate_limited");
+    here.act(&format!("{}/test", webhook.path))
+        .await
+        .expect_error(429, "rate_limited");
 
     // Shorter than the time after which a poll looks again unasked, so only word from the other node can end it well.
     let publish_later = async {
@@ -24,25 +32,49 @@ async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
     assert_eq!(page.expect(200)["data"][0]["id"], event);
     receiver.wait_for(2).await[1].assert_signed_by(&[&webhook.secret]);
 
-    let rotated = here.act(&format!("{}/rotate", webhook.path)).await.expect(200);
+    let rotated = here
+        .act(&format!("{}/rotate", webhook.path))
+        .await
+        .expect(200);
     there.publish(json!({})).await;
     receiver.wait_for(3).await[2].assert_signed_by(&[&text(&rotated["secret"]), &webhook.secret]);
 
-    here.patch(&webhook.path, json!({"url": format!("{}/moved", receiver.url)})).await.expect(200);
+    here.patch(
+        &webhook.path,
+        json!({"url": format!("{}/moved", receiver.url)}),
+    )
+    .await
+    .expect(200);
     there.publish(json!({})).await;
     assert_eq!(receiver.wait_for(4).await[3].path, "/hook/moved");
 
-    let key = here.post("/v1/keys", json!({"name": "Leaked"})).await.expect(201);
+    let key = here
+        .post("/v1/keys", json!({"name": "Leaked"}))
+        .await
+        .expect(201);
     let leaked = there.with_key(key["secret"].as_str());
     leaked.get("/v1/webhooks").await.expect(200);
-    here.delete(&format!("/v1/keys/{}", text(&key["id"]))).await.expect(200);
-    leaked.get("/v1/webhooks").await.expect_error(401, "unauthorized");
+    here.delete(&format!("/v1/keys/{}", text(&key["id"])))
+        .await
+        .expect(200);
+    leaked
+        .get("/v1/webhooks")
+        .await
+        .expect_error(401, "unauthorized");
 
     // Without the api role, a node answers for its health alone.
-    here.at(&worker.url).get("/v1/webhooks").await.expect_error(404, "not_found");
+    here.at(&worker.url)
+        .get("/v1/webhooks")
+        .await
+        .expect_error(404, "not_found");
     worker.operator.get("/readyz").await.expect(200);
     let metrics = worker.operator.get("/metrics").await;
     assert!(
-        metrics.status == 200 && cluster.postgres.numbers("SELECT shards FROM nodes WHERE shards <> 0").await == [!0]
+        metrics.status == 200
+            && cluster
+                .postgres
+                .numbers("SELECT shards FROM nodes WHERE shards <> 0")
+                .await
+                == [!0]
     );
 }

@@ -43,21 +43,38 @@ async fn nodes_ride_out_a_crash_of_postgresql_and_closed_connections() {
     };
     cluster.postgres.crash();
     for node in &nodes {
-        node.operator.get("/readyz").await.expect_error(503, "overloaded");
+        node.operator
+            .get("/readyz")
+            .await
+            .expect_error(503, "overloaded");
         node.operator.get("/healthz").await.expect(200);
-        load.accounts[0].at(&node.url).get("/v1/webhooks").await.expect_error(503, "overloaded");
-        assert!(String::from_utf8_lossy(&node.operator.get("/metrics").await.bytes).contains("renderhook_store_up 0"));
+        load.accounts[0]
+            .at(&node.url)
+            .get("/v1/webhooks")
+            .await
+            .expect_error(503, "overloaded");
+        assert!(
+            String::from_utf8_lossy(&node.operator.get("/metrics").await.bytes)
+                .contains("renderhook_store_up 0")
+        );
     }
     cluster.postgres.resume();
     recover().await;
 
     // All connections, then the listening ones alone, then the writing ones alone.
-    for chosen in ["true", "query LIKE '%LISTEN%'", "query = 'COMMIT' OR backend_xid IS NOT NULL"] {
+    for chosen in [
+        "true",
+        "query LIKE '%LISTEN%'",
+        "query = 'COMMIT' OR backend_xid IS NOT NULL",
+    ] {
         let sql = format!(
             "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = 'app' AND ({chosen})"
         );
         // A writing one does not look it at every moment.
-        eventually("one is closed", async || (cluster.postgres.numbers(&sql).await[0] > 0).then_some(())).await;
+        eventually("one is closed", async || {
+            (cluster.postgres.numbers(&sql).await[0] > 0).then_some(())
+        })
+        .await;
         recover().await;
     }
     load.finish(&cluster).await;
@@ -72,15 +89,25 @@ async fn a_node_that_freezes_in_a_transaction_is_replaced_and_joins_again() {
 
     // Its insert waits for this table, with the write lock in hand.
     let admin = cluster.postgres.admin().await;
-    admin.batch_execute("BEGIN; LOCK TABLE events IN EXCLUSIVE MODE").await.unwrap();
+    admin
+        .batch_execute("BEGIN; LOCK TABLE events IN EXCLUSIVE MODE")
+        .await
+        .unwrap();
     load.publish_through(&frozen);
     cluster
         .postgres
-        .wait_until("EXISTS (SELECT FROM pg_locks WHERE relation = 'events'::regclass AND NOT granted)")
+        .wait_until(
+            "EXISTS (SELECT FROM pg_locks WHERE relation = 'events'::regclass AND NOT granted)",
+        )
         .await;
     frozen.signal(Signal::STOP);
     admin.batch_execute("COMMIT").await.unwrap();
-    cluster.postgres.wait_until(&format!("EXISTS (SELECT FROM {WRITE_LOCK} AND NOT granted)")).await;
+    cluster
+        .postgres
+        .wait_until(&format!(
+            "EXISTS (SELECT FROM {WRITE_LOCK} AND NOT granted)"
+        ))
+        .await;
 
     load.publish_through(&other);
     load.flow().await;
@@ -88,7 +115,9 @@ async fn a_node_that_freezes_in_a_transaction_is_replaced_and_joins_again() {
     // Its listener is closed for it, or the notices that it does not read would pile up.
     cluster
         .postgres
-        .wait_until("(SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)")
+        .wait_until(
+            "(SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)",
+        )
         .await;
 
     frozen.signal(Signal::CONT);
@@ -104,7 +133,10 @@ async fn a_stalled_writer_that_no_timeout_ends_is_ended_by_the_other_nodes() {
     let cluster = Cluster::new().await;
     let node = cluster.node(&[NO_RENDERS]).await;
     let stalled = cluster.postgres.app().await;
-    stalled.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(1919446892, 1)").await.unwrap();
+    stalled
+        .batch_execute("BEGIN; SELECT pg_advisory_xact_lock(1919446892, 1)")
+        .await
+        .unwrap();
     node.wait_for_log("a node that had frozen").await;
     wait_for_readiness(&node, 200).await;
     assert!(stalled.batch_execute("COMMIT").await.is_err());
@@ -125,9 +157,16 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     receiver.answer(204);
     drop(gate);
     let successor = cluster.node(&[NO_RENDERS]).await;
-    stale.operator.get("/readyz").await.expect_error(503, "overloaded");
+    stale
+        .operator
+        .get("/readyz")
+        .await
+        .expect_error(503, "overloaded");
     cluster.drain().await;
-    assert!(stale.log().contains("lost its lease"), "it must stop before another node starts");
+    assert!(
+        stale.log().contains("lost its lease"),
+        "it must stop before another node starts"
+    );
 
     link.mend();
     cluster.settle(2).await;
@@ -135,20 +174,38 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     // This goes through the same queue as that failure, and after it.
     stale.new_account().await.publish(json!({})).await;
     let account = account.at(&successor.url);
-    let delivery = account.get(&format!("/v1/events/{event}")).await.expect(200)["deliveries"][0].take();
-    assert_eq!((&delivery["state"], &delivery["attempts"][0]["status_code"]), (&json!("delivered"), &json!(204)));
+    let delivery = account
+        .get(&format!("/v1/events/{event}"))
+        .await
+        .expect(200)["deliveries"][0]
+        .take();
+    assert_eq!(
+        (&delivery["state"], &delivery["attempts"][0]["status_code"]),
+        (&json!("delivered"), &json!(204))
+    );
     assert_eq!(delivery["attempts"].as_array().unwrap().len(), 1);
-    assert_eq!(account.get(&webhook.path).await.expect(200)["failure_count"], 0);
+    assert_eq!(
+        account.get(&webhook.path).await.expect(200)["failure_count"],
+        0
+    );
     assert_eq!(receiver.received().len(), 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_job_ends_once_if_its_node_is_killed_or_frozen() {
-    let (cluster, assets, receiver) = (Cluster::new().await, Receiver::start().await, Receiver::start().await);
-    let (api, [mut killed, frozen]) = tokio::join!(cluster.node(&[NO_RENDERS]), cluster.nodes(&RENDERS_ONLY));
+    let (cluster, assets, receiver) = (
+        Cluster::new().await,
+        Receiver::start().await,
+        Receiver::start().await,
+    );
+    let (api, [mut killed, frozen]) =
+        tokio::join!(cluster.node(&[NO_RENDERS]), cluster.nodes(&RENDERS_ONLY));
     let (account, gate) = (api.new_account().await, assets.hold(404));
     account.register(&receiver.url).await;
-    let jobs = [start_job(&account, &assets, 0).await, start_job(&account, &assets, 1).await];
+    let jobs = [
+        start_job(&account, &assets, 0).await,
+        start_job(&account, &assets, 1).await,
+    ];
     assets.wait_for(2).await;
 
     killed.kill().await;
@@ -168,6 +225,10 @@ async fn a_job_ends_once_if_its_node_is_killed_or_frozen() {
         assert!(file_of(&account, job).await.is_some());
     }
     cluster.drain().await;
-    let events: Vec<_> = receiver.received().iter().map(|request| request.json()["type"].take()).collect();
+    let events: Vec<_> = receiver
+        .received()
+        .iter()
+        .map(|request| request.json()["type"].take())
+        .collect();
     assert_eq!(events, ["render.succeeded"; 2]);
 }

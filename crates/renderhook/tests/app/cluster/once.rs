@@ -10,7 +10,8 @@ async fn no_event_is_sent_twice_while_nodes_join_and_leave() {
     let mut nodes = Vec::from(cluster.nodes::<3>(&[NO_RENDERS]).await);
     let mut load = Load::prepare(&nodes[0]).await;
     // Slow enough that every handover meets attempts in flight.
-    load.receiver.answer_with(|_| tokio::time::sleep(std::time::Duration::from_millis(120)));
+    load.receiver
+        .answer_with(|_| tokio::time::sleep(std::time::Duration::from_millis(120)));
     nodes.iter().for_each(|node| load.publish_through(node));
     // A rolling upgrade.
     for _ in 0..3 {
@@ -37,8 +38,14 @@ async fn a_stopping_node_hands_over_its_other_destinations_while_one_attempt_han
     let _staying = cluster.node(&[NO_RENDERS]).await;
 
     leaving.signal(rustix::process::Signal::TERM);
-    let holds_one_shard = "delivers = 0 AND shards = 1::bigint << (SELECT seq % 64 FROM webhooks)::int";
-    cluster.postgres.wait_until(&format!("EXISTS (SELECT FROM nodes WHERE {holds_one_shard})")).await;
+    let holds_one_shard =
+        "delivers = 0 AND shards = 1::bigint << (SELECT seq % 64 FROM webhooks)::int";
+    cluster
+        .postgres
+        .wait_until(&format!(
+            "EXISTS (SELECT FROM nodes WHERE {holds_one_shard})"
+        ))
+        .await;
     drop(gate);
     assert!(leaving.exit().await.success());
     cluster.settle(1).await;
@@ -61,13 +68,28 @@ async fn the_cursor_skips_nothing_while_several_nodes_publish() {
         }
         ids
     };
-    let publishing = join_all(callers.by_ref().take(PUBLISHERS).map(publish).collect::<Vec<_>>());
+    let publishing = join_all(
+        callers
+            .by_ref()
+            .take(PUBLISHERS)
+            .map(publish)
+            .collect::<Vec<_>>(),
+    );
     let following = async {
         let (mut ids, mut cursor) = (Vec::new(), String::new());
         while ids.len() < PUBLISHERS * EACH {
-            let page = callers.next().unwrap().get(&format!("/v1/events?limit=100&wait=25{cursor}")).await.expect(200);
+            let page = callers
+                .next()
+                .unwrap()
+                .get(&format!("/v1/events?limit=100&wait=25{cursor}"))
+                .await
+                .expect(200);
             let events = page["data"].as_array().unwrap();
-            assert!(!events.is_empty(), "the log ended after {} events", ids.len());
+            assert!(
+                !events.is_empty(),
+                "the log ended after {} events",
+                ids.len()
+            );
             ids.extend(events.iter().map(|event| text(&event["id"])));
             cursor = format!("&cursor={}", text(&page["next_cursor"]));
         }

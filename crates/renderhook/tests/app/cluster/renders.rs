@@ -10,9 +10,17 @@ use crate::backup::file_of;
 #[tokio::test(flavor = "multi_thread")]
 async fn no_job_is_rendered_twice_while_nodes_join_and_leave() {
     const ROUND: usize = 8;
-    let (cluster, assets, receiver) = (Cluster::new().await, Receiver::start().await, Receiver::start().await);
-    let ([api, other_api], workers) = tokio::join!(cluster.nodes(&[NO_RENDERS]), cluster.nodes::<3>(&RENDERS_ONLY));
-    let (account, mut workers, mut jobs) = (api.new_account().await, Vec::from(workers), Vec::new());
+    let (cluster, assets, receiver) = (
+        Cluster::new().await,
+        Receiver::start().await,
+        Receiver::start().await,
+    );
+    let ([api, other_api], workers) = tokio::join!(
+        cluster.nodes(&[NO_RENDERS]),
+        cluster.nodes::<3>(&RENDERS_ONLY)
+    );
+    let (account, mut workers, mut jobs) =
+        (api.new_account().await, Vec::from(workers), Vec::new());
     account.register(&receiver.url).await;
 
     // A node takes one job at a time, so three that are held up are on three nodes.
@@ -33,16 +41,38 @@ async fn no_job_is_rendered_twice_while_nodes_join_and_leave() {
         assert!(file_of(&account, job).await.is_some());
     }
     cluster.drain().await;
-    let fetched: HashSet<_> = assets.received().into_iter().map(|request| request.path).collect();
+    let fetched: HashSet<_> = assets
+        .received()
+        .into_iter()
+        .map(|request| request.path)
+        .collect();
     assert_eq!(
-        (fetched.len(), assets.received().len(), receiver.received().len()),
+        (
+            fetched.len(),
+            assets.received().len(),
+            receiver.received().len()
+        ),
         (jobs.len(), jobs.len(), jobs.len())
     );
 
     // One node holds the request, another renders, and a third takes the first one's link.
-    let job = account.post("/v1/pdf", json!({"html": "<h1>Waited for</h1>"})).await.expect(200);
-    let file = other_api.operator.with_key(None).get(&text(&job["download"]["url"])).await;
+    let job = account
+        .post("/v1/pdf", json!({"html": "<h1>Waited for</h1>"}))
+        .await
+        .expect(200);
+    let file = other_api
+        .operator
+        .with_key(None)
+        .get(&text(&job["download"]["url"]))
+        .await;
     assert!(file.bytes.starts_with(b"%PDF") && job["artifact"]["byte_size"] == file.bytes.len());
-    account.at(&other_api.url).delete(&format!("/v1/pdf/{}", text(&job["id"]))).await.expect(200);
-    account.get(&text(&job["download"]["url"])).await.expect_error(404, "not_found");
+    account
+        .at(&other_api.url)
+        .delete(&format!("/v1/pdf/{}", text(&job["id"])))
+        .await
+        .expect(200);
+    account
+        .get(&text(&job["download"]["url"]))
+        .await
+        .expect_error(404, "not_found");
 }

@@ -7,11 +7,25 @@ async fn nodes_that_start_together_share_one_store_and_generate_nothing() {
     let cluster = Cluster::new().await;
     let nodes = cluster.nodes::<5>(&[NO_RENDERS]).await;
     cluster.settle(5).await;
-    assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [2]);
+    assert_eq!(
+        cluster.postgres.numbers("SELECT format FROM state").await,
+        [2]
+    );
     assert!(!cluster.site.data().exists());
-    assert_eq!(nodes[0].operator.get("/v1/accounts").await.expect(200)["data"], json!([]));
-    nodes[0].wait_for_log("make one with: renderhook accounts create NAME --api http://127.0.0.1:").await;
-    assert_eq!(std::fs::read_dir(cluster.site.folder.path().join("files")).unwrap().count(), 1, "one mark is left");
+    assert_eq!(
+        nodes[0].operator.get("/v1/accounts").await.expect(200)["data"],
+        json!([])
+    );
+    nodes[0]
+        .wait_for_log("make one with: renderhook accounts create NAME --api http://127.0.0.1:")
+        .await;
+    assert_eq!(
+        std::fs::read_dir(cluster.site.folder.path().join("files"))
+            .unwrap()
+            .count(),
+        1,
+        "one mark is left"
+    );
     let account = nodes[0].new_account().await;
     for node in &nodes {
         account.at(&node.url).get("/v1/me").await.expect(200);
@@ -23,46 +37,111 @@ async fn a_node_that_does_not_fit_refuses_to_start_and_says_why() {
     let cluster = Cluster::new().await;
     let _running = cluster.node(&[NO_RENDERS]).await;
     let command = || ServerProcess::command(&cluster.site, &[NO_RENDERS]);
-    let refusal = async |command: &mut _| ServerProcess::spawn(command).await.err().expect("it started");
-    let says = |log: String, words: &str| assert!(log.contains(words) && !log.contains("p%40ss"), "{log}");
+    let refusal = async |command: &mut _| {
+        ServerProcess::spawn(command)
+            .await
+            .err()
+            .expect("it started")
+    };
+    let says =
+        |log: String, words: &str| assert!(log.contains(words) && !log.contains("p%40ss"), "{log}");
 
-    says(refusal(command().env("RENDERHOOK_MASTER_KEY", "ab".repeat(32))).await, "the master key is not the one");
-    says(refusal(command().env_remove("RENDERHOOK_MASTER_KEY")).await, "set RENDERHOOK_MASTER_KEY");
-    says(refusal(command().env_remove("RENDERHOOK_OPERATOR_KEY")).await, "set RENDERHOOK_OPERATOR_KEY");
+    says(
+        refusal(command().env("RENDERHOOK_MASTER_KEY", "ab".repeat(32))).await,
+        "the master key is not the one",
+    );
+    says(
+        refusal(command().env_remove("RENDERHOOK_MASTER_KEY")).await,
+        "set RENDERHOOK_MASTER_KEY",
+    );
+    says(
+        refusal(command().env_remove("RENDERHOOK_OPERATOR_KEY")).await,
+        "set RENDERHOOK_OPERATOR_KEY",
+    );
     says(cluster.refusal(&["--files-url="]).await, "give --files-url");
-    let elsewhere = format!("--files-url=file://{}/elsewhere", cluster.site.folder.path().display());
-    says(cluster.refusal(&[&elsewhere]).await, "cannot see the store's files");
-    says(cluster.refusal(&[&format!("--database-url={}_typo", cluster.postgres.url())]).await, "does not exist");
-    assert_eq!(cluster.postgres.numbers("SELECT count(*) FROM nodes").await, [1]);
+    let elsewhere = format!(
+        "--files-url=file://{}/elsewhere",
+        cluster.site.folder.path().display()
+    );
+    says(
+        cluster.refusal(&[&elsewhere]).await,
+        "cannot see the store's files",
+    );
+    says(
+        cluster
+            .refusal(&[&format!("--database-url={}_typo", cluster.postgres.url())])
+            .await,
+        "does not exist",
+    );
+    assert_eq!(
+        cluster.postgres.numbers("SELECT count(*) FROM nodes").await,
+        [1]
+    );
 
     let admin = cluster.postgres.admin().await;
-    admin.batch_execute("CREATE DATABASE hooks_latin OWNER app ENCODING 'LATIN1' TEMPLATE template0").await.unwrap();
-    says(cluster.refusal(&[&format!("--database-url={}_latin", cluster.postgres.url())]).await, "ENCODING 'UTF8'");
+    admin
+        .batch_execute("CREATE DATABASE hooks_latin OWNER app ENCODING 'LATIN1' TEMPLATE template0")
+        .await
+        .unwrap();
+    says(
+        cluster
+            .refusal(&[&format!("--database-url={}_latin", cluster.postgres.url())])
+            .await,
+        "ENCODING 'UTF8'",
+    );
 
-    admin.batch_execute("UPDATE state SET format = 99").await.unwrap();
+    admin
+        .batch_execute("UPDATE state SET format = 99")
+        .await
+        .unwrap();
     says(cluster.refusal(&[]).await, "run a newer release");
-    assert_eq!(cluster.postgres.numbers("SELECT format FROM state").await, [99]);
+    assert_eq!(
+        cluster.postgres.numbers("SELECT format FROM state").await,
+        [99]
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn tls_to_postgresql_checks_the_certificate_and_its_name() {
     let (cluster, receiver) = (Cluster::new().await, Receiver::start().await);
-    let flag = |host, query: &str| format!("--database-url={}?{query}", Postgres::url_at(host, cluster.postgres.port));
+    let flag = |host, query: &str| {
+        format!(
+            "--database-url={}?{query}",
+            Postgres::url_at(host, cluster.postgres.port)
+        )
+    };
     let refused = async |flag: String, words: &str| {
         let log = cluster.refusal(&[&flag]).await;
         assert!(log.contains(words), "{log}");
     };
-    refused(flag("127.0.0.1", "sslmode=require"), "turn on TLS in PostgreSQL").await;
+    refused(
+        flag("127.0.0.1", "sslmode=require"),
+        "turn on TLS in PostgreSQL",
+    )
+    .await;
 
     let trusted = format!("sslrootcert={}", cluster.postgres.require_tls().display());
     refused(flag("127.0.0.1", "sslmode=disable"), "no encryption").await;
     refused(flag("127.0.0.1", "sslmode=require"), "add sslrootcert=FILE").await;
-    refused(flag("localhost", &format!("hostaddr=127.0.0.1&{trusted}")), "not valid for name").await;
-    refused(flag("127.0.0.1", &trusted).replace("p%40ss", "wrong"), "password authentication failed").await;
+    refused(
+        flag("localhost", &format!("hostaddr=127.0.0.1&{trusted}")),
+        "not valid for name",
+    )
+    .await;
+    refused(
+        flag("127.0.0.1", &trusted).replace("p%40ss", "wrong"),
+        "password authentication failed",
+    )
+    .await;
 
-    let strictest = flag("127.0.0.1", &format!("sslmode=verify-full&channel_binding=require&{trusted}"));
+    let strictest = flag(
+        "127.0.0.1",
+        &format!("sslmode=verify-full&channel_binding=require&{trusted}"),
+    );
     let api = cluster.node(&["--roles=api", &strictest]).await;
-    let _worker = cluster.node(&["--roles=deliver", &flag("127.0.0.1", &trusted)]).await;
+    let _worker = cluster
+        .node(&["--roles=deliver", &flag("127.0.0.1", &trusted)])
+        .await;
     let account = api.new_account().await;
     account.register(&receiver.url).await;
     let event = account.publish(json!({})).await;

@@ -16,7 +16,12 @@ async fn save(client: &Client, template: Value) -> String {
 }
 
 async fn preview(client: &Client, source: &str, data: Value) -> Answer {
-    client.post("/v1/templates/preview", json!({"source": source, "data": data})).await
+    client
+        .post(
+            "/v1/templates/preview",
+            json!({"source": source, "data": data}),
+        )
+        .await
 }
 
 async fn create_kit(client: &Client, kit: Value) -> String {
@@ -30,5 +35,9 @@ async fn upload(client: &Client, kit: &str, media_type: &str, file: Vec<u8>) -> 
 
 /// One field of each object in an array.
 fn each(list: &Value, field: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
 }

@@ -40,11 +40,23 @@ impl TestApp {
 
     /// See [`Site::flags`].
     pub async fn with(flags: &[&str]) -> Self {
-        let (site, clock, resolver) = (Site::new().await, Clock::default(), Arc::<StubResolver>::default());
+        let (site, clock, resolver) = (
+            Site::new().await,
+            Clock::default(),
+            Arc::<StubResolver>::default(),
+        );
         let server = start_server(&site, flags, &clock, &resolver).await.unwrap();
         let operator = Client::new(&server.url, Some(OPERATOR_KEY));
         let account = TestAccount::create(&operator, json!({"name": "Test"})).await;
-        Self { url: server.url.clone(), account, operator, clock, resolver, server: Some(server), site }
+        Self {
+            url: server.url.clone(),
+            account,
+            operator,
+            clock,
+            resolver,
+            server: Some(server),
+            site,
+        }
     }
 
     pub async fn stop(&mut self) {
@@ -56,7 +68,9 @@ impl TestApp {
     /// Stops gracefully, and starts again on the same store at a new address.
     pub async fn restart(&mut self, flags: &[&str]) {
         self.stop().await;
-        let server = start_server(&self.site, flags, &self.clock, &self.resolver).await.unwrap();
+        let server = start_server(&self.site, flags, &self.clock, &self.resolver)
+            .await
+            .unwrap();
         (self.url, self.operator.url, self.account.client.url) =
             (server.url.clone(), server.url.clone(), server.url.clone());
         self.server = Some(server);
@@ -85,7 +99,16 @@ async fn start_server(
         publish_key: Some(PUBLISH_KEY.into()),
     };
     let program = env!("CARGO_BIN_EXE_renderhook").into();
-    Server::start(options, given, Surroundings { clock: clock.clone(), resolver: resolver.clone(), program }).await
+    Server::start(
+        options,
+        given,
+        Surroundings {
+            clock: clock.clone(),
+            resolver: resolver.clone(),
+            program,
+        },
+    )
+    .await
 }
 
 /// Leaves no browser, thread or connection behind, and does not wait for attempts that a test left hanging.
@@ -95,7 +118,9 @@ impl Drop for TestApp {
             let (service, runtime) = (server.service.clone(), tokio::runtime::Handle::current());
             tokio::task::block_in_place(|| {
                 runtime.block_on(async {
-                    tokio::time::timeout(std::time::Duration::from_secs(1), server.stop()).await.ok();
+                    tokio::time::timeout(std::time::Duration::from_secs(1), server.stop())
+                        .await
+                        .ok();
                     service.close_store().await;
                 })
             });
@@ -114,7 +139,11 @@ impl TestAccount {
     pub async fn create(operator: &Client, request: Value) -> Self {
         let account = operator.post("/v1/accounts", request).await.expect(201);
         let api_key = text(&account["api_key"]);
-        Self { id: text(&account["id"]), client: operator.with_key(Some(&api_key)), api_key }
+        Self {
+            id: text(&account["id"]),
+            client: operator.with_key(Some(&api_key)),
+            api_key,
+        }
     }
 
     /// The same account, calling the server at `url`.
@@ -126,9 +155,16 @@ impl TestAccount {
 
     /// Registers a destination for the three render types.
     pub async fn register(&self, url: &str) -> TestWebhook {
-        let webhook = self.post("/v1/webhooks", json!({"url": url})).await.expect(201);
+        let webhook = self
+            .post("/v1/webhooks", json!({"url": url}))
+            .await
+            .expect(201);
         let id = text(&webhook["id"]);
-        TestWebhook { path: format!("/v1/webhooks/{id}"), id, secret: text(&webhook["secret"]) }
+        TestWebhook {
+            path: format!("/v1/webhooks/{id}"),
+            id,
+            secret: text(&webhook["secret"]),
+        }
     }
 
     /// Publishes a `render.succeeded` event, and gives its id.

@@ -10,7 +10,11 @@ use super::*;
 /// The object has these fields, separated by spaces, and no others.
 #[track_caller]
 pub fn assert_fields(object: &Value, names: &str) {
-    let mut found: Vec<_> = object.as_object().unwrap_or_else(|| panic!("{object} is not an object")).keys().collect();
+    let mut found: Vec<_> = object
+        .as_object()
+        .unwrap_or_else(|| panic!("{object} is not an object"))
+        .keys()
+        .collect();
     let mut wanted: Vec<_> = names.split_whitespace().collect();
     found.sort();
     wanted.sort();
@@ -20,22 +24,35 @@ pub fn assert_fields(object: &Value, names: &str) {
 /// The value is `prefix` and that many lowercase hex digits.
 #[track_caller]
 pub fn assert_hex(value: &Value, prefix: &str, digits: usize) {
-    let is_hex = |hex: &str| hex.len() == digits && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    assert!(text(value).strip_prefix(prefix).is_some_and(is_hex), "{value}");
+    let is_hex = |hex: &str| {
+        hex.len() == digits
+            && hex
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
+    assert!(
+        text(value).strip_prefix(prefix).is_some_and(is_hex),
+        "{value}"
+    );
 }
 
 /// Reads a time, which must be RFC 3339 in UTC.
 #[track_caller]
 pub fn instant(value: &Value) -> Time {
     let written = text(value);
-    assert!(written.ends_with('Z') && written.as_bytes()[10] == b'T', "{written}");
+    assert!(
+        written.ends_with('Z') && written.as_bytes()[10] == b'T',
+        "{written}"
+    );
     written.parse().unwrap()
 }
 
 /// One field of each item, as an array: `column(&page["data"], "id")`.
 #[track_caller]
 pub fn column(items: &Value, field: &str) -> Value {
-    let items = items.as_array().unwrap_or_else(|| panic!("{items} is not an array"));
+    let items = items
+        .as_array()
+        .unwrap_or_else(|| panic!("{items} is not an array"));
     items.iter().map(|item| item[field].clone()).collect()
 }
 
@@ -44,7 +61,10 @@ impl Answer {
     #[track_caller]
     pub fn expect_invalid(self, field: &str, reason: &str) -> Value {
         let error = self.expect_error(400, "invalid_request");
-        let details = (column(&error["details"], "field"), column(&error["details"], "reason"));
+        let details = (
+            column(&error["details"], "field"),
+            column(&error["details"], "reason"),
+        );
         assert_eq!(details, (json!([field]), json!([reason])), "{error}");
         error
     }
@@ -57,14 +77,26 @@ impl Received {
         let (id, timestamp) = (self.event_id(), self.header("webhook-timestamp"));
         let sign = |secret: &str, prefix: String| {
             let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap();
-            mac.chain_update(prefix).chain_update(&self.body).finalize().into_bytes()
+            mac.chain_update(prefix)
+                .chain_update(&self.body)
+                .finalize()
+                .into_bytes()
         };
         let (mut thirds, mut standard) = (vec![format!("t={timestamp}")], Vec::new());
         for secret in secrets {
-            thirds.push(format!("v1={}", hex::encode(sign(secret, format!("{timestamp}.")))));
-            standard.push(format!("v1,{}", BASE64_STANDARD.encode(sign(secret, format!("{id}.{timestamp}.")))));
+            thirds.push(format!(
+                "v1={}",
+                hex::encode(sign(secret, format!("{timestamp}.")))
+            ));
+            standard.push(format!(
+                "v1,{}",
+                BASE64_STANDARD.encode(sign(secret, format!("{id}.{timestamp}.")))
+            ));
         }
         assert_eq!(self.header("thirds-signature"), thirds.join(","));
-        assert_eq!((self.header("webhook-id"), self.header("webhook-signature")), (&*id, &*standard.join(" ")));
+        assert_eq!(
+            (self.header("webhook-id"), self.header("webhook-signature")),
+            (&*id, &*standard.join(" "))
+        );
     }
 }

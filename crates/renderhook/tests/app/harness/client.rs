@@ -17,14 +17,28 @@ pub struct Client {
 impl Client {
     pub fn new(url: &str, key: Option<&str>) -> Self {
         // Loading the machine's roots for every client would take most of a test's time.
-        static TLS: LazyLock<rustls::ClientConfig> = LazyLock::new(|| renderhook_egress::client_tls(None).unwrap());
-        let builder = reqwest::Client::builder().tls_backend_preconfigured(TLS.clone()).no_proxy().timeout(PATIENCE);
-        let http = builder.redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        Self { http, url: url.into(), key: key.map(Into::into) }
+        static TLS: LazyLock<rustls::ClientConfig> =
+            LazyLock::new(|| renderhook_egress::client_tls(None).unwrap());
+        let builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(TLS.clone())
+            .no_proxy()
+            .timeout(PATIENCE);
+        let http = builder
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .unwrap();
+        Self {
+            http,
+            url: url.into(),
+            key: key.map(Into::into),
+        }
     }
 
     pub fn with_key(&self, key: Option<&str>) -> Self {
-        Self { key: key.map(Into::into), ..self.clone() }
+        Self {
+            key: key.map(Into::into),
+            ..self.clone()
+        }
     }
 
     /// For a request that needs more than a JSON body. Finish it with [`send`].
@@ -59,7 +73,12 @@ pub async fn send(request: RequestBuilder) -> Answer {
     let response = request.send().await.unwrap();
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let bytes = response.bytes().await.unwrap();
-    Answer { status, headers, json: serde_json::from_slice(&bytes).unwrap_or_default(), bytes }
+    Answer {
+        status,
+        headers,
+        json: serde_json::from_slice(&bytes).unwrap_or_default(),
+        bytes,
+    }
 }
 
 #[derive(Debug)]
@@ -75,7 +94,12 @@ impl Answer {
     /// Checks the status, and gives the body.
     #[track_caller]
     pub fn expect(self, status: u16) -> Value {
-        assert_eq!(self.status, status, "{}", String::from_utf8_lossy(&self.bytes));
+        assert_eq!(
+            self.status,
+            status,
+            "{}",
+            String::from_utf8_lossy(&self.bytes)
+        );
         self.json
     }
 
@@ -84,15 +108,30 @@ impl Answer {
     pub fn expect_error(self, status: u16, code: &str) -> Value {
         let request_id = self.header("x-request-id").to_owned();
         assert_eq!(self.headers.contains_key("www-authenticate"), status == 401);
-        assert_eq!(self.headers.contains_key("retry-after"), matches!(status, 429 | 503));
+        assert_eq!(
+            self.headers.contains_key("retry-after"),
+            matches!(status, 429 | 503)
+        );
         let error = self.expect(status)["error"].take();
-        assert_eq!((error["code"].as_str(), error["request_id"].as_str()), (Some(code), Some(&*request_id)), "{error}");
-        assert!(error["message"].as_str().is_some_and(|message| !message.is_empty()));
+        assert_eq!(
+            (error["code"].as_str(), error["request_id"].as_str()),
+            (Some(code), Some(&*request_id)),
+            "{error}"
+        );
+        assert!(
+            error["message"]
+                .as_str()
+                .is_some_and(|message| !message.is_empty())
+        );
         error
     }
 
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).unwrap_or_else(|| panic!("there is no {name} header")).to_str().unwrap()
+        self.headers
+            .get(name)
+            .unwrap_or_else(|| panic!("there is no {name} header"))
+            .to_str()
+            .unwrap()
     }
 }

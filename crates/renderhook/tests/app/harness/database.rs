@@ -13,13 +13,20 @@ pub enum Sql {
 impl Site {
     pub async fn sql(&self) -> Sql {
         match &self.database_url {
-            None => Sql::Sqlite(rusqlite::Connection::open(self.data().join("renderhook.db")).unwrap()),
+            None => {
+                Sql::Sqlite(rusqlite::Connection::open(self.data().join("renderhook.db")).unwrap())
+            }
             Some(url) => Sql::postgres(url).await,
         }
     }
 
     pub async fn count(&self, table: &str) -> usize {
-        self.sql().await.run(&format!("SELECT count(*) FROM {table}")).await[0].parse().unwrap()
+        self.sql()
+            .await
+            .run(&format!("SELECT count(*) FROM {table}"))
+            .await[0]
+            .parse()
+            .unwrap()
     }
 
     /// Whether any row of any table holds these words, as text or as bytes.
@@ -33,7 +40,9 @@ impl Site {
         for table in sql.run(tables).await {
             cells.extend(sql.run(&format!("SELECT * FROM {table}")).await);
         }
-        cells.iter().any(|cell| cell.contains(words) || cell.contains(&as_bytes))
+        cells
+            .iter()
+            .any(|cell| cell.contains(words) || cell.contains(&as_bytes))
     }
 
     /// No event can be written until the answer is dropped.
@@ -64,18 +73,22 @@ impl Sql {
                 let mut statement = connection.prepare(sql).unwrap();
                 let (columns, mut rows) = (statement.column_count(), statement.raw_query());
                 while let Some(row) = rows.next().unwrap() {
-                    cells.extend((0..columns).filter_map(|index| match row.get_ref(index).unwrap() {
-                        ValueRef::Integer(number) => Some(number.to_string()),
-                        ValueRef::Text(text) => Some(String::from_utf8_lossy(text).into()),
-                        ValueRef::Blob(bytes) => Some(hex::encode(bytes)),
-                        ValueRef::Null | ValueRef::Real(_) => None,
-                    }));
+                    cells.extend((0..columns).filter_map(
+                        |index| match row.get_ref(index).unwrap() {
+                            ValueRef::Integer(number) => Some(number.to_string()),
+                            ValueRef::Text(text) => Some(String::from_utf8_lossy(text).into()),
+                            ValueRef::Blob(bytes) => Some(hex::encode(bytes)),
+                            ValueRef::Null | ValueRef::Real(_) => None,
+                        },
+                    ));
                 }
             }
             Self::Postgres(client) => {
                 for message in client.simple_query(sql).await.unwrap() {
                     if let SimpleQueryMessage::Row(row) = message {
-                        cells.extend((0..row.len()).filter_map(|index| row.get(index).map(str::to_owned)));
+                        cells.extend(
+                            (0..row.len()).filter_map(|index| row.get(index).map(str::to_owned)),
+                        );
                     }
                 }
             }

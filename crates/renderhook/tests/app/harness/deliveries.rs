@@ -26,7 +26,13 @@ impl TestApp {
 
     /// Sets the first account's status.
     pub async fn set_status(&self, status: &str) {
-        self.operator.patch(&format!("/v1/accounts/{}", self.id), json!({"status": status})).await.expect(200);
+        self.operator
+            .patch(
+                &format!("/v1/accounts/{}", self.id),
+                json!({"status": status}),
+            )
+            .await
+            .expect(200);
     }
 
     /// Moves the clock, and has the first account's lanes look at it. That ends no pause and resets no count.
@@ -46,19 +52,28 @@ impl TestWebhook {
 impl TestAccount {
     pub async fn publish_as(&self, kind: &str, data: Value) -> Answer {
         let event = json!({"account_id": self.id, "type": kind, "data": data});
-        self.with_key(Some(PUBLISH_KEY)).post("/v1/events", event).await
+        self.with_key(Some(PUBLISH_KEY))
+            .post("/v1/events", event)
+            .await
     }
 
     /// Several at a time, so their order in the log is not known.
     pub async fn publish_many(&self, count: usize) -> Vec<String> {
-        stream::iter(0..count).map(|n| self.publish(json!({"n": n}))).buffered(16).collect().await
+        stream::iter(0..count)
+            .map(|n| self.publish(json!({"n": n})))
+            .buffered(16)
+            .collect()
+            .await
     }
 
     /// The ids in the event log, oldest first.
     pub async fn logged_events(&self) -> Vec<String> {
         let (mut ids, mut query) = (Vec::new(), String::new());
         loop {
-            let page = self.get(&format!("/v1/events?limit=100{query}")).await.expect(200);
+            let page = self
+                .get(&format!("/v1/events?limit=100{query}"))
+                .await
+                .expect(200);
             match page["data"].as_array().unwrap() {
                 events if events.is_empty() => return ids,
                 events => ids.extend(events.iter().map(|event| text(&event["id"]))),
@@ -70,19 +85,34 @@ impl TestAccount {
     /// What became of the event at that destination. Null if it was not queued there.
     pub async fn delivery(&self, event: &str, webhook: &TestWebhook) -> Value {
         let view = self.get(&format!("/v1/events/{event}")).await.expect(200);
-        let found = view["deliveries"].as_array().unwrap().iter().find(|entry| entry["webhook_id"] == *webhook.id);
+        let found = view["deliveries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|entry| entry["webhook_id"] == *webhook.id);
         found.cloned().unwrap_or_default()
     }
 
     pub async fn wait_for_state(&self, event: &str, webhook: &TestWebhook, state: &str) -> Value {
         let what = format!("the delivery is {state}");
-        eventually(&what, async || Some(self.delivery(event, webhook).await).filter(|found| found["state"] == state))
-            .await
+        eventually(&what, async || {
+            Some(self.delivery(event, webhook).await).filter(|found| found["state"] == state)
+        })
+        .await
     }
 
     /// Waits until at least `count` attempts are recorded, and gives the delivery.
-    pub async fn wait_for_attempts(&self, event: &str, webhook: &TestWebhook, count: usize) -> Value {
-        let has_enough = async || self.delivery(event, webhook).await["attempts"].get(count - 1).map(drop);
+    pub async fn wait_for_attempts(
+        &self,
+        event: &str,
+        webhook: &TestWebhook,
+        count: usize,
+    ) -> Value {
+        let has_enough = async || {
+            self.delivery(event, webhook).await["attempts"]
+                .get(count - 1)
+                .map(drop)
+        };
         eventually("the attempts are recorded", has_enough).await;
         // The state is read before the attempts, so only now is it sure to be as new as they are.
         self.delivery(event, webhook).await
@@ -90,7 +120,9 @@ impl TestAccount {
 
     /// Waits until a field of the destination has this value, and gives the destination.
     pub async fn wait_for_field(&self, webhook: &TestWebhook, field: &str, value: Value) -> Value {
-        let probe = async || Some(self.get(&webhook.path).await.expect(200)).filter(|found| found[field] == value);
+        let probe = async || {
+            Some(self.get(&webhook.path).await.expect(200)).filter(|found| found[field] == value)
+        };
         eventually(&format!("{field} is {value}"), probe).await
     }
 
@@ -122,7 +154,10 @@ impl Receiver {
     /// Waits until each of these events has come.
     pub async fn wait_for_events(&self, events: &[String]) -> Vec<Received> {
         self.wait_until(|received| {
-            let arrived: HashSet<_> = received.iter().map(|request| request.header("webhook-id")).collect();
+            let arrived: HashSet<_> = received
+                .iter()
+                .map(|request| request.header("webhook-id"))
+                .collect();
             events.iter().all(|event| arrived.contains(event.as_str()))
         })
         .await

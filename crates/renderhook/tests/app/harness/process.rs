@@ -24,29 +24,55 @@ pub struct ServerProcess {
 impl ServerProcess {
     /// Returns once it listens. See [`Site::flags`].
     pub async fn start(site: &Site, flags: &[&str]) -> Self {
-        Self::spawn(&mut Self::command(site, flags)).await.unwrap_or_else(|log| panic!("it did not start:\n{log}"))
+        Self::spawn(&mut Self::command(site, flags))
+            .await
+            .unwrap_or_else(|log| panic!("it did not start:\n{log}"))
     }
 
     /// The same through `wrapper`, a command that sets a limit and then becomes the command in its last arguments.
     pub async fn start_under(wrapper: &[&str], site: &Site, flags: &[&str]) -> Self {
-        let (server, mut command) = (Self::command(site, flags).into_std(), Command::new(wrapper[0]));
-        command.args(&wrapper[1..]).arg(server.get_program()).args(server.get_args()).current_dir(site.folder.path());
-        command.envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Self::spawn(&mut command).await.unwrap_or_else(|log| panic!("it did not start:\n{log}"))
+        let (server, mut command) = (
+            Self::command(site, flags).into_std(),
+            Command::new(wrapper[0]),
+        );
+        command
+            .args(&wrapper[1..])
+            .arg(server.get_program())
+            .args(server.get_args())
+            .current_dir(site.folder.path());
+        command.envs(
+            server
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        Self::spawn(&mut command)
+            .await
+            .unwrap_or_else(|log| panic!("it did not start:\n{log}"))
     }
 
     /// What [`ServerProcess::start`] runs, for a test that changes its variables first.
     pub fn command(site: &Site, flags: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_renderhook"));
-        command.arg("serve").args(site.flags(flags)).current_dir(site.folder.path());
-        command.env("RENDERHOOK_MASTER_KEY", MASTER_KEY).env("RENDERHOOK_LOG_LEVEL", "trace");
-        command.env("RENDERHOOK_OPERATOR_KEY", OPERATOR_KEY).env("RENDERHOOK_PUBLISH_KEY", PUBLISH_KEY);
+        command
+            .arg("serve")
+            .args(site.flags(flags))
+            .current_dir(site.folder.path());
+        command
+            .env("RENDERHOOK_MASTER_KEY", MASTER_KEY)
+            .env("RENDERHOOK_LOG_LEVEL", "trace");
+        command
+            .env("RENDERHOOK_OPERATOR_KEY", OPERATOR_KEY)
+            .env("RENDERHOOK_PUBLISH_KEY", PUBLISH_KEY);
         command
     }
 
     /// The error is all that it printed, if it failed before it listened.
     pub async fn spawn(command: &mut Command) -> Result<Self, String> {
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
         let mut child = command.spawn().unwrap();
         let pid = Pid::from_raw(child.id().unwrap() as i32).unwrap();
         let (lines, mut log) = watch::channel(String::new());
@@ -57,10 +83,20 @@ impl ServerProcess {
             panic!("it neither listened nor ended:\n{}", *log.borrow());
         };
         let Some(url) = url else {
-            assert!(!child.wait().await.unwrap().success(), "it ended without an error:\n{}", *log.borrow());
+            assert!(
+                !child.wait().await.unwrap().success(),
+                "it ended without an error:\n{}",
+                *log.borrow()
+            );
             return Err(log.borrow().clone());
         };
-        Ok(Self { operator: Client::new(&url, Some(OPERATOR_KEY)), url, pid, child, log })
+        Ok(Self {
+            operator: Client::new(&url, Some(OPERATOR_KEY)),
+            url,
+            pid,
+            child,
+            log,
+        })
     }
 
     /// Use [`TestAccount::at`] to call another process as the same account.
@@ -75,15 +111,24 @@ impl ServerProcess {
 
     /// Waits for a line that holds `words`, and gives it.
     pub async fn wait_for_log(&self, words: &str) -> String {
-        timeout(PATIENCE, self.log.clone().wait_for(|log| log.contains(words))).await.ok();
+        timeout(
+            PATIENCE,
+            self.log.clone().wait_for(|log| log.contains(words)),
+        )
+        .await
+        .ok();
         let log = self.log();
         let line = log.lines().find(|line| line.contains(words));
-        line.unwrap_or_else(|| panic!("it never logged {words:?}:\n{log}")).to_owned()
+        line.unwrap_or_else(|| panic!("it never logged {words:?}:\n{log}"))
+            .to_owned()
     }
 
     /// `Signal::STOP` freezes it, and `Signal::CONT` lets it go on.
     pub fn signal(&self, signal: Signal) {
-        assert!(self.child.id().is_some(), "it has ended, so its id may be another process's by now");
+        assert!(
+            self.child.id().is_some(),
+            "it has ended, so its id may be another process's by now"
+        );
         kill_process(self.pid, signal).unwrap();
     }
 
@@ -105,7 +150,9 @@ impl ServerProcess {
             self.log.wait_for(|_| false).await.ok();
             self.child.wait().await.unwrap()
         };
-        timeout(PATIENCE, ended).await.unwrap_or_else(|_| panic!("it did not end:\n{}", self.log()))
+        timeout(PATIENCE, ended)
+            .await
+            .unwrap_or_else(|_| panic!("it did not end:\n{}", self.log()))
     }
 }
 

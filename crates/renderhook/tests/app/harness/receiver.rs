@@ -31,18 +31,30 @@ pub fn authority() -> &'static Authority {
     static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| {
         let mut root = CertificateParams::default();
         root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        root.distinguished_name.push(DnType::CommonName, "Test authority");
+        root.distinguished_name
+            .push(DnType::CommonName, "Test authority");
         let root = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
-        let (names, key) = (["127.0.0.1".to_owned(), "receiver.test".to_owned()], KeyPair::generate().unwrap());
-        let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &root).unwrap();
+        let (names, key) = (
+            ["127.0.0.1".to_owned(), "receiver.test".to_owned()],
+            KeyPair::generate().unwrap(),
+        );
+        let certificate = CertificateParams::new(names)
+            .unwrap()
+            .signed_by(&key, &root)
+            .unwrap();
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let builder = ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
         let config = builder
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![certificate.into()], key);
-        Authority { pem: root.pem(), acceptor: Arc::new(config.unwrap()).into() }
+        Authority {
+            pem: root.pem(),
+            acceptor: Arc::new(config.unwrap()).into(),
+        }
     });
     &AUTHORITY
 }
@@ -87,7 +99,8 @@ impl Receiver {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
-        let accept: Behaviour = Arc::new(|_| async { StatusCode::NO_CONTENT.into_response() }.boxed());
+        let accept: Behaviour =
+            Arc::new(|_| async { StatusCode::NO_CONTENT.into_response() }.boxed());
         let (behaviour, (note, log)) = (Arc::new(Mutex::new(accept)), watch::channel(Vec::new()));
         let (mut tasks, shared) = (JoinSet::new(), behaviour.clone());
         tasks.spawn(async move {
@@ -97,18 +110,28 @@ impl Receiver {
                 connections.spawn(serve(socket, connection, shared.clone(), note.clone()));
             }
         });
-        Self { url: format!("https://127.0.0.1:{port}/hook"), port, behaviour, log, _tasks: tasks }
+        Self {
+            url: format!("https://127.0.0.1:{port}/hook"),
+            port,
+            behaviour,
+            log,
+            _tasks: tasks,
+        }
     }
 
     pub fn answer(&self, status: u16) {
         self.answer_with(move |_| async move { StatusCode::from_u16(status).unwrap() });
     }
 
-    pub fn answer_with<Answer: IntoResponse + 'static, Later: Future<Output = Answer> + Send + 'static>(
+    pub fn answer_with<
+        Answer: IntoResponse + 'static,
+        Later: Future<Output = Answer> + Send + 'static,
+    >(
         &self,
         behaviour: impl Fn(Received) -> Later + Send + Sync + 'static,
     ) {
-        *self.behaviour.lock() = Arc::new(move |request| behaviour(request).map(IntoResponse::into_response).boxed());
+        *self.behaviour.lock() =
+            Arc::new(move |request| behaviour(request).map(IntoResponse::into_response).boxed());
     }
 
     /// Every request so far, in order of arrival.
@@ -120,7 +143,10 @@ impl Receiver {
         let mut log = self.log.clone();
         match tokio::time::timeout(PATIENCE, log.wait_for(|received| done(received))).await {
             Ok(received) => received.unwrap().clone(),
-            Err(_) => panic!("gave up waiting, after {} requests", self.log.borrow().len()),
+            Err(_) => panic!(
+                "gave up waiting, after {} requests",
+                self.log.borrow().len()
+            ),
         }
     }
 
@@ -137,18 +163,28 @@ async fn serve(
     log: watch::Sender<Vec<Received>>,
 ) {
     socket.set_nodelay(true).ok();
-    let Ok(socket) = authority().acceptor.accept(socket).await else { return };
+    let Ok(socket) = authority().acceptor.accept(socket).await else {
+        return;
+    };
     let handle = async |request: hyper::Request<hyper::body::Incoming>| {
         let (head, body) = request.into_parts();
         let Ok(body) = axum::body::to_bytes(Body::new(body), usize::MAX).await else {
             return Ok::<_, Infallible>(StatusCode::BAD_REQUEST.into_response());
         };
-        let received = Received { path: head.uri.to_string(), headers: head.headers, body, connection };
+        let received = Received {
+            path: head.uri.to_string(),
+            headers: head.headers,
+            body,
+            connection,
+        };
         // Chosen before the request is announced, so a test that then changes the behaviour cannot affect it.
         let behaviour = behaviour.lock().clone();
         log.send_modify(|log| log.push(received.clone()));
         Ok(behaviour(received).await)
     };
     let service = hyper::service::service_fn(&handle);
-    hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(socket), service).await.ok();
+    hyper::server::conn::http1::Builder::new()
+        .serve_connection(TokioIo::new(socket), service)
+        .await
+        .ok();
 }

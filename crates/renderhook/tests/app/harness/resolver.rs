@@ -15,7 +15,13 @@ pub struct StubResolver {
 
 impl StubResolver {
     pub fn set(&self, host: &str, addresses: &[&str]) {
-        self.names.lock().insert(host.into(), addresses.iter().map(|address| address.parse().unwrap()).collect());
+        self.names.lock().insert(
+            host.into(),
+            addresses
+                .iter()
+                .map(|address| address.parse().unwrap())
+                .collect(),
+        );
     }
 
     /// The next lookup panics, in whichever worker makes it.
@@ -26,7 +32,12 @@ impl StubResolver {
 
 impl Resolve for StubResolver {
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Vec<IpAddr>> {
-        assert!(!std::mem::take(&mut *self.will_panic.lock()), "this panic is part of the test");
-        Box::pin(std::future::ready(self.names.lock().get(host).cloned().unwrap_or_default()))
+        assert!(
+            !std::mem::take(&mut *self.will_panic.lock()),
+            "this panic is part of the test"
+        );
+        Box::pin(std::future::ready(
+            self.names.lock().get(host).cloned().unwrap_or_default(),
+        ))
     }
 }

@@ -23,7 +23,10 @@ impl Site {
         let mut site = Self::embedded();
         if let Ok(server_url) = std::env::var("RENDERHOOK_TEST_POSTGRES") {
             site.database_url = Some(create_database(&server_url).await);
-            site._cleanup = site.database_url.as_deref().map(|url| DropDatabase::new(server_url, url));
+            site._cleanup = site
+                .database_url
+                .as_deref()
+                .map(|url| DropDatabase::new(server_url, url));
         }
         site
     }
@@ -32,7 +35,11 @@ impl Site {
     pub fn embedded() -> Self {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("ca.pem"), &authority().pem).unwrap();
-        Self { folder, database_url: None, _cleanup: None }
+        Self {
+            folder,
+            database_url: None,
+            _cleanup: None,
+        }
     }
 
     pub fn data(&self) -> PathBuf {
@@ -52,11 +59,19 @@ impl Site {
             "--probe-pause=5ms".into(),
         ];
         if let Some(url) = &self.database_url {
-            flags.extend([format!("--database-url={url}"), format!("--files-url=file://{folder}/files")]);
+            flags.extend([
+                format!("--database-url={url}"),
+                format!("--files-url=file://{folder}/files"),
+            ]);
         }
         let name = |flag: &str| flag.split('=').next().unwrap().to_owned();
         flags.retain(|flag| overrides.iter().all(|other| name(other) != name(flag)));
-        flags.extend(overrides.iter().filter(|flag| !flag.ends_with('=')).map(|flag| flag.to_string()));
+        flags.extend(
+            overrides
+                .iter()
+                .filter(|flag| !flag.ends_with('='))
+                .map(|flag| flag.to_string()),
+        );
         flags.into_iter().map(Into::into).collect()
     }
 }
@@ -64,7 +79,10 @@ impl Site {
 /// Returns the URL of a new, empty database on that server.
 pub async fn create_database(server_url: &str) -> String {
     let name = format!("test_{:016x}", rand::random::<u64>());
-    Sql::postgres(server_url).await.run(&format!("CREATE DATABASE {name}")).await;
+    Sql::postgres(server_url)
+        .await
+        .run(&format!("CREATE DATABASE {name}"))
+        .await;
     let mut url = url::Url::parse(server_url).unwrap();
     url.set_path(&name);
     url.into()
@@ -78,17 +96,29 @@ struct DropDatabase {
 
 impl DropDatabase {
     fn new(server_url: String, database_url: &str) -> Self {
-        let name = &url::Url::parse(database_url).unwrap()[url::Position::BeforePath..url::Position::AfterPath][1..];
-        Self { server_url, statement: format!("DROP DATABASE {name} WITH (FORCE)") }
+        let name = &url::Url::parse(database_url).unwrap()
+            [url::Position::BeforePath..url::Position::AfterPath][1..];
+        Self {
+            server_url,
+            statement: format!("DROP DATABASE {name} WITH (FORCE)"),
+        }
     }
 }
 
 impl Drop for DropDatabase {
     fn drop(&mut self) {
-        let remove = async { Sql::postgres(&self.server_url).await.run(&self.statement).await };
+        let remove = async {
+            Sql::postgres(&self.server_url)
+                .await
+                .run(&self.statement)
+                .await
+        };
         // On a thread of its own, since the test's runtime may be shutting down.
         std::thread::scope(|scope| {
-            scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove)).join().ok()
+            scope
+                .spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove))
+                .join()
+                .ok()
         });
     }
 }

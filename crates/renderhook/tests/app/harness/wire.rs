@@ -14,7 +14,9 @@ use super::*;
 
 /// Opens a connection to the server at `url`, and sends these bytes.
 pub async fn begin_request(url: &str, bytes: impl AsRef<[u8]>) -> TcpStream {
-    let mut socket = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
+    let mut socket = TcpStream::connect(url.trim_start_matches("http://"))
+        .await
+        .unwrap();
     socket.write_all(bytes.as_ref()).await.unwrap();
     socket
 }
@@ -23,27 +25,52 @@ pub async fn begin_request(url: &str, bytes: impl AsRef<[u8]>) -> TcpStream {
 pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
-        head.push(timeout(PATIENCE, socket.read_u8()).await.expect("it neither answered nor closed").ok()?);
+        head.push(
+            timeout(PATIENCE, socket.read_u8())
+                .await
+                .expect("it neither answered nor closed")
+                .ok()?,
+        );
     }
     let head = String::from_utf8(head).unwrap();
-    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = head
+        .to_lowercase()
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     socket.read_exact(&mut body).await.ok()?;
     Some((head, body))
 }
 
 pub async fn read_answer(socket: &mut TcpStream) -> Answer {
-    let (head, body) = read_message(socket).await.expect("it closed without an answer");
+    let (head, body) = read_message(socket)
+        .await
+        .expect("it closed without an answer");
     let header = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
-    let headers = head.lines().filter_map(|line| line.split_once(": ")).map::<(HeaderName, HeaderValue), _>(header);
+    let headers = head
+        .lines()
+        .filter_map(|line| line.split_once(": "))
+        .map::<(HeaderName, HeaderValue), _>(header);
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    Answer { status: head[9..12].parse().unwrap(), headers: headers.collect(), json, bytes: body.into() }
+    Answer {
+        status: head[9..12].parse().unwrap(),
+        headers: headers.collect(),
+        json,
+        bytes: body.into(),
+    }
 }
 
 /// For a test that opens thousands of sockets.
 pub fn allow_many_sockets() {
     let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(10_240)), maximum: most }).unwrap();
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: most.or(Some(10_240)),
+            maximum: most,
+        },
+    )
+    .unwrap();
 }
 
 /// A plain TCP server on loopback that hands each connection to the test.
@@ -71,7 +98,12 @@ impl RawReceiver {
                 serving.spawn(serve(socket));
             }
         });
-        Self { url: format!("http://127.0.0.1:{port}/hook"), port, connections, _tasks: tasks }
+        Self {
+            url: format!("http://127.0.0.1:{port}/hook"),
+            port,
+            connections,
+            _tasks: tasks,
+        }
     }
 
     /// Reads a request, sends these bytes and closes.
@@ -89,6 +121,9 @@ impl RawReceiver {
 
     /// Reads whatever comes, and never answers.
     pub async fn silent() -> Self {
-        Self::start(|mut socket| async move { drop(tokio::io::copy(&mut socket, &mut tokio::io::sink()).await) }).await
+        Self::start(|mut socket| async move {
+            drop(tokio::io::copy(&mut socket, &mut tokio::io::sink()).await)
+        })
+        .await
     }
 }

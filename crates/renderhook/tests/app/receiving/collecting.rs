@@ -26,7 +26,13 @@ impl Scene {
         let event = app.get("/v1/events?wait=25").await.expect(200)["data"][0].take();
         let (relay, mut shell) = (Relay::to(&app.url, plan).await, Shell::of(&app));
         shell.set("API", &relay.url).set("WEBHOOK_SECRET", SECRET);
-        Scene { app, relay, shell, job, event }
+        Scene {
+            app,
+            relay,
+            shell,
+            job,
+            event,
+        }
     }
 
     async fn deliver(&self, flags: &str) -> Running {
@@ -43,12 +49,19 @@ impl Scene {
         let status = self.shell.inbox_with(1, "collected").await;
         assert_eq!(self.shell.files("received"), [self.name()]);
         let file = self.shell.read(&format!("received/{}", self.name()));
-        assert_eq!(hex::encode(Sha256::digest(file)), self.job["artifact"]["sha256"]);
+        assert_eq!(
+            hex::encode(Sha256::digest(file)),
+            self.job["artifact"]["sha256"]
+        );
         status
     }
 
     fn lines(&self, name: &str) -> Vec<String> {
-        String::from_utf8(self.shell.read(name)).unwrap().lines().map(Into::into).collect()
+        String::from_utf8(self.shell.read(name))
+            .unwrap()
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 }
 
@@ -56,8 +69,13 @@ impl Scene {
 async fn registered(app: &TestApp) -> (Shell, Running, String) {
     let webhook = app.register("http://127.0.0.1:1").await;
     let mut shell = Shell::of(app);
-    let (receiver, url) = shell.set("WEBHOOK_SECRET", &webhook.secret).receive("").await;
-    app.patch(&webhook.path, json!({"url": url})).await.expect(200);
+    let (receiver, url) = shell
+        .set("WEBHOOK_SECRET", &webhook.secret)
+        .receive("")
+        .await;
+    app.patch(&webhook.path, json!({"url": url}))
+        .await
+        .expect(200);
     (shell, receiver, webhook.path)
 }
 
@@ -68,17 +86,39 @@ async fn files_are_collected_and_failed_and_cancelled_jobs_are_recorded() {
     let start = async |route, request| text(&app.post(route, request).await.json["id"]);
 
     let pdf = start("/v1/pdf", json!({"html": "<p>A page"})).await;
-    let image = start("/v1/image", json!({"html": "<p>A card", "image": {"format": "png"}})).await;
+    let image = start(
+        "/v1/image",
+        json!({"html": "<p>A card", "image": {"format": "png"}}),
+    )
+    .await;
     start("/v1/pdf", json!({"html": "<img src='file:///logo.png'>"})).await;
     let never_ready = "<html data-thirds-render-ready='false'>";
-    let stuck = start("/v1/pdf", json!({"html": never_ready, "javascript": {"mode": "enabled"}, "wait": false})).await;
-    app.act(&format!("/v1/pdf/{stuck}/cancel")).await.expect(200);
+    let stuck = start(
+        "/v1/pdf",
+        json!({"html": never_ready, "javascript": {"mode": "enabled"}, "wait": false}),
+    )
+    .await;
+    app.act(&format!("/v1/pdf/{stuck}/cancel"))
+        .await
+        .expect(200);
 
     shell.inbox_with(2, "collected").await;
     shell.inbox_with(2, "failed").await;
-    assert_eq!(shell.files("received"), [format!("{image}.png"), format!("{pdf}.pdf")]);
-    assert!(shell.read(&format!("received/{pdf}.pdf")).starts_with(b"%PDF-"));
-    let expected = ["2 collected, 0 waiting, 2 failed", "the job failed: unsafe_asset", "was cancelled", &pdf];
+    assert_eq!(
+        shell.files("received"),
+        [format!("{image}.png"), format!("{pdf}.pdf")]
+    );
+    assert!(
+        shell
+            .read(&format!("received/{pdf}.pdf"))
+            .starts_with(b"%PDF-")
+    );
+    let expected = [
+        "2 collected, 0 waiting, 2 failed",
+        "the job failed: unsafe_asset",
+        "was cancelled",
+        &pdf,
+    ];
     shell.run("receive status").await.says(&expected);
 }
 
@@ -86,20 +126,39 @@ async fn files_are_collected_and_failed_and_cancelled_jobs_are_recorded() {
 async fn a_test_event_is_noted_and_an_unknown_job_is_not_retried() {
     let app = TestApp::start().await;
     let (shell, _receiver, path) = registered(&app).await;
-    assert_eq!(app.act(&format!("{path}/test")).await.expect(200)["delivered"], true);
-    app.publish(json!({"job": {"id": format!("pdf_{}", "a".repeat(32))}})).await;
+    assert_eq!(
+        app.act(&format!("{path}/test")).await.expect(200)["delivered"],
+        true
+    );
+    app.publish(json!({"job": {"id": format!("pdf_{}", "a".repeat(32))}}))
+        .await;
 
     let status = shell.inbox_with(1, "failed").await;
-    assert_eq!([&status["waiting"], &status["noted"], &status["events"][0]["tries"]], [0, 1, 1]);
-    shell.run("receive status").await.says(&["a test event", "no such job"]);
+    assert_eq!(
+        [
+            &status["waiting"],
+            &status["noted"],
+            &status["events"][0]["tries"]
+        ],
+        [0, 1, 1]
+    );
+    shell
+        .run("receive status")
+        .await
+        .says(&["a test event", "no such job"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_same_event_twenty_times_at_once_gives_one_file_and_one_run() {
     let scene = Scene::new(&[]).await;
     let report = r#"$# $1|$RENDERHOOK_JOB_REFERENCE|$RENDERHOOK_API_KEY$RENDERHOOK_WEBHOOK_SECRET|$(head -c 4 "$1")"#;
-    scene.shell.write_script("a;b$c", &format!("echo \"{report}\" >> runs"));
-    let (receiver, url) = scene.shell.receive("--exec ./a;b$c --log-level trace").await;
+    scene
+        .shell
+        .write_script("a;b$c", &format!("echo \"{report}\" >> runs"));
+    let (receiver, url) = scene
+        .shell
+        .receive("--exec ./a;b$c --log-level trace")
+        .await;
 
     let answers = join_all((0..20).map(|_| post_signed(&url, SECRET, &scene.event))).await;
     assert!(answers.iter().all(|answer| answer.status == 200));
@@ -107,11 +166,27 @@ async fn the_same_event_twenty_times_at_once_gives_one_file_and_one_run() {
     post_signed(&url, SECRET, &scene.event).await.expect(200);
     let log = receiver.stop().await;
 
-    let file = scene.shell.path("received").canonicalize().unwrap().join(scene.name());
-    assert_eq!(scene.lines("runs"), [format!("1 {}|order 7; $(touch spoiled)||%PDF", file.display())]);
-    let [(job_path, true), (link, false)] = &scene.relay.requests()[..] else { panic!("{:?}", scene.relay.requests()) };
+    let file = scene
+        .shell
+        .path("received")
+        .canonicalize()
+        .unwrap()
+        .join(scene.name());
+    assert_eq!(
+        scene.lines("runs"),
+        [format!(
+            "1 {}|order 7; $(touch spoiled)||%PDF",
+            file.display()
+        )]
+    );
+    let [(job_path, true), (link, false)] = &scene.relay.requests()[..] else {
+        panic!("{:?}", scene.relay.requests())
+    };
     assert!(job_path.ends_with(&text(&scene.job["id"])) && link.starts_with(DOWNLOADS));
-    assert!(!log.contains(DOWNLOADS) && !log.contains(&scene.app.api_key), "{log}");
+    assert!(
+        !log.contains(DOWNLOADS) && !log.contains(&scene.app.api_key),
+        "{log}"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -119,7 +194,10 @@ async fn a_kill_in_the_middle_of_a_download_leaves_no_partial_file() {
     let scene = Scene::new(&[(DOWNLOADS, Mishap::Stall)]).await;
     let receiver = scene.deliver("").await;
     let has_bytes = |name: &String| !scene.shell.read(&format!("received/{name}")).is_empty();
-    eventually("half the file is written", async || scene.shell.files("received").into_iter().find(has_bytes)).await;
+    eventually("half the file is written", async || {
+        scene.shell.files("received").into_iter().find(has_bytes)
+    })
+    .await;
     receiver.kill().await;
     assert!(!scene.shell.files("received").contains(&scene.name()));
 
@@ -131,34 +209,58 @@ async fn a_kill_in_the_middle_of_a_download_leaves_no_partial_file() {
 async fn a_link_in_an_event_is_never_followed() {
     let mut scene = Scene::new(&[]).await;
     let elsewhere = Relay::to(&scene.app.url, &[]).await;
-    scene.event["data"]["job"]["url"] = format!("{}/v1/pdf/{}", elsewhere.url, text(&scene.job["id"])).into();
+    scene.event["data"]["job"]["url"] =
+        format!("{}/v1/pdf/{}", elsewhere.url, text(&scene.job["id"])).into();
     let (_receiver, url) = scene.shell.receive("").await;
     post_signed(&url, SECRET, &scene.event).await.expect(200);
-    let job = json!({"id": "../keys", "output": "pdf", "url": format!("{}/v1/keys", scene.relay.url)});
-    post_signed(&url, SECRET, json!({"id": "evt_2", "type": "render.succeeded", "data": {"job": job}}))
-        .await
-        .expect(200);
+    let job =
+        json!({"id": "../keys", "output": "pdf", "url": format!("{}/v1/keys", scene.relay.url)});
+    post_signed(
+        &url,
+        SECRET,
+        json!({"id": "evt_2", "type": "render.succeeded", "data": {"job": job}}),
+    )
+    .await
+    .expect(200);
 
     assert_eq!(scene.expect_only_the_file().await["failed"], 1);
-    assert_eq!((elsewhere.requests().len(), scene.relay.requests().len()), (0, 2));
+    assert_eq!(
+        (elsewhere.requests().len(), scene.relay.requests().len()),
+        (0, 2)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn it_backs_off_from_a_busy_api_and_reads_the_job_again_for_a_new_link() {
-    let plan = [("/v1/pdf", Mishap::Status(429)), ("/v1/pdf", Mishap::Status(500)), (DOWNLOADS, Mishap::Status(403))];
+    let plan = [
+        ("/v1/pdf", Mishap::Status(429)),
+        ("/v1/pdf", Mishap::Status(500)),
+        (DOWNLOADS, Mishap::Status(403)),
+    ];
     let scene = Scene::new(&plan).await;
     let started = std::time::Instant::now();
     let _receiver = scene.deliver("").await;
     scene.expect_only_the_file().await;
 
-    assert!(started.elapsed().as_secs() >= 2, "each Retry-After is honoured");
-    let is_download: Vec<_> = scene.relay.requests().iter().map(|(path, _)| path.starts_with(DOWNLOADS)).collect();
+    assert!(
+        started.elapsed().as_secs() >= 2,
+        "each Retry-After is honoured"
+    );
+    let is_download: Vec<_> = scene
+        .relay
+        .requests()
+        .iter()
+        .map(|(path, _)| path.starts_with(DOWNLOADS))
+        .collect();
     assert_eq!(is_download, [false, false, false, true, false, true]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_damaged_download_is_fetched_again() {
-    let scene = Scene::new(&[Mishap::Cut, Mishap::ChangeOneByte, Mishap::AddOneByte].map(|it| (DOWNLOADS, it))).await;
+    let scene = Scene::new(
+        &[Mishap::Cut, Mishap::ChangeOneByte, Mishap::AddOneByte].map(|it| (DOWNLOADS, it)),
+    )
+    .await;
     let _receiver = scene.deliver("").await;
     assert_eq!(scene.expect_only_the_file().await["events"][0]["tries"], 4);
 }
@@ -173,7 +275,10 @@ async fn a_program_that_fails_or_hangs_runs_again() {
 
     // The log only ends once the hung script's own child is gone too.
     let log = receiver.stop().await;
-    assert!(log.contains("exit status: 3") && log.contains("was killed after 2s"), "{log}");
+    assert!(
+        log.contains("exit status: 3") && log.contains("was killed after 2s"),
+        "{log}"
+    );
     assert!(scene.lines("runs").len() >= 3);
 }
 
@@ -184,13 +289,26 @@ async fn a_wrong_key_loses_nothing() {
     let mut receiver = scene.deliver("").await;
     receiver.remark("401 unauthorized").await;
     receiver.stop().await;
-    scene.shell.run("receive status").await.says(&["1 waiting", "401 unauthorized"]);
+    scene
+        .shell
+        .run("receive status")
+        .await
+        .says(&["1 waiting", "401 unauthorized"]);
 
-    let receiver = scene.shell.set("API_KEY", &scene.app.new_account().await.api_key).receive("").await.0;
+    let receiver = scene
+        .shell
+        .set("API_KEY", &scene.app.new_account().await.api_key)
+        .receive("")
+        .await
+        .0;
     scene.shell.inbox_with(1, "failed").await;
     receiver.stop().await;
 
-    let _receiver = scene.shell.set("API_KEY", &scene.app.api_key).receive("").await;
+    let _receiver = scene
+        .shell
+        .set("API_KEY", &scene.app.api_key)
+        .receive("")
+        .await;
     scene.shell.run("receive retry").await.says(&["again: 1"]);
     scene.expect_only_the_file().await;
 }
@@ -198,8 +316,15 @@ async fn a_wrong_key_loses_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_file_is_recorded_as_gone() {
     let scene = Scene::new(&[]).await;
-    scene.app.delete(&format!("/v1/pdf/{}", text(&scene.job["id"]))).await.expect(200);
+    scene
+        .app
+        .delete(&format!("/v1/pdf/{}", text(&scene.job["id"])))
+        .await
+        .expect(200);
     let _receiver = scene.deliver("").await;
-    assert_eq!(scene.shell.inbox_with(1, "failed").await["events"][0]["detail"], "the job's file is gone: deleted");
+    assert_eq!(
+        scene.shell.inbox_with(1, "failed").await["events"][0]["detail"],
+        "the job's file is gone: deleted"
+    );
     assert!(scene.shell.files("received").is_empty());
 }

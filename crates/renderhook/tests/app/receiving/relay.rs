@@ -43,12 +43,26 @@ pub struct Relay {
 impl Relay {
     /// Each mishap befalls one request whose path starts so, in this order.
     pub async fn to(server: &str, plan: &[(&'static str, Mishap)]) -> Relay {
-        let state = Arc::new(Mutex::new(State { server: server.into(), plan: plan.into(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            server: server.into(),
+            plan: plan.into(),
+            ..State::default()
+        }));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (shared, mut task) = (state.clone(), JoinSet::new());
-        task.spawn(axum::serve(listener, axum::Router::new().fallback(|request| pass(shared, request))).into_future());
-        Relay { url, state, _task: task }
+        task.spawn(
+            axum::serve(
+                listener,
+                axum::Router::new().fallback(|request| pass(shared, request)),
+            )
+            .into_future(),
+        );
+        Relay {
+            url,
+            state,
+            _task: task,
+        }
     }
 
     pub fn switch_to(&self, server: &str) {
@@ -68,24 +82,51 @@ async fn pass(state: Arc<Mutex<State>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let (server, mishap) = {
         let mut state = state.lock();
-        state.requests.push((head.uri.path().to_owned(), head.headers.contains_key("authorization")));
-        let planned = state.plan.iter().position(|(path, _)| head.uri.to_string().starts_with(path));
-        (state.server.clone(), planned.map(|index| state.plan.remove(index).1))
+        state.requests.push((
+            head.uri.path().to_owned(),
+            head.headers.contains_key("authorization"),
+        ));
+        let planned = state
+            .plan
+            .iter()
+            .position(|(path, _)| head.uri.to_string().starts_with(path));
+        (
+            state.server.clone(),
+            planned.map(|index| state.plan.remove(index).1),
+        )
     };
     if let Some(Mishap::Status(status)) = mishap {
-        return (StatusCode::from_u16(status).unwrap(), [("retry-after", "1")]).into_response();
+        return (
+            StatusCode::from_u16(status).unwrap(),
+            [("retry-after", "1")],
+        )
+            .into_response();
     }
-    let request = Client::new(&server, None).request(head.method, &head.uri.to_string()).headers(head.headers);
-    let Ok(answer) = request.body(axum::body::to_bytes(body, usize::MAX).await.unwrap()).send().await else {
+    let request = Client::new(&server, None)
+        .request(head.method, &head.uri.to_string())
+        .headers(head.headers);
+    let Ok(answer) = request
+        .body(axum::body::to_bytes(body, usize::MAX).await.unwrap())
+        .send()
+        .await
+    else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let (status, mut bytes) = (answer.status(), Vec::from(answer.bytes().await.unwrap_or_default()));
-    let half = stream::iter([Ok::<_, io::Error>(Bytes::copy_from_slice(&bytes[..bytes.len() / 2]))]);
+    let (status, mut bytes) = (
+        answer.status(),
+        Vec::from(answer.bytes().await.unwrap_or_default()),
+    );
+    let half = stream::iter([Ok::<_, io::Error>(Bytes::copy_from_slice(
+        &bytes[..bytes.len() / 2],
+    ))]);
     match mishap {
         Some(Mishap::Cut) => {
-            return Body::from_stream(half.chain(stream::iter([Err(io::Error::other("cut"))]))).into_response();
+            return Body::from_stream(half.chain(stream::iter([Err(io::Error::other("cut"))])))
+                .into_response();
         }
-        Some(Mishap::Stall) => return Body::from_stream(half.chain(stream::pending())).into_response(),
+        Some(Mishap::Stall) => {
+            return Body::from_stream(half.chain(stream::pending())).into_response();
+        }
         Some(Mishap::ChangeOneByte) => bytes[0] ^= 1,
         Some(Mishap::AddOneByte) => bytes.push(0),
         _ => {}

@@ -17,7 +17,9 @@ pub const SECRET: &str = "thirds_whsec_for_tests";
 const RENDERHOOK: &str = env!("CARGO_BIN_EXE_renderhook");
 
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 pub struct Shell {
@@ -27,19 +29,26 @@ pub struct Shell {
 
 impl Shell {
     pub fn new() -> Shell {
-        Shell { folder: TempDir::new().unwrap(), variables: BTreeMap::new() }
+        Shell {
+            folder: TempDir::new().unwrap(),
+            variables: BTreeMap::new(),
+        }
     }
 
     /// With the app's address and keys in its variables.
     pub fn of(app: &TestApp) -> Shell {
         let mut shell = Shell::new();
-        shell.set("API", &app.url).set("API_KEY", &app.api_key).set("OPERATOR_KEY", OPERATOR_KEY);
+        shell
+            .set("API", &app.url)
+            .set("API_KEY", &app.api_key)
+            .set("OPERATOR_KEY", OPERATOR_KEY);
         shell
     }
 
     /// Sets `RENDERHOOK_` plus `name`.
     pub fn set(&mut self, name: &str, value: &str) -> &mut Shell {
-        self.variables.insert(format!("RENDERHOOK_{name}"), value.to_owned());
+        self.variables
+            .insert(format!("RENDERHOOK_{name}"), value.to_owned());
         self
     }
 
@@ -64,7 +73,9 @@ impl Shell {
     /// Sorted, hidden ones included.
     pub fn files(&self, folder: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(folder)).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -72,9 +83,16 @@ impl Shell {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         let inherited = std::env::vars().filter(|(name, _)| !name.starts_with("RENDERHOOK_"));
-        command.env_clear().envs(inherited).envs(&self.variables).env("PYTHONPATH", repository("sdk/python"));
+        command
+            .env_clear()
+            .envs(inherited)
+            .envs(&self.variables)
+            .env("PYTHONPATH", repository("sdk/python"));
         command.current_dir(self.folder.path()).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -104,21 +122,35 @@ impl Shell {
 
     /// The inbox's status, once `count` events are in `state`.
     pub async fn inbox_with(&self, count: u64, state: &str) -> Value {
-        let probe = async || Some(self.json("receive status").await).filter(|status| status[state] == count);
+        let probe = async || {
+            Some(self.json("receive status").await).filter(|status| status[state] == count)
+        };
         eventually(&format!("{count} events are {state}"), probe).await
     }
 }
 
 pub fn url_in(line: &str) -> String {
-    line.split(' ').find(|word| word.starts_with("http://")).unwrap_or_else(|| panic!("no URL in {line}")).to_owned()
+    line.split(' ')
+        .find(|word| word.starts_with("http://"))
+        .unwrap_or_else(|| panic!("no URL in {line}"))
+        .to_owned()
 }
 
 pub async fn finish(command: &mut Command, input: &[u8]) -> Ended {
-    let mut child = command.spawn().expect("the program is installed; see `make script-deps`");
+    let mut child = command
+        .spawn()
+        .expect("the program is installed; see `make script-deps`");
     child.stdin.take().unwrap().write_all(input).await.unwrap();
-    let output = timeout(PATIENCE, child.wait_with_output()).await.expect("the program ends").unwrap();
+    let output = timeout(PATIENCE, child.wait_with_output())
+        .await
+        .expect("the program ends")
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ended { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ended {
+        code: output.status.code(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 #[derive(Debug)]
@@ -139,12 +171,18 @@ impl Ended {
     #[track_caller]
     pub fn says(self, words: &[&str]) {
         let stdout = self.ok();
-        assert!(words.iter().all(|word| stdout.contains(word)), "{words:?} are not all in:\n{stdout}");
+        assert!(
+            words.iter().all(|word| stdout.contains(word)),
+            "{words:?} are not all in:\n{stdout}"
+        );
     }
 
     #[track_caller]
     pub fn fails(self, why: &str) -> Ended {
-        assert!(self.code == Some(1) && self.stderr.contains(why), "expected {why:?} from {self:?}");
+        assert!(
+            self.code == Some(1) && self.stderr.contains(why),
+            "expected {why:?} from {self:?}"
+        );
         self
     }
 }
@@ -158,9 +196,15 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Running {
-        let mut child = command.spawn().expect("the program is installed; see `make script-deps`");
+        let mut child = command
+            .spawn()
+            .expect("the program is installed; see `make script-deps`");
         let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
-        Running { stdout, stderr: BufReader::new(child.stderr.take().unwrap()).lines(), child }
+        Running {
+            stdout,
+            stderr: BufReader::new(child.stderr.take().unwrap()).lines(),
+            child,
+        }
     }
 
     pub async fn line(&mut self) -> String {
@@ -182,7 +226,11 @@ impl Running {
 
     /// Sends SIGTERM, checks that the exit is clean, and gives the log.
     pub async fn stop(mut self) -> String {
-        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+        kill_process(
+            Pid::from_raw(self.child.id().unwrap() as i32).unwrap(),
+            Signal::TERM,
+        )
+        .unwrap();
         let log = self.rest_of_stderr().await;
         assert!(self.child.wait().await.unwrap().success(), "{log}");
         log
@@ -202,12 +250,25 @@ impl Running {
 }
 
 async fn next(lines: &mut Lines<BufReader<impl AsyncRead + Unpin>>) -> Option<String> {
-    timeout(PATIENCE, lines.next_line()).await.expect("the program prints a line").unwrap()
+    timeout(PATIENCE, lines.next_line())
+        .await
+        .expect("the program prints a line")
+        .unwrap()
 }
 
 /// Posts `body` as a sender would, and gives the answer.
 pub async fn post_signed(url: &str, secret: &str, body: impl ToString) -> Answer {
     let (body, keys) = (body.to_string(), [renderhook_signature::Key::new(secret)]);
-    let header = renderhook_signature::thirds_signature(&keys, renderhook_receiver::unix_seconds(), body.as_bytes());
-    send(Client::new(url, None).request(reqwest::Method::POST, "").header("thirds-signature", header).body(body)).await
+    let header = renderhook_signature::thirds_signature(
+        &keys,
+        renderhook_receiver::unix_seconds(),
+        body.as_bytes(),
+    );
+    send(
+        Client::new(url, None)
+            .request(reqwest::Method::POST, "")
+            .header("thirds-signature", header)
+            .body(body),
+    )
+    .await
 }

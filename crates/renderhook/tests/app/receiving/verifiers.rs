@@ -14,10 +14,21 @@ const NOW: u64 = 1_800_000_000;
 
 /// Checks that Node.js and Python give each request the verdict beside it.
 async fn expect_verdicts(cases: &[(Value, bool)]) {
-    let input = serde_json::to_vec(&cases.iter().map(|(request, _)| request).collect::<Vec<_>>()).unwrap();
+    let input =
+        serde_json::to_vec(&cases.iter().map(|(request, _)| request).collect::<Vec<_>>()).unwrap();
     let shell = Shell::new();
-    for (program, script) in [("node".into(), "decide.mjs"), (repository(".venv/bin/python"), "decide.py")] {
-        let output = finish(shell.command(program).arg(repository("sdk/tests").join(script)), &input).await.ok();
+    for (program, script) in [
+        ("node".into(), "decide.mjs"),
+        (repository(".venv/bin/python"), "decide.py"),
+    ] {
+        let output = finish(
+            shell
+                .command(program)
+                .arg(repository("sdk/tests").join(script)),
+            &input,
+        )
+        .await
+        .ok();
         let verdicts: Vec<bool> = serde_json::from_str(&output).unwrap();
         assert_eq!(verdicts.len(), cases.len());
         for ((request, expected), verdict) in cases.iter().zip(verdicts) {
@@ -59,16 +70,28 @@ fn twisted_header(random: &mut StdRng, secret: &str, body: &[u8]) -> String {
         "T=",
         "t=1800000000",
     ];
-    let offset = *[0, 0, 0, 0, 299, 300, 301, -300, -301, 1 << 40].choose(random).unwrap();
-    let signed = thirds_signature(&[Key::new("other"), Key::new(secret)], NOW.saturating_add_signed(offset), body);
+    let offset = *[0, 0, 0, 0, 299, 300, 301, -300, -301, 1 << 40]
+        .choose(random)
+        .unwrap();
+    let signed = thirds_signature(
+        &[Key::new("other"), Key::new(secret)],
+        NOW.saturating_add_signed(offset),
+        body,
+    );
     let mut parts: Vec<String> = signed.split(',').map(Into::into).collect();
     for _ in 0..random.random_range(0..4) {
-        let (odd, index) = (*ODD.choose(random).unwrap(), random.random_range(0..parts.len()));
+        let (odd, index) = (
+            *ODD.choose(random).unwrap(),
+            random.random_range(0..parts.len()),
+        );
         let part = &mut parts[index];
         match random.random_range(0..7) {
             0 => part.insert_str(0, odd),
             1 => part.push_str(odd),
-            2 => part.insert_str(part.floor_char_boundary(random.random_range(0..=part.len())), odd),
+            2 => part.insert_str(
+                part.floor_char_boundary(random.random_range(0..=part.len())),
+                odd,
+            ),
             3 => drop(part.pop()),
             4 => *part = part.to_uppercase(),
             5 => parts.push(parts[index].clone()),
@@ -90,7 +113,9 @@ async fn three_languages_agree_on_twisted_headers() {
     let mut random = StdRng::seed_from_u64(1);
     let mut cases = Vec::new();
     for _ in 0..4000 {
-        let body: Vec<u8> = (0..random.random_range(0..40)).map(|_| random.random()).collect();
+        let body: Vec<u8> = (0..random.random_range(0..40))
+            .map(|_| random.random())
+            .collect();
         let pool = ["", "secret", "secret ", "clé 😀", &"long".repeat(40)];
         let signer = *pool.choose(&mut random).unwrap();
         let mut secrets = vec![*pool.choose(&mut random).unwrap(), signer];
@@ -105,7 +130,10 @@ async fn three_languages_agree_on_twisted_headers() {
         cases.push((request, verify(&body, &header, &keys, NOW).is_ok()));
     }
     let passed = cases.iter().filter(|(_, passes)| *passes).count();
-    assert!((500..3500).contains(&passed), "both verdicts are common, but {passed} passed");
+    assert!(
+        (500..3500).contains(&passed),
+        "both verdicts are common, but {passed} passed"
+    );
     expect_verdicts(&cases).await;
 }
 
@@ -115,20 +143,40 @@ async fn stripe_and_standard_webhooks_libraries_accept_deliveries_also_during_a_
     let webhook = app.register(&receiver.url).await;
     app.publish(json!({"name": "Zoë 😀"})).await;
     receiver.wait_for(1).await;
-    let new = text(&app.act(&format!("{}/rotate", webhook.path)).await.expect(200)["secret"]);
+    let new = text(
+        &app.act(&format!("{}/rotate", webhook.path))
+            .await
+            .expect(200)["secret"],
+    );
     app.publish(json!({"name": "Zoë 😀"})).await;
-    let [before, during] = &receiver.wait_for(2).await[..] else { panic!("two deliveries") };
+    let [before, during] = &receiver.wait_for(2).await[..] else {
+        panic!("two deliveries")
+    };
 
     let (old, mut cases) = (&*webhook.secret, Vec::new());
-    for (delivery, secret, passes) in
-        [(before, old, true), (before, &new, false), (during, old, true), (during, &new, true), (during, "x", false)]
-    {
-        let names = ["thirds-signature", "webhook-id", "webhook-timestamp", "webhook-signature"];
-        let headers: Value = names.into_iter().map(|name| (name, delivery.header(name))).collect();
+    for (delivery, secret, passes) in [
+        (before, old, true),
+        (before, &new, false),
+        (during, old, true),
+        (during, &new, true),
+        (during, "x", false),
+    ] {
+        let names = [
+            "thirds-signature",
+            "webhook-id",
+            "webhook-timestamp",
+            "webhook-signature",
+        ];
+        let headers: Value = names
+            .into_iter()
+            .map(|name| (name, delivery.header(name)))
+            .collect();
         let body = STANDARD.encode(&delivery.body);
-        for (verifier, secret) in
-            [("renderhook", secret), ("stripe", secret), ("standardwebhooks", &standard_secret(secret))]
-        {
+        for (verifier, secret) in [
+            ("renderhook", secret),
+            ("stripe", secret),
+            ("standardwebhooks", &standard_secret(secret)),
+        ] {
             cases.push((
                 json!({"verifier": verifier, "body_base64": body, "headers": headers, "secrets": [secret]}),
                 passes,
@@ -142,7 +190,10 @@ async fn stripe_and_standard_webhooks_libraries_accept_deliveries_also_during_a_
 async fn the_examples_take_real_deliveries_and_refuse_forged_ones() {
     let app = TestApp::start().await;
     for example in ["express-receiver.mjs", "flask_receiver.py"] {
-        let (file, account) = (repository("examples").join(example), app.new_account().await);
+        let (file, account) = (
+            repository("examples").join(example),
+            app.new_account().await,
+        );
         let webhook = account.register("http://127.0.0.1:1").await;
         let mut shell = Shell::new();
         shell.set("WEBHOOK_SECRET", &webhook.secret);
@@ -155,7 +206,10 @@ async fn the_examples_take_real_deliveries_and_refuse_forged_ones() {
             server = Running::start(flask.arg("--app").arg(file).args(["run", "--port", "0"]));
             url = url_in(&server.remark("Running on").await) + "/webhooks";
         }
-        account.patch(&webhook.path, json!({"url": url})).await.expect(200);
+        account
+            .patch(&webhook.path, json!({"url": url}))
+            .await
+            .expect(200);
         let mut next_event = async || loop {
             if let Some(id) = server.line().await.strip_prefix("render.succeeded ") {
                 return id.to_owned();
@@ -164,10 +218,26 @@ async fn the_examples_take_real_deliveries_and_refuse_forged_ones() {
 
         let first = account.publish(json!({"name": "Zoë"})).await;
         assert_eq!(next_event().await, first);
-        post_signed(&url, &webhook.secret, json!({"id": first, "type": "render.succeeded"})).await.expect(204);
-        post_signed(&url, "forged", json!({"id": "evt_forged", "type": "render.succeeded"})).await.expect(401);
+        post_signed(
+            &url,
+            &webhook.secret,
+            json!({"id": first, "type": "render.succeeded"}),
+        )
+        .await
+        .expect(204);
+        post_signed(
+            &url,
+            "forged",
+            json!({"id": "evt_forged", "type": "render.succeeded"}),
+        )
+        .await
+        .expect(401);
         Client::new(&url, None).act("").await.expect(401);
         let second = account.publish(json!({})).await;
-        assert_eq!(next_event().await, second, "{example} took a repeat or a forgery");
+        assert_eq!(
+            next_event().await,
+            second,
+            "{example} took a repeat or a forgery"
+        );
     }
 }

@@ -11,23 +11,39 @@ fn renderhook(folder: &Path, subcommand: &str) -> Command {
 /// Whether it succeeded, and all that it printed.
 async fn finish(command: &mut Command) -> (bool, String) {
     let output = command.output().await.unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.success(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 fn verdict<'a>(report: &'a str, subject: &str) -> &'a str {
-    let line = report.lines().find(|line| line.split_whitespace().nth(1) == Some(subject));
-    line.and_then(|line| line.split(' ').next()).unwrap_or_else(|| panic!("no {subject} in:\n{report}"))
+    let line = report
+        .lines()
+        .find(|line| line.split_whitespace().nth(1) == Some(subject));
+    line.and_then(|line| line.split(' ').next())
+        .unwrap_or_else(|| panic!("no {subject} in:\n{report}"))
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_demo_shows_a_verified_event_saves_an_invoice_and_leaves_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
-    let (succeeded, shown) = finish(renderhook(folder.path(), "demo").env("TMPDIR", folder.path())).await;
+    let (succeeded, shown) =
+        finish(renderhook(folder.path(), "demo").env("TMPDIR", folder.path())).await;
     assert!(succeeded, "{shown}");
-    for words in ["Thirds-Signature: t=", "render.succeeded", "The signature verifies", "Try next"] {
+    for words in [
+        "Thirds-Signature: t=",
+        "render.succeeded",
+        "The signature verifies",
+        "Try next",
+    ] {
         assert!(shown.contains(words), "{shown}");
     }
-    assert!(text_of_pdf(&folder.path().join("demo-invoice.pdf")).to_lowercase().contains("invoice"));
+    assert!(
+        text_of_pdf(&folder.path().join("demo-invoice.pdf"))
+            .to_lowercase()
+            .contains("invoice")
+    );
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
 
@@ -35,7 +51,11 @@ async fn the_demo_shows_a_verified_event_saves_an_invoice_and_leaves_nothing_els
 async fn the_doctor_passes_beside_a_server_and_sees_a_clock_that_went_back() {
     let app = TestApp::start().await;
     let doctor = async || {
-        finish(renderhook(app.site.folder.path(), "doctor").args(app.site.flags(&["--no-browser-sandbox"]))).await
+        finish(
+            renderhook(app.site.folder.path(), "doctor")
+                .args(app.site.flags(&["--no-browser-sandbox"])),
+        )
+        .await
     };
     let (succeeded, report) = doctor().await;
     assert!(succeeded, "{report}");
@@ -47,16 +67,30 @@ async fn the_doctor_passes_beside_a_server_and_sees_a_clock_that_went_back() {
     app.clock.advance(std::time::Duration::from_secs(3600));
     app.publish(json!({})).await;
     let (succeeded, report) = doctor().await;
-    assert!(!succeeded && verdict(&report, "clock") == "FAIL" && report.contains("NTP"), "{report}");
+    assert!(
+        !succeeded && verdict(&report, "clock") == "FAIL" && report.contains("NTP"),
+        "{report}"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_doctor_says_how_to_fix_a_browser_and_a_store() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("renderhook.db"), "These are not the bytes of a database.").unwrap();
-    let (succeeded, report) = finish(renderhook(folder.path(), "doctor").args(["--browser=./none", "--data=."])).await;
-    assert!(!succeeded && report.contains("Fix: Install Chromium"), "{report}");
-    assert_eq!([verdict(&report, "browser"), verdict(&report, "store")], ["FAIL"; 2]);
+    std::fs::write(
+        folder.path().join("renderhook.db"),
+        "These are not the bytes of a database.",
+    )
+    .unwrap();
+    let (succeeded, report) =
+        finish(renderhook(folder.path(), "doctor").args(["--browser=./none", "--data=."])).await;
+    assert!(
+        !succeeded && report.contains("Fix: Install Chromium"),
+        "{report}"
+    );
+    assert_eq!(
+        [verdict(&report, "browser"), verdict(&report, "store")],
+        ["FAIL"; 2]
+    );
 }
 
 /// Only Linux takes its fonts from fontconfig.
@@ -64,14 +98,33 @@ async fn the_doctor_says_how_to_fix_a_browser_and_a_store() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_doctor_names_the_fonts_that_are_missing_and_makes_no_store() {
     let folder = tempfile::tempdir().unwrap();
-    let (_, latin_font) = finish(Command::new("fc-match").args(["--format=%{file}", "Liberation Sans"])).await;
+    let (_, latin_font) =
+        finish(Command::new("fc-match").args(["--format=%{file}", "Liberation Sans"])).await;
     std::fs::copy(latin_font, folder.path().join("latin.ttf")).unwrap();
     let settings = folder.path().join("fonts.conf");
-    std::fs::write(&settings, format!("<fontconfig><dir>{}</dir></fontconfig>", folder.path().display())).unwrap();
+    std::fs::write(
+        &settings,
+        format!(
+            "<fontconfig><dir>{}</dir></fontconfig>",
+            folder.path().display()
+        ),
+    )
+    .unwrap();
 
     let mut doctor = renderhook(folder.path(), "doctor");
-    let (succeeded, report) = finish(doctor.arg("--no-browser-sandbox").env("FONTCONFIG_FILE", settings)).await;
+    let (succeeded, report) = finish(
+        doctor
+            .arg("--no-browser-sandbox")
+            .env("FONTCONFIG_FILE", settings),
+    )
+    .await;
     assert!(succeeded && verdict(&report, "fonts") == "warn", "{report}");
-    assert!(report.contains("Chinese, Japanese, Korean, emoji") && report.contains("fonts-noto-cjk"), "{report}");
-    assert!(!report.contains("accented Latin") && !folder.path().join("renderhook-data").exists(), "{report}");
+    assert!(
+        report.contains("Chinese, Japanese, Korean, emoji") && report.contains("fonts-noto-cjk"),
+        "{report}"
+    );
+    assert!(
+        !report.contains("accented Latin") && !folder.path().join("renderhook-data").exists(),
+        "{report}"
+    );
 }

@@ -5,7 +5,10 @@ use super::*;
 const MINUTE: Duration = Duration::from_secs(60);
 
 async fn until_files_are(site: &Site, count: usize) {
-    eventually("the files have been removed", async || (stored_files(site) == count).then_some(())).await;
+    eventually("the files have been removed", async || {
+        (stored_files(site) == count).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -15,12 +18,17 @@ async fn links_last_fifteen_minutes_and_files_thirty_days() {
     let link = text(&job["download"]["url"]);
     let forged = link.replacen("/downloads/", "/downloads/AAAA", 1);
     for url in [&forged, &link[..link.len() - 1], "/v1/downloads/x"] {
-        app.anonymous().get(url).await.expect_error(404, "not_found");
+        app.anonymous()
+            .get(url)
+            .await
+            .expect_error(404, "not_found");
     }
     app.clock.advance(MINUTE * 14);
     assert_eq!(download(&app, &job).await.status, 200);
     app.clock.advance(MINUTE);
-    download(&app, &job).await.expect_error(403, "download_expired");
+    download(&app, &job)
+        .await
+        .expect_error(403, "download_expired");
 
     app.clock.advance(MINUTE * (30 * 24 * 60 - 20));
     let late = ended(&app, &job).await;
@@ -39,7 +47,10 @@ async fn delete_removes_the_file_and_keeps_the_job() {
     assert_eq!(stored_files(&app.site), 1);
     let deleted = app.delete(&path_of(&job)).await.expect(200);
     assert!(deleted["status"] == "succeeded" && deleted["artifact"]["removed_reason"] == "deleted");
-    assert_eq!((stored_files(&app.site), &deleted["download"]), (0, &Value::Null));
+    assert_eq!(
+        (stored_files(&app.site), &deleted["download"]),
+        (0, &Value::Null)
+    );
     download(&app, &job).await.expect_error(404, "not_found");
     assert_eq!(app.delete(&path_of(&job)).await.expect(200), deleted);
 }
@@ -52,8 +63,13 @@ async fn suspension_stops_links_but_not_jobs_and_erasing_takes_the_files() {
     let done = render(&app, "/v1/pdf", json!({"html": "x"})).await;
     app.post("/v1/pdf", gate.request("live")).await.expect(202);
 
-    app.operator.patch(&account_path, json!({"status": "suspended"})).await.expect(200);
-    download(&app, &done).await.expect_error(403, "account_suspended");
+    app.operator
+        .patch(&account_path, json!({"status": "suspended"}))
+        .await
+        .expect(200);
+    download(&app, &done)
+        .await
+        .expect_error(403, "account_suspended");
     gate.open();
     until_files_are(&app.site, 3).await;
 
@@ -67,15 +83,28 @@ async fn suspension_stops_links_but_not_jobs_and_erasing_takes_the_files() {
 async fn a_job_does_not_succeed_until_its_file_is_stored() {
     let (site, aside) = (Site::new().await, tempfile::tempdir().unwrap());
     let folder = aside.path().join("files");
-    let mut server = ServerProcess::start(&site, &[&format!("--files-url=file://{}", folder.display())]).await;
+    let mut server = ServerProcess::start(
+        &site,
+        &[&format!("--files-url=file://{}", folder.display())],
+    )
+    .await;
     let account = server.new_account().await;
     std::fs::rename(&folder, aside.path().join("away")).unwrap();
     std::fs::write(&folder, "not a folder").unwrap();
-    let job = account.post("/v1/pdf", json!({"html": "patient", "wait": false})).await.expect(202);
+    let job = account
+        .post("/v1/pdf", json!({"html": "patient", "wait": false}))
+        .await
+        .expect(202);
     server.wait_for_log("a job is held up").await;
-    assert_eq!(account.get(&path_of(&job)).await.expect(200)["status"], "running");
+    assert_eq!(
+        account.get(&path_of(&job)).await.expect(200)["status"],
+        "running"
+    );
     std::fs::remove_file(&folder).unwrap();
-    assert_eq!(pdf_text(&account, &ended(&account, &job).await).await, "patient");
+    assert_eq!(
+        pdf_text(&account, &ended(&account, &job).await).await,
+        "patient"
+    );
     server.terminate().await;
 }
 

@@ -27,14 +27,21 @@ impl Gate {
     async fn shut() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let ((is_open, mut opened), (note, arrived)) = (watch::channel(false), watch::channel(Vec::new()));
+        let ((is_open, mut opened), (note, arrived)) =
+            (watch::channel(false), watch::channel(Vec::new()));
         let note = Arc::new(note);
         let hold = async move |Segment(name): Segment<String>| {
             note.send_modify(|arrived| arrived.push(name));
             opened.wait_for(|is_open| *is_open).await.ok();
         };
-        tokio::spawn(axum::serve(listener, Router::new().route("/{name}", get(hold))).into_future());
-        Self { url, is_open, arrived }
+        tokio::spawn(
+            axum::serve(listener, Router::new().route("/{name}", get(hold))).into_future(),
+        );
+        Self {
+            url,
+            is_open,
+            arrived,
+        }
     }
 
     /// A request whose render will stop at the gate.
@@ -45,7 +52,11 @@ impl Gate {
     /// Waits until `count` renders have reached the gate, and names all that have.
     async fn reached_by(&self, count: usize) -> Vec<String> {
         let mut arrived = self.arrived.clone();
-        tokio::time::timeout(PATIENCE, arrived.wait_for(|names| names.len() >= count)).await.unwrap().unwrap().clone()
+        tokio::time::timeout(PATIENCE, arrived.wait_for(|names| names.len() >= count))
+            .await
+            .unwrap()
+            .unwrap()
+            .clone()
     }
 
     fn open(&self) {
@@ -59,19 +70,28 @@ pub fn path_of(job: &Value) -> String {
 }
 
 pub async fn ended(account: &TestAccount, job: &Value) -> Value {
-    let has_ended =
-        async || Some(account.get(&path_of(job)).await.expect(200)).filter(|job| !job["finished_at"].is_null());
+    let has_ended = async || {
+        Some(account.get(&path_of(job)).await.expect(200))
+            .filter(|job| !job["finished_at"].is_null())
+    };
     eventually("the job has ended", has_ended).await
 }
 
 /// Starts a job and gives it once it has ended, however busy the machine is.
 pub async fn render(account: &TestAccount, route: &str, request: Value) -> Value {
     let answer = account.post(route, request).await;
-    if answer.status == 202 { ended(account, &answer.json).await } else { answer.expect(200) }
+    if answer.status == 202 {
+        ended(account, &answer.json).await
+    } else {
+        answer.expect(200)
+    }
 }
 
 pub async fn download(account: &TestAccount, job: &Value) -> Answer {
-    account.with_key(None).get(&text(&job["download"]["url"])).await
+    account
+        .with_key(None)
+        .get(&text(&job["download"]["url"]))
+        .await
 }
 
 async fn pdf_text(account: &TestAccount, job: &Value) -> String {
@@ -81,18 +101,38 @@ async fn pdf_text(account: &TestAccount, job: &Value) -> String {
 }
 
 fn text_of_pdf(file: &Path) -> String {
-    let output = std::process::Command::new("pdftotext").arg(file).arg("-").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = std::process::Command::new("pdftotext")
+        .arg(file)
+        .arg("-")
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
 async fn events(account: &TestAccount) -> Vec<Value> {
-    serde_json::from_value(account.get("/v1/events?limit=100").await.expect(200)["data"].take()).unwrap()
+    serde_json::from_value(account.get("/v1/events?limit=100").await.expect(200)["data"].take())
+        .unwrap()
 }
 
 /// How many rendered files the site's folder holds.
 fn stored_files(site: &Site) -> usize {
     let folders = [site.data().join("files"), site.folder.path().join("files")];
-    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    folders.iter().flat_map(|folder| entries(folder)).flat_map(|folder| entries(&folder).collect::<Vec<_>>()).count()
+    let entries = |folder: &Path| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    folders
+        .iter()
+        .flat_map(|folder| entries(folder))
+        .flat_map(|folder| entries(&folder).collect::<Vec<_>>())
+        .count()
 }

@@ -12,11 +12,21 @@ use super::*;
 pub async fn start_s3() -> (Child, Client) {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.venv/bin/moto_server");
     let mut command = Command::new(program);
-    command.args(["--host=127.0.0.1", "--port=0"]).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .args(["--host=127.0.0.1", "--port=0"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     let mut server = command.spawn().expect("run `make script-deps` first");
     let mut lines = BufReader::new(server.stderr.take().unwrap()).lines();
     loop {
-        if let Some((_, url)) = lines.next_line().await.unwrap().expect("moto ended").split_once("Running on ") {
+        if let Some((_, url)) = lines
+            .next_line()
+            .await
+            .unwrap()
+            .expect("moto ended")
+            .split_once("Running on ")
+        {
             tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
             return (server, Client::new(url.trim(), None));
         }
@@ -24,8 +34,14 @@ pub async fn start_s3() -> (Child, Client) {
 }
 
 pub fn using_s3<'a>(command: &'a mut Command, s3: &Client) -> &'a mut Command {
-    command.env("AWS_ENDPOINT", &s3.url).env("AWS_ALLOW_HTTP", "true").env("AWS_REGION", "us-east-1");
-    command.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test").env("NO_PROXY", "127.0.0.1")
+    command
+        .env("AWS_ENDPOINT", &s3.url)
+        .env("AWS_ALLOW_HTTP", "true")
+        .env("AWS_REGION", "us-east-1");
+    command
+        .env("AWS_ACCESS_KEY_ID", "test")
+        .env("AWS_SECRET_ACCESS_KEY", "test")
+        .env("NO_PROXY", "127.0.0.1")
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -33,7 +49,9 @@ async fn files_go_to_a_bucket_and_come_back_through_the_server() {
     let (site, (mut s3_process, s3)) = (Site::new().await, start_s3().await);
     send(s3.request(Method::PUT, "/renders")).await.expect(200);
     let mut command = ServerProcess::command(&site, &["--files-url=s3://renders/some/prefix"]);
-    let mut server = ServerProcess::spawn(using_s3(&mut command, &s3)).await.unwrap();
+    let mut server = ServerProcess::spawn(using_s3(&mut command, &s3))
+        .await
+        .unwrap();
     let account = server.new_account().await;
     let is_in_bucket = async |job: &Value| {
         let listing = s3.get("/renders?prefix=some/prefix/").await;
@@ -41,13 +59,18 @@ async fn files_go_to_a_bucket_and_come_back_through_the_server() {
     };
 
     let [deleted, kept] = [json!({"html": "first"}), json!({"html": "second"})];
-    let (deleted, kept) = (render(&account, "/v1/pdf", deleted).await, render(&account, "/v1/pdf", kept).await);
+    let (deleted, kept) = (
+        render(&account, "/v1/pdf", deleted).await,
+        render(&account, "/v1/pdf", kept).await,
+    );
     assert!(is_in_bucket(&deleted).await && stored_files(&site) == 0);
     account.delete(&path_of(&deleted)).await.expect(200);
     assert!(!is_in_bucket(&deleted).await);
     assert_eq!(pdf_text(&account, &kept).await, "second");
 
     s3_process.kill().await.unwrap();
-    download(&account, &kept).await.expect_error(503, "overloaded");
+    download(&account, &kept)
+        .await
+        .expect_error(503, "overloaded");
     server.terminate().await;
 }

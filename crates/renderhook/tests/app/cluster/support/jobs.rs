@@ -10,7 +10,11 @@ pub const RENDERS_ONLY: [&str; 3] = ["--roles=render", "--render-concurrency=1",
 pub fn serve_pictures(assets: &Receiver, release: impl Future<Output = ()> + Send + 'static) {
     let release = release.shared();
     let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>"#;
-    assets.answer_with(move |_| release.clone().map(move |()| ([("content-type", "image/svg+xml")], picture)));
+    assets.answer_with(move |_| {
+        release
+            .clone()
+            .map(move |()| ([("content-type", "image/svg+xml")], picture))
+    });
 }
 
 /// Does not wait for it.

@@ -18,8 +18,14 @@ pub struct Link {
 
 impl Link {
     pub async fn to(postgres: &Postgres) -> Self {
-        let (listener, server_port) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), postgres.port);
-        let flag = format!("--database-url={}", Postgres::url_at("127.0.0.1", listener.local_addr().unwrap().port()));
+        let (listener, server_port) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            postgres.port,
+        );
+        let flag = format!(
+            "--database-url={}",
+            Postgres::url_at("127.0.0.1", listener.local_addr().unwrap().port())
+        );
         let ((is_up, state), mut tasks) = (watch::channel(true), JoinSet::new());
         tasks.spawn(async move {
             let mut connections = JoinSet::new();
@@ -27,7 +33,11 @@ impl Link {
                 connections.spawn(carry(node, server_port, state.clone()));
             }
         });
-        Self { flag, is_up, _tasks: tasks }
+        Self {
+            flag,
+            is_up,
+            _tasks: tasks,
+        }
     }
 
     /// Nothing passes, and neither end is told.
@@ -41,7 +51,11 @@ impl Link {
     }
 }
 
-async fn carry(mut node: TcpStream, server_port: u16, mut is_up: watch::Receiver<bool>) -> std::io::Result<()> {
+async fn carry(
+    mut node: TcpStream,
+    server_port: u16,
+    mut is_up: watch::Receiver<bool>,
+) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", server_port)).await?;
     node.set_nodelay(true)?;
     server.set_nodelay(true)?;

@@ -32,18 +32,40 @@ impl Load {
             account.register(&receiver.url).await;
             accounts.push(account);
         }
-        Self { accounts, receiver, accepted: Default::default(), stop: Default::default(), publishers: JoinSet::new() }
+        Self {
+            accounts,
+            receiver,
+            accepted: Default::default(),
+            stop: Default::default(),
+            publishers: JoinSet::new(),
+        }
     }
 
     /// Adds a publisher, which takes it calmly if the node is down or answers 503.
     pub fn publish_through(&mut self, node: &ServerProcess) {
-        let (client, accounts, accepted) = (node.operator.clone(), self.accounts.clone(), self.accepted.clone());
+        let (client, accounts, accepted) = (
+            node.operator.clone(),
+            self.accounts.clone(),
+            self.accepted.clone(),
+        );
         let publish = async move {
             for account in accounts.iter().cycle() {
-                let event = json!({"account_id": account.id, "type": "render.succeeded", "data": {}});
-                if let Ok(answer) = client.request(Method::POST, "/v1/events").json(&event).send().await {
-                    assert!(matches!(answer.status().as_u16(), 202 | 503), "it answered {}", answer.status());
-                    if let (true, Ok(event)) = (answer.status() == 202, answer.json::<Value>().await) {
+                let event =
+                    json!({"account_id": account.id, "type": "render.succeeded", "data": {}});
+                if let Ok(answer) = client
+                    .request(Method::POST, "/v1/events")
+                    .json(&event)
+                    .send()
+                    .await
+                {
+                    assert!(
+                        matches!(answer.status().as_u16(), 202 | 503),
+                        "it answered {}",
+                        answer.status()
+                    );
+                    if let (true, Ok(event)) =
+                        (answer.status() == 202, answer.json::<Value>().await)
+                    {
                         accepted.send_modify(|accepted| accepted.extend([text(&event["id"])]));
                     }
                 }
@@ -51,15 +73,26 @@ impl Load {
             }
         };
         let stop = self.stop.clone();
-        self.publishers.spawn(async move { stop.run_until_cancelled(publish).await.unwrap_or_default() });
+        self.publishers
+            .spawn(async move { stop.run_until_cancelled(publish).await.unwrap_or_default() });
     }
 
     /// Waits until some more events are accepted, and until all so far have arrived.
     pub async fn flow(&self) {
-        let (goal, mut accepted) = (self.accepted.borrow().len() + 3 * ACCOUNTS, self.accepted.subscribe());
-        let more = timeout(PATIENCE, accepted.wait_for(|accepted| accepted.len() >= goal)).await;
+        let (goal, mut accepted) = (
+            self.accepted.borrow().len() + 3 * ACCOUNTS,
+            self.accepted.subscribe(),
+        );
+        let more = timeout(
+            PATIENCE,
+            accepted.wait_for(|accepted| accepted.len() >= goal),
+        )
+        .await;
         // Each request is looked at once: there are thousands, and this is asked again at every arrival.
-        let progress = RefCell::new((more.expect("no more events are accepted").unwrap().clone(), 0));
+        let progress = RefCell::new((
+            more.expect("no more events are accepted").unwrap().clone(),
+            0,
+        ));
         let have_arrived = |received: &[Received]| {
             let (awaited, seen) = &mut *progress.borrow_mut();
             for request in &received[std::mem::replace(seen, received.len())..] {
@@ -77,9 +110,17 @@ impl Load {
         cluster.drain().await;
         let (received, mut bodies) = (self.receiver.received(), HashMap::new());
         for request in &received {
-            assert_eq!(*bodies.entry(request.event_id()).or_insert(&request.body), &request.body);
+            assert_eq!(
+                *bodies.entry(request.event_id()).or_insert(&request.body),
+                &request.body
+            );
         }
-        let lost = self.accepted.borrow().iter().filter(|id| !bodies.contains_key(*id)).count();
+        let lost = self
+            .accepted
+            .borrow()
+            .iter()
+            .filter(|id| !bodies.contains_key(*id))
+            .count();
         assert_eq!(lost, 0, "accepted events never arrived");
         received.len() - bodies.len()
     }

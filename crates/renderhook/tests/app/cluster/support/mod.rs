@@ -35,21 +35,35 @@ impl Cluster {
 
     /// Starts them all at the same moment.
     pub async fn nodes<const N: usize>(&self, flags: &[&str]) -> [ServerProcess; N] {
-        join_all((0..N).map(|_| self.node(flags))).await.try_into().ok().unwrap()
+        join_all((0..N).map(|_| self.node(flags)))
+            .await
+            .try_into()
+            .ok()
+            .unwrap()
     }
 
     /// What a node prints when it refuses to start.
     pub async fn refusal(&self, flags: &[&str]) -> String {
-        ServerProcess::spawn(&mut ServerProcess::command(&self.site, flags)).await.err().expect("it started")
+        ServerProcess::spawn(&mut ServerProcess::command(&self.site, flags))
+            .await
+            .err()
+            .expect("it started")
     }
 
     /// Waits until exactly `count` nodes deliver, and share the destinations evenly.
     pub async fn settle(&self, count: usize) {
         eventually("the nodes share the shards", async || {
-            let shares = self.postgres.numbers("SELECT shards FROM nodes WHERE delivers = 1").await;
+            let shares = self
+                .postgres
+                .numbers("SELECT shards FROM nodes WHERE delivers = 1")
+                .await;
             let all = shares.iter().fold(0, |all, share| all | share);
             let sizes = || shares.iter().map(|share| share.count_ones());
-            assert_eq!(sizes().sum::<u32>(), all.count_ones(), "two nodes hold one shard");
+            assert_eq!(
+                sizes().sum::<u32>(),
+                all.count_ones(),
+                "two nodes hold one shard"
+            );
             let is_even = sizes().all(|size| size <= 64_u32.div_ceil(count as u32));
             (shares.len() == count && all == !0 && is_even).then_some(())
         })
@@ -58,7 +72,9 @@ impl Cluster {
 
     /// Waits until every delivery's success is stored.
     pub async fn drain(&self) {
-        self.postgres.wait_until("NOT EXISTS (SELECT FROM deliveries)").await;
+        self.postgres
+            .wait_until("NOT EXISTS (SELECT FROM deliveries)")
+            .await;
     }
 }
 

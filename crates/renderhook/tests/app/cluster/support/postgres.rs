@@ -27,13 +27,24 @@ impl Postgres {
     pub async fn start() -> Self {
         // Below the range that the kernel hands out, so that no connection takes it during a restart.
         let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..20_000));
-        let port = ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
+        let port = ports
+            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+            .unwrap();
         // Not in TMPDIR, which the user that PostgreSQL runs as may be unable to enter.
-        let postgres = Self { port, folder: TempDir::with_prefix_in("renderhook-postgres.", "/tmp").unwrap() };
+        let postgres = Self {
+            port,
+            folder: TempDir::with_prefix_in("renderhook-postgres.", "/tmp").unwrap(),
+        };
         postgres.resume();
         let admin = connect(&format!("postgres://postgres@127.0.0.1:{port}/postgres")).await;
-        admin.batch_execute("CREATE ROLE app LOGIN PASSWORD 'p@ss word'").await.unwrap();
-        admin.batch_execute("CREATE DATABASE hooks OWNER app").await.unwrap();
+        admin
+            .batch_execute("CREATE ROLE app LOGIN PASSWORD 'p@ss word'")
+            .await
+            .unwrap();
+        admin
+            .batch_execute("CREATE DATABASE hooks OWNER app")
+            .await
+            .unwrap();
         postgres
     }
 
@@ -56,7 +67,14 @@ impl Postgres {
 
     fn script(&self, action: &str) -> Output {
         let mut command = Command::new(SCRIPT);
-        block_in_place(|| command.arg(action).arg(self.folder.path()).arg(self.port.to_string()).output().unwrap())
+        block_in_place(|| {
+            command
+                .arg(action)
+                .arg(self.folder.path())
+                .arg(self.port.to_string())
+                .output()
+                .unwrap()
+        })
     }
 
     /// From now on `app` needs TLS and its password. Returns the certificate, which is for `127.0.0.1` alone.
@@ -66,20 +84,33 @@ impl Postgres {
         let write = |name: &str, content: &str| {
             fs::write(data.join(name), content).unwrap();
             fs::set_permissions(data.join(name), fs::Permissions::from_mode(0o600)).unwrap();
-            chown(data.join(name), Some(fs::metadata(&data).unwrap().uid()), None).unwrap();
+            chown(
+                data.join(name),
+                Some(fs::metadata(&data).unwrap().uid()),
+                None,
+            )
+            .unwrap();
         };
-        let CertifiedKey { cert, signing_key } = generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let CertifiedKey { cert, signing_key } =
+            generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         write("server.crt", &cert.pem());
         write("server.key", &signing_key.serialize_pem());
         write("postgresql.auto.conf", "ssl = on\n");
-        write("pg_hba.conf", "hostssl all app 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n");
+        write(
+            "pg_hba.conf",
+            "hostssl all app 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n",
+        );
         self.resume();
         data.join("server.crt")
     }
 
     /// A session of the superuser in the nodes' database.
     pub async fn admin(&self) -> Client {
-        connect(&format!("postgres://postgres@127.0.0.1:{}/hooks", self.port)).await
+        connect(&format!(
+            "postgres://postgres@127.0.0.1:{}/hooks",
+            self.port
+        ))
+        .await
     }
 
     /// A session of the nodes' own role.
@@ -89,12 +120,27 @@ impl Postgres {
 
     /// The first column of each row.
     pub async fn numbers(&self, sql: &str) -> Vec<i64> {
-        self.admin().await.query(sql, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+        self.admin()
+            .await
+            .query(sql, &[])
+            .await
+            .unwrap()
+            .iter()
+            .map(|row| row.get(0))
+            .collect()
     }
 
     pub async fn wait_until(&self, condition: &str) {
         let (admin, sql) = (self.admin().await, format!("SELECT {condition}"));
-        eventually(condition, async || admin.query_one(&sql, &[]).await.unwrap().get::<_, bool>(0).then_some(())).await;
+        eventually(condition, async || {
+            admin
+                .query_one(&sql, &[])
+                .await
+                .unwrap()
+                .get::<_, bool>(0)
+                .then_some(())
+        })
+        .await;
     }
 }
 
@@ -111,5 +157,9 @@ async fn connect(url: &str) -> Client {
 }
 
 fn expect_success(output: Output) {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

@@ -1,4 +1,4 @@
-//! One signed request, and what its answer means.
+//! One signed request, and what its response means.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT},
 };
-use renderhook_egress::{Answer, Limits, Request, Target};
+use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
     ATTEMPT_TIMEOUT, Delivery, MAX_ANSWER_BYTES, Outcome, Time, WebhookId, parse_retry_after,
 };
@@ -14,82 +14,84 @@ use renderhook_signature::{Key, standard_signature, thirds_signature};
 use renderhook_store::Destination;
 use secrecy::ExposeSecret;
 
-use crate::Deliverer;
+use crate::{Deliverer, lane::AttemptReport};
 
 const LIMITS: Limits = Limits {
     timeout: ATTEMPT_TIMEOUT,
     max_bytes: MAX_ANSWER_BYTES,
 };
 
-/// Where to send, and what to sign with.
-pub(crate) struct Endpoint {
-    pub(crate) id: WebhookId,
+/// A webhook with its URL parsed and its secrets decrypted.
+pub(crate) struct PreparedWebhook {
+    id: WebhookId,
     target: Target,
     /// The current secret's, then the previous one's.
     keys: Vec<Key>,
     previous_key_expires_at: Time,
 }
 
-pub(crate) struct Attempted {
-    pub(crate) outcome: Outcome,
-    pub(crate) retry_after: Option<Duration>,
-}
-
-impl Endpoint {
+impl PreparedWebhook {
     /// `None` only if the stored row is damaged.
-    pub(crate) fn new(deliverer: &Deliverer, destination: &Destination) -> Option<Self> {
+    pub(crate) fn new(deliverer: &Deliverer, row: &Destination) -> Option<Self> {
         let key = |sealed: &[u8]| {
-            Some(Key::new(
-                (deliverer.open_secret)(destination.id, sealed)?.expose_secret(),
-            ))
+            let secret = (deliverer.open_secret)(row.id, sealed)?;
+            Some(Key::new(secret.expose_secret()))
         };
-        let (mut keys, mut previous_key_expires_at) =
-            (vec![key(&destination.sealed_secret)?], Time::default());
-        if let Some((sealed, expires_at)) = &destination.sealed_previous_secret {
+        let mut keys = vec![key(&row.sealed_secret)?];
+        let mut previous_key_expires_at = Time::default();
+        if let Some((sealed, expires_at)) = &row.sealed_previous_secret {
             keys.push(key(sealed)?);
             previous_key_expires_at = *expires_at;
         }
         Some(Self {
-            id: destination.id,
-            target: Target::parse(&destination.url).ok()?,
+            id: row.id,
+            target: Target::parse(&row.url).ok()?,
             keys,
             previous_key_expires_at,
         })
     }
 
-    pub(crate) async fn attempt(&self, deliverer: &Deliverer, delivery: &Delivery) -> Attempted {
-        let (started, clock) = (Instant::now(), deliverer.store.clock());
-        let (status, reason, retry_after) = match deliverer
+    pub(crate) async fn send(&self, deliverer: &Deliverer, delivery: &Delivery) -> AttemptReport {
+        let started = Instant::now();
+        let clock = deliverer.store.clock();
+        let request = self.request(delivery, clock.now());
+        let exchanged = deliverer
             .egress
-            .exchange(&self.target, self.request(delivery, clock.now()), LIMITS)
-            .await
-        {
-            Ok(answer) => (
-                Some(answer.status),
-                refusal(answer.status),
-                retry_after(&answer, clock.now()),
-            ),
-            Err(failure) => (failure.status, Some(failure.reason.code()), None),
+            .exchange(&self.target, request, LIMITS)
+            .await;
+        let now = clock.now();
+        let (status, reason) = match &exchanged {
+            Ok(response) => (Some(response.status), failure_reason(response.status)),
+            Err(failure) => (failure.status, Some(failure.reason.code())),
         };
-        let status_code = status
-            .map(|status| i64::from(status.as_u16()))
-            .filter(|code| (200..600).contains(code));
         let outcome = Outcome {
-            status_code,
+            status_code: status
+                .map(|status| i64::from(status.as_u16()))
+                .filter(|code| (200..600).contains(code)),
             reason,
             duration: started.elapsed(),
         };
-        deliverer.metrics.count(delivery, &outcome, clock.now());
-        let (webhook, event, retry_count) = (self.id, delivery.event, delivery.retry_count);
-        match reason {
+        deliverer.metrics.count(delivery, &outcome, now);
+        self.log(delivery, &outcome);
+        AttemptReport {
+            outcome,
+            retry_after: exchanged
+                .ok()
+                .and_then(|response| retry_after(&response, now)),
+            jitter: rand::random(),
+        }
+    }
+
+    fn log(&self, delivery: &Delivery, outcome: &Outcome) {
+        let webhook = self.id;
+        let event = delivery.event;
+        let retry_count = delivery.retry_count;
+        let status_code = outcome.status_code;
+        match outcome.reason {
             None => tracing::debug!(%webhook, %event, retry_count, status_code, "delivered"),
             Some(reason) => {
                 tracing::info!(%webhook, %event, retry_count, status_code, reason, "an attempt failed")
             }
-        }
-        Attempted {
-            outcome,
-            retry_after,
         }
     }
 
@@ -99,11 +101,9 @@ impl Endpoint {
         } else {
             &self.keys[..1]
         };
-        let (id, timestamp, body) = (
-            delivery.event.to_string(),
-            now.unix_seconds(),
-            delivery.body.clone(),
-        );
+        let id = delivery.event.to_string();
+        let timestamp = now.unix_seconds();
+        let body = delivery.body.clone();
         let text = |value: String| {
             HeaderValue::try_from(value).expect("ids and signatures are printable ASCII")
         };
@@ -138,7 +138,7 @@ impl Endpoint {
     }
 }
 
-fn refusal(status: StatusCode) -> Option<&'static str> {
+fn failure_reason(status: StatusCode) -> Option<&'static str> {
     match status.as_u16() {
         200..300 => None,
         300..400 => Some("redirect"),
@@ -146,12 +146,12 @@ fn refusal(status: StatusCode) -> Option<&'static str> {
     }
 }
 
-fn retry_after(answer: &Answer, now: Time) -> Option<Duration> {
+fn retry_after(response: &Response, now: Time) -> Option<Duration> {
     if !matches!(
-        answer.status,
+        response.status,
         StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
     ) {
         return None;
     }
-    parse_retry_after(answer.headers.get(RETRY_AFTER)?.to_str().ok()?, now)
+    parse_retry_after(response.headers.get(RETRY_AFTER)?.to_str().ok()?, now)
 }

@@ -1,28 +1,28 @@
-//! One lane a destination: attempts, pacing and results.
+//! One lane per webhook: attempts, pacing and results.
 
 mod attempt;
 mod lane;
-mod lanes;
 mod metrics;
+mod registry;
 mod sockets;
-mod window;
+mod task;
 
 use std::{sync::Arc, time::Duration};
 
-pub use lanes::Lanes;
 use prometheus_client::registry::Registry;
+pub use registry::Lanes;
 use renderhook_egress::Egress;
 use renderhook_model::{RetrySchedule, SocketBudget, WebhookId};
 use renderhook_store::Store;
 use secrecy::SecretString;
 
-/// Decrypts a destination's stored signing secret.
+/// Decrypts a webhook's stored signing secret.
 pub type OpenSecret = Box<dyn Fn(WebhookId, &[u8]) -> Option<SecretString> + Send + Sync>;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Settings {
     pub retry_schedule: RetrySchedule,
-    /// The longest pause between attempts to a destination that keeps failing.
+    /// The longest pause between attempts to a webhook that keeps failing.
     pub probe_pause: Duration,
 }
 
@@ -45,17 +45,13 @@ impl Deliverer {
         open_secret: OpenSecret,
         registry: &mut Registry,
     ) -> Arc<Self> {
-        let (sockets, metrics) = (
-            sockets::Sockets::new(sockets),
-            metrics::Metrics::new(registry),
-        );
         Arc::new(Self {
             store,
             egress,
             settings,
             open_secret,
-            sockets,
-            metrics,
+            sockets: sockets::Sockets::new(sockets),
+            metrics: metrics::Metrics::new(registry),
         })
     }
 }

@@ -1,12 +1,32 @@
-//! Shares out sockets, so that stalled destinations cannot use up those that healthy ones need.
-//!
-//! A destination that is not failing may always have one attempt in flight. Anything more comes from one of
-//! two budgets: for those that have succeeded lately, and a smaller one for the rest.
+//! Divides sockets among webhooks, so that stalled ones cannot use up those that healthy ones need.
 
 use std::sync::Arc;
 
 use renderhook_model::{Pace, SocketBudget};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// The budget that an attempt's socket comes from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum SocketClass {
+    /// None: a webhook that is not being probed may always have one attempt in flight.
+    Reserved,
+    /// For webhooks that have succeeded recently.
+    Proven,
+    /// A smaller budget, for the rest.
+    Unproven,
+}
+
+impl SocketClass {
+    pub(crate) fn of(pace: &Pace, in_flight: usize) -> Self {
+        if in_flight == 0 && !pace.is_probing() {
+            Self::Reserved
+        } else if pace.is_proven() {
+            Self::Proven
+        } else {
+            Self::Unproven
+        }
+    }
+}
 
 pub(crate) struct Sockets {
     proven: Arc<Semaphore>,
@@ -14,37 +34,27 @@ pub(crate) struct Sockets {
 }
 
 /// Held for as long as its attempt is in flight.
-pub(crate) struct Socket {
+pub(crate) struct SocketPermit {
     _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Sockets {
-    pub(crate) fn new(
-        SocketBudget {
-            proven, unproven, ..
-        }: SocketBudget,
-    ) -> Self {
+    pub(crate) fn new(budget: SocketBudget) -> Self {
         Self {
-            proven: Arc::new(Semaphore::new(proven)),
-            unproven: Arc::new(Semaphore::new(unproven)),
+            proven: Arc::new(Semaphore::new(budget.proven)),
+            unproven: Arc::new(Semaphore::new(budget.unproven)),
         }
     }
 
-    pub(crate) fn take(&self, pace: &Pace, in_flight: usize) -> Option<Socket> {
-        if in_flight == 0 && !pace.is_probing() {
-            return Some(Socket { _permit: None });
-        }
-        let budget = if pace.is_proven() {
-            &self.proven
-        } else {
-            &self.unproven
+    pub(crate) fn acquire(&self, class: SocketClass) -> Option<SocketPermit> {
+        let budget = match class {
+            SocketClass::Reserved => return Some(SocketPermit { _permit: None }),
+            SocketClass::Proven => &self.proven,
+            SocketClass::Unproven => &self.unproven,
         };
-        budget
-            .clone()
-            .try_acquire_owned()
-            .ok()
-            .map(|permit| Socket {
-                _permit: Some(permit),
-            })
+        let permit = budget.clone().try_acquire_owned().ok()?;
+        Some(SocketPermit {
+            _permit: Some(permit),
+        })
     }
 }

@@ -29,7 +29,7 @@ const SPECIAL_V4: &[Ipv4Net] = &[
     v4(224, 0, 0, 3),     // multicast, reserved and broadcast
 ];
 
-/// In no registry, but Azure answers platform requests there from inside each virtual machine.
+/// In no registry, but Azure serves platform requests there from inside each virtual machine.
 const AZURE_PLATFORM: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
 const GLOBAL_UNICAST: Ipv6Net = v6(0x2000, 0, 0, 3);

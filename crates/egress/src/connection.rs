@@ -19,9 +19,9 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::{Answer, Reason};
+use crate::{Reason, Response};
 
-/// The byte cap is the real limit; hyper's default of 100 would fail answers that are within it.
+/// The byte cap is the real limit; hyper's default of 100 would fail responses that are within it.
 const MAX_HEADERS: usize = 512;
 
 pub(crate) trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -31,22 +31,22 @@ pub(crate) struct Connection {
     sender: http1::SendRequest<Full<Bytes>>,
     /// `None` once the connection has closed.
     driver: Option<Box<http1::Connection<TokioIo<Metered>, Full<Bytes>>>>,
-    allowance: Arc<AtomicI64>,
+    bytes_left: Arc<AtomicI64>,
     pub(crate) opened_at: Instant,
 }
 
 pub(crate) enum Broken {
     /// Not one byte came back.
-    Unanswered,
+    NoResponse,
     Midway(Reason),
 }
 
 impl Connection {
     pub(crate) async fn open(socket: Box<dyn Socket>) -> Result<Self, Reason> {
-        let allowance = Arc::new(AtomicI64::new(0));
+        let bytes_left = Arc::new(AtomicI64::new(0));
         let io = TokioIo::new(Metered {
             socket,
-            allowance: allowance.clone(),
+            bytes_left: bytes_left.clone(),
         });
         let mut builder = http1::Builder::new();
         builder.max_headers(MAX_HEADERS).title_case_headers(true);
@@ -54,12 +54,12 @@ impl Connection {
         Ok(Self {
             sender,
             driver: Some(Box::new(driver)),
-            allowance,
+            bytes_left,
             opened_at: Instant::now(),
         })
     }
 
-    /// False if the peer has closed it, or has said something that nobody asked for.
+    /// False if the peer has closed it, or has sent bytes that no request asked for.
     pub(crate) async fn is_open(&mut self) -> bool {
         match &mut self.driver {
             Some(driver) => poll_immediate(driver).await.is_none(),
@@ -73,16 +73,16 @@ impl Connection {
         request: http::Request<Full<Bytes>>,
         max_bytes: usize,
         status: &mut Option<StatusCode>,
-    ) -> Result<Answer, Broken> {
-        let mut driver = self.driver.take().ok_or(Broken::Unanswered)?;
+    ) -> Result<Response, Broken> {
+        let mut driver = self.driver.take().ok_or(Broken::NoResponse)?;
         let max_bytes = i64::try_from(max_bytes).unwrap_or(i64::MAX);
-        self.allowance.store(max_bytes, Relaxed);
+        self.bytes_left.store(max_bytes, Relaxed);
         let exchange = pin!(async {
             self.sender.ready().await?;
             let (head, body) = self.sender.send_request(request).await?.into_parts();
             *status = Some(head.status);
             let body = body.collect().await?.to_bytes();
-            Ok::<_, hyper::Error>(Answer {
+            Ok::<_, hyper::Error>(Response {
                 status: head.status,
                 headers: head.headers,
                 body,
@@ -99,20 +99,20 @@ impl Connection {
                 exchange.await
             }
         };
-        match (outcome, self.allowance.load(Relaxed)) {
+        match (outcome, self.bytes_left.load(Relaxed)) {
             (_, ..0) => Err(Broken::Midway(Reason::TooLarge)),
-            (Ok(answer), _) => Ok(answer),
-            (Err(_), left) if left == max_bytes => Err(Broken::Unanswered),
+            (Ok(response), _) => Ok(response),
+            (Err(_), left) if left == max_bytes => Err(Broken::NoResponse),
             (Err(_), _) => Err(Broken::Midway(Reason::Connect)),
         }
     }
 }
 
-/// Counts below the HTTP parser, so that headers, interim answers and chunk framing all count.
+/// Counts below the HTTP parser, so that headers, interim responses and chunk framing all count.
 struct Metered {
     socket: Box<dyn Socket>,
     /// Negative once the peer has sent too much.
-    allowance: Arc<AtomicI64>,
+    bytes_left: Arc<AtomicI64>,
 }
 
 impl AsyncRead for Metered {
@@ -121,17 +121,17 @@ impl AsyncRead for Metered {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Ok(allowed) = usize::try_from(self.allowance.load(Relaxed)) else {
+        let Ok(allowed) = usize::try_from(self.bytes_left.load(Relaxed)) else {
             return Poll::Ready(Err(io::ErrorKind::FileTooLarge.into()));
         };
         let start = buffer.filled().len();
         match ready!(Pin::new(&mut self.socket).poll_read(cx, buffer)) {
-            // Many servers close without TLS's goodbye. HTTP's own framing still catches a cut-off body.
+            // Many servers close without TLS's close_notify. HTTP's own framing still catches a cut-off body.
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
             other => other?,
         }
         let read = buffer.filled().len() - start;
-        self.allowance.fetch_sub(read as i64, Relaxed);
+        self.bytes_left.fetch_sub(read as i64, Relaxed);
         buffer.set_filled(start + read.min(allowed));
         Poll::Ready(Ok(()))
     }

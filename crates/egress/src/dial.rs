@@ -10,14 +10,14 @@ use tokio_rustls::TlsConnector;
 use crate::{Reason, Target, connection::Connection};
 
 /// How long an address may stay silent before the next one is tried beside it (RFC 8305).
-const HEAD_START: Duration = Duration::from_millis(250);
+const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 pub(crate) async fn dial(
     target: &Target,
     addresses: &[IpAddr],
     tls: &TlsConnector,
 ) -> Result<Connection, Reason> {
-    let socket = first_to_answer(addresses, target.port())
+    let socket = first_to_connect(addresses, target.port())
         .await
         .ok_or(Reason::Connect)?;
     socket.set_nodelay(true).map_err(|_| Reason::Connect)?;
@@ -34,7 +34,7 @@ pub(crate) async fn dial(
     .await
 }
 
-async fn first_to_answer(addresses: &[IpAddr], port: u16) -> Option<TcpStream> {
+async fn first_to_connect(addresses: &[IpAddr], port: u16) -> Option<TcpStream> {
     let mut untried = addresses.iter();
     let mut dialling = FuturesUnordered::new();
     loop {
@@ -47,7 +47,7 @@ async fn first_to_answer(addresses: &[IpAddr], port: u16) -> Option<TcpStream> {
             outcome = dialling.next() => if let Ok(socket) = outcome? {
                 return Some(socket);
             },
-            () = tokio::time::sleep(HEAD_START), if untried.len() > 0 => {}
+            () = tokio::time::sleep(ATTEMPT_DELAY), if untried.len() > 0 => {}
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One request and its answer, within a time and a size. Redirects are returned, never followed.
+//! One request and its response, within a timeout and a size limit. Redirects are returned, never followed.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
     Refusal, Resolve, Target,
     connection::{Broken, Connection},
     dial::dial,
-    policy::{judge, without_untrusted_twin},
+    policy::{check_addresses, without_untrusted_ipv6_loopback},
     pool::Pool,
 };
 
@@ -26,14 +26,14 @@ pub struct Request {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
-    /// For everything: lookup, connect, handshake and the last byte of the answer.
+    /// For everything: lookup, connect, handshake and the last byte of the response.
     pub timeout: Duration,
-    /// For the whole answer as it is sent, headers included.
+    /// For the whole response as it is sent, headers included.
     pub max_bytes: usize,
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -41,7 +41,7 @@ pub struct Answer {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Failure {
-    /// Set if the answer had begun.
+    /// Set if the response had begun.
     pub status: Option<StatusCode>,
     pub reason: Reason,
 }
@@ -54,9 +54,9 @@ pub enum Reason {
     Connect,
     #[error("The TLS handshake failed, or the certificate is not trusted for this host.")]
     Tls,
-    #[error("The answer was not complete in time.")]
+    #[error("The response was not complete in time.")]
     Timeout,
-    #[error("The answer is too large.")]
+    #[error("The response is too large.")]
     TooLarge,
 }
 
@@ -89,13 +89,13 @@ impl Egress {
         trusted: Vec<IpNet>,
         resolver: Arc<dyn Resolve>,
         tls: rustls::ClientConfig,
-        most_idle: usize,
+        max_idle: usize,
     ) -> Self {
         Self(Arc::new(Inner {
             trusted,
             resolver,
             tls: Arc::new(tls).into(),
-            pool: Pool::new(most_idle),
+            pool: Pool::new(max_idle),
         }))
     }
 
@@ -103,7 +103,7 @@ impl Egress {
     pub async fn check(&self, target: &Target) -> Result<(), Refusal> {
         let lookup = tokio::time::timeout(CHECK_TIMEOUT, self.permitted_addresses(target));
         let verdict = lookup.await.unwrap_or(Err(Refusal::HostUnresolved));
-        // A wrong scheme or port is the more useful thing to hear about.
+        // A wrong scheme or port is the more useful error.
         verdict
             .map(drop)
             .or_else(|refusal| target.require_https_443().and(Err(refusal)))
@@ -114,7 +114,7 @@ impl Egress {
         target: &Target,
         request: Request,
         limits: Limits,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<Response, Failure> {
         let mut status = None;
         let exchange = self.send(target, &request, limits.max_bytes, &mut status);
         let outcome = tokio::time::timeout(limits.timeout, exchange)
@@ -129,7 +129,7 @@ impl Egress {
         request: &Request,
         max_bytes: usize,
         status: &mut Option<StatusCode>,
-    ) -> Result<Answer, Reason> {
+    ) -> Result<Response, Reason> {
         let mut idle = self.idle_connection(target).await;
         loop {
             let reused = idle.is_some();
@@ -139,18 +139,18 @@ impl Egress {
                 None => Box::pin(self.connect(target)).await?,
             };
             match connection
-                .send(on_the_wire(target, request), max_bytes, status)
+                .send(to_http(target, request), max_bytes, status)
                 .await
             {
-                Ok(answer) => {
+                Ok(response) => {
                     if connection.is_open().await {
                         self.0.pool.put(&target.origin, connection);
                     }
-                    return Ok(answer);
+                    return Ok(response);
                 }
                 // The peer closed a kept-alive connection just as it was reused.
-                Err(Broken::Unanswered) if reused => {}
-                Err(Broken::Unanswered) => return Err(Reason::Connect),
+                Err(Broken::NoResponse) if reused => {}
+                Err(Broken::NoResponse) => return Err(Reason::Connect),
                 Err(Broken::Midway(reason)) => return Err(reason),
             }
         }
@@ -180,17 +180,17 @@ impl Egress {
         }
         let addresses = match target.literal_address() {
             Some(address) => vec![address],
-            None => without_untrusted_twin(
+            None => without_untrusted_ipv6_loopback(
                 self.0.resolver.resolve(target.host()).await,
                 &self.0.trusted,
             ),
         };
-        judge(target, &addresses, &self.0.trusted)?;
+        check_addresses(target, &addresses, &self.0.trusted)?;
         Ok(addresses)
     }
 }
 
-fn on_the_wire(target: &Target, request: &Request) -> http::Request<Full<Bytes>> {
+fn to_http(target: &Target, request: &Request) -> http::Request<Full<Bytes>> {
     let mut wire = http::Request::new(Full::new(request.body.clone()));
     *wire.method_mut() = request.method.clone();
     *wire.uri_mut() = target.path.clone();

@@ -10,7 +10,7 @@ mod resolve;
 mod target;
 mod tls;
 
-pub use exchange::{Answer, Egress, Failure, Limits, Reason, Request};
+pub use exchange::{Egress, Failure, Limits, Reason, Request, Response};
 pub use ipnet::IpNet;
 pub use policy::Refusal;
 pub use resolve::{Resolve, SystemResolver};

@@ -6,13 +6,13 @@ use ipnet::IpNet;
 
 use crate::{Target, address::is_public};
 
-/// Why the policy turns a URL down. The messages are shown to users.
+/// Why the policy refuses a URL. The messages are shown to users.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("The URL is not well formed. Write it in full, starting with https://.")]
     UrlMalformed,
-    #[error("The URL is longer than 2048 characters.")]
-    UrlTooLong,
+    #[error("The URL is longer than {limit} characters.")]
+    UrlTooLong { limit: usize },
     #[error("The URL must use HTTPS.")]
     SchemeNotHttps,
     #[error("The URL must use port 443.")]
@@ -29,7 +29,7 @@ impl Refusal {
     pub fn code(self) -> &'static str {
         match self {
             Self::UrlMalformed => "url_malformed",
-            Self::UrlTooLong => "url_too_long",
+            Self::UrlTooLong { .. } => "url_too_long",
             Self::SchemeNotHttps => "scheme_not_https",
             Self::PortNot443 => "port_not_443",
             Self::UrlHasCredentials => "url_has_credentials",
@@ -39,12 +39,13 @@ impl Refusal {
     }
 }
 
-/// `localhost` answers with both loopback addresses, and whoever trusts 127.0.0.1 means it too. `::1` is then not dialled.
-pub(crate) fn without_untrusted_twin(mut addresses: Vec<IpAddr>, trusted: &[IpNet]) -> Vec<IpAddr> {
-    let [v4, v6] = [
-        IpAddr::from(Ipv4Addr::LOCALHOST),
-        Ipv6Addr::LOCALHOST.into(),
-    ];
+/// `localhost` resolves to both loopback addresses, and whoever trusts 127.0.0.1 means it too. `::1` is then not dialled.
+pub(crate) fn without_untrusted_ipv6_loopback(
+    mut addresses: Vec<IpAddr>,
+    trusted: &[IpNet],
+) -> Vec<IpAddr> {
+    let v4 = IpAddr::from(Ipv4Addr::LOCALHOST);
+    let v6 = IpAddr::from(Ipv6Addr::LOCALHOST);
     if addresses.contains(&v4) && is_trusted(v4, trusted) && !is_trusted(v6, trusted) {
         addresses.retain(|address| *address != v6);
     }
@@ -57,8 +58,8 @@ fn is_trusted(address: IpAddr, trusted: &[IpNet]) -> bool {
         .any(|net| net.contains(&address.to_canonical()))
 }
 
-/// Every address must pass: one private answer among public ones refuses the name.
-pub(crate) fn judge(
+/// Every address must pass: one private address among public ones refuses the name.
+pub(crate) fn check_addresses(
     target: &Target,
     addresses: &[IpAddr],
     trusted: &[IpNet],
@@ -82,15 +83,15 @@ pub(crate) fn judge(
 mod tests {
     use super::*;
 
-    fn verdict(url: &str, answers: &[&str], trusted: &[&str]) -> Result<(), Refusal> {
+    fn verdict(url: &str, records: &[&str], trusted: &[&str]) -> Result<(), Refusal> {
         let target = Target::parse(url)?;
-        let answers = answers.iter().map(|address| address.parse().unwrap());
+        let records = records.iter().map(|address| address.parse().unwrap());
         let addresses: Vec<IpAddr> = target
             .literal_address()
             .into_iter()
-            .chain(answers)
+            .chain(records)
             .collect();
-        judge(
+        check_addresses(
             &target,
             &addresses,
             &trusted
@@ -114,23 +115,26 @@ mod tests {
 
     #[test]
     fn localhost_loses_its_ipv6_address_only_where_just_the_other_is_trusted() {
-        let kept = |trusted: &str| {
+        let remaining = |trusted: &str| {
             let both = ["::1", "127.0.0.1"].map(|address| address.parse().unwrap());
             let trusted: Vec<_> = trusted
                 .split_whitespace()
                 .map(|net| net.parse().unwrap())
                 .collect();
-            format!("{:?}", without_untrusted_twin(both.into(), &trusted))
+            format!(
+                "{:?}",
+                without_untrusted_ipv6_loopback(both.into(), &trusted)
+            )
         };
-        assert_eq!(kept("127.0.0.0/8"), "[127.0.0.1]");
+        assert_eq!(remaining("127.0.0.0/8"), "[127.0.0.1]");
         assert_eq!(
-            [kept(""), kept("127.0.0.1/32 ::1/128")],
+            [remaining(""), remaining("127.0.0.1/32 ::1/128")],
             ["[::1, 127.0.0.1]"; 2]
         );
     }
 
     #[test]
-    fn one_private_answer_refuses_the_name() {
+    fn one_private_address_refuses_the_name() {
         assert_eq!(
             verdict("https://a.example", &["11.0.0.1", "169.254.0.9"], &[]),
             Err(Refusal::AddressNotPublic)

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use hickory_resolver::{TokioResolver, config::LookupIpStrategy};
 
 pub trait Resolve: Send + Sync {
-    /// Every A and AAAA answer; none if the lookup fails.
+    /// Every A and AAAA record; none if the lookup fails.
     fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Vec<IpAddr>>;
 }
 

@@ -8,7 +8,9 @@ use url::{Host, Position, Url};
 
 use crate::Refusal;
 
-const MAX_URL_LENGTH: usize = 2048;
+const MAX_WEBHOOK_URL_LENGTH: usize = 2048;
+/// Chart services and signed links put a lot into a URL.
+const MAX_ASSET_URL_LENGTH: usize = 64 * 1024;
 /// Browsers, and so the parser, leave these in some parts of a URL. RFC 3986 allows them nowhere.
 const NOT_IN_A_URI: &AsciiSet = &CONTROLS
     .add(b'"')
@@ -31,10 +33,19 @@ pub struct Target {
 }
 
 impl Target {
-    /// Applies the rules that need no lookup and that no trusted network lifts.
+    /// Parses a webhook's URL, and applies the rules that need no lookup and that no trusted network lifts.
     pub fn parse(text: &str) -> Result<Self, Refusal> {
-        if text.chars().count() > MAX_URL_LENGTH {
-            return Err(Refusal::UrlTooLong);
+        Self::parse_up_to(MAX_WEBHOOK_URL_LENGTH, text)
+    }
+
+    /// As [`Target::parse`], for a URL that a page loads, which may be much longer.
+    pub fn parse_asset(text: &str) -> Result<Self, Refusal> {
+        Self::parse_up_to(MAX_ASSET_URL_LENGTH, text)
+    }
+
+    fn parse_up_to(limit: usize, text: &str) -> Result<Self, Refusal> {
+        if text.chars().count() > limit {
+            return Err(Refusal::UrlTooLong { limit });
         }
         // The parser would drop or repair these silently, and the result may not be what was meant.
         if text.contains(|c: char| c.is_control() || c.is_whitespace()) {
@@ -53,8 +64,8 @@ impl Target {
         if !url.username().is_empty() || url.password().is_some() {
             return Err(Refusal::UrlHasCredentials);
         }
-        if !text.is_ascii() && url.as_str().len() > MAX_URL_LENGTH {
-            return Err(Refusal::UrlTooLong);
+        if !text.is_ascii() && url.as_str().len() > limit {
+            return Err(Refusal::UrlTooLong { limit });
         }
         Ok(Self {
             origin: url[..Position::AfterPort].into(),
@@ -113,9 +124,24 @@ impl Target {
     }
 }
 
-/// Shows the origin alone: a destination's path is often a secret.
+/// Shows the origin alone: a webhook's path is often a secret.
 impl fmt::Debug for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.origin)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_asset_url_may_be_longer_than_a_webhook_url() {
+        let url = |length: usize| format!("{:x<length$}", "https://a.example/?");
+        let too_long = |limit| Some(Refusal::UrlTooLong { limit });
+        assert_eq!(Target::parse(&url(2048)).err(), None);
+        assert_eq!(Target::parse(&url(2049)).err(), too_long(2048));
+        assert_eq!(Target::parse_asset(&url(65_536)).err(), None);
+        assert_eq!(Target::parse_asset(&url(65_537)).err(), too_long(65_536));
     }
 }

@@ -1,15 +1,15 @@
-//! How hard a destination is pressed, so that a short outage cannot use up its fifty failures.
+//! How many attempts a webhook gets at once, and when, so that a short outage cannot use up its fifty failures.
 
 use std::time::Duration;
 
 use crate::Time;
 
 pub const MAX_IN_FLIGHT: usize = 32;
-const FIRST_IN_FLIGHT: usize = 4;
+const INITIAL_IN_FLIGHT: usize = 4;
 const FAILURES_BEFORE_PROBING: i64 = 5;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
-/// The part of a destination's pace that outlives a restart.
+/// The part of a webhook's pace that outlives a restart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Pause {
     pub until: Time,
@@ -18,7 +18,7 @@ pub struct Pause {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
-    earned: usize,
+    concurrency: usize,
     failures_in_a_row: i64,
     pub pause: Pause,
 }
@@ -31,7 +31,7 @@ impl Pace {
             Pause::default()
         };
         Self {
-            earned: FIRST_IN_FLIGHT,
+            concurrency: INITIAL_IN_FLIGHT,
             failures_in_a_row,
             pause,
         }
@@ -46,9 +46,9 @@ impl Pace {
         self.failures_in_a_row >= FAILURES_BEFORE_PROBING
     }
 
-    /// Whether it has succeeded lately, and so is unlikely to sit on a socket.
+    /// Whether it has succeeded recently, and so is unlikely to tie up a socket.
     pub fn is_proven(&self) -> bool {
-        self.earned > FIRST_IN_FLIGHT
+        self.concurrency > INITIAL_IN_FLIGHT
     }
 
     /// How many attempts may be in flight at `now`. Each failure in a row takes one away,
@@ -57,7 +57,7 @@ impl Pace {
         match self.is_probing() {
             true => usize::from(now >= self.pause.until),
             false => self
-                .earned
+                .concurrency
                 .saturating_sub(self.failures_in_a_row as usize)
                 .max(1),
         }
@@ -65,19 +65,19 @@ impl Pace {
 
     pub fn succeeded(&mut self) {
         *self = Self {
-            earned: (self.earned + 1).min(MAX_IN_FLIGHT),
+            concurrency: (self.concurrency + 1).min(MAX_IN_FLIGHT),
             failures_in_a_row: 0,
             pause: Pause::default(),
         };
     }
 
-    pub fn failed(&mut self, was_probe: bool, longest_pause: Duration, now: Time) {
+    pub fn failed(&mut self, was_probe: bool, max_pause: Duration, now: Time) {
         self.failures_in_a_row += 1;
         if self.is_probing() {
-            self.earned = FIRST_IN_FLIGHT;
+            self.concurrency = INITIAL_IN_FLIGHT;
             self.pause.failed_probes += i64::from(was_probe);
             let doubled = FIRST_PAUSE * (1 << self.pause.failed_probes.min(31));
-            self.pause.until = now + doubled.min(longest_pause);
+            self.pause.until = now + doubled.min(max_pause);
         }
     }
 }
@@ -122,7 +122,9 @@ mod tests {
     fn an_hour_of_outage_disables_nothing_from_any_pace() {
         for successes in 0..=MAX_IN_FLIGHT {
             let mut pace = after_successes(successes);
-            let (mut now, mut failures, mut in_flight) = (Time(0), 0, Vec::new());
+            let mut now = Time(0);
+            let mut failures = 0;
+            let mut in_flight = Vec::new();
             while now < Time(0) + Duration::from_secs(3600) {
                 while in_flight.len() < pace.allowed(now) {
                     in_flight.push(pace.is_probing());

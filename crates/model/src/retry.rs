@@ -13,18 +13,18 @@ pub struct RetrySchedule(pub [Duration; 7]);
 
 impl RetrySchedule {
     /// When to follow the failed attempt numbered `retry_count`, or `None` if it was the last.
-    /// `chance` is a random number from 0 to 1.
+    /// `jitter` is a random number from 0 to 1.
     pub fn next(
         &self,
         retry_count: i64,
         retry_after: Option<Duration>,
-        chance: f64,
+        jitter: f64,
         now: Time,
     ) -> Option<Time> {
         let wait = self
             .0
             .get(usize::try_from(retry_count).ok()?)?
-            .mul_f64(1.0 - MAX_JITTER * chance);
+            .mul_f64(1.0 - MAX_JITTER * jitter);
         Some(now + wait.max(retry_after.unwrap_or_default().min(MAX_RETRY_AFTER)))
     }
 }
@@ -49,9 +49,9 @@ mod tests {
     }
     const SCHEDULE: RetrySchedule = RetrySchedule([seconds(100); 7]);
 
-    fn wait(retry_count: i64, retry_after: Option<Duration>, chance: f64) -> Option<Duration> {
+    fn wait(retry_count: i64, retry_after: Option<Duration>, jitter: f64) -> Option<Duration> {
         SCHEDULE
-            .next(retry_count, retry_after, chance, Time(0))
+            .next(retry_count, retry_after, jitter, Time(0))
             .map(|at| Time(0).until(at))
     }
 

@@ -1,35 +1,40 @@
-//! How hard a destination is pressed, and that one destination's trouble stays its own.
+//! How many attempts a destination gets and when, and that its failures affect no other.
 
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use futures_util::{StreamExt, stream};
+use renderhook_model::Time;
 
 use crate::harness::*;
 
 const DEFAULT_PACE: [&str; 2] = ["--retry-schedule=", "--probe-pause="];
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_destination_starts_with_a_few_attempts_and_earns_up_to_thirty_two() {
+async fn a_destination_starts_with_four_attempts_in_flight_and_earns_up_to_thirty_two() {
     let (app, receiver, _) = TestApp::with_receiver(&[]).await;
-    let gate = receiver.hold(200);
-    let events = app.publish_many(100).await;
-    let in_flight = receiver.wait_for(2).await.len();
-    assert!(in_flight <= 8, "{in_flight}");
-    drop(gate);
-    let before = receiver.wait_for_events(&events).await.len();
+    // Once the witness has a hundred events, the held destination has had the time to start all that it may.
+    let witness = Receiver::start().await;
+    app.register(&witness.url).await;
+    for (round, in_flight) in [4, 32, 32].into_iter().enumerate() {
+        let gate = receiver.hold(200);
+        let events = app.publish_many(100).await;
+        witness.wait_for_events(&events).await;
+        let expected = 100 * round + in_flight;
+        assert_eq!(receiver.wait_for(expected).await.len(), expected);
+        drop(gate);
+        wait_until_all_are_delivered(&app).await;
+    }
+    let received = receiver.received();
+    assert_eq!(received.len(), 300);
+    assert!(received.iter().all(|request| request.connection < 32));
+}
 
-    let gate = receiver.hold(200);
-    let events = app.publish_many(100).await;
-    assert_eq!(receiver.wait_for(before + 32).await.len(), before + 32);
-    drop(gate);
-    let events = [events, app.publish_many(300).await].concat();
-    let received = receiver.wait_for_events(&events).await;
-    assert_eq!(received.len(), 500);
-    assert!(
-        received.iter().all(|request| request.connection < 32),
-        "connections stay within the cap"
-    );
+async fn wait_until_all_are_delivered(app: &TestApp) {
+    eventually("all have arrived", async || {
+        (app.site.count("deliveries").await == 0).then_some(())
+    })
+    .await;
 }
 
 /// How long it is until the destination may next be tried, going by an event that is due.
@@ -74,38 +79,38 @@ async fn an_hour_of_outage_at_full_speed_disables_nothing_and_loses_nothing() {
         (&json!("enabled"), &json!(receiver.received().len() - 50))
     );
 
+    let before_repair = receiver.received().len();
     receiver.answer(200);
     app.skip(HOUR).await;
-    eventually("all have arrived", async || {
-        (app.site.count("deliveries").await == 0).then_some(())
-    })
-    .await;
-    receiver.wait_for_events(&app.logged_events().await).await;
+    wait_until_all_are_delivered(&app).await;
+    let received = receiver.received();
+    let accepted = received[..50].iter().chain(&received[before_repair..]);
+    let mut accepted: Vec<_> = accepted.map(Received::event_id).collect();
+    accepted.sort();
+    assert_eq!(accepted, app.logged_events().await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_fifth_failure_starts_a_pause_of_a_second_that_doubles_up_to_the_flag() {
-    let (app, receiver, webhook) = TestApp::with_receiver(&[
-        "--retry-schedule=1ms,1ms,1ms,1ms,1ms,1ms,1ms",
-        "--probe-pause=3s",
-    ])
-    .await;
+    let flags = ["--retry-schedule=1d,1d,1d,1d,1d,1d,1d", "--probe-pause=5s"];
+    let (app, receiver, webhook) = TestApp::with_receiver(&flags).await;
     receiver.answer(500);
-    let attempts = app
-        .wait_for_attempts(&app.publish(json!({})).await, &webhook, 8)
-        .await["attempts"]
-        .take();
-    // An attempt is stamped when it is stored, which can only add to the gap that ends with it.
-    let since_fourth = |index: usize| {
-        instant(&attempts[3]["created_at"]).until(instant(&attempts[index]["created_at"]))
-    };
-    for (index, seconds) in [(5, 1), (6, 1 + 2), (7, 1 + 2 + 3)] {
+    for seconds in [0, 0, 0, 0, 1, 2, 4, 5, 5] {
+        app.skip(MINUTE).await;
+        let before = app.clock.now();
+        let event = app.publish(json!({})).await;
+        app.wait_for_attempts(&event, &webhook, 1).await;
+        let after = app.clock.now();
+        let mut sql = app.site.sql().await;
+        let stored = sql.run("SELECT paused_until FROM webhooks").await;
+        let paused_until = Time(stored.first().map_or(0, |time| time.parse().unwrap()));
+        // The attempt ended between `before` and `after`.
+        let possible = after.until(paused_until)..=before.until(paused_until);
         assert!(
-            since_fourth(index) >= Duration::from_secs(seconds),
-            "{attempts}"
+            possible.contains(&Duration::from_secs(seconds)),
+            "{seconds} s is not in {possible:?}"
         );
     }
-    assert!(pause_left(&app, &webhook).await <= Duration::from_secs(3));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -126,7 +131,7 @@ async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
             json!([]),
             "waiting costs no attempt"
         );
-        let answer = match repair {
+        let response = match repair {
             "patch" => app.patch(&webhook.path, json!({"url": receiver.url})).await,
             "recover" => {
                 app.post(
@@ -137,13 +142,10 @@ async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
             }
             _ => app.act(&webhook.route(repair)).await,
         };
-        answer.expect(200);
+        response.expect(200);
         app.wait_for_state(&waiting, &webhook, "delivered").await;
         app.skip(DAY).await;
-        eventually("all have arrived", async || {
-            (app.site.count("deliveries").await == 0).then_some(())
-        })
-        .await;
+        wait_until_all_are_delivered(&app).await;
     }
 }
 
@@ -189,18 +191,15 @@ async fn a_thousand_hung_receivers_do_not_hold_up_a_healthy_one() {
         (*hung.connections.borrow() >= 1000).then_some(())
     })
     .await;
-    assert_eq!(
-        healthy
-            .wait_for_events(&app.publish_many(100).await)
-            .await
-            .len(),
-        100
-    );
+    healthy.wait_for_events(&app.publish_many(100).await).await;
+    let tried = *hung.connections.borrow();
+    assert!(tried < 10_000, "the healthy events waited for the others");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lane_that_panics_starts_again_by_itself() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     app.resolver.set("receiver.test", &["127.0.0.1"]);
     app.register(&format!("https://receiver.test:{}/", receiver.port))
         .await;

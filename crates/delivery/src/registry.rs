@@ -1,4 +1,4 @@
-//! The lanes of one lease: made when a destination has work, and gone when it has none.
+//! The lanes of one lease: a lane starts when its webhook has work, and ends when it has none.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -17,57 +17,57 @@ use renderhook_store::{LaneSignal, Lease, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Deliverer, lane::Lane};
+use crate::{Deliverer, task::LaneTask};
 
 /// So that a lane that panics every time cannot spin.
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(1);
 
-/// Dropping it abandons the attempts in flight; they are made again by whoever leases their destinations next.
-pub struct Lanes(Arc<Roster>);
+/// Dropping it abandons the attempts in flight; they are made again by whoever leases their webhooks next.
+pub struct Lanes(Arc<LaneRegistry>);
 
-pub(crate) struct Roster {
+pub(crate) struct LaneRegistry {
     pub(crate) deliverer: Arc<Deliverer>,
     pub(crate) lease: Lease,
     serving: AtomicU64,
-    mailboxes: Mutex<HashMap<Seq, UnboundedSender<LaneSignal>>>,
+    senders: Mutex<HashMap<Seq, UnboundedSender<LaneSignal>>>,
     tasks: TaskTracker,
     abandon: CancellationToken,
     runtime: tokio::runtime::Handle,
 }
 
 impl Lanes {
-    /// Serves no shard until told to.
+    /// Serves no shard until [`Lanes::serve`] is called.
     pub fn start(deliverer: Arc<Deliverer>, lease: Lease) -> Self {
-        let roster = Arc::new(Roster {
+        let registry = Arc::new(LaneRegistry {
             deliverer,
             lease,
             serving: AtomicU64::new(0),
-            mailboxes: Mutex::default(),
+            senders: Mutex::default(),
             tasks: TaskTracker::new(),
             abandon: CancellationToken::new(),
             runtime: tokio::runtime::Handle::current(),
         });
-        let listener = Arc::downgrade(&roster);
-        roster.deliverer.store.listen_for_lanes(move |signals| {
-            if let Some(roster) = listener.upgrade() {
-                roster.tell(signals);
+        let listener = Arc::downgrade(&registry);
+        registry.deliverer.store.listen_for_lanes(move |signals| {
+            if let Some(registry) = listener.upgrade() {
+                registry.dispatch(signals);
             }
         });
-        Self(roster)
+        Self(registry)
     }
 
     /// Lanes of other shards finish what they have in flight, and end. Returns the shards that are new.
     pub fn serve(&self, shards: u64) -> u64 {
         let before = self.0.serving.swap(shards, SeqCst);
-        self.tell_lanes_in(before ^ shards, LaneSignal::Changed);
+        self.broadcast(before ^ shards, LaneSignal::Changed);
         shards & !before
     }
 
-    /// Gives a lane to each destination in `shards` that has work in the store.
+    /// Gives a lane to each webhook in `shards` that has work in the store.
     pub async fn find_work(&self, shards: u64) -> Result<()> {
         if shards != 0 {
             let webhooks = self.0.deliverer.store.webhooks_with_work(shards).await?;
-            self.0.tell(
+            self.0.dispatch(
                 webhooks
                     .into_iter()
                     .map(|webhook| (webhook, LaneSignal::Due))
@@ -77,15 +77,15 @@ impl Lanes {
         Ok(())
     }
 
-    /// For when a change to a destination may have gone unannounced.
+    /// For when the notification of a change to a webhook may have been lost.
     pub fn reload_all(&self) {
-        self.tell_lanes_in(u64::MAX, LaneSignal::Changed);
+        self.broadcast(u64::MAX, LaneSignal::Changed);
     }
 
     /// The shards in which a lane is still running.
     pub fn busy_shards(&self) -> u64 {
         self.0
-            .mailboxes
+            .senders
             .lock()
             .keys()
             .fold(0, |shards, webhook| shards | shard_bit(*webhook))
@@ -98,15 +98,15 @@ impl Lanes {
         self.0.tasks.wait().await;
     }
 
-    fn tell_lanes_in(&self, shards: u64, signal: LaneSignal) {
-        for (_, mailbox) in self
+    fn broadcast(&self, shards: u64, signal: LaneSignal) {
+        for (_, sender) in self
             .0
-            .mailboxes
+            .senders
             .lock()
             .iter()
             .filter(|(webhook, _)| shard_bit(**webhook) & shards != 0)
         {
-            mailbox.send(signal.clone()).ok();
+            sender.send(signal.clone()).ok();
         }
     }
 }
@@ -118,47 +118,48 @@ impl Drop for Lanes {
     }
 }
 
-impl Roster {
-    pub(crate) fn serves(&self, webhook: Seq) -> bool {
+impl LaneRegistry {
+    pub(crate) fn is_leased(&self, webhook: Seq) -> bool {
         self.serving.load(SeqCst) & shard_bit(webhook) != 0 && self.lease.is_valid()
     }
 
-    fn tell(self: &Arc<Self>, signals: Vec<(Seq, LaneSignal)>) {
-        let mut mailboxes = self.mailboxes.lock();
+    fn dispatch(self: &Arc<Self>, signals: Vec<(Seq, LaneSignal)>) {
+        let mut senders = self.senders.lock();
         for (webhook, signal) in signals {
-            let mailbox = match mailboxes.entry(webhook) {
+            let sender = match senders.entry(webhook) {
                 Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) if self.serves(webhook) => {
-                    entry.insert(self.open_lane(webhook))
+                Entry::Vacant(entry) if self.is_leased(webhook) => {
+                    entry.insert(self.spawn_lane(webhook))
                 }
                 Entry::Vacant(_) => continue,
             };
-            mailbox.send(signal).ok();
+            sender.send(signal).ok();
         }
     }
 
-    fn open_lane(self: &Arc<Self>, webhook: Seq) -> UnboundedSender<LaneSignal> {
-        let (mailbox, signals) = unbounded_channel();
-        let (lane, roster) = (Lane::new(webhook, self.clone(), signals), self.clone());
+    fn spawn_lane(self: &Arc<Self>, webhook: Seq) -> UnboundedSender<LaneSignal> {
+        let (sender, signals) = unbounded_channel();
+        let task = LaneTask::new(webhook, self.clone(), signals);
+        let registry = self.clone();
         let supervised = async move {
-            if let Some(Err(_panic)) = roster
+            if let Some(Err(_panic)) = registry
                 .abandon
-                .run_until_cancelled(AssertUnwindSafe(lane.run()).catch_unwind())
+                .run_until_cancelled(AssertUnwindSafe(task.run()).catch_unwind())
                 .await
             {
                 // Its deliveries are in the store, where a new lane finds them.
                 tokio::time::sleep(PAUSE_AFTER_PANIC).await;
-                roster.mailboxes.lock().remove(&webhook);
-                roster.tell(vec![(webhook, LaneSignal::Due)]);
+                registry.senders.lock().remove(&webhook);
+                registry.dispatch(vec![(webhook, LaneSignal::Due)]);
             }
         };
         self.tasks.spawn_on(supervised, &self.runtime);
-        mailbox
+        sender
     }
 
-    /// Takes a lane off the roster, unless a signal has just come for it.
-    pub(crate) fn retire(&self, webhook: Seq, signals: &UnboundedReceiver<LaneSignal>) -> bool {
-        let mut mailboxes = self.mailboxes.lock();
-        signals.is_empty() && mailboxes.remove(&webhook).is_some()
+    /// Removes a lane, unless a signal has just arrived for it.
+    pub(crate) fn remove(&self, webhook: Seq, signals: &UnboundedReceiver<LaneSignal>) -> bool {
+        let mut senders = self.senders.lock();
+        signals.is_empty() && senders.remove(&webhook).is_some()
     }
 }

@@ -137,7 +137,7 @@ mod tests {
 
     #[test]
     fn an_asset_url_may_be_longer_than_a_webhook_url() {
-        let url = |length: usize| format!("{:x<length$}", "https://a.example/?");
+        let url = |length: usize| format!("https://a.example/?{}", "x".repeat(length - 19));
         let too_long = |limit| Some(Refusal::UrlTooLong { limit });
         assert_eq!(Target::parse(&url(2048)).err(), None);
         assert_eq!(Target::parse(&url(2049)).err(), too_long(2048));

@@ -93,6 +93,10 @@ impl Clock {
         Time(Timestamp::now().as_microsecond() + self.0.load(Relaxed))
     }
 
+    pub fn set(&self, now: Time) {
+        self.0.fetch_add(now.0 - self.now().0, Relaxed);
+    }
+
     pub fn advance(&self, by: Duration) {
         self.0.fetch_add(micros(by), Relaxed);
     }

@@ -21,6 +21,7 @@ mod observing;
 mod pacing;
 mod publishing;
 mod receiving;
+mod released_store;
 mod renders;
 mod retries;
 mod routes;

@@ -1,4 +1,4 @@
-.PHONY: test demo tools lint rust-lint rust-test
+.PHONY: test demo openapi tools lint rust-lint rust-test
 .NOTPARALLEL:
 
 ## Installs what the machine lacks, then runs every check and test.
@@ -9,6 +9,10 @@ demo:
 	@scripts/install-tools.sh browser fonts
 	cargo run --locked --bin renderhook -- demo
 	@printf "\nThe program is target/debug/renderhook. For a fast one on your PATH: cargo install --locked --path crates/renderhook\n"
+
+## Updates docs/openapi.json, the snapshot of the OpenAPI document.
+openapi:
+	UPDATE_SNAPSHOT=1 cargo test --locked --workspace --test app matches_its_snapshot
 
 tools:
 	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pdf-tools node python shellcheck

@@ -12,7 +12,7 @@ use cookie::{Cookie, SameSite};
 use renderhook_model::Account;
 use renderhook_service::{Caller, Error, SESSION_LIFETIME, Service};
 
-use crate::{ApiError, ApiResult, Holdings};
+use crate::{ApiError, ApiResult, Reservation};
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
     let credentials = headers
@@ -27,7 +27,7 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
 /// From here on, what the request holds counts against its account.
 fn admit(parts: &Parts, caller: Caller) -> Result<Caller, Error> {
     if let Caller::Account(account) = &caller {
-        Holdings::of(&parts.extensions).charge_to(account.seq)?;
+        Reservation::of(&parts.extensions).charge_to(account.seq)?;
     }
     Ok(caller)
 }
@@ -39,10 +39,8 @@ async fn by_key(parts: &Parts, service: &Service) -> Result<Caller, Error> {
 fn account_of(caller: Caller) -> Result<Account, Error> {
     match caller {
         Caller::Account(account) => Ok(account),
-        Caller::Operator => Err(Error {
-            message: "This route takes an account's API key, not the operator key.".into(),
-            ..Error::unauthorized()
-        }),
+        Caller::Operator => Err(Error::unauthorized()
+            .with_message("This route takes an account's API key, not the operator key.")),
     }
 }
 

@@ -12,19 +12,24 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::FutureExt;
-use renderhook_service::Error;
+use renderhook_service::{Error, ErrorKind};
 
-use crate::{ApiError, Holdings, error::enveloped, holdings::Capacity};
+use crate::{
+    ApiError, Reservation,
+    error::{error_response, status_and_code},
+    limits::AccountLimits,
+};
 
 const MAX_HEADERS: usize = 64;
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 
 pub(crate) async fn around_every_request(
-    State(capacity): State<Arc<Capacity>>,
+    State(limits): State<Arc<AccountLimits>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let (started, method) = (Instant::now(), request.method().clone());
+    let started = Instant::now();
+    let method = request.method().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let mut buffer = uuid::Uuid::encode_buffer();
     let request_id = &*uuid::Builder::from_random_bytes(rand::random())
@@ -32,12 +37,12 @@ pub(crate) async fn around_every_request(
         .hyphenated()
         .encode_lower(&mut buffer);
 
-    let mut response = answer(capacity, request, next)
+    let mut response = run_handler(limits, request, next)
         .await
         .unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
     if let Some(error) = &error {
-        response = enveloped(error, request_id);
+        response = error_response(error, request_id);
     }
     let headers = response.headers_mut();
     headers.insert(
@@ -53,39 +58,38 @@ pub(crate) async fn around_every_request(
         .or_insert(const { HeaderValue::from_static("no-store") });
 
     // The route's pattern, never the path: a path can be a download link.
-    let (route, status) = (
-        route.as_ref().map_or("(none)", MatchedPath::as_str),
-        response.status().as_u16(),
-    );
-    let (code, cause) = (
-        error.as_ref().map(|error| error.code),
-        error.as_ref().and_then(|error| error.cause.as_deref()),
-    );
+    let route = route.as_ref().map_or("(none)", MatchedPath::as_str);
+    let status = response.status();
+    let code = error.as_ref().map(|error| status_and_code(error.kind).1);
+    let cause = error.as_ref().and_then(|error| error.cause.as_deref());
     macro_rules! log {
         ($level:ident) => {
-            tracing::$level!(request_id, %method, route, status, code, cause, ms = started.elapsed().as_millis() as u64, "request")
+            tracing::$level!(request_id, %method, route, status = status.as_u16(), code, cause, ms = started.elapsed().as_millis() as u64, "request")
         };
     }
-    match status {
-        500.. => log!(warn),
-        // Reads and publishes come by the thousand a second, and the metrics count them.
-        ..400 if method == Method::GET || route == "/v1/events" => log!(debug),
-        _ => log!(info),
+    // Reads and publishes come by the thousand a second, and the metrics count them.
+    let is_routine = !status.is_client_error() && (method == Method::GET || route == "/v1/events");
+    if status.is_server_error() {
+        log!(warn)
+    } else if is_routine {
+        log!(debug)
+    } else {
+        log!(info)
     }
     response
 }
 
-async fn answer(
-    capacity: Arc<Capacity>,
+async fn run_handler(
+    limits: Arc<AccountLimits>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     check_headers(request.headers())?;
-    let holdings = Holdings::new(capacity);
-    request.extensions_mut().insert(holdings.clone());
+    let reservation = Reservation::new(limits);
+    request.extensions_mut().insert(reservation.clone());
     let response = AssertUnwindSafe(next.run(request)).catch_unwind().await;
-    holdings
-        .cover(response.map_err(|_| Error::internal("a handler panicked"))?)
+    reservation
+        .attach_to(response.map_err(|_| Error::internal("a handler panicked"))?)
         .await
 }
 
@@ -96,12 +100,12 @@ fn check_headers(headers: &HeaderMap) -> Result<(), Error> {
         .sum();
     if headers.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
         let message = "Send at most 64 headers, with at most 32 KiB of names and values.";
-        return Err(Error::new(431, "request_headers_too_large", message));
+        return Err(Error::new(ErrorKind::HeadersTooLarge, message));
     }
     Ok(())
 }
 
-/// A handler's error, or one for the router's own empty answers.
+/// A handler's error, or one for the router's own empty responses.
 fn take_error(response: &mut Response) -> Option<Error> {
     match (
         response.extensions_mut().remove::<ApiError>(),
@@ -111,8 +115,7 @@ fn take_error(response: &mut Response) -> Option<Error> {
         _ if response.headers().contains_key(CONTENT_TYPE) => None,
         (_, StatusCode::NOT_FOUND) => Some(Error::not_found()),
         (_, StatusCode::METHOD_NOT_ALLOWED) => Some(Error::new(
-            405,
-            "method_not_allowed",
+            ErrorKind::MethodNotAllowed,
             "Use one of the methods in the Allow header.",
         )),
         _ => None,

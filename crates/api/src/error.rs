@@ -1,4 +1,4 @@
-//! Errors as HTTP answers.
+//! Errors as HTTP responses. This is the only place that gives an error its status and its code.
 
 use axum::{
     Json,
@@ -8,13 +8,13 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use renderhook_service::{Detail, Error};
+use renderhook_service::{Detail, Error, ErrorKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 pub type ApiResult<T> = Result<T, ApiError>;
 
-/// A handler does not know the request's id, so the error rides on an empty answer to the layer that does.
+/// A handler does not know the request's id, so the error travels on an empty response to the layer that does.
 #[derive(Debug, Clone)]
 pub struct ApiError(pub Error);
 
@@ -56,13 +56,50 @@ struct Retry {
     retry_after_seconds: u8,
 }
 
-pub(crate) fn enveloped(error: &Error, request_id: &str) -> Response {
-    let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let retry_after = error
-        .retry_after_seconds
-        .or(matches!(error.status, 429 | 503).then_some(1));
+/// The HTTP status of an error, and the `code` in its body.
+pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
+    use ErrorKind::*;
+    match kind {
+        Template(code) => (StatusCode::BAD_REQUEST, code.as_str()),
+        InvalidRequest => (StatusCode::BAD_REQUEST, "invalid_request"),
+        InvalidCursor => (StatusCode::BAD_REQUEST, "invalid_cursor"),
+        Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+        InsufficientCredits => (StatusCode::PAYMENT_REQUIRED, "insufficient_credits"),
+        WrongCaller => (StatusCode::FORBIDDEN, "unauthorized"),
+        AccountSuspended => (StatusCode::FORBIDDEN, "account_suspended"),
+        CsrfRejected => (StatusCode::FORBIDDEN, "csrf_rejected"),
+        DownloadExpired => (StatusCode::FORBIDDEN, "download_expired"),
+        NotFound => (StatusCode::NOT_FOUND, "not_found"),
+        TemplateNotFound => (StatusCode::NOT_FOUND, "template_not_found"),
+        MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+        AccountNotSuspended => (StatusCode::CONFLICT, "invalid_request"),
+        IdempotencyConflict => (StatusCode::CONFLICT, "idempotency_conflict"),
+        JobNotFinished => (StatusCode::CONFLICT, "job_not_finished"),
+        KeyLimitReached => (StatusCode::CONFLICT, "key_limit_reached"),
+        TemplateVersionConflict => (StatusCode::CONFLICT, "template_version_conflict"),
+        WebhookLimitReached => (StatusCode::CONFLICT, "webhook_limit_reached"),
+        RequestTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
+        UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type"),
+        TooManyJobs => (StatusCode::TOO_MANY_REQUESTS, "account_concurrency_limited"),
+        RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+        HeadersTooLarge => (
+            StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+            "request_headers_too_large",
+        ),
+        Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
+        Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+    }
+}
+
+pub(crate) fn error_response(error: &Error, request_id: &str) -> Response {
+    let (status, code) = status_and_code(error.kind);
+    let is_temporary = matches!(
+        status,
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+    );
+    let retry_after = error.retry_after_seconds.or(is_temporary.then_some(1));
     let body = ErrorBody {
-        code: error.code,
+        code,
         message: &error.message,
         request_id,
         details: &error.details,

@@ -10,18 +10,18 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use renderhook_service::{
-    Error,
-    input::{IdempotencyKey, misfit, parse_json},
+    Error, ErrorKind,
+    input::{IdempotencyKey, invalid_field, parse_json},
 };
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{ApiError, ApiResult, Holdings};
+use crate::{ApiError, ApiResult, Reservation};
 
 pub const SMALL_BODY: usize = 16 * 1024;
 /// A body gets this long, and more for each byte that has come, so a trickle ends soon and a slow link still works.
-const BODY_GRACE: Duration = Duration::from_secs(10);
-const SLOWEST_BYTES_A_SECOND: usize = 32 * 1024;
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const MIN_BYTES_PER_SECOND: usize = 32 * 1024;
 
 /// A JSON body of at most `LIMIT` bytes. Put it after the caller's extractor, so that strangers' bodies are never read.
 pub struct JsonBody<T, const LIMIT: usize = SMALL_BODY>(pub T);
@@ -34,7 +34,7 @@ impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S>
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
         if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
             let message = "Send the body with Content-Type: application/json.";
-            return Err(Error::new(415, "unsupported_media_type", message).into());
+            return Err(Error::new(ErrorKind::UnsupportedMediaType, message).into());
         }
         let (head, body) = request.into_parts();
         Ok(Self(parse_json(&read_body(&head, body, LIMIT).await?)?))
@@ -53,20 +53,22 @@ pub fn media_type(headers: &HeaderMap) -> &str {
 pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Error> {
     let too_large = || Error::too_large("The request's body", limit);
     let incomplete = |why| Error::invalid("body", "invalid value", why);
-    let promised = body.size_hint().lower();
-    if promised > limit as u64 {
+    let declared = body.size_hint().lower();
+    if declared > limit as u64 {
         return Err(too_large());
     }
-    let (holdings, mut room) = (Holdings::of(&head.extensions), SMALL_BODY);
-    if promised > room as u64 {
-        room = promised as usize;
-        holdings.make_room_for_body(room).await?;
+    let reservation = Reservation::of(&head.extensions);
+    let mut reserved = SMALL_BODY;
+    if declared > reserved as u64 {
+        reserved = declared as usize;
+        reservation.reserve_body(reserved).await?;
     }
-    let (mut started, mut bytes) = (Instant::now(), Vec::new());
+    let mut started = Instant::now();
+    let mut bytes = Vec::new();
     loop {
         let deadline = started
-            + BODY_GRACE
-            + Duration::from_secs((bytes.len() / SLOWEST_BYTES_A_SECOND) as u64);
+            + BODY_TIMEOUT
+            + Duration::from_secs((bytes.len() / MIN_BYTES_PER_SECOND) as u64);
         let frame = timeout_at(deadline, body.frame())
             .await
             .map_err(|_| incomplete("The body came too slowly. Send it again."))?;
@@ -80,16 +82,16 @@ pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Byt
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
-        if bytes.len() + chunk.len() > room {
+        if bytes.len() + chunk.len() > reserved {
             // A chunked body does not say how large it will be.
-            room = limit;
-            holdings.make_room_for_body(room).await?;
+            reserved = limit;
+            reservation.reserve_body(reserved).await?;
             started = Instant::now();
         }
         if bytes.is_empty() && body.is_end_stream() {
             return Ok(chunk);
         }
-        // For all that is promised, so that it is copied once.
+        // For all that is declared, so that it is copied once.
         bytes.reserve(chunk.len() + body.size_hint().lower() as usize);
         bytes.extend_from_slice(&chunk);
     }
@@ -115,7 +117,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
-        Ok(Self(query.map_err(|error| misfit(&error))?))
+        Ok(Self(query.map_err(|error| invalid_field(&error))?))
     }
 }
 
@@ -136,7 +138,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Idempotency {
     }
 }
 
-/// Adds `Idempotency-Replayed: true` to an answer if it is one.
+/// Adds `Idempotency-Replayed: true` to the response to a repeated request.
 pub struct Replayed(pub bool);
 
 impl IntoResponseParts for Replayed {

@@ -1,33 +1,33 @@
-//! The HTTP API: a thin face over the operations.
+//! The HTTP API: a thin layer over the operations.
 
 pub mod auth;
 mod envelope;
 mod error;
 pub mod extract;
-mod holdings;
 mod incoming;
+mod limits;
 mod listener;
 mod openapi;
 mod routes;
 
 use axum::Router;
-pub use error::{ApiError, ApiResult};
-use holdings::Holdings;
+pub use error::{ApiError, ApiResult, status_and_code};
+use limits::{AccountLimits, Reservation};
 pub use listener::serve;
 pub use openapi::document as openapi;
 use renderhook_service::Service;
-pub use routes::renders::file_answer;
+pub use routes::renders::file_response;
 
-/// Everything that a node answers. `faces` are served beside the API, under the same limits, request ids and log.
-pub fn app(service: Service, faces: Router<Service>) -> Router {
+/// Everything that a node serves. `front_ends` are served beside the API, under the same limits, request ids and log.
+pub fn app(service: Service, front_ends: Router<Service>) -> Router {
     let router = match service.config.roles.api {
-        true => Router::from(routes::all()).merge(faces),
-        false => routes::health::routes().into(),
+        true => Router::from(routes::all()).merge(front_ends),
+        false => routes::cluster::routes().into(),
     };
-    let capacity = holdings::Capacity::new(service.config.sockets.incoming);
+    let limits = AccountLimits::new(service.config.sockets.incoming);
     router
         .layer(axum::middleware::from_fn_with_state(
-            capacity,
+            limits,
             envelope::around_every_request,
         ))
         .with_state(service)

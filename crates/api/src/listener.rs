@@ -23,7 +23,7 @@ use crate::incoming::{Incoming, Progress};
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
-const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 /// When connections run out, how long each has left to finish sending its request.
 const CROWDED_GRACE: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
@@ -33,21 +33,19 @@ const MAX_LINGER_BYTES: u64 = 64 << 20;
 pub async fn serve(
     listener: TcpListener,
     app: Router,
-    most_connections: usize,
+    max_connections: usize,
     stop: CancellationToken,
 ) {
-    let (room, connections) = (
-        Arc::new(Semaphore::new(most_connections)),
-        TaskTracker::new(),
-    );
+    let slots = Arc::new(Semaphore::new(max_connections));
+    let connections = TaskTracker::new();
     let accept = async {
         let mut wind_down = stop.child_token();
         loop {
-            if room.available_permits() == 0 {
-                // Idle and half-sent connections must not lock others out: they close, and busy ones after their answer.
+            if slots.available_permits() == 0 {
+                // Idle and half-sent connections must not lock others out: they close, and busy ones after their response.
                 std::mem::replace(&mut wind_down, stop.child_token()).cancel();
             }
-            let Ok(place) = room.clone().acquire_owned().await else {
+            let Ok(slot) = slots.clone().acquire_owned().await else {
                 return;
             };
             match listener.accept().await {
@@ -60,7 +58,7 @@ pub async fn serve(
                     );
                     connections.spawn(async move {
                         connection.await;
-                        drop(place);
+                        drop(slot);
                     });
                 }
                 Err(error) => {
@@ -73,7 +71,7 @@ pub async fn serve(
     stop.run_until_cancelled(accept).await;
     drop(listener);
     connections.close();
-    timeout(SHUTDOWN_LIMIT, connections.wait()).await.ok();
+    timeout(SHUTDOWN_TIMEOUT, connections.wait()).await.ok();
 }
 
 async fn serve_connection(
@@ -83,7 +81,7 @@ async fn serve_connection(
     stop: CancellationToken,
 ) {
     socket.set_nodelay(true).ok();
-    // A client that stops reading an answer would otherwise keep its connection for ever.
+    // A client that stops reading a response would otherwise keep its connection for ever.
     #[cfg(target_os = "linux")]
     rustix::net::sockopt::set_tcp_user_timeout(&socket, 60_000).ok();
     let mut builder = http1::Builder::new();
@@ -95,11 +93,9 @@ async fn serve_connection(
     // A request that has begun runs to its end even if the client goes, so no operation is left half done.
     builder.half_close(true);
     {
-        let ((reader, writer), progress, app) = (
-            socket.split(),
-            Progress::default(),
-            TowerToHyperService::new(app),
-        );
+        let (reader, writer) = socket.split();
+        let progress = Progress::default();
+        let app = TowerToHyperService::new(app);
         let io = TokioIo::new(tokio::io::join(Incoming::new(reader, &progress), writer));
         let mut connection = pin!(builder.serve_connection(
             io,
@@ -122,7 +118,7 @@ async fn serve_connection(
             return;
         }
     }
-    // Closing with a refused body unread would reset the connection, and the client would lose the answer that says why.
+    // Closing with a refused body unread would reset the connection, and the client would lose the response that says why.
     timeout(
         LINGER,
         tokio::io::copy(&mut socket.take(MAX_LINGER_BYTES), &mut tokio::io::sink()),

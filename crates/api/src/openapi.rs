@@ -4,12 +4,13 @@
 use std::sync::LazyLock;
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
+use renderhook_service::{ImageRequest, PdfRequest};
 use utoipa::{
     OpenApi,
     openapi::{
         self, Content, Ref, RefOr, Response,
         header::HeaderBuilder,
-        path::Operation,
+        path::{Operation, PathItem},
         security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme},
     },
 };
@@ -22,7 +23,7 @@ use crate::{error::ErrorEnvelope, routes};
         title = "Renderhook",
         description = "Renders HTML to PDFs and images, and delivers signed webhooks."
     ),
-    components(schemas(ErrorEnvelope))
+    components(schemas(ErrorEnvelope, PdfRequest, ImageRequest))
 )]
 struct Base;
 
@@ -54,15 +55,7 @@ fn build() -> openapi::OpenApi {
     );
     components.add_security_scheme("session", SecurityScheme::ApiKey(ApiKey::Cookie(cookie)));
     for (path, item) in &mut document.paths.paths {
-        for operation in [
-            &mut item.get,
-            &mut item.post,
-            &mut item.patch,
-            &mut item.delete,
-        ]
-        .into_iter()
-        .flatten()
-        {
+        for operation in operations(item) {
             add_errors(path, operation);
             add_headers(operation);
         }
@@ -70,11 +63,21 @@ fn build() -> openapi::OpenApi {
     document
 }
 
+pub(crate) fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
+    [
+        &mut item.get,
+        &mut item.post,
+        &mut item.put,
+        &mut item.patch,
+        &mut item.delete,
+    ]
+    .into_iter()
+    .flatten()
+}
+
 fn add_errors(path: &str, operation: &mut Operation) {
-    let (has_body, has_caller) = (
-        operation.request_body.is_some(),
-        operation.security.is_some(),
-    );
+    let has_body = operation.request_body.is_some();
+    let has_caller = operation.security.is_some();
     let has_more_than_path =
         operation.parameters.as_ref().map_or(0, Vec::len) > path.matches('{').count();
     let errors = [

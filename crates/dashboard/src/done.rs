@@ -1,4 +1,4 @@
-//! The answer to a write: what the page does next.
+//! The response to a write: what the page does next.
 
 use axum::{
     Json,

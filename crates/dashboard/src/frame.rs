@@ -1,4 +1,4 @@
-//! Who is looking, and the frame that every page of theirs stands in.
+//! The signed-in caller, and the layout around every page.
 
 use std::{any::Any, ops::Deref};
 
@@ -10,7 +10,7 @@ use axum::{
 };
 use renderhook_api::{ApiError, ApiResult, auth::Browser};
 use renderhook_model::{Account, Credits};
-use renderhook_service::{Caller, Error, Service};
+use renderhook_service::{Caller, Error, ErrorKind, Service};
 
 use crate::filters;
 
@@ -105,7 +105,7 @@ impl FromRequestParts<Service> for OperatorVisit {
 }
 
 fn wrong_caller(message: &'static str) -> ApiError {
-    Error::new(403, "unauthorized", message).into()
+    Error::new(ErrorKind::WrongCaller, message).into()
 }
 
 impl Deref for Visit {

@@ -4,14 +4,14 @@ use askama::Template;
 use axum::{
     extract::Request,
     http::{
-        HeaderValue, Method, StatusCode, Uri,
+        HeaderValue, Method, Uri,
         header::{ACCEPT, CONTENT_SECURITY_POLICY, REFERRER_POLICY},
     },
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use renderhook_api::ApiError;
-use renderhook_service::Error;
+use renderhook_api::{ApiError, status_and_code};
+use renderhook_service::{Error, ErrorKind};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -37,7 +37,7 @@ pub async fn around_every_page(request: Request, next: Next) -> Response {
     if is_navigation && let Some(ApiError(error)) = response.extensions_mut().remove() {
         response = error_page(&error, &uri);
     }
-    // An answer that is shown in a frame brings a policy of its own.
+    // A response that is shown in a frame brings a policy of its own.
     response
         .headers_mut()
         .entry(CONTENT_SECURITY_POLICY)
@@ -49,31 +49,33 @@ pub async fn around_every_page(request: Request, next: Next) -> Response {
 }
 
 fn error_page(error: &Error, uri: &Uri) -> Response {
-    let (title, message) = match error.status {
-        401 if uri.path() == "/" => return Redirect::to("/sign-in").into_response(),
-        401 => {
+    let (status, code) = status_and_code(error.kind);
+    let (title, message) = match error.kind {
+        ErrorKind::Unauthorized if uri.path() == "/" => {
+            return Redirect::to("/sign-in").into_response();
+        }
+        ErrorKind::Unauthorized => {
             let Ok(next) =
                 askama::filters::urlencode(uri.path_and_query().map_or("/", |path| path.as_str()));
             return Redirect::to(&format!("/sign-in?next={next}")).into_response();
         }
-        403 => ("No access", &*error.message),
-        404 => (
+        ErrorKind::WrongCaller
+        | ErrorKind::AccountSuspended
+        | ErrorKind::CsrfRejected
+        | ErrorKind::DownloadExpired => ("No access", &*error.message),
+        ErrorKind::NotFound | ErrorKind::TemplateNotFound => (
             "Nothing here",
             "It may have been deleted, have expired, or belong to another account.",
         ),
-        ..500 => ("This address is not valid", &*error.message),
-        _ => {
-            tracing::warn!(
-                code = error.code,
-                cause = error.cause.as_deref(),
-                "a page failed"
-            );
+        ErrorKind::Overloaded | ErrorKind::Internal => {
+            tracing::warn!(code, cause = error.cause.as_deref(), "a page failed");
             (
                 "The server could not show this page",
                 "Try again shortly. If it goes on, tell the operator.",
             )
         }
+        _ => ("This address is not valid", &*error.message),
     };
-    let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+
     (status, Html(ErrorPage { title, message }.to_string())).into_response()
 }

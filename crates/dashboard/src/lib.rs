@@ -1,6 +1,6 @@
 //! The dashboard: pages over the operations.
 //!
-//! A page is a template from `templates/` in the common frame. A write is a JSON `POST` that answers with a
+//! A page is a template from `templates/` in the common frame. A write is a JSON `POST` that responds with a
 //! [`Done`](done::Done), which `assets/actions.js` acts on. Both fail with the API's errors.
 
 mod assets;

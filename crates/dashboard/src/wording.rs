@@ -60,7 +60,7 @@ pub fn outcome(attempt: &Attempt) -> &str {
         },
         Some("redirect") => "Redirected",
         Some("timeout") => "Timed out",
-        Some("response_too_large") => "Answer too large",
+        Some("response_too_large") => "Response too large",
         Some("connect") => "Connection failed",
         Some("tls") => "TLS failed",
         Some("host_unresolved") => "Host not found",
@@ -81,14 +81,14 @@ pub fn advice(attempt: &Attempt) -> &'static str {
             "Check the URL's path, and that the route takes POST."
         }
         (Some("http_status"), _) => {
-            "Only a 2xx answer counts as delivered. Look in the receiver's log."
+            "Only a 2xx response counts as delivered. Look in the receiver's log."
         }
         (Some("redirect"), _) => "Redirects are never followed. Change the URL to the final one.",
         (Some("timeout"), _) => {
-            "The receiver has ten seconds. Answer first, and do slow work afterwards."
+            "The receiver has ten seconds. Respond first, and do slow work afterwards."
         }
         (Some("response_too_large"), _) => {
-            "An answer may hold 16 KiB with its headers. Send an empty body."
+            "A response may hold 16 KiB with its headers. Send an empty body."
         }
         (Some("connect"), _) => {
             "Check that the receiver is running, and that no firewall is in the way."

@@ -1,6 +1,6 @@
 //! MCP tools over the operations, at `/mcp`.
 //!
-//! There are no sessions: each request carries an API key, so any node can answer it and a revoked key stops at once.
+//! There are no sessions: each request carries an API key, so any node can serve it and a revoked key stops at once.
 
 mod tool;
 mod tools;
@@ -31,7 +31,7 @@ use rmcp::{
 };
 use serde::Deserialize;
 
-/// Room for the largest brand asset in base64.
+/// Large enough for the largest brand asset in base64.
 const MAX_BODY_BYTES: usize = 14 << 20;
 
 const INSTRUCTIONS: &str = "Renderhook makes PDFs and images from HTML. A usual path: create_brand_kit and \
@@ -43,10 +43,10 @@ const INSTRUCTIONS: &str = "Renderhook makes PDFs and images from HTML. A usual 
     brand.fonts[].family/src. API keys and signing secrets are handled in the dashboard, never here.";
 
 pub fn routes() -> Router<Service> {
-    Router::new().route("/mcp", post(answer))
+    Router::new().route("/mcp", post(handle))
 }
 
-async fn answer(
+async fn handle(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
     request: Request,

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, pin::Pin};
 
+use renderhook_api::status_and_code;
 use renderhook_service::{Error, Result, input::parse_json};
 use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 use serde::{Serialize, de::DeserializeOwned};
@@ -57,7 +58,7 @@ impl Extra {
 }
 
 impl Tool {
-    pub(crate) fn new<Arguments, Answer, Operation>(
+    pub(crate) fn new<Arguments, Output, Operation>(
         name: &'static str,
         description: &'static str,
         extra: Extra,
@@ -65,8 +66,8 @@ impl Tool {
     ) -> Self
     where
         Arguments: DeserializeOwned + ToSchema + 'static,
-        Answer: Serialize,
-        Operation: Future<Output = Result<Answer>> + Send + 'static,
+        Output: Serialize,
+        Operation: Future<Output = Result<Output>> + Send + 'static,
     {
         let run = move |assistant, mut arguments: Given| -> Result<Running> {
             let extra = extra.take_from(&mut arguments)?;
@@ -94,15 +95,15 @@ impl Tool {
     /// A refusal is a result too, so that the assistant reads it and corrects its call.
     pub(crate) async fn call(&self, assistant: Assistant, arguments: Given<'_>) -> CallToolResult {
         match async { (self.run)(assistant, arguments)?.await }.await {
-            Ok(answer) => CallToolResult::structured(answer),
+            Ok(output) => CallToolResult::structured(output),
             Err(Error {
-                code,
+                kind,
                 message,
                 details,
                 retry_after_seconds,
                 cause,
-                ..
             }) => {
+                let (_, code) = status_and_code(kind);
                 if let Some(cause) = cause {
                     tracing::warn!(tool = %self.definition.name, code, cause, "a tool failed");
                 }
@@ -127,7 +128,8 @@ fn input_schema<Arguments: ToSchema>(extra: Extra) -> JsonObject {
             .map(|(name, schema)| (name, json!(schema)))
             .collect(),
     );
-    let (mut properties, mut required) = (JsonObject::new(), Vec::new());
+    let mut properties = JsonObject::new();
+    let mut required = Vec::new();
     if let Extra::Required(name) | Extra::Optional(name) = extra {
         properties.insert(name.into(), json!({"type": "string"}));
         required.extend(matches!(extra, Extra::Required(_)).then(|| json!(name)));

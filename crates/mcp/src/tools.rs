@@ -107,7 +107,7 @@ fn template_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "use_gallery_design",
-            "Save a ready-made design as a template. The answer's schema says what data a render needs.",
+            "Save a ready-made design as a template. The result's schema says what data a render needs.",
             Required("slug"),
             async |Assistant { service, account }, slug, Naming { name }| {
                 service.copy_design(&account, &slug, name).await
@@ -175,7 +175,7 @@ fn render_tools() -> Vec<Tool> {
             "Read a PDF or image job, with a download link that lasts 15 minutes.",
             Required("job_id"),
             async |Assistant { service, account }, id, Nothing {}| {
-                Ok(with_whole_link(
+                Ok(with_absolute_link(
                     &service,
                     service.render(&account, &id).await?,
                 ))
@@ -183,7 +183,7 @@ fn render_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "get_render_diagnostics",
-            "Say why a job failed, and which images, fonts or stylesheets could not be had.",
+            "Say why a job failed, and which images, fonts or stylesheets could not be loaded.",
             Required("job_id"),
             async |Assistant { service, account }, id, Nothing {}| {
                 service.render_diagnostics(&account, &id).await
@@ -201,7 +201,7 @@ async fn render<Request: Into<RenderRequest>>(
     let key = (!key.is_empty())
         .then(|| IdempotencyKey::parse(key.as_bytes()))
         .transpose()?;
-    Ok(with_whole_link(
+    Ok(with_absolute_link(
         &service,
         service
             .create_render(&account, request, key, || ())
@@ -211,7 +211,7 @@ async fn render<Request: Into<RenderRequest>>(
 }
 
 /// An assistant hands the link to a person, and may not know where the server is.
-fn with_whole_link(service: &Service, mut job: JobWithDownload) -> JobWithDownload {
+fn with_absolute_link(service: &Service, mut job: JobWithDownload) -> JobWithDownload {
     if let Some(download) = &mut job.download {
         download.url.insert_str(0, &service.config.public_url);
     }
@@ -250,7 +250,7 @@ fn webhook_tools() -> Vec<Tool> {
                 .await?
             {
                 TestOutcome::Finished(attempt) => Ok(describe(&attempt)),
-                TestOutcome::UnderWay => Ok(json!({"delivered": false, "under_way": true})),
+                TestOutcome::InProgress => Ok(json!({"delivered": false, "under_way": true})),
             },
         ),
         Tool::new(

@@ -1,4 +1,4 @@
-//! Why an operation did not happen. A message says what to change, and never repeats what was sent.
+//! Why an operation failed. A message says what to change, and never repeats what was sent.
 
 use std::borrow::Cow;
 
@@ -10,15 +10,48 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    /// The HTTP status.
-    pub status: u16,
-    pub code: &'static str,
+    pub kind: ErrorKind,
     pub message: Cow<'static, str>,
     pub details: Vec<Detail>,
     /// From 1 to 60.
     pub retry_after_seconds: Option<u8>,
     /// For the log, never for the caller.
     pub cause: Option<Box<str>>,
+}
+
+/// What went wrong. The `api` crate maps each kind to an HTTP status and an error code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Only a suspended account can be erased.
+    AccountNotSuspended,
+    AccountSuspended,
+    CsrfRejected,
+    DownloadExpired,
+    HeadersTooLarge,
+    IdempotencyConflict,
+    InsufficientCredits,
+    Internal,
+    InvalidCursor,
+    InvalidRequest,
+    JobNotFinished,
+    KeyLimitReached,
+    MethodNotAllowed,
+    NotFound,
+    /// A temporary failure: the same request may succeed later.
+    Overloaded,
+    RateLimited,
+    RequestTooLarge,
+    TemplateNotFound,
+    TemplateVersionConflict,
+    /// The account has reached its limit of queued and running jobs.
+    TooManyJobs,
+    Unauthorized,
+    UnsupportedMediaType,
+    WebhookLimitReached,
+    /// Signed in, but as the operator where an account is needed, or the reverse.
+    WrongCaller,
+    /// A fault in a template, its schema or its data.
+    Template(renderhook_template::Code),
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -33,10 +66,9 @@ pub struct Detail {
 }
 
 impl Error {
-    pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self {
-            status,
-            code,
+            kind,
             message: message.into(),
             details: Vec::new(),
             retry_after_seconds: None,
@@ -52,6 +84,13 @@ impl Error {
             column: None,
         });
         self
+    }
+
+    pub fn with_message(self, message: impl Into<Cow<'static, str>>) -> Self {
+        Self {
+            message: message.into(),
+            ..self
+        }
     }
 
     pub fn retry_after(self, seconds: u64) -> Self {
@@ -73,7 +112,7 @@ impl Error {
         reason: impl Into<String>,
         message: impl Into<Cow<'static, str>>,
     ) -> Self {
-        Self::new(400, "invalid_request", message).with_detail(field, reason)
+        Self::new(ErrorKind::InvalidRequest, message).with_detail(field, reason)
     }
 
     pub fn invalid_value(field: impl Into<String>, message: impl Into<Cow<'static, str>>) -> Self {
@@ -83,24 +122,21 @@ impl Error {
     /// The same for an id that is malformed, unknown or someone else's.
     pub fn not_found() -> Self {
         Self::new(
-            404,
-            "not_found",
+            ErrorKind::NotFound,
             "Nothing was found here. Check the path, the id, and that it belongs to this account.",
         )
     }
 
     pub fn unauthorized() -> Self {
         Self::new(
-            401,
-            "unauthorized",
+            ErrorKind::Unauthorized,
             "Send a valid key for this route, as Authorization: Bearer KEY.",
         )
     }
 
     pub fn suspended() -> Self {
         Self::new(
-            403,
-            "account_suspended",
+            ErrorKind::AccountSuspended,
             "This account is suspended. Ask the operator to make it active.",
         )
     }
@@ -111,24 +147,21 @@ impl Error {
             false => format!("{} KiB", max_bytes >> 10),
         };
         Self::new(
-            413,
-            "request_too_large",
+            ErrorKind::RequestTooLarge,
             format!("{what} is larger than {limit}. Send less."),
         )
     }
 
     pub fn idempotency_conflict() -> Self {
         Self::new(
-            409,
-            "idempotency_conflict",
+            ErrorKind::IdempotencyConflict,
             "This Idempotency-Key was used with a different request. Use a new key.",
         )
     }
 
     pub fn overloaded(cause: impl ToString) -> Self {
         Self::new(
-            503,
-            "overloaded",
+            ErrorKind::Overloaded,
             "The server cannot take this now. Try again shortly.",
         )
         .retry_after(1)
@@ -137,7 +170,7 @@ impl Error {
 
     pub fn internal(cause: impl ToString) -> Self {
         let message = "Something went wrong on the server. Give the request id to its operator.";
-        Self::new(500, "internal_error", message).caused_by(cause)
+        Self::new(ErrorKind::Internal, message).caused_by(cause)
     }
 }
 

@@ -37,8 +37,8 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(
         |error| {
-            if is_misfit(error.inner()) {
-                misfit(&error)
+            if is_schema_mismatch(error.inner()) {
+                invalid_field(&error)
             } else {
                 malformed(error.inner())
             }
@@ -47,12 +47,13 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 }
 
 /// For well-formed JSON. serde_json calls it a syntax error when a number is too large.
-fn is_misfit(error: &serde_json::Error) -> bool {
+fn is_schema_mismatch(error: &serde_json::Error) -> bool {
     error.is_data() || error.to_string().starts_with("number out of range")
 }
 
 fn malformed(error: &serde_json::Error) -> Error {
-    let (line, column) = (error.line(), error.column());
+    let line = error.line();
+    let column = error.column();
     let message =
         format!("The body is not valid JSON in UTF-8. Look at line {line}, column {column}.");
     let mut error = Error::invalid("body", "malformed JSON", message);
@@ -60,19 +61,19 @@ fn malformed(error: &serde_json::Error) -> Error {
     error
 }
 
-/// Puts serde's complaint in our words, since its own quote the value that was sent.
-pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
-    let complaint = error.inner().to_string();
-    let complaint = complaint
+/// Rewords a serde error, because serde's own message quotes the value that was sent.
+pub fn invalid_field<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
+    let text = error.inner().to_string();
+    let text = text
         .rsplit_once(" at line ")
-        .map_or(&*complaint, |(complaint, _)| complaint);
+        .map_or(&*text, |(text, _)| text);
     let mut path: Vec<_> = error
         .path()
         .iter()
         .map(|segment| segment.to_string().replace(['[', ']'], ""))
         .collect();
-    let named = |prefix| Some(complaint.strip_prefix(prefix)?.trim_matches('`').to_owned());
-    let expected = complaint
+    let named = |prefix| Some(text.strip_prefix(prefix)?.trim_matches('`').to_owned());
+    let expected = text
         .rsplit_once(", expected ")
         .map(|(_, expected)| expected);
     let (reason, message) = if let Some(name) = named("missing field ") {
@@ -87,7 +88,7 @@ pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
             "invalid value",
             format!("Give the field {} only once.", path.join(".")),
         )
-    } else if complaint.starts_with("unknown field") {
+    } else if text.starts_with("unknown field") {
         let hint = expected
             .map(|expected| format!(" Expected {}.", expected.replace('`', "")))
             .unwrap_or_default();
@@ -95,7 +96,7 @@ pub fn misfit<E: ToString>(error: &serde_path_to_error::Error<E>) -> Error {
             "unknown field",
             format!("Remove or correct the field named in details.{hint}"),
         )
-    } else if complaint.starts_with("invalid type") {
+    } else if text.starts_with("invalid type") {
         (
             "wrong type",
             format!(
@@ -135,7 +136,7 @@ fn in_json_terms(expected: Option<&str>) -> String {
     }
 }
 
-/// With `#[serde(default, deserialize_with = "present")]`: a field that may be left out, but is not null by that.
+/// With `#[serde(default, deserialize_with = "present")]`: a field that may be left out, but may be null only if `T` allows it.
 pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> std::result::Result<Option<T>, D::Error> {

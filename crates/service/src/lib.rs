@@ -1,65 +1,36 @@
-//! The operations that every face calls, and the background workers.
+//! The operations that the API, the dashboard and MCP call, and the background workers.
 //!
 //! An operation is a method of [`Service`]. It takes the caller's [`Account`](renderhook_model::Account), ids as the
 //! text that the caller sent, and a request type; it validates, does the work, and returns the type that the API shows.
 
 mod accounts;
-mod auth;
-mod brand_kits;
-mod branding;
-mod browse;
-mod charts;
+mod cluster;
 mod config;
-mod documents;
-mod editor;
+mod designs;
 mod error;
-mod event_log;
-mod event_types;
-mod gallery;
-mod health;
 pub mod input;
-mod keys;
 mod master_key;
-mod node;
 mod page;
-mod publish;
 mod renders;
-mod sessions;
-mod shared_files;
-mod templates;
-mod test_events;
-mod upkeep;
 mod webhooks;
-mod workers;
 
 use std::{ops::Deref, sync::Arc};
 
+use accounts::auth::Credentials;
 pub use accounts::*;
-pub use auth::{Caller, random_secret};
-pub use brand_kits::*;
-pub use browse::*;
-pub use charts::*;
+use cluster::{Health, Maintenance, Node, Workers};
 pub use config::*;
-pub use documents::*;
-pub use editor::*;
+pub use designs::*;
 pub use error::*;
-pub use event_log::*;
-pub use event_types::*;
-pub use gallery::*;
-pub use keys::*;
 pub use master_key::MasterKey;
 pub use page::*;
 use prometheus_client::registry::Registry;
-pub use publish::*;
 use renderhook_delivery::Deliverer;
 use renderhook_egress::Egress;
 use renderhook_model::{Shares, Time, WebhookId};
+use renderhook_render::{INSTALL_ADVICE, Renderer};
 use renderhook_store::{Lease, Store};
 pub use renders::*;
-pub use sessions::*;
-pub use shared_files::FILES_MARK;
-pub use templates::*;
-pub use test_events::*;
 use tokio::sync::watch;
 pub use webhooks::*;
 
@@ -72,16 +43,15 @@ pub struct Shared {
     store: Store,
     /// For destinations.
     egress: Egress,
-    credentials: auth::Credentials,
+    credentials: Credentials,
     master_key: MasterKey,
     templates: renderhook_template::Engine,
     /// Taken before a template is read, and held for as long as its HTML is in memory.
-    template_turns: Shares,
+    template_permits: Shares,
     /// `None` until the node has joined, and while it is cut off.
-    lease: watch::Sender<Option<Lease>>,
-    workers: workers::Workers,
-    health: health::Health,
-    renders: renders::Renders,
+    lease: watch::Receiver<Option<Lease>>,
+    workers: Workers,
+    health: Health,
 }
 
 impl Deref for Service {
@@ -142,33 +112,111 @@ impl Service {
             open_secret,
             &mut registry,
         );
-        let turns_each =
+        let render_metrics = RenderMetrics::new(&mut registry);
+        let workers = Workers::default();
+        let (lease_sender, lease) = watch::channel(None);
+        let node = Node {
+            store: store.clone(),
+            deliverer,
+            delivers: config.roles.deliver,
+            lease: lease_sender,
+            workers: workers.clone(),
+        };
+        node.start().await?;
+        let permits_per_account =
             std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let service = Self(Arc::new(Shared {
-            credentials: auth::Credentials::new(
-                &secrets.operator_key,
-                secrets.publish_key.as_ref(),
-            ),
-            lease: watch::Sender::new(None),
-            workers: workers::Workers::default(),
-            renders: renders::Renders::new(&config, &mut registry),
-            health: health::Health::new(registry),
+            credentials: Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
+            lease,
+            workers,
+            health: Health::new(registry),
             // An account gets half of the workers at most, so its costly templates keep nobody else waiting.
-            templates: renderhook_template::Engine::new(config.program.clone(), 2 * turns_each),
-            template_turns: Shares::new(turns_each, 4 * turns_each),
+            templates: renderhook_template::Engine::new(
+                config.program.clone(),
+                2 * permits_per_account,
+            ),
+            template_permits: Shares::new(permits_per_account, 4 * permits_per_account),
             config,
             store,
             egress,
             master_key,
         }));
-        service.start_node(deliverer).await?;
-        service.spawn_worker("upkeep", service.clone().keep_tidy());
-        service.spawn_worker("charts", service.clone().keep_charts());
-        service.start_render_workers();
+        let Roles {
+            api,
+            deliver,
+            render,
+        } = service.config.roles;
+        if api || deliver {
+            service.start_maintenance();
+        }
+        if render {
+            service.start_job_runner(render_metrics);
+        }
         Ok(service)
+    }
+
+    fn start_maintenance(&self) {
+        let maintenance = Maintenance {
+            store: self.store.clone(),
+            files: self.config.render.files.clone(),
+            event_retention: self.config.event_retention,
+        };
+        let stopping = self.workers.stopping.clone();
+        self.workers.spawn("maintenance", async move {
+            stopping.run_until_cancelled(maintenance.run()).await;
+        });
+    }
+
+    fn start_job_runner(&self, metrics: RenderMetrics) {
+        let settings = &self.config.render;
+        let Some(browser) = settings.browser.clone() else {
+            return tracing::warn!(
+                "there is no browser, so nothing can be rendered. {INSTALL_ADVICE}"
+            );
+        };
+        let egress = self
+            .config
+            .egress(&settings.allow_assets, self.config.sockets.idle_assets);
+        let runner = JobRunner {
+            store: self.store.clone(),
+            renderer: Renderer::new(browser, egress),
+            files: settings.files.clone(),
+            master_key: self.master_key.clone(),
+            public_url: self.config.public_url.clone(),
+            concurrency: settings.concurrency,
+            file_retention: settings.file_retention,
+            metrics,
+            stopping: self.workers.stopping.clone(),
+        };
+        self.workers
+            .spawn("job runner", Arc::new(runner).run(self.lease.clone()));
+    }
+
+    /// Returns if a worker dies. The caller then stops the server, so that nothing is accepted and left undone.
+    pub async fn crashed(&self) {
+        self.workers
+            .crashed
+            .run_until_cancelled(self.store.writer_stopped())
+            .await;
+    }
+
+    /// Finishes the work in progress, waits for `requests` to end too, and closes the store.
+    pub async fn stop(&self, requests: impl Future<Output = ()>) {
+        tokio::join!(self.workers.stop(), requests);
+        self.close_store().await;
+    }
+
+    /// The last step of [`Service::stop`], for a caller that cannot wait for the others.
+    pub async fn close_store(&self) {
+        self.store.close().await;
     }
 
     pub fn now(&self) -> Time {
         self.store.clock().now()
+    }
+
+    /// Events and attempts from before this time have expired.
+    fn retention_cutoff(&self) -> Time {
+        self.now() - self.config.event_retention
     }
 }

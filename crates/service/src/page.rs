@@ -4,7 +4,7 @@ use renderhook_model::{Seq, cursor};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Default, Deserialize, IntoParams, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -71,8 +71,7 @@ impl PageQuery {
 fn parse_cursor(text: &str) -> Result<Seq> {
     cursor::read(text).ok_or_else(|| {
         Error::new(
-            400,
-            "invalid_cursor",
+            ErrorKind::InvalidCursor,
             "Send a next_cursor exactly as it was given, or leave it out to start again.",
         )
     })

@@ -1,14 +1,9 @@
-//! One module a resource. A handler names its caller, calls one operation, and picks the status.
+//! The routes, in the same areas as the operations. A handler names its caller, calls one operation, and picks the status.
 
 mod accounts;
-mod brand_kits;
-mod deliveries;
-mod events;
-pub(crate) mod health;
-mod keys;
+pub(crate) mod cluster;
+mod designs;
 pub(crate) mod renders;
-mod sessions;
-mod templates;
 mod webhooks;
 
 use renderhook_service::Service;
@@ -24,18 +19,12 @@ struct List<T> {
     data: Vec<T>,
 }
 
-#[rustfmt::skip]
 pub(crate) fn all() -> Routes {
     Routes::new()
         .merge(accounts::routes())
-        .merge(brand_kits::routes())
-        .merge(deliveries::routes())
-        .merge(events::routes())
-        .merge(health::routes())
-        .merge(keys::routes())
+        .merge(cluster::routes())
+        .merge(designs::routes())
         .merge(renders::routes())
-        .merge(sessions::routes())
-        .merge(templates::routes())
         .merge(webhooks::routes())
         .routes(routes!(crate::openapi::serve_document))
 }

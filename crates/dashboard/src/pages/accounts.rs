@@ -57,13 +57,11 @@ async fn list(
     OperatorVisit(frame): OperatorVisit,
     Query(Search { q, cursor }): Query<Search>,
 ) -> ApiResult<Page> {
-    let (search, page) = (
-        q.trim(),
-        PageQuery {
-            cursor,
-            limit: Some(25),
-        },
-    );
+    let search = q.trim();
+    let page = PageQuery {
+        cursor,
+        limit: Some(25),
+    };
     let accounts = match search {
         "" => frame.service.accounts(&page).await?,
         _ => frame.service.search_accounts(search, &page).await?,

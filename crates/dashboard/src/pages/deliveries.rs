@@ -10,7 +10,8 @@ use renderhook_api::{
 };
 use renderhook_model::{Attempt, DisabledReason, Time};
 use renderhook_service::{
-    AttemptAndSequel, ChartRange, PageQuery, Recovery, TestOutcome, Undelivered, WebhookHealth,
+    AttemptWithDelivery, ChartRange, ErrorKind, PageQuery, Recovery, TestOutcome, Undelivered,
+    WebhookHealth,
 };
 use serde::Deserialize;
 
@@ -56,7 +57,7 @@ struct Deliveries {
     bars: Bars,
     /// `attempts`, `waiting` or `failed`.
     list: &'static str,
-    attempts: Vec<AttemptAndSequel>,
+    attempts: Vec<AttemptWithDelivery>,
     undelivered: Vec<Undelivered>,
     next_cursor: Option<String>,
     /// What the form for recovering starts with.
@@ -82,15 +83,14 @@ impl Deliveries {
 }
 
 async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResult<Page> {
-    let (service, page) = (
-        &visit.service,
-        PageQuery {
-            cursor: view.cursor,
-            limit: Some(25),
-        },
-    );
+    let service = &visit.service;
+    let page = PageQuery {
+        cursor: view.cursor,
+        limit: Some(25),
+    };
     let health = service.webhook_health(&visit.account, &id).await?;
-    let (webhook, now) = (&health.webhook, service.now());
+    let webhook = &health.webhook;
+    let now = service.now();
     let range = view.range.unwrap_or(if webhook.created_at + HOUR > now {
         ChartRange::Hour
     } else {
@@ -108,11 +108,12 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
             ("failed", Vec::new(), failed.data, failed.next_cursor)
         }
         _ => {
-            let attempts = service.attempts_and_sequels(webhook, &page).await?;
+            let attempts = service.attempts_with_deliveries(webhook, &page).await?;
             ("attempts", attempts.data, Vec::new(), attempts.next_cursor)
         }
     };
-    let (bars, recover_since) = (service.chart(webhook, range).await?.into(), now - 24 * HOUR);
+    let bars = service.chart(webhook, range).await?.into();
+    let recover_since = now - 24 * HOUR;
     let deliveries = Deliveries {
         health,
         range,
@@ -135,15 +136,17 @@ enum TestResult {
     #[template(block = "finished")]
     Finished { attempt: Attempt },
     #[template(block = "under_way")]
-    UnderWay,
+    InProgress,
 }
 
 async fn test(visit: Visit, Path(id): Path) -> ApiResult<Done> {
     let result = match visit.service.send_test_event(&visit.account, &id).await {
         Ok(TestOutcome::Finished(attempt)) => TestResult::Finished { attempt },
-        Ok(TestOutcome::UnderWay) => TestResult::UnderWay,
+        Ok(TestOutcome::InProgress) => TestResult::InProgress,
         Err(mut error) => {
-            if let (429, Some(seconds)) = (error.status, error.retry_after_seconds) {
+            if error.kind == ErrorKind::RateLimited
+                && let Some(seconds) = error.retry_after_seconds
+            {
                 error.message =
                     format!("A destination can be tested once a minute. Try again in {seconds} s.")
                         .into();
@@ -181,7 +184,8 @@ async fn recover(
 
 async fn repair(visit: Visit, Path(id): Path) -> ApiResult<Done> {
     let (replayed, recovered) = visit.service.repair_webhook(&visit.account, &id).await?;
-    let (replayed, recovered) = (failed_deliveries(replayed), missed_events(recovered));
+    let replayed = failed_deliveries(replayed);
+    let recovered = missed_events(recovered);
     Ok(Done::say(format!(
         "Enabled. Replayed {replayed} and recovered {recovered}."
     )))

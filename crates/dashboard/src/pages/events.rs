@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Indenting deep JSON makes it many times larger.
-const LARGEST_INDENTED: usize = 32 * 1024;
+const MAX_INDENTED_BYTES: usize = 32 * 1024;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -70,7 +70,7 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
     Ok(visit.page("Events", &list)?.live().into_response())
 }
 
-/// Which render it tells of, or else the start of its `data`.
+/// The render that it reports, or else the start of its `data`.
 fn preview(event: &EventSummary) -> String {
     let body = serde_json::from_str::<Value>(&event.body_start).unwrap_or_default();
     let job = &body["data"]["job"];
@@ -97,7 +97,7 @@ struct Event {
     deliveries: Vec<EventDelivery>,
     /// The destinations that it was never queued for.
     others: Vec<Webhook>,
-    /// The render that it tells of.
+    /// The render that it reports.
     job: Option<JobId>,
 }
 
@@ -139,11 +139,14 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
 
 /// Changes only white space: parsing would reorder keys and round long numbers.
 fn indent(json: &str) -> String {
-    if json.len() > LARGEST_INDENTED {
+    if json.len() > MAX_INDENTED_BYTES {
         return json.into();
     }
-    let (mut text, mut depth, mut in_string, mut is_escaped, mut previous) =
-        (String::new(), 0, false, false, ' ');
+    let mut text = String::new();
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut previous = ' ';
     for character in json.chars() {
         if in_string {
             in_string = is_escaped || character != '"';
@@ -151,10 +154,8 @@ fn indent(json: &str) -> String {
         } else if character.is_whitespace() {
             continue;
         } else {
-            let (follows_opening, closes) = (
-                matches!(previous, '{' | '['),
-                matches!(character, '}' | ']'),
-            );
+            let follows_opening = matches!(previous, '{' | '[');
+            let closes = matches!(character, '}' | ']');
             depth = depth + usize::from(follows_opening) - usize::from(closes);
             if previous == ',' || follows_opening != closes {
                 text.push('\n');

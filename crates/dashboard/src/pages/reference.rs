@@ -15,7 +15,7 @@ use crate::{
 
 const METHODS: [&str; 4] = ["get", "post", "patch", "delete"];
 /// Also what ends a schema that holds itself.
-const DEEPEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 /// Each scheme, who holds it, and the variable that examples read it from.
 const CALLERS: [(&str, &str, &str); 4] = [
     ("api_key", "API key", "RENDERHOOK_API_KEY"),
@@ -43,7 +43,7 @@ struct Operation {
     callers: Vec<&'static str>,
     key_variable: Option<&'static str>,
     media_type: Option<String>,
-    /// Parameters, the body and the answer, each with its heading.
+    /// Parameters, the body and the response, each with its heading.
     tables: Vec<(&'static str, Vec<Field>)>,
     statuses: Vec<(String, String)>,
 }
@@ -128,19 +128,19 @@ impl<'a> Schemas<'a> {
             self.fields(&message["content"]["application/json"]["schema"], "", 0)
         };
         let success = members(&operation["responses"]).find(|(status, _)| status.starts_with('2'));
-        let mut answer = success
+        let mut response = success
             .map(|(_, response)| json_fields(response))
             .unwrap_or_default();
-        answer
+        response
             .iter_mut()
             .for_each(|field| field.is_required = false);
         let parameters = items(&operation["parameters"]).map(parameter).collect();
         let tables = [
             ("Parameters", parameters),
             ("Body", json_fields(&operation["requestBody"])),
-            ("Answer", answer),
+            ("Response", response),
         ];
-        // Errors that every route shares are told once, at the top of the page.
+        // Errors that every route shares are listed once, at the top of the page.
         let is_shared = |status: &str| ["405", "413", "415", "431", "500", "503"].contains(&status);
         let statuses = members(&operation["responses"]).filter(|(status, _)| !is_shared(status));
         Operation {
@@ -203,8 +203,9 @@ impl<'a> Schemas<'a> {
         let mut fields: Vec<_> = items(&schema["allOf"])
             .flat_map(|part| self.fields(part, prefix, depth))
             .collect();
-        for (name, property) in members(&schema["properties"]).filter(|_| depth < DEEPEST) {
-            let (resolved, name_here) = (self.resolve(property), format!("{prefix}{name}"));
+        for (name, property) in members(&schema["properties"]).filter(|_| depth < MAX_DEPTH) {
+            let resolved = self.resolve(property);
+            let name_here = format!("{prefix}{name}");
             let nested = match resolved.get("items") {
                 Some(item) => self.fields(item, &format!("{name_here}[]."), depth + 1),
                 None => self.fields(resolved, &format!("{name_here}."), depth + 1),

@@ -9,7 +9,7 @@ use axum::{
 use renderhook_api::{
     ApiResult,
     extract::{Path, Query},
-    file_answer,
+    file_response,
 };
 use renderhook_model::{Credit, Job, JobId, JobOutput, JobStatus};
 use renderhook_service::{Error, Explanation, ItemPage, RenderQuery};
@@ -131,7 +131,7 @@ async fn preview(visit: Visit, Path(id): Path) -> ApiResult<impl IntoResponse> {
     let token = link.rsplit('/').next().unwrap_or_default();
     Ok((
         [(CONTENT_SECURITY_POLICY, FILE_POLICY)],
-        file_answer(visit.service.download(token).await?, "inline"),
+        file_response(visit.service.download(token).await?, "inline"),
     ))
 }
 

@@ -90,7 +90,7 @@ async fn create(visit: Visit, JsonBody(request): JsonBody<NewWebhook>) -> ApiRes
         .service
         .create_webhook(&visit.account, request)
         .await
-        .map_err(with_way_out)?;
+        .map_err(with_local_url_advice)?;
     let advice = "Your receiver checks each event with it. Copy it now: it is not shown again.";
     Ok(show_secret(&visit, &created.secret, advice)?
         .then_go(format!("/webhooks/{}", created.webhook.id)))
@@ -105,7 +105,7 @@ async fn update(
         .service
         .update_webhook(&visit.account, &id, patch)
         .await
-        .map_err(with_way_out)?;
+        .map_err(with_local_url_advice)?;
     Ok(Done::say("Saved."))
 }
 
@@ -152,7 +152,7 @@ fn show_secret(visit: &Visit, secret: &str, advice: &str) -> ApiResult<Done> {
 }
 
 /// Most refused URLs are a developer's own machine.
-fn with_way_out(mut error: Error) -> Error {
+fn with_local_url_advice(mut error: Error) -> Error {
     let reason = error.details.first().map(|detail| detail.reason.as_str());
     if matches!(
         reason,

@@ -14,7 +14,7 @@ use axum::{
     routing::post,
 };
 use clap::Parser;
-use renderhook::server::{DataFolder, GivenSecrets, Options, Server, Surroundings};
+use renderhook::server::{DataFolder, Environment, GivenSecrets, Options, Server};
 use renderhook_receiver::{Api, Download, Job, unix_seconds};
 use renderhook_render::INSTALL_ADVICE;
 use renderhook_signature::{Key, verify};
@@ -65,7 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
     let server = Server::start(
         options,
         GivenSecrets::default(),
-        Surroundings::of_this_process()?,
+        Environment::of_this_process()?,
     )
     .await?;
     let tour = async {

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr};
 
 use anyhow::Result;
-use renderhook::server::{DataFolder, GivenSecrets, Options, Server, Surroundings, secrets};
+use renderhook::server::{DataFolder, Environment, GivenSecrets, Options, Server, secrets};
 use rustix::{fs::Mode, process::umask};
 
 use crate::cli::{logging::LogArgs, shutdown, variables::secret};
@@ -34,7 +34,7 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         shutdown::on_signal()?,
         options.data.join(DataFolder::API_KEY),
     );
-    let server = Server::start(options, given, Surroundings::of_this_process()?).await?;
+    let server = Server::start(options, given, Environment::of_this_process()?).await?;
     if let Some(account) = &server.first_account {
         tracing::info!(account = %account.id, "made the first account, and saved its API key in {}", api_key_file.display());
         // The link is a credential, so it must not reach a log.

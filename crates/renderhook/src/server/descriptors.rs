@@ -5,12 +5,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Raises the limit first, since the usual 1024 is less than a thousand slow peers need.
 pub fn claim_sockets() -> SocketBudget {
-    let most = getrlimit(Resource::Nofile).maximum;
+    let hard_limit = getrlimit(Resource::Nofile).maximum;
     setrlimit(
         Resource::Nofile,
         Rlimit {
-            current: most.or(Some(10_240)),
-            maximum: most,
+            current: hard_limit.or(Some(10_240)),
+            maximum: hard_limit,
         },
     )
     .ok();

@@ -31,14 +31,14 @@ use tokio_util::sync::CancellationToken;
 
 /// What a server takes from the machine around it, and tests replace.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct Environment {
     pub clock: Clock,
     pub resolver: Arc<dyn Resolve>,
     /// The `renderhook` binary, for work that is done in child processes.
     pub program: PathBuf,
 }
 
-impl Surroundings {
+impl Environment {
     pub fn of_this_process() -> Result<Self> {
         let resolver = Arc::new(SystemResolver::new().context("cannot set up name lookups")?);
         Ok(Self {
@@ -57,15 +57,15 @@ pub struct Server {
     pub first_account: Option<Account>,
     stop_listening: CancellationToken,
     listening: JoinHandle<()>,
-    announcement: Option<std::fs::File>,
+    url_file: Option<std::fs::File>,
 }
 
 impl Server {
-    /// It is answering requests when this returns.
+    /// It is serving requests when this returns.
     pub async fn start(
         options: Options,
         given: GivenSecrets,
-        surroundings: Surroundings,
+        environment: Environment,
     ) -> Result<Self> {
         ensure!(
             options.public_url.is_some() || !options.listen.ip().is_unspecified(),
@@ -74,7 +74,7 @@ impl Server {
         let listener = listen(options.listen)
             .with_context(|| format!("cannot listen on {}", options.listen))?;
         let url = local_url(listener.local_addr()?);
-        let config = configure(&options, &url, &surroundings)?;
+        let config = configure(&options, &url, &environment)?;
         let (database, folder, secrets) = match &options.database_url {
             Some(url) => (
                 Database::Postgres(Box::new(parse_postgres_url(url)?)),
@@ -94,7 +94,7 @@ impl Server {
                 (Database::Sqlite(file), Some(folder), secrets)
             }
         };
-        let store = Store::open(database, surroundings.clock)
+        let store = Store::open(database, environment.clock)
             .await
             .map_err(with_advice)
             .context("cannot open the store")?;
@@ -105,18 +105,17 @@ impl Server {
                 bail!(error);
             }
         };
-        let (mut first_account, mut announcement) = (None, None);
+        let mut first_account = None;
+        let mut url_file = None;
         if let Some(folder) = folder {
             first_account = service
                 .create_first_account(|key| folder.write_line(DataFolder::API_KEY, key))
                 .await?;
             // Only a convenience, and a full disk must not keep the server from starting.
-            announcement = folder.announce(&url).ok();
+            url_file = folder.announce(&url).ok();
         }
-        let (app, stop_listening) = (
-            renderhook_api::app(service.clone(), faces()),
-            CancellationToken::new(),
-        );
+        let app = renderhook_api::app(service.clone(), front_ends());
+        let stop_listening = CancellationToken::new();
         let listening = tokio::spawn(renderhook_api::serve(
             listener,
             app,
@@ -129,7 +128,7 @@ impl Server {
             first_account,
             stop_listening,
             listening,
-            announcement,
+            url_file,
         })
     }
 
@@ -148,7 +147,7 @@ impl Server {
     }
 
     pub async fn stop(self) {
-        drop(self.announcement);
+        drop(self.url_file);
         self.stop_listening.cancel();
         self.service
             .stop(async { drop(self.listening.await) })
@@ -157,13 +156,13 @@ impl Server {
 }
 
 /// What is served beside the API.
-fn faces() -> axum::Router<Service> {
+fn front_ends() -> axum::Router<Service> {
     axum::Router::new()
         .merge(renderhook_mcp::routes())
         .merge(renderhook_dashboard::routes())
 }
 
-fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) -> Result<Config> {
+fn configure(options: &Options, local_url: &str, environment: &Environment) -> Result<Config> {
     let has = |role| options.roles.contains(&role);
     Ok(Config {
         public_url: options
@@ -175,9 +174,9 @@ fn configure(options: &Options, local_url: &str, surroundings: &Surroundings) ->
             deliver: has(Role::Deliver),
             render: has(Role::Render),
         },
-        program: surroundings.program.clone(),
+        program: environment.program.clone(),
         allow_egress: options.allow_egress.clone(),
-        resolver: surroundings.resolver.clone(),
+        resolver: environment.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         sockets: claim_sockets(),
         delivery: DeliverySettings {

@@ -17,7 +17,9 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
     );
     // The driver knows neither `sslrootcert` nor the `verify-` modes, which the URLs of hosted databases carry.
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+    let mut mode = None;
+    let mut roots = None;
+    let mut others = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match url::form_urlencoded::parse(pair.replace('+', "%2B").as_bytes()).next() {
             Some((name, value)) if name == "sslmode" => mode = Some(parse_mode(&value)?),

@@ -415,3 +415,22 @@ async fn the_document_names_the_protocols_operations_and_its_references_resolve(
         );
     }
 }
+
+/// The snapshot shows every change to the API in the diff of the commit that makes it.
+#[test]
+fn the_openapi_document_matches_its_snapshot() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/openapi.json");
+    let current = renderhook_api::openapi().to_pretty_json().unwrap() + "\n";
+    if std::env::var_os("UPDATE_SNAPSHOT").is_some() {
+        std::fs::write(path, &current).unwrap();
+    }
+    let snapshot = std::fs::read_to_string(path).unwrap();
+    let first_difference = snapshot
+        .lines()
+        .zip(current.lines())
+        .find(|(old, new)| old != new);
+    assert!(
+        snapshot == current,
+        "the API has changed, first at {first_difference:?}; if that is intended, run `make openapi`"
+    );
+}

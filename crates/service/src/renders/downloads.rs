@@ -9,7 +9,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{JobWithDownload, request::extension};
-use crate::{Error, Found, Result, Service};
+use crate::{Error, ErrorKind, Found, Result, Service};
 
 const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
@@ -34,8 +34,7 @@ impl Service {
         let (id, expires_at) = download_token::read(token, self.link_signer()).or_not_found()?;
         if expires_at <= self.now() {
             return Err(Error::new(
-                403,
-                "download_expired",
+                ErrorKind::DownloadExpired,
                 "This link has expired. Read the job again for a new one.",
             ));
         }

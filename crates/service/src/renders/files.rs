@@ -3,10 +3,7 @@
 use std::{io, os::unix::fs::DirBuilderExt, path::Path, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{
     GetResultPayload, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder,
     local::LocalFileSystem, prefix::PrefixStore,
@@ -14,11 +11,7 @@ use object_store::{
 use tokio_util::io::ReaderStream;
 use url::Url;
 
-use crate::{Service, upkeep::gently};
-
 const READ_CHUNK_BYTES: usize = 64 << 10;
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-const SWEEP_STEP: i64 = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FilesError {
@@ -55,7 +48,7 @@ impl Files {
                 Self::in_folder(&url.to_file_path().map_err(|()| FilesError::BadUrl)?)
             }
             ("s3", Some(bucket)) if url.authority() == bucket => {
-                // The default goes on for minutes, with a download waiting.
+                // The default retries for minutes, with a download waiting.
                 let retry = RetryConfig {
                     max_retries: 3,
                     retry_timeout: Duration::from_secs(10),
@@ -104,38 +97,5 @@ fn unless_missing<T>(outcome: object_store::Result<T>) -> object_store::Result<O
     match outcome {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         outcome => outcome.map(Some),
-    }
-}
-
-impl Service {
-    /// Removes files that have expired, were deleted, or never came to belong to a job.
-    pub(super) async fn sweep_files(self) {
-        let rounds = async {
-            loop {
-                match gently(self.remove_some_files()).await {
-                    Ok(true) => continue,
-                    Ok(false) => {}
-                    Err(error) => {
-                        tracing::warn!(%error, "could not remove expired files, and will try again")
-                    }
-                }
-                tokio::time::sleep(SWEEP_INTERVAL).await;
-            }
-        };
-        self.workers.stopping.run_until_cancelled(rounds).await;
-    }
-
-    async fn remove_some_files(&self) -> Result<bool, FilesError> {
-        let due = self.store.files_due(SWEEP_STEP).await?;
-        if due.is_empty() {
-            return Ok(false);
-        }
-        let remove = |name: String| async move { self.config.render.files.remove(&name).await };
-        stream::iter(due.clone())
-            .map(Ok)
-            .try_for_each_concurrent(8, remove)
-            .await?;
-        self.store.forget_files(&due).await?;
-        Ok(true)
     }
 }

@@ -1,51 +1,48 @@
-//! The operations on render jobs. `runner` does the work, `files` keeps the results and `downloads` hands them out.
+//! The operations on render jobs. `runner` does the work, `files` stores the results and `downloads` serves them.
 
 mod downloads;
 mod files;
+mod idempotency;
 mod input;
 mod request;
 mod runner;
-mod turns;
+mod scheduler;
+mod shared_files;
 
 use std::time::Duration;
 
 pub use downloads::{DownloadLink, DownloadedFile};
 pub use files::{Files, FilesError};
-use prometheus_client::registry::Registry;
 use renderhook_egress::IpNet;
 use renderhook_model::{
-    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, json::fingerprint, month_of,
+    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, month_of,
 };
-use renderhook_render::{AssetProblem, INSTALL_ADVICE, Renderer};
-use renderhook_store::{Admission, JobFilter, NewJob, Topic};
+use renderhook_render::{AssetProblem, INSTALL_ADVICE};
+use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
+pub(crate) use runner::{JobRunner, RenderMetrics};
 use serde::{Deserialize, Serialize};
+pub use shared_files::FILES_MARK;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Config, Error, Found, ItemPage, PageQuery, Result, Service,
+    Error, ErrorKind, Found, ItemPage, PageQuery, Result, Service,
     input::{Created, IdempotencyKey, check_line, parse_id},
 };
 
-/// Room for 5 MiB of HTML in which JSON has escaped every character that is not ASCII, and for the options.
+/// Large enough for 5 MiB of HTML in which JSON has escaped every character that is not ASCII, and for the options.
 pub const MAX_RENDER_BODY: usize = 18 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(25);
+const MAX_WAIT: Duration = Duration::from_secs(25);
 
 pub struct RenderSettings {
     /// `None` if there is no browser.
     pub browser: Option<renderhook_render::Config>,
     pub allow_assets: Vec<IpNet>,
     pub files: Files,
-    /// Renders at once on this node. An account with none under way may add one more.
+    /// Concurrent renders on this node. An account with none in progress may add one more.
     pub concurrency: usize,
     pub max_live_jobs: u32,
     pub file_retention: Duration,
-}
-
-pub(crate) struct Renders {
-    /// `None` on a node that does not render.
-    renderer: Option<Renderer>,
-    metrics: runner::Metrics,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -88,21 +85,6 @@ pub struct Explanation {
     pub assets: Vec<AssetProblem>,
 }
 
-impl Renders {
-    pub(crate) fn new(config: &Config, registry: &mut Registry) -> Self {
-        let egress = || config.egress(&config.render.allow_assets, config.sockets.idle_assets);
-        let browser = config
-            .render
-            .browser
-            .clone()
-            .filter(|_| config.roles.render);
-        Self {
-            renderer: browser.map(|browser| Renderer::new(browser, egress())),
-            metrics: runner::Metrics::new(registry),
-        }
-    }
-}
-
 impl Service {
     /// Returns once the job is on disk, or, if the request says to wait, once it has ended or 25 seconds have passed.
     /// `before_waiting` is called once the document has left memory.
@@ -122,12 +104,13 @@ impl Service {
         before_waiting();
         let ended = match wait && job.status.is_live() {
             true => self
-                .wait_up_to(LONGEST_WAIT, self.job_ended(account.seq, job.id))
+                .workers
+                .wait_up_to(MAX_WAIT, job_ended(&self.store, account.seq, job.id))
                 .await
                 .flatten(),
             false => None,
         };
-        // The job exists whatever the store does now, so the caller must hear of it.
+        // The job exists whatever the store does now, so the caller must get it.
         let job = match ended {
             None if wait => self
                 .store
@@ -192,8 +175,7 @@ impl Service {
         let job = self.job(account, id).await?;
         if job.status.is_live() {
             return Err(Error::new(
-                409,
-                "job_not_finished",
+                ErrorKind::JobNotFinished,
                 "This job has not ended. Wait for it, or cancel it.",
             ));
         }
@@ -201,7 +183,7 @@ impl Service {
             self.store
                 .delete_job_file(account.seq, job.id.seq, &artifact.file)
                 .await?;
-            // It is out of reach already, and the sweeper tries again if this fails.
+            // It is out of reach already, and maintenance tries again if this fails.
             self.config.render.files.remove(&artifact.file).await.ok();
         }
         self.render(account, id).await
@@ -217,7 +199,7 @@ impl Service {
             self.store.job_diagnostics(id.seq).await?
         };
         let message = match status {
-            JobStatus::Queued => "The job is waiting for its turn.",
+            JobStatus::Queued => "The job is waiting in the queue.",
             JobStatus::Running => "The job is being rendered.",
             JobStatus::Succeeded => "The file was made, with every asset.",
             JobStatus::Failed => "The job failed.",
@@ -240,9 +222,10 @@ impl Service {
 
     /// `None` for an unmetered account.
     pub async fn credits(&self, account: &Account) -> Result<Option<Credits>> {
-        let (Some(monthly), now) = (account.monthly_credits, self.now()) else {
+        let Some(monthly) = account.monthly_credits else {
             return Ok(None);
         };
+        let now = self.now();
         let used = self.store.credits_used(account.seq, now).await?;
         Ok(Some(Credits {
             monthly,
@@ -260,9 +243,7 @@ impl Service {
     ) -> Result<Created<Job>> {
         request.check()?;
         let output = request.output();
-        let hash = key
-            .as_ref()
-            .map(|_| serde_json::value::to_raw_value(&request).map(|json| fingerprint(&json)));
+        let hash = key.as_ref().map(|_| idempotency::request_hash(&request));
         let hash = hash.transpose().map_err(Error::internal)?;
         let replay =
             |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
@@ -306,28 +287,28 @@ impl Service {
             Admission::UnknownAccount => Err(Error::unauthorized()),
             Admission::NoCredit => {
                 let message = "This month's credits are used up. Wait for the next month, or ask the operator for more.";
-                Err(Error::new(402, "insufficient_credits", message))
+                Err(Error::new(ErrorKind::InsufficientCredits, message))
             }
             Admission::TooManyLive => {
                 let limit = self.config.render.max_live_jobs;
                 let message = format!(
                     "This account has {limit} jobs queued or running. Wait for some to end."
                 );
-                Err(Error::new(429, "account_concurrency_limited", message).retry_after(5))
+                Err(Error::new(ErrorKind::TooManyJobs, message).retry_after(5))
             }
         }
     }
 
     /// A node that leaves rendering to others cannot know what they have, and trusts that they are there.
     fn require_a_renderer(&self) -> Result<()> {
-        let message = match (&self.renders.renderer, self.config.roles.render) {
+        let message = match (&self.config.render.browser, self.config.roles.render) {
             (None, true) => format!("This server has no browser to render with. {INSTALL_ADVICE}"),
-            (None, false) if !self.store.is_shared() => {
+            (_, false) if !self.store.is_shared() => {
                 "This server does not render. Add render to its --roles.".into()
             }
             _ => return Ok(()),
         };
-        Err(Error::new(503, "overloaded", message).retry_after(60))
+        Err(Error::new(ErrorKind::Overloaded, message).retry_after(60))
     }
 
     async fn job(&self, account: &Account, id: &str) -> Result<Job> {
@@ -336,15 +317,15 @@ impl Service {
             .await?
             .or_not_found()
     }
+}
 
-    /// Returns when the job has ended, on whichever node. `None` if it has gone with its account.
-    async fn job_ended(&self, account: Seq, id: JobId) -> Option<Job> {
-        let mut watcher = self.store.watch(Topic::JobEnded(id.seq));
-        loop {
-            match self.store.job(account, id).await {
-                Ok(job) if job.as_ref().is_none_or(|job| !job.status.is_live()) => return job,
-                _ => watcher.changed().await,
-            }
+/// Returns when the job has ended, on whichever node. `None` if it has gone with its account.
+async fn job_ended(store: &Store, account: Seq, id: JobId) -> Option<Job> {
+    let mut watcher = store.watch(Topic::JobEnded(id.seq));
+    loop {
+        match store.job(account, id).await {
+            Ok(job) if job.as_ref().is_none_or(|job| !job.status.is_live()) => return job,
+            _ => watcher.changed().await,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -15,19 +16,32 @@ use prometheus_client::{
 };
 use renderhook_model::{Artifact, ErrorCategory, JobError, Seq};
 use renderhook_render::{Failure, Rendered, Renderer};
-use renderhook_store::{Claim, Lease, Outcome, Topic};
+use renderhook_store::{Claim, Lease, Outcome, Store, Topic};
 use sha2::{Digest, Sha256};
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{sync::watch, task::JoinSet, time::sleep};
+use tokio_util::sync::CancellationToken;
 
-use super::{Explanation, input, turns::Turns};
-use crate::Service;
+use super::{Explanation, Files, input, job_ended, scheduler::Scheduler};
+use crate::{ErrorKind, MasterKey, designs::embed_brand_assets};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// A job that is under way whenever its node dies may be the cause.
+/// A job that is in progress whenever its node dies may be the cause.
 const MAX_CLAIMS: i64 = 10;
-const STORAGE_PATIENCE: Duration = Duration::from_secs(30);
+const STORAGE_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) struct Metrics {
+pub(crate) struct JobRunner {
+    pub(crate) store: Store,
+    pub(crate) renderer: Renderer,
+    pub(crate) files: Files,
+    pub(crate) master_key: MasterKey,
+    pub(crate) public_url: String,
+    pub(crate) concurrency: usize,
+    pub(crate) file_retention: Duration,
+    pub(crate) metrics: RenderMetrics,
+    pub(crate) stopping: CancellationToken,
+}
+
+pub(crate) struct RenderMetrics {
     renders: Family<[(&'static str, &'static str); 2], Counter>,
     seconds: Histogram,
 }
@@ -38,12 +52,12 @@ struct Running {
     tasks: JoinSet<Seq>,
     /// Each job's account.
     jobs: HashMap<Seq, Seq>,
-    turns: Turns,
+    scheduler: Scheduler,
     /// Set after a store error, when a claim may have committed without our knowing.
     may_have_strays: bool,
 }
 
-impl Metrics {
+impl RenderMetrics {
     pub fn new(registry: &mut Registry) -> Self {
         let metrics = Self {
             renders: Family::default(),
@@ -63,30 +77,9 @@ impl Metrics {
     }
 }
 
-impl Service {
-    pub(crate) fn start_render_workers(&self) {
-        self.spawn_worker("file sweeper", self.clone().sweep_files());
-        match (&self.renders.renderer, self.config.roles.render) {
-            (Some(_), _) => self.spawn_worker("job runner", self.clone().run_jobs()),
-            (None, true) => {
-                tracing::warn!(
-                    "there is no browser, so nothing can be rendered. {}",
-                    renderhook_render::INSTALL_ADVICE
-                )
-            }
-            (None, false) => {}
-        }
-    }
-
-    fn renderer(&self) -> &Renderer {
-        self.renders
-            .renderer
-            .as_ref()
-            .expect("the runner is started only with a renderer")
-    }
-
-    async fn run_jobs(self) {
-        let (mut leases, stopping) = (self.lease.subscribe(), &self.workers.stopping);
+impl JobRunner {
+    /// Renders whenever the node holds a lease, until the service stops.
+    pub(crate) async fn run(self: Arc<Self>, mut leases: watch::Receiver<Option<Lease>>) {
         loop {
             let valid = async {
                 leases
@@ -95,21 +88,22 @@ impl Service {
                     .ok()?
                     .clone()
             };
-            let Some(Some(lease)) = stopping.run_until_cancelled(valid).await else {
+            let Some(Some(lease)) = self.stopping.run_until_cancelled(valid).await else {
                 break;
             };
             tokio::select! {
-                () = self.run_under(&lease) => break,
+                () = self.run_with_lease(&lease) => break,
                 () = lease.lost() => {}
             }
         }
-        self.renderer().stop().await;
+        self.renderer.stop().await;
     }
 
-    /// Returns when the service is stopping and the renders under way have ended.
-    async fn run_under(&self, lease: &Lease) {
-        let (mut running, mut waiting) = (Running::default(), self.store.watch(Topic::JobsWaiting));
-        let stopping = &self.workers.stopping;
+    /// Returns when the service is stopping and the renders in progress have ended.
+    async fn run_with_lease(self: &Arc<Self>, lease: &Lease) {
+        let mut running = Running::default();
+        let mut waiting = self.store.watch(Topic::JobsWaiting);
+        let stopping = &self.stopping;
         while !stopping.is_cancelled() {
             if let Err(error) = self.start_jobs(lease, &mut running).await {
                 tracing::warn!(%error, "cannot claim jobs, and will try again");
@@ -126,7 +120,7 @@ impl Service {
     }
 
     async fn start_jobs(
-        &self,
+        self: &Arc<Self>,
         lease: &Lease,
         running: &mut Running,
     ) -> renderhook_store::Result<()> {
@@ -136,12 +130,11 @@ impl Service {
                 .await?;
             running.may_have_strays = false;
         }
-        while lease.is_valid() && !self.workers.stopping.is_cancelled() {
+        while lease.is_valid() && !self.stopping.is_cancelled() {
             let accounts = Vec::from_iter(running.jobs.values().copied());
-            let next =
-                running
-                    .turns
-                    .next_job(&self.store, &accounts, self.config.render.concurrency);
+            let next = running
+                .scheduler
+                .next_job(&self.store, &accounts, self.concurrency);
             let Some(job) = next.await? else { break };
             if let Some(claim) = self.store.claim_job(lease, job).await? {
                 running.jobs.insert(job, claim.account);
@@ -153,11 +146,11 @@ impl Service {
         Ok(())
     }
 
-    async fn run_job(self, lease: Lease, claim: Claim) -> Seq {
+    async fn run_job(self: Arc<Self>, lease: Lease, claim: Claim) -> Seq {
         let started = Instant::now();
         let made = tokio::select! {
             made = self.make_file(&claim) => Some(made),
-            _ = self.job_ended(claim.account, claim.id) => None,
+            _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
         let (outcome, explanation) = match made {
             None => (Outcome::Cancelled, None),
@@ -183,11 +176,11 @@ impl Service {
                 )
             }
         };
-        self.note(&claim, &outcome, started.elapsed());
+        self.record_metrics(&claim, &outcome, started.elapsed());
         let diagnostics = explanation
             .map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
-        let public_url = &self.config.public_url;
-        patiently(|| {
+        let public_url = &self.public_url;
+        retry_forever(|| {
             self.store
                 .finish_job(&lease, &claim, &outcome, diagnostics.as_deref(), public_url)
         })
@@ -205,32 +198,30 @@ impl Service {
                 "The server stopped each time that it began this job.",
             ));
         }
-        let sealed = patiently(|| self.store.job_input(claim.id.seq)).await;
+        let sealed = retry_forever(|| self.store.job_input(claim.id.seq)).await;
         let input = sealed.and_then(|sealed| input::open(&self.master_key, claim.id.salt, &sealed));
         let (options, html) = input
             .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
-        let embedded = patiently(|| async {
-            match self.embed_brand_assets(claim.account, html.clone()).await {
-                Err(error) if error.status == 503 => Err(error),
+        let embedded = retry_forever(|| async {
+            match embed_brand_assets(&self.store, claim.account, html.clone()).await {
+                Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
                 embedded => Ok(embedded),
             }
         });
-        let html = embedded.await.map_err(|error| {
-            Failure::new(ErrorCategory::ResourceLimit, error.code, error.message)
+        let html = embedded.await.map_err(|error| match error.kind {
+            ErrorKind::Template(code) => {
+                Failure::new(ErrorCategory::ResourceLimit, code.as_str(), error.message)
+            }
+            _ => internal("internal_error", &error.message),
         })?;
 
         let rendered = self
-            .renderer()
+            .renderer
             .render(&claim.account.to_string(), &html, &options)
             .await?;
         drop(html);
-        let storing = patiently(|| {
-            self.config
-                .render
-                .files
-                .put(&claim.file, rendered.bytes.clone())
-        });
-        let stored = tokio::time::timeout(STORAGE_PATIENCE, storing).await;
+        let storing = retry_forever(|| self.files.put(&claim.file, rendered.bytes.clone()));
+        let stored = tokio::time::timeout(STORAGE_TIMEOUT, storing).await;
         stored.map_err(|_| {
             internal(
                 "storage_failed",
@@ -242,20 +233,20 @@ impl Service {
             media_type: options.output.media_type().into(),
             byte_size: rendered.bytes.len() as i64,
             sha256: hex::encode(Sha256::digest(&rendered.bytes)),
-            expires_at: self.now() + self.config.render.file_retention,
+            expires_at: self.store.clock().now() + self.file_retention,
             removed_reason: None,
             file: claim.file.clone(),
         };
-        Ok((artifact, flaws(rendered)))
+        Ok((artifact, warnings(rendered)))
     }
 
-    fn note(&self, claim: &Claim, outcome: &Outcome, took: Duration) {
+    fn record_metrics(&self, claim: &Claim, outcome: &Outcome, took: Duration) {
         let outcome = match outcome {
             Outcome::Succeeded(_) => "succeeded",
             Outcome::Failed(error) => error.category.as_str(),
             Outcome::Cancelled => "cancelled",
         };
-        let Metrics { renders, seconds } = &self.renders.metrics;
+        let RenderMetrics { renders, seconds } = &self.metrics;
         renders
             .get_or_create(&[("output", claim.id.output.as_str()), ("outcome", outcome)])
             .inc();
@@ -265,7 +256,7 @@ impl Service {
 }
 
 /// What the owner of a file that was made should still know.
-fn flaws(
+fn warnings(
     Rendered {
         skipped_assets: assets,
         script_error,
@@ -285,8 +276,8 @@ fn flaws(
     Some(Explanation { message, assets })
 }
 
-/// Tries until it works: an outage must not turn into a job's result.
-async fn patiently<T, E: std::fmt::Display, Try: Future<Output = Result<T, E>>>(
+/// Retries until it succeeds: an outage must not turn into a job's result.
+async fn retry_forever<T, E: std::fmt::Display, Try: Future<Output = Result<T, E>>>(
     attempt: impl Fn() -> Try,
 ) -> T {
     loop {

@@ -3,7 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use clap::Parser;
-use renderhook::server::{GivenSecrets, Options, Server, Surroundings};
+use renderhook::server::{Environment, GivenSecrets, Options, Server};
 use renderhook_model::Clock;
 
 use super::*;
@@ -102,7 +102,7 @@ async fn start_server(
     Server::start(
         options,
         given,
-        Surroundings {
+        Environment {
             clock: clock.clone(),
             resolver: resolver.clone(),
             program,

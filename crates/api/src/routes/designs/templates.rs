@@ -1,0 +1,199 @@
+use axum::{Extension, Json, extract::State, http::StatusCode};
+use renderhook_model::{Template, TemplateId, TemplateSummary, TemplateVersion};
+use renderhook_service::{
+    GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
+    NewTemplateVersion, PageQuery, Preview, PreviewRequest, Service, TemplatePatch, TemplateQuery,
+};
+use utoipa_axum::routes;
+
+use super::{List, Routes};
+use crate::{
+    ApiResult, Reservation,
+    auth::SignedIn,
+    extract::{JsonBody, Path, Query},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create, list))
+        .routes(routes!(read, update, archive))
+        .routes(routes!(add_version, list_versions))
+        .routes(routes!(read_version))
+        .routes(routes!(preview))
+        .routes(routes!(list_gallery))
+        .routes(routes!(read_design))
+}
+
+/// Save a template
+#[utoipa::path(post, path = "/v1/templates", operation_id = "createTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])),
+    request_body = NewTemplate,
+    responses((status = 201, description = "The template, at version 1.", body = Template)))]
+async fn create(
+    State(service): State<Service>,
+    caller: SignedIn,
+    JsonBody(request): JsonBody<NewTemplate, MAX_TEMPLATE_REQUEST_BYTES>,
+) -> ApiResult<(StatusCode, Json<Template>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_template(&caller.account()?, request).await?),
+    ))
+}
+
+/// List templates
+#[utoipa::path(get, path = "/v1/templates", operation_id = "listTemplates", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(TemplateQuery),
+    responses((status = 200, description = "Newest first, without their sources.", body = ItemPage<TemplateSummary>)))]
+async fn list(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Query(query): Query<TemplateQuery>,
+) -> ApiResult<Json<ItemPage<TemplateSummary>>> {
+    Ok(Json(service.templates(&caller.account()?, query).await?))
+}
+
+/// Read a template
+#[utoipa::path(get, path = "/v1/templates/{template_id}", operation_id = "getTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
+    responses((status = 200, description = "The template, with its latest source and schema.", body = Template)))]
+async fn read(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+) -> ApiResult<Json<Template>> {
+    Ok(Json(service.template(&caller.account()?, &id).await?))
+}
+
+/// Rename, tag or restore a template
+///
+/// To change its source or schema, add a version.
+#[utoipa::path(patch, path = "/v1/templates/{template_id}", operation_id = "updateTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
+    request_body = TemplatePatch,
+    responses((status = 200, description = "The template.", body = Template)))]
+async fn update(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+    Extension(reservation): Extension<Reservation>,
+    JsonBody(patch): JsonBody<TemplatePatch>,
+) -> ApiResult<Json<Template>> {
+    // The response has the source, and must not be refused once the change is stored.
+    reservation.reserve_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
+    Ok(Json(
+        service
+            .update_template(&caller.account()?, &id, patch)
+            .await?,
+    ))
+}
+
+/// Archive a template
+///
+/// It can still be read, but not rendered.
+#[utoipa::path(delete, path = "/v1/templates/{template_id}", operation_id = "archiveTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
+    responses((status = 200, description = "The template, archived.", body = Template)))]
+async fn archive(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+    Extension(reservation): Extension<Reservation>,
+) -> ApiResult<Json<Template>> {
+    reservation.reserve_body(MAX_TEMPLATE_REQUEST_BYTES).await?;
+    Ok(Json(
+        service.archive_template(&caller.account()?, &id).await?,
+    ))
+}
+
+/// Add a version
+///
+/// Renders that name no version use it from now on.
+#[utoipa::path(post, path = "/v1/templates/{template_id}/versions", operation_id = "createTemplateVersion", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
+    request_body = NewTemplateVersion,
+    responses((status = 201, description = "The version.", body = TemplateVersion)))]
+async fn add_version(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+    JsonBody(request): JsonBody<NewTemplateVersion, MAX_TEMPLATE_REQUEST_BYTES>,
+) -> ApiResult<(StatusCode, Json<TemplateVersion>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(
+            service
+                .add_template_version(&caller.account()?, &id, request)
+                .await?,
+        ),
+    ))
+}
+
+/// List versions
+#[utoipa::path(get, path = "/v1/templates/{template_id}/versions", operation_id = "listTemplateVersions", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path), PageQuery),
+    responses((status = 200, description = "Newest first, 20 at most.", body = ItemPage<TemplateVersion>)))]
+async fn list_versions(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+    Query(page): Query<PageQuery>,
+) -> ApiResult<Json<ItemPage<TemplateVersion>>> {
+    Ok(Json(
+        service
+            .template_versions(&caller.account()?, &id, page)
+            .await?,
+    ))
+}
+
+/// Read a version
+#[utoipa::path(get, path = "/v1/templates/{template_id}/versions/{version}", operation_id = "getTemplateVersion", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path), ("version" = u32, Path)),
+    responses((status = 200, description = "The version.", body = TemplateVersion)))]
+async fn read_version(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path((id, version)): Path<(String, String)>,
+) -> ApiResult<Json<TemplateVersion>> {
+    Ok(Json(
+        service
+            .template_version(&caller.account()?, &id, &version)
+            .await?,
+    ))
+}
+
+/// Preview a template
+///
+/// Makes no job and costs no credit.
+#[utoipa::path(post, path = "/v1/templates/preview", operation_id = "previewTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])),
+    request_body = PreviewRequest,
+    responses((status = 200, description = "The HTML.", body = Preview),
+        (status = 404, description = "There is no such brand kit.")))]
+async fn preview(
+    State(service): State<Service>,
+    caller: SignedIn,
+    JsonBody(request): JsonBody<PreviewRequest, MAX_TEMPLATE_REQUEST_BYTES>,
+) -> ApiResult<Json<Preview>> {
+    Ok(Json(service.preview(&caller.account()?, request).await?))
+}
+
+/// List the ready-made designs
+#[utoipa::path(get, path = "/v1/gallery", operation_id = "listGallery", tag = "Templates",
+    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
+    responses((status = 200, description = "Every design.", body = List<GalleryEntry>)))]
+async fn list_gallery(_: SignedIn) -> ApiResult<Json<List<GalleryEntry>>> {
+    Ok(Json(List {
+        data: renderhook_service::gallery(),
+    }))
+}
+
+/// Read a ready-made design
+///
+/// Save its source and schema as a template to use it.
+#[utoipa::path(get, path = "/v1/gallery/{slug}", operation_id = "getGalleryDesign", tag = "Templates",
+    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
+    params(("slug" = String, Path)),
+    responses((status = 200, description = "The design.", body = GalleryDesign)))]
+async fn read_design(_: SignedIn, Path(slug): Path) -> ApiResult<Json<GalleryDesign>> {
+    Ok(Json(renderhook_service::gallery_design(&slug)?))
+}

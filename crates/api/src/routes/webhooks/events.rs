@@ -1,0 +1,112 @@
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+};
+use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
+use renderhook_service::{
+    EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service,
+};
+use utoipa_axum::routes;
+
+use super::{List, Routes};
+use crate::{
+    ApiResult,
+    auth::{KeyHolder, Operator, Publisher, SignedIn, bearer},
+    extract::{Idempotency, JsonBody, Path, Query, Replayed, SMALL_BODY},
+};
+
+const MAX_PUBLISH_BODY: usize = MAX_EVENT_DATA_BYTES + SMALL_BODY;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(publish, list))
+        .routes(routes!(read))
+        .routes(routes!(declare_type, list_types))
+}
+
+/// Publish an event
+///
+/// It goes to each enabled destination of the account that takes its type. It is on disk before the response is sent.
+#[utoipa::path(post, path = "/v1/events", operation_id = "publishEvent", tag = "Events",
+    security(("publish_key" = []), ("operator_key" = [])), request_body = EventToPublish,
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+        description = "The same key and request give the same event again.")),
+    responses((status = 202, description = "The event is stored.", body = EventHead),
+        (status = 404, description = "There is no such account."),
+        (status = 409, description = "The idempotency key was used with another request.")))]
+async fn publish(
+    State(service): State<Service>,
+    _: Publisher,
+    Idempotency(key): Idempotency,
+    JsonBody(event): JsonBody<EventToPublish, MAX_PUBLISH_BODY>,
+) -> ApiResult<(StatusCode, Replayed, Json<EventHead>)> {
+    let created = service.publish(event, key).await?;
+    Ok((
+        StatusCode::ACCEPTED,
+        Replayed(created.is_replay),
+        Json(created.value),
+    ))
+}
+
+/// Follow the event log
+///
+/// Following `next_cursor` never skips an event.
+#[utoipa::path(get, path = "/v1/events", operation_id = "listEvents", tag = "Events",
+    security(("api_key" = [])), params(EventQuery),
+    responses((status = 200, description = "Event bodies, oldest first.", body = EventPage)))]
+async fn list(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Query(query): Query<EventQuery>,
+    headers: HeaderMap,
+) -> ApiResult<Json<EventPage>> {
+    let key = bearer(&headers)?;
+    Ok(Json(
+        service
+            .events(&account, query, || service.authenticate(key))
+            .await?,
+    ))
+}
+
+/// Read an event and its fate at each destination
+#[utoipa::path(get, path = "/v1/events/{event_id}", operation_id = "getEvent", tag = "Events",
+    security(("api_key" = [])), params(("event_id" = inline(EventId), Path)),
+    responses((status = 200, description = "The event.", body = EventWithDeliveries)))]
+async fn read(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<Json<EventWithDeliveries>> {
+    Ok(Json(service.event(&account, &id).await?))
+}
+
+/// Declare an event type
+///
+/// Declaring a name again replaces its description, if one is given.
+#[utoipa::path(post, path = "/v1/event-types", operation_id = "createEventType", tag = "Events",
+    security(("operator_key" = [])), request_body = NewEventType,
+    responses((status = 201, description = "The type.", body = EventType)))]
+async fn declare_type(
+    State(service): State<Service>,
+    _: Operator,
+    JsonBody(request): JsonBody<NewEventType>,
+) -> ApiResult<(StatusCode, Json<EventType>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(service.declare_event_type(request).await?),
+    ))
+}
+
+/// List event types
+#[utoipa::path(get, path = "/v1/event-types", operation_id = "listEventTypes", tag = "Events",
+    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
+    responses((status = 200, description = "The built-in and the declared types, by name.", body = List<EventType>)))]
+async fn list_types(
+    State(service): State<Service>,
+    _: SignedIn,
+) -> ApiResult<Json<List<EventType>>> {
+    Ok(Json(List {
+        data: service.event_types().await?,
+    }))
+}

@@ -1,0 +1,149 @@
+//! Webhooks, their deliveries, and events.
+
+mod deliveries;
+mod events;
+
+use axum::{Json, extract::State, http::StatusCode};
+use renderhook_model::{Webhook, WebhookId};
+use renderhook_service::{NewWebhook, Service, WebhookPatch, WebhookWithSecret};
+use utoipa_axum::routes;
+
+use super::{List, Routes};
+use crate::{
+    ApiResult,
+    auth::KeyHolder,
+    extract::{JsonBody, Path},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .merge(deliveries::routes())
+        .merge(events::routes())
+        .routes(routes!(create, list))
+        .routes(routes!(read, update, delete))
+        .routes(routes!(rotate))
+        .routes(routes!(disable))
+        .routes(routes!(enable))
+}
+
+/// Register a destination
+///
+/// Its URL must pass the egress policy, now and on every connection. Keep the secret: it is not shown again.
+#[utoipa::path(post, path = "/v1/webhooks", operation_id = "createWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    request_body = NewWebhook,
+    responses((status = 201, description = "The destination, enabled, with its signing secret.", body = WebhookWithSecret),
+        (status = 409, description = "The account has ten destinations.")))]
+async fn create(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    JsonBody(request): JsonBody<NewWebhook>,
+) -> ApiResult<(StatusCode, Json<WebhookWithSecret>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(service.create_webhook(&account, request).await?),
+    ))
+}
+
+/// List destinations
+#[utoipa::path(get, path = "/v1/webhooks", operation_id = "listWebhooks",
+    tag = "Webhooks", security(("api_key" = [])),
+    responses((status = 200, description = "Newest first.", body = List<Webhook>)))]
+async fn list(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+) -> ApiResult<Json<List<Webhook>>> {
+    Ok(Json(List {
+        data: service.webhooks(&account).await?,
+    }))
+}
+
+/// Read a destination
+#[utoipa::path(get, path = "/v1/webhooks/{webhook_id}", operation_id = "getWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 200, description = "The destination.", body = Webhook)))]
+async fn read(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<Json<Webhook>> {
+    Ok(Json(service.webhook(&account, &id).await?))
+}
+
+/// Change a destination's URL or event types
+///
+/// Its secret and its waiting deliveries are kept.
+#[utoipa::path(patch, path = "/v1/webhooks/{webhook_id}", operation_id = "updateWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)), request_body = WebhookPatch,
+    responses((status = 200, description = "The destination as it is now.", body = Webhook)))]
+async fn update(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+    JsonBody(patch): JsonBody<WebhookPatch>,
+) -> ApiResult<Json<Webhook>> {
+    Ok(Json(service.update_webhook(&account, &id, patch).await?))
+}
+
+/// Delete a destination
+///
+/// What was waiting for it is dropped.
+#[utoipa::path(delete, path = "/v1/webhooks/{webhook_id}", operation_id = "deleteWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 204, description = "It is gone.")))]
+async fn delete(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<StatusCode> {
+    service.delete_webhook(&account, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Rotate the signing secret
+///
+/// For 24 hours deliveries carry two signatures: the new secret's, then the previous one's.
+#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/rotate", operation_id = "rotateWebhookSecret",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 200, description = "The destination, with its new secret.", body = WebhookWithSecret)))]
+async fn rotate(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<Json<WebhookWithSecret>> {
+    Ok(Json(service.rotate_webhook_secret(&account, &id).await?))
+}
+
+/// Disable a destination
+///
+/// Its waiting deliveries are held. New events are not queued for it, but stay in the event log.
+#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/disable", operation_id = "disableWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 200, description = "The destination, disabled.", body = Webhook)))]
+async fn disable(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<Json<Webhook>> {
+    Ok(Json(service.disable_webhook(&account, &id).await?))
+}
+
+/// Enable a destination
+///
+/// Its held deliveries resume, and its failure count goes back to zero.
+#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/enable", operation_id = "enableWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 200, description = "The destination, enabled.", body = Webhook)))]
+async fn enable(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<Json<Webhook>> {
+    Ok(Json(service.enable_webhook(&account, &id).await?))
+}

@@ -1,0 +1,11 @@
+//! What a node does in the background, and how it reports its health.
+
+mod health;
+mod maintenance;
+mod node;
+mod workers;
+
+pub(crate) use health::Health;
+pub(crate) use maintenance::Maintenance;
+pub(crate) use node::Node;
+pub(crate) use workers::Workers;

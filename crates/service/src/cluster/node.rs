@@ -1,0 +1,167 @@
+//! Keeps this node's lease, and its lanes in step with the shards that it holds.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use renderhook_delivery::{Deliverer, Lanes};
+use renderhook_model::ATTEMPT_TIMEOUT;
+use renderhook_store::{Lease, Membership, Result, Store, Topic, Watcher};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::Workers;
+
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+/// A shard that is being handed over is served by nobody, so it is released as soon as it is idle.
+const HANDOVER_INTERVAL: Duration = Duration::from_millis(100);
+/// A safety net: every delivery is announced to its lane, so this search should find nothing new.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(60);
+const LANES_DRAIN_TIMEOUT: Duration = ATTEMPT_TIMEOUT.saturating_add(Duration::from_secs(5));
+const WORKERS_DRAIN_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// The time from joining until the lease is lost or given up.
+struct Term {
+    membership: Membership,
+    lanes: Arc<Lanes>,
+    serving: u64,
+    /// Shards whose waiting work has yet to be looked for.
+    unsearched: u64,
+    searched_at: Instant,
+    nodes: Watcher,
+    missed: Watcher,
+}
+
+/// This process as a member of the cluster.
+pub(crate) struct Node {
+    pub(crate) store: Store,
+    pub(crate) deliverer: Arc<Deliverer>,
+    /// Whether it has the `deliver` role, and so takes shards.
+    pub(crate) delivers: bool,
+    /// `None` while it is cut off from the store.
+    pub(crate) lease: watch::Sender<Option<Lease>>,
+    pub(crate) workers: Workers,
+}
+
+impl Node {
+    /// Joins the cluster, and from then on joins again whenever the lease is lost.
+    pub(crate) async fn start(self) -> Result<()> {
+        let first = self.begin_term().await?;
+        self.workers.clone().spawn_node(self.run(first));
+        Ok(())
+    }
+
+    async fn run(self, first: Term) {
+        self.serve_term(first).await;
+        let stopping = &self.workers.stopping;
+        while !stopping.is_cancelled() {
+            match self.begin_term().await {
+                Ok(term) => self.serve_term(term).await,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot join the store, and will try again");
+                    stopping
+                        .run_until_cancelled(sleep(RENEW_INTERVAL / 2))
+                        .await;
+                }
+            }
+        }
+    }
+
+    async fn begin_term(&self) -> Result<Term> {
+        let nodes = self.store.watch(Topic::Nodes);
+        let missed = self.store.watch(Topic::Missed);
+        let mut membership = self.store.join(self.delivers).await?;
+        let lanes = Arc::new(Lanes::start(
+            self.deliverer.clone(),
+            membership.lease().clone(),
+        ));
+        let serving = membership.renew(0).await?;
+        let unsearched = lanes.serve(serving);
+        self.lease.send_replace(Some(membership.lease().clone()));
+        Ok(Term {
+            membership,
+            lanes,
+            serving,
+            unsearched,
+            searched_at: Instant::now(),
+            nodes,
+            missed,
+        })
+    }
+
+    async fn serve_term(&self, mut term: Term) {
+        let lease = term.membership.lease().clone();
+        let lanes = term.lanes.clone();
+        let drained = async {
+            self.workers.stopping.cancelled().await;
+            let workers = timeout(WORKERS_DRAIN_TIMEOUT, self.workers.tasks.wait());
+            if !matches!(
+                tokio::join!(timeout(LANES_DRAIN_TIMEOUT, lanes.drain()), workers),
+                (Ok(()), Ok(()))
+            ) {
+                tracing::warn!("stopping with work unrecorded; it will be done again");
+            }
+        };
+        let is_stopping = tokio::select! {
+            () = self.keep_renewing(&mut term) => false,
+            () = lease.lost() => false,
+            () = drained => true,
+        };
+        self.lease.send_replace(None);
+        if !is_stopping {
+            tracing::warn!(
+                "this node lost its lease, and has stopped its work until it joins again"
+            );
+        } else if let Err(error) = term.membership.leave().await {
+            tracing::warn!(%error, "could not hand the lease back; it will run out instead");
+        }
+    }
+
+    /// Never returns.
+    async fn keep_renewing(&self, term: &mut Term) {
+        loop {
+            let interval = match self.renew_and_search(term).await {
+                Ok(()) if term.membership.is_handing_over() => HANDOVER_INTERVAL,
+                Ok(()) => RENEW_INTERVAL,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot reach the store, and will try again");
+                    RENEW_INTERVAL
+                }
+            };
+            tokio::select! {
+                () = sleep(interval) => {}
+                () = term.nodes.announced() => {}
+                () = term.missed.announced() => {
+                    term.lanes.reload_all();
+                    term.unsearched = u64::MAX;
+                    // Failing commits announce this again and again.
+                    sleep(RENEW_INTERVAL / 4).await;
+                }
+            }
+        }
+    }
+
+    async fn renew_and_search(&self, term: &mut Term) -> Result<()> {
+        if self.workers.stopping.is_cancelled() {
+            // One slow receiver or render must not hold up all of this node's other destinations.
+            term.membership.wind_down();
+        }
+        // The only node of an embedded store needs no heartbeat.
+        if self.store.is_shared() {
+            term.serving = term.membership.renew(term.lanes.busy_shards()).await?;
+        }
+        if self.workers.stopping.is_cancelled() {
+            return Ok(());
+        }
+        term.unsearched |= term.lanes.serve(term.serving);
+        if term.searched_at.elapsed() > SEARCH_INTERVAL {
+            (term.unsearched, term.searched_at) = (u64::MAX, Instant::now());
+        }
+        term.lanes.find_work(term.unsearched & term.serving).await?;
+        term.unsearched = 0;
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! Turns what a render or a preview was given into HTML.
+
+use std::borrow::Cow;
+
+use renderhook_model::{Account, JobTemplate, Share};
+use renderhook_template::Request;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{
+    Detail, Error, ErrorKind, Result, Service,
+    designs::branding::{brand_variable, check_embedded_size, embed_brand_assets},
+    designs::templates::{template_id, template_not_found},
+};
+
+const MAX_HTML_BYTES: usize = 5 << 20;
+
+/// The fields of a render request that say what to render.
+pub(crate) struct DocumentInput<'a> {
+    pub html: Option<&'a str>,
+    pub data: Option<&'a RawValue>,
+    pub template_id: Option<&'a str>,
+    pub version: Option<u32>,
+    pub brand_kit_id: Option<&'a str>,
+}
+
+pub(crate) struct Document<'a> {
+    /// Logos and fonts are still references: see [`embed_brand_assets`].
+    pub html: Cow<'a, str>,
+    pub template: Option<JobTemplate>,
+    _permit: Option<Share>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PreviewRequest {
+    /// Jinja that makes HTML.
+    pub source: String,
+    #[schema(value_type = Object)]
+    pub data: Box<RawValue>,
+    /// A JSON Schema that `data` must satisfy.
+    #[schema(value_type = Option<Object>)]
+    pub schema: Option<Box<RawValue>>,
+    pub brand_kit_id: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Preview {
+    /// What a render would give the browser. Show it only in a sandboxed frame.
+    pub html: String,
+}
+
+impl Service {
+    /// Every fault of a template or its data is found here, before there is a job.
+    pub(crate) async fn compose<'a>(
+        &self,
+        account: &Account,
+        input: DocumentInput<'a>,
+    ) -> Result<Document<'a>> {
+        let DocumentInput {
+            html,
+            data,
+            template_id: id,
+            version,
+            brand_kit_id,
+        } = input;
+        let missing = |field, message| Err(Error::invalid(field, "missing field", message));
+        let data = data.map(RawValue::get);
+        match (html, id) {
+            (Some(_), Some(_)) => Err(Error::invalid_value(
+                "template_id",
+                "Send either html or template_id, not both.",
+            )),
+            (None, None) => missing("html", "Send html, or template_id with data."),
+            (Some(_), None) if version.is_some() => Err(Error::invalid_value(
+                "version",
+                "Send version only with template_id.",
+            )),
+            _ if data.is_none() && (id.is_some() || brand_kit_id.is_some()) => missing(
+                "data",
+                "Send data with template_id or brand_kit_id. It may be {}.",
+            ),
+            (Some(html), None) if data.is_none() => {
+                match html.len() <= MAX_HTML_BYTES {
+                    true => Ok(Document {
+                        html: html.into(),
+                        template: None,
+                        _permit: None,
+                    }),
+                    false => Err(Error::too_large("html", MAX_HTML_BYTES)
+                        .with_detail("html", "invalid value")),
+                }
+            }
+            (Some(source), None) => {
+                let request = Request {
+                    source,
+                    data,
+                    ..Request::default()
+                };
+                let permit = self.template_permit(account).await;
+                let html = self
+                    .fill(account, &permit, "html", request, brand_kit_id)
+                    .await?;
+                Ok(Document {
+                    html: html.into(),
+                    template: None,
+                    _permit: Some(permit),
+                })
+            }
+            (None, Some(id)) => {
+                let version = version.map(i64::from);
+                let permit = self.template_permit(account).await;
+                let found = self
+                    .store
+                    .template(account.seq, template_id(id)?, version)
+                    .await?;
+                let found = found.filter(|template| template.summary.archived_at.is_none());
+                let renderhook_model::Template { summary, content } =
+                    found.ok_or_else(template_not_found)?;
+                let request = Request {
+                    source: &content.source,
+                    schema: content.schema_text(),
+                    data,
+                    brand: None,
+                };
+                let html = self
+                    .fill(account, &permit, "source", request, brand_kit_id)
+                    .await?;
+                let version = version.unwrap_or(summary.latest_version);
+                let template = Some(JobTemplate {
+                    id: summary.id,
+                    version,
+                    name: summary.name,
+                });
+                Ok(Document {
+                    html: html.into(),
+                    template,
+                    _permit: Some(permit),
+                })
+            }
+        }
+    }
+
+    /// Makes no job and costs no credit.
+    pub async fn preview(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
+        let permit = self.template_permit(account).await;
+        let html = self.fill_preview(account, &permit, preview).await?;
+        Ok(Preview {
+            html: embed_brand_assets(&self.store, account.seq, html).await?,
+        })
+    }
+
+    /// For a reader of the HTML, who has no use for megabytes of base64.
+    pub async fn preview_without_files(
+        &self,
+        account: &Account,
+        preview: PreviewRequest,
+    ) -> Result<Preview> {
+        Ok(Preview {
+            html: self
+                .fill_preview(account, &self.template_permit(account).await, preview)
+                .await?,
+        })
+    }
+
+    async fn fill_preview(
+        &self,
+        account: &Account,
+        permit: &Share,
+        preview: PreviewRequest,
+    ) -> Result<String> {
+        let schema = preview.schema.as_deref().map(RawValue::get);
+        let request = Request {
+            source: &preview.source,
+            schema,
+            data: Some(preview.data.get()),
+            brand: None,
+        };
+        self.fill(
+            account,
+            permit,
+            "source",
+            request,
+            preview.brand_kit_id.as_deref(),
+        )
+        .await
+    }
+
+    /// A few bytes of request can make megabytes of HTML, so requests wait here, while they are still small.
+    pub(crate) async fn template_permit(&self, account: &Account) -> Share {
+        self.template_permits.take(account.seq, 1).await
+    }
+
+    /// Evaluates a template. A fault in its source is reported on `source_field`.
+    pub(crate) async fn fill(
+        &self,
+        account: &Account,
+        _permit: &Share,
+        source_field: &str,
+        request: Request<'_>,
+        brand_kit_id: Option<&str>,
+    ) -> Result<String> {
+        let kit = match brand_kit_id {
+            Some(id) => Some(self.brand_kit(account, id).await.map_err(
+                |error| match error.kind {
+                    ErrorKind::NotFound => error.with_detail("brand_kit_id", "invalid value"),
+                    _ => error,
+                },
+            )?),
+            None => None,
+        };
+        let brand = kit.as_ref().map(brand_variable);
+        let request = Request {
+            brand: brand.as_deref(),
+            ..request
+        };
+        let html = self
+            .templates
+            .evaluate(request)
+            .await
+            .map_err(|error| explain(error, source_field))?;
+        if let Some(kit) = &kit {
+            check_embedded_size(kit, &html)?;
+        }
+        Ok(html)
+    }
+}
+
+fn explain(error: renderhook_template::Error, source_field: &str) -> Error {
+    let renderhook_template::Error::Fault(fault) = error else {
+        return Error::internal(error);
+    };
+    let details = fault.details.into_iter().map(|detail| Detail {
+        field: detail.field.unwrap_or_else(|| source_field.to_owned()),
+        reason: detail.reason,
+        line: detail.line.map(|line| line as usize),
+        column: detail.column.map(|column| column as usize),
+    });
+    Error {
+        details: details.collect(),
+        ..Error::new(ErrorKind::Template(fault.code), fault.message)
+    }
+}

@@ -1,0 +1,169 @@
+//! What the dashboard's editor opens and saves: a template, and the data and choices that it is shown with.
+
+use renderhook_model::{Account, Seq, Template};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{
+    Error, ErrorKind, NewTemplate, NewTemplateVersion, Result, Service, TemplatePatch,
+    designs::templates::{check_labels, template_not_found},
+    gallery_design,
+};
+
+const A4_PIXELS: (u32, u32) = (794, 1123);
+
+/// They play no part in renders through the API.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EditorSettings {
+    pub data: Box<RawValue>,
+    pub brand_kit_id: Option<renderhook_model::BrandKitId>,
+    /// Of the canvas, and of an exported image.
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Serialize)]
+pub struct EditorState {
+    pub template: Template,
+    pub settings: EditorSettings,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EditorSave {
+    pub name: Option<String>,
+    /// Becomes a version. Left out if neither source nor schema changed.
+    pub content: Option<NewTemplateVersion>,
+    /// The version that `content` was edited from.
+    pub base_version: i64,
+    pub settings: EditorSettings,
+}
+
+impl Service {
+    /// Saves a gallery design as a template, which opens in the editor with its sample data and the newest kit.
+    pub async fn copy_design(
+        &self,
+        account: &Account,
+        slug: &str,
+        name: Option<String>,
+    ) -> Result<Template> {
+        let crate::GalleryDesign {
+            entry,
+            source,
+            schema,
+            sample,
+        } = gallery_design(slug)?;
+        let name = name.or_else(|| Some(entry.name.into()));
+        let request = NewTemplate {
+            source: source.into(),
+            name,
+            schema: Some(schema),
+            tags: Vec::new(),
+        };
+        let template = self.create_template(account, request).await?;
+        let brand_kit_id = self
+            .store
+            .brand_kits(account.seq, i64::MAX, 1)
+            .await?
+            .pop()
+            .map(|kit| kit.id);
+        let settings = EditorSettings {
+            data: sample,
+            brand_kit_id,
+            width: entry.width,
+            height: entry.height,
+        };
+        self.save_editor_settings(account, template.summary.seq, &settings)
+            .await?;
+        Ok(template)
+    }
+
+    pub async fn editor_state(&self, account: &Account, id: &str) -> Result<EditorState> {
+        let template = self.template_summary(account, id).await?;
+        let settings = match self.store.template_settings(template.seq).await? {
+            Some(stored) => serde_json::from_str(&stored)
+                .map_err(|_| Error::internal("stored settings are not JSON"))?,
+            None => {
+                let data = RawValue::from_string("{}".into()).map_err(Error::internal)?;
+                EditorSettings {
+                    data,
+                    brand_kit_id: None,
+                    width: A4_PIXELS.0,
+                    height: A4_PIXELS.1,
+                }
+            }
+        };
+        Ok(EditorState {
+            template: self.template(account, id).await?,
+            settings,
+        })
+    }
+
+    /// Returns the version that the editor now holds. The data is not checked, so a half-filled form can be kept.
+    pub async fn save_from_editor(
+        &self,
+        account: &Account,
+        id: &str,
+        save: EditorSave,
+    ) -> Result<i64> {
+        let EditorSave {
+            name,
+            content,
+            mut base_version,
+            settings,
+        } = save;
+        let template = self.template_summary(account, id).await?;
+        if template.archived_at.is_some() {
+            return Err(template_not_found());
+        }
+        check_labels(name.as_deref(), &[])?;
+        if settings.data.get().len() > renderhook_template::MAX_DATA_BYTES {
+            return Err(Error::too_large(
+                "The data",
+                renderhook_template::MAX_DATA_BYTES,
+            ));
+        }
+        if let Some(content) = content {
+            let content = self.checked_content(account, content).await?;
+            let added = self.store.add_template_version(
+                account.seq,
+                template.id,
+                Some(base_version),
+                content,
+            );
+            let message = "This template got a newer version after you opened it. Copy your source, then discard your changes.";
+            base_version = added
+                .await?
+                .ok_or_else(|| Error::new(ErrorKind::TemplateVersionConflict, message))?
+                .version;
+        }
+        if name != template.name {
+            self.update_template(
+                account,
+                id,
+                TemplatePatch {
+                    name: Some(name),
+                    ..TemplatePatch::default()
+                },
+            )
+            .await?;
+        }
+        self.save_editor_settings(account, template.seq, &settings)
+            .await?;
+        Ok(base_version)
+    }
+
+    async fn save_editor_settings(
+        &self,
+        account: &Account,
+        template: Seq,
+        settings: &EditorSettings,
+    ) -> Result<()> {
+        let json = serde_json::to_string(settings).map_err(Error::internal)?;
+        Ok(self
+            .store
+            .set_template_settings(account.seq, template, &json)
+            .await?)
+    }
+}

@@ -1,0 +1,63 @@
+//! Chooses the next job. Accounts are served round-robin, and one with fewer renders in progress goes first,
+//! so neither many jobs nor slow ones keep another account waiting.
+
+use renderhook_model::Seq;
+use renderhook_store::{Result, Store};
+
+#[derive(Default)]
+pub(super) struct Scheduler {
+    last_account: Seq,
+}
+
+/// An account's oldest queued job.
+struct Candidate {
+    account: Seq,
+    job: Seq,
+    /// How many of the account's renders are in progress on this node.
+    in_progress: usize,
+}
+
+impl Scheduler {
+    /// `running` has the account of each render in progress on this node.
+    pub async fn next_job(
+        &mut self,
+        store: &Store,
+        running: &[Seq],
+        concurrency: usize,
+    ) -> Result<Option<Seq>> {
+        if running.len() > concurrency {
+            return Ok(None);
+        }
+        // Visits each account that has work at most once, and stops at the first with nothing in progress.
+        let mut candidates = Vec::<Candidate>::new();
+        let mut after = self.last_account;
+        while candidates.last().is_none_or(|last| last.in_progress > 0) {
+            match store.next_waiting_job(after).await? {
+                None if after == 0 => break,
+                None => after = 0,
+                Some((account, _)) if candidates.iter().any(|seen| seen.account == account) => {
+                    break;
+                }
+                Some((account, job)) => {
+                    let in_progress = running.iter().filter(|other| **other == account).count();
+                    candidates.push(Candidate {
+                        account,
+                        job,
+                        in_progress,
+                    });
+                    after = account;
+                }
+            }
+        }
+        let least_busy = candidates
+            .into_iter()
+            .min_by_key(|candidate| candidate.in_progress);
+        // The one slot past `concurrency` is reserved for an account with nothing in progress.
+        let chosen = least_busy
+            .filter(|candidate| running.len() < concurrency || candidate.in_progress == 0);
+        Ok(chosen.map(|candidate| {
+            self.last_account = candidate.account;
+            candidate.job
+        }))
+    }
+}

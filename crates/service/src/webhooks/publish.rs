@@ -1,0 +1,83 @@
+//! Accepts a team's own events.
+
+use renderhook_model::{AccountId, EventHead, MAX_EVENT_DATA_BYTES, json::fingerprint};
+use renderhook_store::{NewEvent, Published, StoredEvent};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result, Service,
+    input::{Created, IdempotencyKey, parse_id},
+    webhooks::event_types::undeclared_type,
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventToPublish {
+    #[schema(value_type = AccountId)]
+    pub account_id: String,
+    /// A render type, or one that has been declared.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Up to 256 KiB. It becomes the body's `data`, byte for byte.
+    #[schema(value_type = Object)]
+    pub data: Box<RawValue>,
+}
+
+impl Service {
+    /// Returns once the event is on disk.
+    pub async fn publish(
+        &self,
+        event: EventToPublish,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<EventHead>> {
+        let EventToPublish {
+            account_id,
+            kind,
+            data,
+        } = event;
+        if !data.get().starts_with('{') {
+            return Err(Error::invalid(
+                "data",
+                "wrong type",
+                "Send a JSON object as data.",
+            ));
+        }
+        if data.get().len() > MAX_EVENT_DATA_BYTES {
+            return Err(Error::too_large("The event's data", MAX_EVENT_DATA_BYTES));
+        }
+        let account: AccountId = parse_id(&account_id)?;
+        let kind = kind.into();
+        let data = bytes::Bytes::from(String::from(Box::<str>::from(data)));
+        let idempotency_key = key.map(|key| key.0);
+        let event = NewEvent {
+            account,
+            kind: std::sync::Arc::clone(&kind),
+            data: data.clone(),
+            idempotency_key,
+        };
+        match self.store.publish(event).await? {
+            Published::New(head) => Ok(Created {
+                value: head,
+                is_replay: false,
+            }),
+            Published::KeyInUse(first) if first.head.kind == *kind && has_data(&first, &data) => {
+                Ok(Created {
+                    value: first.head,
+                    is_replay: true,
+                })
+            }
+            Published::KeyInUse(_) => Err(Error::idempotency_conflict()),
+            Published::UnknownAccount => Err(Error::not_found()),
+            Published::UnknownType => Err(undeclared_type("type")),
+        }
+    }
+}
+
+/// The stored event is the request, so a first publish needs no hash of it; only a repeat pays for comparing.
+fn has_data(stored: &StoredEvent, data: &[u8]) -> bool {
+    let hash = |body: &[u8]| serde_json::from_slice(body).map(fingerprint).ok();
+    let repeat = stored.head.body(data);
+    repeat == stored.body || hash(&repeat) == hash(&stored.body)
+}

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
-use crate::api::Api;
+use crate::cluster::Cluster;
 use crate::ledger::Ledger;
 use crate::sender::Shape;
 use crate::wire::{self, Wire};
@@ -32,7 +32,7 @@ pub struct Route {
 
 /// Accounts on one sender, and the record of what they were sent.
 pub struct Audience {
-    address: SocketAddr,
+    nodes: Vec<SocketAddr>,
     authorization: String,
     pub shape: Shape,
     routes: Vec<Route>,
@@ -42,9 +42,10 @@ pub struct Audience {
     pub hung: watch::Sender<bool>,
 }
 
-/// Runs `work` for each publisher at once, each on a connection of its own.
+/// Runs `work` for each publisher at once, each on a connection of its own to one of `nodes`.
 pub async fn publishers<F>(
-    address: SocketAddr,
+    nodes: &[SocketAddr],
+    count: usize,
     length: Duration,
     work: impl Fn(usize, Wire<TcpStream>) -> F,
 ) -> Result<()>
@@ -52,7 +53,7 @@ where
     F: Future<Output = Result<()>> + Send + 'static,
 {
     let mut tasks = JoinSet::new();
-    for publisher in 0..PUBLISHERS {
+    for (publisher, &address) in nodes.iter().cycle().take(count).enumerate() {
         tasks.spawn(work(publisher, Wire::new(wire::connect(address).await?)));
     }
     let outcomes = timeout(length + ANSWER_LIMIT, tasks.join_all())
@@ -79,15 +80,15 @@ pub async fn post_until_accepted(
 
 impl Audience {
     pub fn new(
-        api: &Api,
+        cluster: &Cluster,
         shape: Shape,
         routes: Vec<Route>,
         ledger: Arc<Ledger>,
         hung: watch::Sender<bool>,
     ) -> Self {
-        let authorization = format!("authorization: Bearer {}\r\n", api.key);
+        let authorization = format!("authorization: Bearer {}\r\n", cluster.nodes[0].api.key);
         Self {
-            address: api.address,
+            nodes: cluster.nodes.iter().map(|node| node.api.address).collect(),
             authorization,
             shape,
             routes,
@@ -100,12 +101,15 @@ impl Audience {
     /// Publishes flat out for `length`, then waits for the last delivery.
     pub async fn flood(self: &Arc<Self>, length: Duration) -> Result<()> {
         let end = Instant::now() + length;
-        publishers(self.address, length, |_, mut wire| {
+        publishers(&self.nodes, self.shape.publishers, length, |_, mut wire| {
             let audience = self.clone();
             async move {
                 while Instant::now() < end {
                     if audience.ledger.outstanding() < MAX_OUTSTANDING {
-                        audience.publish(&mut wire, Instant::now()).await?;
+                        match audience.shape.batch_size {
+                            1 => audience.publish(&mut wire, Instant::now()).await?,
+                            _ => audience.publish_batch(&mut wire).await?,
+                        }
                     } else {
                         sleep(Duration::from_millis(10)).await;
                     }
@@ -121,21 +125,26 @@ impl Audience {
     pub async fn pace(self: &Arc<Self>, count: usize, gap: Duration) -> Result<()> {
         // The delay leaves time to connect.
         let start = Instant::now() + Duration::from_millis(50);
-        publishers(self.address, gap * count as u32, |publisher, mut wire| {
-            let audience = self.clone();
-            async move {
-                for number in (publisher..count).step_by(PUBLISHERS) {
-                    let due = start + gap * number as u32;
-                    // A slow answer that holds up the next event counts against that event. Our timer's lag doesn't.
-                    let held_up = Instant::now() > due;
-                    sleep_until(due.into()).await;
-                    audience
-                        .publish(&mut wire, if held_up { due } else { Instant::now() })
-                        .await?;
+        publishers(
+            &self.nodes,
+            PUBLISHERS,
+            gap * count as u32,
+            |publisher, mut wire| {
+                let audience = self.clone();
+                async move {
+                    for number in (publisher..count).step_by(PUBLISHERS) {
+                        let due = start + gap * number as u32;
+                        // A slow answer that holds up the next event counts against that event. Our timer's lag doesn't.
+                        let held_up = Instant::now() > due;
+                        sleep_until(due.into()).await;
+                        audience
+                            .publish(&mut wire, if held_up { due } else { Instant::now() })
+                            .await?;
+                    }
+                    Ok(())
                 }
-                Ok(())
-            }
-        })
+            },
+        )
         .await
     }
 
@@ -145,12 +154,46 @@ impl Audience {
         self.ledger.drain().await
     }
 
+    /// Chooses the next account, and enters an event for it in the ledger. Returns the start of the event's data too.
+    fn next_event(&self, published: Instant) -> (&Route, String) {
+        let account = match self.shape.random_order {
+            true => rand::random_range(0..self.routes.len()),
+            false => self.next_route.fetch_add(1, Ordering::Relaxed) % self.routes.len(),
+        };
+        let each = self.shape.destinations_each;
+        (
+            &self.routes[account],
+            self.ledger
+                .expect(account * each..(account + 1) * each, published),
+        )
+    }
+
+    /// An event that the server refuses within a batch is never delivered, which fails the run.
+    async fn publish_batch(&self, wire: &mut Wire<TcpStream>) -> Result<()> {
+        let published = Instant::now();
+        let mut body = String::from(r#"{"events":["#);
+        for index in 0..self.shape.batch_size {
+            let (route, data_start) = self.next_event(published);
+            let comma = if index == 0 { "" } else { "," };
+            body.extend([
+                comma,
+                &route.body_start,
+                &data_start,
+                &self.ledger.data_tail,
+                "}",
+            ]);
+        }
+        post_until_accepted(
+            wire,
+            "/v1/events/batch",
+            &[&self.authorization],
+            &[body.as_bytes(), b"]}"],
+        )
+        .await
+    }
+
     async fn publish(&self, wire: &mut Wire<TcpStream>, published: Instant) -> Result<()> {
-        let account = self.next_route.fetch_add(1, Ordering::Relaxed) % self.routes.len();
-        let (route, each) = (&self.routes[account], self.shape.destinations_each);
-        let data_start = self
-            .ledger
-            .expect(account * each..(account + 1) * each, published);
+        let (route, data_start) = self.next_event(published);
         let key = match self.shape.idempotency_keys {
             true => format!("idempotency-key: {:032x}\r\n", rand::random::<u128>()),
             false => String::new(),

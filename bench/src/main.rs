@@ -2,11 +2,13 @@
 //! `docs/performance.md` describes the method.
 
 mod api;
+mod cluster;
 mod ledger;
 mod load;
 mod meter;
 mod options;
 mod process;
+mod proxy;
 mod puppeteer;
 mod receiver;
 mod relay;

@@ -13,7 +13,7 @@ const TICK: f64 = 0.01;
 pub struct Turn {
     pub per_second: f64,
     /// CPU time an item: of the server's own process, of this program, and of the rest of the machine, which is
-    /// the database, the browser, the kernel's own threads, and all of a server that we did not start.
+    /// the database, the browser and the kernel's own threads.
     pub server_cpu: f64,
     pub bench_cpu: f64,
     pub other_cpu: f64,
@@ -23,32 +23,29 @@ pub struct Turn {
 }
 
 pub struct Meter {
-    server: Option<u32>,
+    servers: Vec<u32>,
     started: Instant,
     before: [f64; 3],
 }
 
 impl Meter {
-    pub fn start(server: Option<u32>) -> Result<Self> {
+    pub fn start(servers: impl IntoIterator<Item = u32>) -> Result<Self> {
+        let servers = Vec::from_iter(servers);
         Ok(Self {
-            server,
-            before: cpu_times(server)?,
+            before: cpu_times(&servers)?,
+            servers,
             started: Instant::now(),
         })
     }
 
     pub fn finish(self, items: usize) -> Result<Turn> {
         let per_second = items as f64 / self.started.elapsed().as_secs_f64();
-        let after = cpu_times(self.server)?;
+        let after = cpu_times(&self.servers)?;
         let [machine, bench, server] =
             std::array::from_fn(|i| (after[i] - self.before[i]) / items as f64);
         Ok(Turn {
             per_second,
-            server_cpu: if self.server.is_some() {
-                server
-            } else {
-                f64::NAN
-            },
+            server_cpu: server,
             bench_cpu: bench,
             other_cpu: (machine - bench - server).max(0.0),
             p50: f64::NAN,
@@ -58,11 +55,15 @@ impl Meter {
     }
 }
 
-fn cpu_times(server: Option<u32>) -> Result<[f64; 3]> {
+fn cpu_times(servers: &[u32]) -> Result<[f64; 3]> {
     Ok([
         machine_cpu()?,
         process_cpu(std::process::id())?,
-        server.map_or(Ok(0.0), process_cpu)?,
+        servers
+            .iter()
+            .copied()
+            .map(process_cpu)
+            .sum::<Result<_>>()?,
     ])
 }
 

@@ -9,6 +9,8 @@ use clap::{Parser, ValueEnum};
 use tempfile::TempDir;
 use url::Url;
 
+use crate::cluster::Topology;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scenario {
     /// Flood to 50 destinations, on SQLite and on PostgreSQL
@@ -23,6 +25,22 @@ pub enum Scenario {
     Large,
     /// Flood with idempotency keys
     Idempotent,
+    /// Flood in batches of 100 events
+    Batch,
+    /// Flood for a minute with expiry running, to accounts in random order
+    Sustained,
+    /// Flood with PostgreSQL 1 ms away, on one node and on three
+    Remote,
+    /// Latency on three nodes with PostgreSQL 1 ms away
+    RemoteLatency,
+    /// Renders on three nodes with PostgreSQL 1 ms away
+    RemoteRenders,
+    /// Flood from 256 publishers with PostgreSQL 5 ms away, on one node and on three
+    Distant,
+    /// Latency in the first seconds of a new store
+    Cold,
+    /// Flood, large, and the scenarios from batch to cold
+    Store,
     /// From publishing to receipt at 100 events a second
     Latency,
     /// The same beside a hung receiver with 2,000 events waiting
@@ -59,7 +77,7 @@ pub enum Contender {
     Postgres,
     /// The ceiling: signs and forwards, stores nothing
     Relay,
-    /// A running Svix server (needs --svix-url)
+    /// Svix (needs --svix-command)
     Svix,
     /// Puppeteer on the same browser, a tab a job
     Puppeteer,
@@ -86,7 +104,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',')]
     senders: Vec<Contender>,
     /// Turns for each sender; figures are medians over them
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub rounds: u16,
     /// Length of a turn; turns that measure latency last twice as long
     #[arg(long = "seconds", value_name = "SECONDS", default_value = "2", value_parser = parse_seconds)]
@@ -103,13 +121,22 @@ pub struct Options {
     /// The browser for both Renderhook and Puppeteer [default: found on PATH]
     #[arg(long, env = "BENCH_BROWSER")]
     browser: Option<PathBuf>,
-    /// A PostgreSQL on which the benchmark may create and drop a database of its own
+    /// A PostgreSQL on which the benchmark may create and drop databases of its own
     #[arg(long, env = "BENCH_DATABASE_URL", hide_env_values = true)]
     pub database_url: Option<Url>,
-    /// A Svix server on this machine, such as http://127.0.0.1:8071
-    #[arg(long, env = "BENCH_SVIX_URL", requires = "svix_token")]
-    pub svix_url: Option<Url>,
-    /// Its bearer token
+    /// Nodes of Renderhook on PostgreSQL and of Svix, where the scenario does not set their number
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=9))]
+    nodes: u8,
+    /// Added to each round trip to PostgreSQL and Redis, where the scenario does not set it
+    #[arg(long, value_name = "MILLISECONDS", default_value = "0", value_parser = parse_milliseconds)]
+    delay: Duration,
+    /// A program that starts one Svix node on the address that is its argument
+    #[arg(long, env = "BENCH_SVIX_COMMAND", requires_all = ["svix_token", "database_url", "redis_url"])]
+    pub svix_command: Option<PathBuf>,
+    /// A throwaway Redis, for Svix's queue
+    #[arg(long, env = "BENCH_REDIS_URL", hide_env_values = true)]
+    pub redis_url: Option<Url>,
+    /// Svix's bearer token
     #[arg(long, env = "BENCH_SVIX_TOKEN", hide_env_values = true)]
     pub svix_token: Option<String>,
     /// Folder of the receiver's cert.pem and key.pem, made if missing
@@ -127,10 +154,35 @@ fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
+fn parse_milliseconds(text: &str) -> Result<Duration> {
+    Ok(parse_seconds(text)? / 1000)
+}
+
 impl Options {
+    pub fn topology(&self) -> Topology {
+        Topology {
+            nodes: self.nodes.into(),
+            delay: self.delay,
+        }
+    }
+
     pub fn runs(&self, scenario: Scenario) -> bool {
+        use Scenario::*;
+        let is_about_the_store = matches!(
+            scenario,
+            Flood
+                | Large
+                | Batch
+                | Sustained
+                | Remote
+                | RemoteLatency
+                | RemoteRenders
+                | Distant
+                | Cold
+        );
         self.scenarios.contains(&scenario)
-            || self.scenarios.is_empty() && scenario != Scenario::Soak
+            || is_about_the_store && self.scenarios.contains(&Store)
+            || self.scenarios.is_empty() && scenario != Soak
     }
 
     /// Those of `usual` that take part. One that is asked for by name does so even if it isn't usual.
@@ -144,7 +196,7 @@ impl Options {
         }
         let configured = |contender: &Contender| match contender {
             Contender::Postgres => self.database_url.is_some(),
-            Contender::Svix => self.svix_url.is_some(),
+            Contender::Svix => self.svix_command.is_some(),
             _ => true,
         };
         usual.iter().copied().filter(configured).collect()

@@ -32,22 +32,31 @@ impl Process {
         options: &Options,
         configure: impl FnOnce(&mut Command, &TempDir),
     ) -> Result<Self> {
-        let (folder, operator_key) = (options.scratch_folder()?, signatures::random_secret());
+        Self::renderhook_with_key(options, &signatures::random_secret(), configure).await
+    }
+
+    /// `key` is both its master key and its operator key.
+    pub async fn renderhook_with_key(
+        options: &Options,
+        key: &str,
+        configure: impl FnOnce(&mut Command, &TempDir),
+    ) -> Result<Self> {
+        let folder = options.scratch_folder()?;
         let mut command = Command::new(options.server()?);
         command
             .args(["serve", "--allow-egress", "127.0.0.0/8", "--egress-ca"])
             .arg(tls::certificate(&options.tls)?);
         command.arg("--data").arg(folder.path().join("data"));
         command
-            .env("RENDERHOOK_OPERATOR_KEY", &operator_key)
-            .env("RENDERHOOK_MASTER_KEY", signatures::random_secret());
+            .env("RENDERHOOK_OPERATOR_KEY", key)
+            .env("RENDERHOOK_MASTER_KEY", key);
         // A developer's own settings must not point the load at their real store.
         command
             .env_remove("RENDERHOOK_DATABASE_URL")
             .env_remove("RENDERHOOK_FILES_URL");
         configure(&mut command, &folder);
         command.arg("--listen");
-        Self::start(command, folder, &operator_key, "/readyz").await
+        Self::start(command, folder, key, "/readyz").await
     }
 
     pub async fn relay(options: &Options) -> Result<Self> {
@@ -135,18 +144,19 @@ fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
 
-/// Replaces the benchmark's own database, on the server that `url` names, with an empty one. Returns its URL.
-pub async fn empty_database(url: &Url) -> Result<Url> {
-    const NAME: &str = "renderhook_bench_scratch";
+/// Replaces one of the benchmark's own databases with an empty one. Returns its URL.
+pub async fn empty_database(options: &Options, name: &str) -> Result<Url> {
+    let url = options.database_url.as_ref().context("no --database-url")?;
+    let name = format!("renderhook_bench_{name}");
     let (client, connection) = tokio_postgres::connect(url.as_str(), tokio_postgres::NoTls).await?;
     tokio::spawn(connection);
     client
-        .batch_execute(&format!("DROP DATABASE IF EXISTS {NAME} WITH (FORCE)"))
+        .batch_execute(&format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"))
         .await?;
     client
-        .batch_execute(&format!("CREATE DATABASE {NAME}"))
+        .batch_execute(&format!("CREATE DATABASE {name}"))
         .await?;
     let mut url = url.clone();
-    url.set_path(NAME);
+    url.set_path(&name);
     Ok(url)
 }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use renderhook_signature::{Key, standard_secret};
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::api::{Api, text};
+use crate::cluster::{Cluster, Topology};
 use crate::ledger::Ledger;
-use crate::load::{Audience, Route};
+use crate::load::{Audience, PUBLISHERS, Route};
 use crate::options::{Contender, Options};
-use crate::process::{self, Process};
+use crate::process::Process;
 use crate::receiver::{Mailbox, Receiver};
 use crate::signatures;
 
@@ -28,9 +29,9 @@ const CONCURRENT_SETUPS: usize = 16;
 
 pub struct Sender {
     pub contender: Contender,
+    /// Its first node's.
     pub api: Api,
-    /// `None` for Svix, which the user runs.
-    pub process: Option<Process>,
+    pub cluster: Cluster,
 }
 
 /// Whom events go to, and what they are like.
@@ -40,6 +41,11 @@ pub struct Shape {
     pub destinations_each: usize,
     pub data_bytes: usize,
     pub idempotency_keys: bool,
+    pub publishers: usize,
+    /// Events in one request.
+    pub batch_size: usize,
+    /// Otherwise accounts get their events round-robin.
+    pub random_order: bool,
     /// The share of requests that their receivers fail.
     pub failure_rate: f64,
 }
@@ -50,8 +56,22 @@ impl Shape {
         destinations_each: 1,
         data_bytes: 400,
         idempotency_keys: false,
+        publishers: PUBLISHERS,
+        batch_size: 1,
+        random_order: false,
         failure_rate: 0.0,
     };
+
+    /// Svix and the relay have no route for batches, so they get the same events one by one.
+    pub fn for_contender(self, contender: Contender) -> Self {
+        match contender {
+            Contender::Svix | Contender::Relay => Self {
+                batch_size: 1,
+                ..self
+            },
+            _ => self,
+        }
+    }
 
     pub fn destinations(&self) -> usize {
         self.accounts * self.destinations_each
@@ -60,53 +80,31 @@ impl Shape {
 
 impl Sender {
     pub async fn start(options: &Options, contender: Contender) -> Result<Self> {
-        let process = match contender {
-            Contender::Renderhook => Process::renderhook(options, |_, _| {}).await?,
-            Contender::Postgres => {
-                let url = process::empty_database(
-                    options.database_url.as_ref().context("no --database-url")?,
-                )
-                .await?;
-                Process::renderhook(options, |command, folder| {
-                    command.env("RENDERHOOK_DATABASE_URL", url.as_str());
-                    command
-                        .arg("--files-url")
-                        .arg(format!("file://{}", folder.path().display()));
-                })
-                .await?
-            }
-            Contender::Relay => Process::relay(options).await?,
-            Contender::Svix => {
-                let (url, token) = options
-                    .svix_url
-                    .as_ref()
-                    .zip(options.svix_token.as_ref())
-                    .context("no --svix-url")?;
-                ensure!(
-                    url.scheme() == "http",
-                    "--svix-url must be plain HTTP, as Renderhook's is"
-                );
-                let address = *url
-                    .socket_addrs(|| None)?
-                    .first()
-                    .context("--svix-url has no address")?;
-                return Ok(Self {
-                    contender,
-                    api: Api::new(address, token)?,
-                    process: None,
-                });
-            }
-            Contender::Puppeteer => bail!("Puppeteer sends no webhooks"),
-        };
-        Ok(Self {
-            contender,
-            api: process.api.clone(),
-            process: Some(process),
-        })
+        Self::start_with(options, contender, options.topology()).await
     }
 
-    pub fn pid(&self) -> Option<u32> {
-        self.process.as_ref().map(|process| process.pid)
+    /// `topology` applies to those that use PostgreSQL.
+    pub async fn start_with(
+        options: &Options,
+        contender: Contender,
+        topology: Topology,
+    ) -> Result<Self> {
+        let cluster = match contender {
+            Contender::Renderhook => Process::renderhook(options, |_, _| {}).await?.into(),
+            Contender::Postgres => Cluster::renderhook(options, topology, |_| {}).await?,
+            Contender::Relay => Process::relay(options).await?.into(),
+            Contender::Svix => Cluster::svix(options, topology).await?,
+            Contender::Puppeteer => bail!("Puppeteer sends no webhooks"),
+        };
+        Ok(Self::new(contender, cluster))
+    }
+
+    pub fn new(contender: Contender, cluster: Cluster) -> Self {
+        Self {
+            contender,
+            api: cluster.nodes[0].api.clone(),
+            cluster,
+        }
     }
 
     /// Makes new accounts, with their destinations on the receiver's ports from `first_port` on.
@@ -153,7 +151,11 @@ impl Sender {
             .try_collect()
             .await?;
         Ok(Arc::new(Audience::new(
-            &self.api, shape, routes, ledger, hung,
+            &self.cluster,
+            shape,
+            routes,
+            ledger,
+            hung,
         )))
     }
 

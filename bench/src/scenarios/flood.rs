@@ -1,6 +1,7 @@
 //! Deliveries a second when publishers never pause.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -16,8 +17,8 @@ const TABLE: &str =
     "flood | sender | events/s | range | server CPU, µs | other CPU, µs | bench CPU, µs";
 
 /// Each with the multiple of Svix's rate that is its target.
-const FLOODS: [(Scenario, &str, Shape, f64); 6] = [
-    (Scenario::Flood, "50 destinations", Shape::USUAL, 10.0),
+const FLOODS: [(Scenario, &str, Shape, f64); 7] = [
+    (Scenario::Flood, "50 destinations", Shape::USUAL, 15.0),
     (
         Scenario::Single,
         "1 destination",
@@ -52,7 +53,7 @@ const FLOODS: [(Scenario, &str, Shape, f64); 6] = [
             data_bytes: 64 << 10,
             ..Shape::USUAL
         },
-        5.0,
+        7.0,
     ),
     (
         Scenario::Idempotent,
@@ -63,8 +64,17 @@ const FLOODS: [(Scenario, &str, Shape, f64); 6] = [
         },
         5.0,
     ),
+    (
+        Scenario::Batch,
+        "batches of 100",
+        Shape {
+            batch_size: 100,
+            ..Shape::USUAL
+        },
+        25.0,
+    ),
 ];
-const POSTGRES_TARGET: f64 = 7.0;
+const POSTGRES_TARGET: f64 = 10.0;
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     for (scenario, work, shape, target) in FLOODS.into_iter().filter(|flood| options.runs(flood.0))
@@ -114,12 +124,16 @@ pub async fn compare(
     let receiver = Receiver::start(&options.tls, shape.destinations())?;
     let mut audiences = Vec::new();
     for (_, sender) in entrants {
-        audiences.push(sender.enrol(&receiver, 0, shape).await?);
+        audiences.push(
+            sender
+                .enrol(&receiver, 0, shape.for_contender(sender.contender))
+                .await?,
+        );
     }
     let names: Vec<_> = entrants.iter().map(|entrant| entrant.0).collect();
     let turn = async |place: usize| {
         receiver.hang_up();
-        take_turn(options, entrants[place].1, &audiences[place]).await
+        take_turn(options, entrants[place].1, &audiences[place], options.turn).await
     };
     let results = report.interleave(options, work, &names, turn).await?;
     report.repeats += audiences
@@ -143,11 +157,20 @@ pub fn add_rows(report: &mut Report, work: &str, results: &Results) {
     }
 }
 
-async fn take_turn(options: &Options, sender: &Sender, audience: &Arc<Audience>) -> Result<Turn> {
+/// Warms up, then measures a flood that lasts `length`.
+pub async fn take_turn(
+    options: &Options,
+    sender: &Sender,
+    audience: &Arc<Audience>,
+    length: Duration,
+) -> Result<Turn> {
     audience.warm_up().await?;
     // A flood needs several connections to each destination.
     audience.flood(options.turn / 10).await?;
-    let (before, meter) = (audience.ledger.arrived(), Meter::start(sender.pid())?);
-    audience.flood(options.turn).await?;
+    let (before, meter) = (
+        audience.ledger.arrived(),
+        Meter::start(sender.cluster.pids())?,
+    );
+    audience.flood(length).await?;
     meter.finish(audience.ledger.arrived() - before)
 }

@@ -52,7 +52,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     );
 
     store.time_operations(options, report).await?;
-    let peak = meter::peak_resident(store.server.pid().expect("we started it"))?;
+    let peak = meter::peak_resident(store.server.cluster.nodes[0].pid)?;
     report.target(
         "peak resident memory on the large store",
         peak / 1e6,
@@ -80,7 +80,7 @@ impl LargeStore {
         let (stuck, failed) = (register("stuck").await?, register("failed").await?);
 
         eprintln!("filling a store with {events} events");
-        let process = server.process.as_mut().expect("we started it");
+        let process = &mut server.cluster.nodes[0];
         process.kill().await?;
         fill(
             &process.folder.path().join("data/renderhook.db"),

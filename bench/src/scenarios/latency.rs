@@ -34,6 +34,9 @@ const NEIGHBOURS: [(Scenario, &str, usize); 2] = [
 ];
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
+    if options.runs(Scenario::Cold) {
+        compare_cold(options, report).await?;
+    }
     let neighbours: Vec<_> = NEIGHBOURS
         .into_iter()
         .filter(|case| options.runs(case.0))
@@ -41,7 +44,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if neighbours.is_empty() && !options.runs(Scenario::Latency) {
         return Ok(());
     }
-    let alone = compare(options, report, "alone", 0).await?;
+    let alone = compare_beside(options, report, "alone", 0).await?;
     let (ours, theirs) = (alone.of(Renderhook.name()), alone.of(Svix.name()));
     let [p50, p99]: [fn(&Turn) -> f64; 2] = [|turn| turn.p50, |turn| turn.p99];
     for (what, figure) in [
@@ -56,7 +59,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         );
     }
     for (_, work, hung) in neighbours {
-        let beside = compare(options, report, work, hung)
+        let beside = compare_beside(options, report, work, hung)
             .await?
             .of(Renderhook.name());
         report.target(
@@ -75,38 +78,36 @@ struct Entrant {
     neighbours: Arc<Audience>,
 }
 
-async fn compare(
+/// Starts the senders, and compares them beside `hung` receivers.
+async fn compare_beside(
     options: &Options,
     report: &mut Report,
     work: &str,
     hung: usize,
 ) -> Result<Results> {
-    let healthy_ports = Shape::USUAL.destinations();
-    let receiver = Receiver::start(&options.tls, healthy_ports + hung)?;
     let usual = if hung == 0 {
         &[Renderhook, Relay, Svix][..]
     } else {
         &[Renderhook, Svix]
     };
-    let mut entrants = Vec::new();
+    let mut senders = Vec::new();
     for contender in options.among(usual, &SENDERS) {
-        let sender = Sender::start(options, contender).await?;
-        let healthy = sender.enrol(&receiver, 0, Shape::USUAL).await?;
-        let neighbours = sender
-            .enrol(
-                &receiver,
-                healthy_ports,
-                Shape {
-                    accounts: hung,
-                    ..Shape::USUAL
-                },
-            )
-            .await?;
-        entrants.push(Entrant {
-            sender,
-            healthy,
-            neighbours,
-        });
+        senders.push(Sender::start(options, contender).await?);
+    }
+    compare(options, report, work, hung, senders).await
+}
+
+pub async fn compare(
+    options: &Options,
+    report: &mut Report,
+    work: &str,
+    hung: usize,
+    senders: Vec<Sender>,
+) -> Result<Results> {
+    let receiver = Receiver::start(&options.tls, Shape::USUAL.destinations() + hung)?;
+    let mut entrants = Vec::new();
+    for sender in senders {
+        entrants.push(Entrant::new(sender, &receiver, hung).await?);
     }
     let names: Vec<_> = entrants
         .iter()
@@ -121,6 +122,47 @@ async fn compare(
         .iter()
         .map(|entrant| entrant.healthy.ledger.repeats())
         .sum::<usize>();
+    add_rows(report, work, &results);
+    Ok(results)
+}
+
+/// Renderhook gets a new store for every round, while Svix keeps its warm one.
+async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
+    let receiver = Receiver::start(&options.tls, Shape::USUAL.destinations())?;
+    let contenders = options.among(&[Renderhook, Svix], &SENDERS);
+    let names: Vec<_> = contenders
+        .iter()
+        .map(|contender| contender.name())
+        .collect();
+    let mut svix = None;
+    let work = "a new store";
+    let turn = async |place: usize| {
+        let contender = contenders[place];
+        let entrant = match svix.take_if(|_| contender == Svix) {
+            Some(warm) => warm,
+            None => Entrant::new(Sender::start(options, contender).await?, &receiver, 0).await?,
+        };
+        receiver.hang_up();
+        let turn = entrant.take_turn(options.turn * 2).await;
+        if contender == Svix {
+            svix = Some(entrant);
+        }
+        turn
+    };
+    let results = report.interleave(options, work, &names, turn).await?;
+    add_rows(report, work, &results);
+    let [ours, theirs] =
+        [Renderhook, Svix].map(|contender| results.of(contender.name()).median(|turn| turn.p99));
+    report.target(
+        "p99 on a new store",
+        ours / theirs,
+        Bound::AtMost(0.5),
+        "× Svix",
+    );
+    Ok(())
+}
+
+fn add_rows(report: &mut Report, work: &str, results: &Results) {
     for (name, series) in &results.0 {
         let [p50, p99] = [
             series.median(|turn| turn.p50),
@@ -135,10 +177,25 @@ async fn compare(
             ),
         );
     }
-    Ok(results)
 }
 
 impl Entrant {
+    async fn new(sender: Sender, receiver: &Receiver, hung: usize) -> Result<Self> {
+        let healthy = sender.enrol(receiver, 0, Shape::USUAL).await?;
+        let shape = Shape {
+            accounts: hung,
+            ..Shape::USUAL
+        };
+        let neighbours = sender
+            .enrol(receiver, Shape::USUAL.destinations(), shape)
+            .await?;
+        Ok(Self {
+            sender,
+            healthy,
+            neighbours,
+        })
+    }
+
     async fn take_turn(&self, length: Duration) -> Result<Turn> {
         let Self {
             sender,
@@ -154,7 +211,10 @@ impl Entrant {
         }
 
         let count = length.div_duration_f64(GAP).ceil() as usize;
-        let (first, meter) = (healthy.ledger.published(), Meter::start(sender.pid())?);
+        let (first, meter) = (
+            healthy.ledger.published(),
+            Meter::start(sender.cluster.pids())?,
+        );
         healthy.pace(count, GAP).await?;
         timeout(GRACE, healthy.ledger.drain())
             .await

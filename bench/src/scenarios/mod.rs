@@ -5,8 +5,10 @@ mod flood;
 mod large_store;
 mod latency;
 mod receive;
+mod remote;
 mod render;
 mod soak;
+mod sustained;
 mod width;
 
 use anyhow::Result;
@@ -17,6 +19,8 @@ use crate::report::Report;
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     flood::run(options, report).await?;
     latency::run(options, report).await?;
+    sustained::run(options, report).await?;
+    remote::run(options, report).await?;
     receive::run(options, report).await?;
     render::run(options, report).await?;
     branded::run(options, report).await?;

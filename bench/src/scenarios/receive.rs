@@ -11,7 +11,7 @@ use renderhook_signature::Key;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::load::{post_until_accepted, publishers};
+use crate::load::{PUBLISHERS, post_until_accepted, publishers};
 use crate::meter::Meter;
 use crate::options::{Contender, Options, Scenario};
 use crate::process::Process;
@@ -101,7 +101,7 @@ async fn flood(
     accepted: &Arc<AtomicUsize>,
 ) -> Result<()> {
     let end = Instant::now() + length;
-    publishers(process.api.address, length, |_, mut wire| {
+    publishers(&[process.api.address], PUBLISHERS, length, |_, mut wire| {
         let (key, accepted) = (key.clone(), accepted.clone());
         async move {
             while Instant::now() < end {

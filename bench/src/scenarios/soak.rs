@@ -41,12 +41,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         return Ok(());
     }
     let process = Process::renderhook(options, |command, _| _ = command.args(SETTINGS)).await?;
-    let (pid, api) = (process.pid, process.api.clone());
-    let sender = Sender {
-        contender: Contender::Renderhook,
-        api,
-        process: Some(process),
-    };
+    let pid = process.pid;
+    let sender = Sender::new(Contender::Renderhook, process.into());
     let (receiver, shape) = (
         Receiver::start(&options.tls, 60)?,
         Shape {

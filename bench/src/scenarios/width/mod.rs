@@ -8,7 +8,7 @@ mod tools;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use stopwatch::Stopwatch;
 
 use super::large_store::LargeStore;
@@ -87,14 +87,7 @@ async fn tour(options: &Options, store: &LargeStore, is_embedded: bool) -> Resul
         owner_id: &store.owner.id,
         stuck: &store.stuck,
         url: receiver.reserve(0).0,
-        folder: store
-            .server
-            .process
-            .as_ref()
-            .expect("we started it")
-            .folder
-            .path()
-            .into(),
+        folder: store.server.cluster.nodes[0].folder.path().into(),
     };
     // Pages go first, while the newest event and destination are still the crowded ones.
     for _ in 0..options.rounds {
@@ -118,8 +111,8 @@ async fn move_to_postgres(
     store: &mut LargeStore,
     watch: &mut Stopwatch,
 ) -> Result<()> {
-    let url = empty_database(options.database_url.as_ref().context("no --database-url")?).await?;
-    let process = store.server.process.as_mut().expect("we started it");
+    let url = empty_database(options, "moved").await?;
+    let process = &mut store.server.cluster.nodes[0];
     let files = format!("file://{}", process.folder.path().join("shared").display());
     process.kill().await?;
     let mut command = tokio::process::Command::new(options.server()?);

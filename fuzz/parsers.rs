@@ -33,8 +33,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         0 => signature_header(bytes),
         1 => token(bytes, text),
         2 => assert!(
-            cursor::read(text)
-                .is_none_or(|position| position >= 0 && cursor::write(position) == text)
+            cursor::read::<renderhook_model::EventSeq>(text)
+                .is_none_or(|position| position.0 >= 0 && cursor::write(position) == text)
         ),
         3 => assert!(
             Length::Text(text.into())

@@ -9,7 +9,7 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use renderhook_model::{Seq, Share, Shares};
+use renderhook_model::{AccountSeq, Share, Shares};
 use renderhook_service::{Error, ErrorKind};
 
 /// For large bodies and responses: one account's, and everybody's.
@@ -23,7 +23,7 @@ const STREAM_BYTES: usize = 384 << 10;
 const ECHO_GROWTH: usize = 3;
 const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Besides accounts, only publishers send large bodies. No account has this key.
-const PUBLISHER: Seq = 0;
+const PUBLISHER: AccountSeq = AccountSeq(0);
 
 pub(crate) struct AccountLimits {
     requests: Shares,
@@ -50,7 +50,7 @@ pub(crate) struct Reservation {
 #[derive(Default)]
 struct Held {
     /// `None` for the operator, the publisher and strangers, whose large responses are static or few.
-    account: Option<Seq>,
+    account: Option<AccountSeq>,
     request: Option<Share>,
     /// With its size in bytes.
     body: Option<(Share, usize)>,
@@ -70,7 +70,7 @@ impl Reservation {
             .expect("the envelope gives one to every request")
     }
 
-    pub(crate) fn charge_to(&self, account: Seq) -> Result<(), Error> {
+    pub(crate) fn charge_to(&self, account: AccountSeq) -> Result<(), Error> {
         let request = self
             .limits
             .requests

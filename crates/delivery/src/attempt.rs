@@ -8,17 +8,17 @@ use http::{
 };
 use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
-    ATTEMPT_TIMEOUT, Delivery, MAX_ANSWER_BYTES, Outcome, Time, WebhookId, parse_retry_after,
+    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Time, WebhookId, parse_retry_after,
 };
 use renderhook_signature::{Key, standard_signature, thirds_signature};
-use renderhook_store::Destination;
+use renderhook_store::WebhookRow;
 use secrecy::ExposeSecret;
 
 use crate::{Deliverer, lane::AttemptReport};
 
 const LIMITS: Limits = Limits {
     timeout: ATTEMPT_TIMEOUT,
-    max_bytes: MAX_ANSWER_BYTES,
+    max_bytes: MAX_RESPONSE_BYTES,
 };
 
 /// A webhook with its URL parsed and its secrets decrypted.
@@ -32,22 +32,20 @@ pub(crate) struct PreparedWebhook {
 
 impl PreparedWebhook {
     /// `None` only if the stored row is damaged.
-    pub(crate) fn new(deliverer: &Deliverer, row: &Destination) -> Option<Self> {
+    pub(crate) fn new(deliverer: &Deliverer, row: &WebhookRow) -> Option<Self> {
         let key = |sealed: &[u8]| {
             let secret = (deliverer.open_secret)(row.id, sealed)?;
             Some(Key::new(secret.expose_secret()))
         };
-        let mut keys = vec![key(&row.sealed_secret)?];
-        let mut previous_key_expires_at = Time::default();
-        if let Some((sealed, expires_at)) = &row.sealed_previous_secret {
-            keys.push(key(sealed)?);
-            previous_key_expires_at = *expires_at;
+        let mut keys = vec![key(&row.secret)?];
+        if let Some(previous) = &row.previous_secret {
+            keys.push(key(previous)?);
         }
         Some(Self {
             id: row.id,
             target: Target::parse(&row.url).ok()?,
             keys,
-            previous_key_expires_at,
+            previous_key_expires_at: row.previous_secret_expires_at.unwrap_or_default(),
         })
     }
 

@@ -49,7 +49,7 @@ impl Metrics {
         self.attempt_seconds.observe(outcome.duration.as_secs_f64());
         if outcome.reason.is_none() {
             self.latency_seconds
-                .observe(Time(delivery.event.seq()).until(now).as_secs_f64());
+                .observe(delivery.created_at.until(now).as_secs_f64());
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use renderhook_model::{Seq, shard_bit};
+use renderhook_model::{WebhookSeq, shard_bit};
 use renderhook_store::{LaneSignal, Lease, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -29,7 +29,7 @@ pub(crate) struct LaneRegistry {
     pub(crate) deliverer: Arc<Deliverer>,
     pub(crate) lease: Lease,
     serving: AtomicU64,
-    senders: Mutex<HashMap<Seq, UnboundedSender<LaneSignal>>>,
+    senders: Mutex<HashMap<WebhookSeq, UnboundedSender<LaneSignal>>>,
     tasks: TaskTracker,
     abandon: CancellationToken,
     runtime: tokio::runtime::Handle,
@@ -119,11 +119,11 @@ impl Drop for Lanes {
 }
 
 impl LaneRegistry {
-    pub(crate) fn is_leased(&self, webhook: Seq) -> bool {
+    pub(crate) fn is_leased(&self, webhook: WebhookSeq) -> bool {
         self.serving.load(SeqCst) & shard_bit(webhook) != 0 && self.lease.is_valid()
     }
 
-    fn dispatch(self: &Arc<Self>, signals: Vec<(Seq, LaneSignal)>) {
+    fn dispatch(self: &Arc<Self>, signals: Vec<(WebhookSeq, LaneSignal)>) {
         let mut senders = self.senders.lock();
         for (webhook, signal) in signals {
             let sender = match senders.entry(webhook) {
@@ -137,7 +137,7 @@ impl LaneRegistry {
         }
     }
 
-    fn spawn_lane(self: &Arc<Self>, webhook: Seq) -> UnboundedSender<LaneSignal> {
+    fn spawn_lane(self: &Arc<Self>, webhook: WebhookSeq) -> UnboundedSender<LaneSignal> {
         let (sender, signals) = unbounded_channel();
         let task = LaneTask::new(webhook, self.clone(), signals);
         let registry = self.clone();
@@ -158,7 +158,11 @@ impl LaneRegistry {
     }
 
     /// Removes a lane, unless a signal has just arrived for it.
-    pub(crate) fn remove(&self, webhook: Seq, signals: &UnboundedReceiver<LaneSignal>) -> bool {
+    pub(crate) fn remove(
+        &self,
+        webhook: WebhookSeq,
+        signals: &UnboundedReceiver<LaneSignal>,
+    ) -> bool {
         let mut senders = self.senders.lock();
         signals.is_empty() && senders.remove(&webhook).is_some()
     }

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use renderhook_model::{Seq, Time};
+use renderhook_model::{Time, WebhookSeq};
 use renderhook_store::{AttemptResult, LaneSignal, Result, Store};
 use tokio::{
     sync::mpsc::UnboundedReceiver,
@@ -23,7 +23,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 type Ended = (Attempt, AttemptReport);
 
 pub(crate) struct LaneTask {
-    key: Seq,
+    key: WebhookSeq,
     registry: Arc<LaneRegistry>,
     signals: UnboundedReceiver<LaneSignal>,
     lane: Lane,
@@ -33,7 +33,7 @@ pub(crate) struct LaneTask {
 
 impl LaneTask {
     pub(crate) fn new(
-        key: Seq,
+        key: WebhookSeq,
         registry: Arc<LaneRegistry>,
         signals: UnboundedReceiver<LaneSignal>,
     ) -> Self {
@@ -148,7 +148,7 @@ impl LaneTask {
     }
 
     async fn load_webhook(&mut self) -> Result<Option<StoredState>> {
-        let Some(row) = self.store().destination(self.key).await? else {
+        let Some(row) = self.store().webhook_row(self.key).await? else {
             return Ok(None);
         };
         let Some(webhook) = PreparedWebhook::new(&self.registry.deliverer, &row) else {
@@ -162,8 +162,8 @@ impl LaneTask {
         Ok(Some(StoredState {
             is_held: row.is_held,
             failure_count: row.failure_count,
-            pause: row.pause,
-            test: row.test,
+            pause: row.pause(),
+            test: row.test(self.now()),
         }))
     }
 

@@ -1,23 +1,23 @@
 //! Accounts and their API keys.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AccountId, KeyId, Seq, Time, words};
+use crate::{AccountId, AccountSeq, ApiKeySeq, KeyId, Time, string_enum};
 
 pub const MAX_ACTIVE_KEYS: i64 = 10;
 
-words! {
+string_enum! {
     pub enum AccountStatus {
         Active = "active",
         Suspended = "suspended",
     }
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Account {
-    #[serde(skip)]
-    pub seq: Seq,
+    #[serde(skip_serializing)]
+    pub seq: AccountSeq,
     pub id: AccountId,
     pub name: String,
     pub status: AccountStatus,
@@ -27,17 +27,17 @@ pub struct Account {
     pub created_at: Time,
 }
 
-words! {
+string_enum! {
     pub enum KeyStatus {
         Active = "active",
         Revoked = "revoked",
     }
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct ApiKey {
-    #[serde(skip)]
-    pub seq: Seq,
+    #[serde(skip_serializing)]
+    pub seq: ApiKeySeq,
     pub id: KeyId,
     pub name: String,
     pub display_prefix: String,

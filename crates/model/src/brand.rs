@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AssetId, BrandKitId, Seq, Time, words};
+use crate::{AssetId, BrandKitId, BrandKitSeq, Time, string_enum};
 
 pub const MAX_BRAND_ASSET_BYTES: usize = 10 << 20;
 pub const MAX_ASSETS_IN_A_KIT: usize = 20;
@@ -11,7 +11,7 @@ pub const MAX_ASSETS_IN_A_KIT: usize = 20;
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct BrandKit {
     #[serde(skip)]
-    pub seq: Seq,
+    pub seq: BrandKitSeq,
     pub id: BrandKitId,
     pub name: String,
     /// Primary, secondary, accent, then any others, each as `#rrggbb`.
@@ -33,14 +33,14 @@ pub struct BrandAsset {
     pub created_at: Time,
 }
 
-words! {
+string_enum! {
     pub enum BrandAssetKind {
         Logo = "logo",
         Font = "font",
     }
 }
 
-words! {
+string_enum! {
     pub enum BrandAssetType {
         Png = "image/png",
         Jpeg = "image/jpeg",
@@ -55,28 +55,14 @@ impl BrandAssetType {
         match file {
             [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some(Self::Png),
             [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),
-            [
-                b'R',
-                b'I',
-                b'F',
-                b'F',
-                _,
-                _,
-                _,
-                _,
-                b'W',
-                b'E',
-                b'B',
-                b'P',
-                ..,
-            ] => Some(Self::Webp),
+            _ if file.starts_with(b"RIFF") && file.get(8..12) == Some(b"WEBP") => Some(Self::Webp),
             [b'w', b'O', b'F', b'2', ..] => Some(Self::Woff2),
             _ => None,
         }
     }
 
     /// Whether the file reaches the end that its format calls for. A browser draws half a logo without complaint.
-    pub fn is_whole(self, file: &[u8]) -> bool {
+    pub fn is_complete(self, file: &[u8]) -> bool {
         let has = |end: &[u8]| file.windows(end.len()).rev().any(|window| window == end);
         let word = |at: usize| file.get(at..)?.first_chunk().copied();
         match self {

@@ -6,16 +6,18 @@ use bytes::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AttemptId, EventId, Seq, Time, WebhookId, words};
+use crate::{AttemptId, AttemptSeq, EventId, Time, WebhookId, WebhookSeq, string_enum};
 
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
-pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
+pub const MAX_RESPONSE_BYTES: usize = 16 * 1024;
 
 /// Everything that the next attempt needs.
 #[derive(Debug, Clone)]
 pub struct Delivery {
     pub event: EventId,
     pub kind: Arc<str>,
+    /// When the event was created.
+    pub created_at: Time,
     pub body: Bytes,
     /// Attempts made since it was created, replayed or recovered.
     pub retry_count: i64,
@@ -34,9 +36,9 @@ pub struct Outcome {
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Attempt {
     #[serde(skip)]
-    pub seq: Seq,
+    pub seq: AttemptSeq,
     #[serde(skip)]
-    pub webhook: Seq,
+    pub webhook: WebhookSeq,
     /// `None` for a test, and once the event has expired.
     #[serde(skip)]
     pub event: Option<EventId>,
@@ -55,7 +57,7 @@ pub struct Attempt {
     pub retry_count: i64,
 }
 
-words! {
+string_enum! {
     pub enum DeliveryState {
         /// Queued, in flight, or between attempts.
         Pending = "pending",

@@ -1,4 +1,4 @@
-//! The last part of a download link: a job's id and a deadline, behind their tag.
+//! The last part of a download link: a job's id and a deadline, after their MAC.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use subtle::ConstantTimeEq;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{EventId, JobId, JobOutput, JobStatus, Time};
@@ -28,7 +28,7 @@ pub fn is_event_type_name(name: &str) -> bool {
     name.len() <= MAX_EVENT_TYPE_LENGTH && name.split('.').all(is_word)
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct EventType {
     pub name: String,
     #[schema(required)]
@@ -45,14 +45,6 @@ pub struct EventHead {
 }
 
 impl EventHead {
-    pub fn new(id: EventId, kind: String) -> Self {
-        Self {
-            id,
-            kind,
-            created_at: Time(id.seq()),
-        }
-    }
-
     /// The bytes that every attempt sends. `data` is JSON, and goes in untouched.
     pub fn body(&self, data: &[u8]) -> Bytes {
         let Self {

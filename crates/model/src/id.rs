@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
-use crate::Seq;
+use crate::{AttemptSeq, EventSeq, WebhookSeq};
 
 #[derive(Debug, thiserror::Error)]
 #[error("not a well-formed id")]
@@ -25,7 +25,7 @@ pub(crate) fn parse_hex(text: &str, prefix: &str) -> Result<u128, MalformedId> {
 
 macro_rules! public_ids {
     ($($name:ident = $prefix:literal;)*) => {$(
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub u128);
 
         impl $name {
@@ -92,12 +92,12 @@ fn join(high: i64, low: i64) -> u128 {
 
 /// An event's id holds its row's key, so the busiest table needs no index on random ids.
 impl EventId {
-    pub fn new(seq: Seq, salt: i64) -> Self {
-        Self(join(seq, salt))
+    pub fn new(seq: EventSeq, salt: i64) -> Self {
+        Self(join(seq.0, salt))
     }
 
-    pub fn seq(self) -> Seq {
-        (self.0 >> 64) as i64
+    pub fn seq(self) -> EventSeq {
+        EventSeq((self.0 >> 64) as i64)
     }
 
     pub fn salt(self) -> i64 {
@@ -106,7 +106,7 @@ impl EventId {
 }
 
 impl AttemptId {
-    pub fn new(attempt: Seq, webhook: Seq) -> Self {
-        Self(join(attempt, webhook))
+    pub fn new(attempt: AttemptSeq, webhook: WebhookSeq) -> Self {
+        Self(join(attempt.0, webhook.0))
     }
 }

@@ -9,18 +9,18 @@ use utoipa::{
 };
 
 use crate::{
-    MalformedId, RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, Seq, TemplateId, Time,
-    id::parse_hex, words,
+    JobSeq, MalformedId, RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, TemplateId, Time,
+    id::parse_hex, string_enum,
 };
 
-words! {
+string_enum! {
     pub enum JobOutput {
         Pdf = "pdf",
         Image = "image",
     }
 }
 
-words! {
+string_enum! {
     pub enum JobStatus {
         Queued = "queued",
         Running = "running",
@@ -30,7 +30,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What has become of the credit that a job of a metered account takes.
     pub enum Credit {
         Reserved = "reserved",
@@ -40,7 +40,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum ErrorCategory {
         InvalidInput = "invalid_input",
         UnsafeAsset = "unsafe_asset",
@@ -51,7 +51,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum RemovedReason {
         Expired = "expired",
         Deleted = "deleted",
@@ -62,7 +62,7 @@ words! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct JobId {
     pub output: JobOutput,
-    pub seq: Seq,
+    pub seq: JobSeq,
     pub salt: i64,
 }
 
@@ -132,7 +132,7 @@ impl JobId {
     /// The job that test events name. It does not exist.
     pub const SAMPLE: Self = Self {
         output: JobOutput::Pdf,
-        seq: 0,
+        seq: JobSeq(0),
         salt: 0,
     };
 
@@ -160,7 +160,7 @@ impl JobStatus {
 
 impl Job {
     /// Its file, unless there never was one or it has been removed.
-    pub fn kept_artifact(&self) -> Option<&Artifact> {
+    pub fn retained_artifact(&self) -> Option<&Artifact> {
         self.artifact
             .as_ref()
             .filter(|artifact| artifact.removed_reason.is_none())
@@ -185,7 +185,7 @@ impl fmt::Display for JobId {
         write!(
             formatter,
             "{}_{:016x}{:016x}",
-            self.output, self.seq, self.salt
+            self.output, self.seq.0, self.salt
         )
     }
 }
@@ -197,7 +197,7 @@ impl FromStr for JobId {
         let bits = parse_hex(hex, "")?;
         Ok(Self {
             output: output.parse().map_err(|_| MalformedId)?,
-            seq: (bits >> 64) as i64,
+            seq: JobSeq((bits >> 64) as i64),
             salt: bits as i64,
         })
     }

@@ -1,4 +1,4 @@
-//! What is asked of JSON beyond what serde does.
+//! JSON helpers that serde lacks.
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
@@ -18,7 +18,9 @@ pub fn is_too_deep(json: &[u8]) -> bool {
     {
         return false;
     }
-    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,

@@ -1,4 +1,4 @@
-//! Ids, events, destinations, the pure delivery rules and the small parsers. Nothing here reads a clock but [`Clock`].
+//! Ids, events, webhooks, the pure delivery rules and the small parsers. Nothing here reads a clock but [`Clock`].
 
 mod account;
 mod brand;
@@ -12,12 +12,13 @@ pub mod json;
 mod length;
 mod pace;
 mod retry;
+mod seq;
 mod shares;
 mod sockets;
+mod string_enum;
 mod template;
 mod time;
 mod webhook;
-mod word;
 
 pub use account::*;
 pub use brand::*;
@@ -28,9 +29,10 @@ pub use job::*;
 pub use length::Length;
 pub use pace::*;
 pub use retry::*;
+pub use seq::*;
 pub use shares::{Share, Shares};
 pub use sockets::SocketBudget;
+pub use string_enum::UnknownVariant;
 pub use template::*;
 pub use time::*;
 pub use webhook::*;
-pub use word::UnknownWord;

@@ -1,4 +1,4 @@
-//! Something scarce, of which no account may hold more than its share.
+//! A semaphore with a limit for each account, so that no account can hold all of its permits.
 
 use std::{
     collections::HashMap,
@@ -8,15 +8,15 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::Seq;
+use crate::AccountSeq;
 
 pub struct Shares {
     each: usize,
     total: Arc<Semaphore>,
-    by_owner: Mutex<HashMap<Seq, Weak<Semaphore>>>,
+    by_owner: Mutex<HashMap<AccountSeq, Weak<Semaphore>>>,
 }
 
-/// Given back when it is dropped.
+/// Released when it is dropped.
 pub struct Share {
     _permits: [OwnedSemaphorePermit; 2],
 }
@@ -30,8 +30,8 @@ impl Shares {
         }
     }
 
-    /// Waits in line, first behind the owner's other callers. More than a whole share counts as a whole one.
-    pub async fn take(&self, owner: Seq, amount: usize) -> Share {
+    /// Waits, first behind the owner's other callers. More than a whole share counts as a whole one.
+    pub async fn take(&self, owner: AccountSeq, amount: usize) -> Share {
         let amount = amount.min(self.each) as u32;
         let take = async |from: Arc<Semaphore>| {
             from.acquire_many_owned(amount)
@@ -46,7 +46,7 @@ impl Shares {
         }
     }
 
-    pub fn try_take(&self, owner: Seq, amount: usize) -> Option<Share> {
+    pub fn try_take(&self, owner: AccountSeq, amount: usize) -> Option<Share> {
         let take = |from: Arc<Semaphore>| {
             from.try_acquire_many_owned(amount.min(self.each) as u32)
                 .ok()
@@ -56,7 +56,7 @@ impl Shares {
         })
     }
 
-    fn share_of(&self, owner: Seq) -> Arc<Semaphore> {
+    fn share_of(&self, owner: AccountSeq) -> Arc<Semaphore> {
         let mut by_owner = self.by_owner.lock();
         by_owner
             .get(&owner)
@@ -75,23 +75,23 @@ impl Shares {
 
 #[cfg(test)]
 mod tests {
-    use super::Shares;
+    use super::*;
 
     #[test]
     fn an_owner_at_its_limit_leaves_the_rest_to_others() {
         let shares = Shares::new(4, 6);
-        let whole = shares.try_take(1, 99).unwrap();
-        assert!(shares.try_take(1, 1).is_none());
-        assert!(shares.try_take(2, 3).is_none());
-        let _rest = shares.try_take(2, 2).unwrap();
+        let whole = shares.try_take(AccountSeq(1), 99).unwrap();
+        assert!(shares.try_take(AccountSeq(1), 1).is_none());
+        assert!(shares.try_take(AccountSeq(2), 3).is_none());
+        let _rest = shares.try_take(AccountSeq(2), 2).unwrap();
         drop(whole);
-        assert!(shares.try_take(1, 4).is_some());
+        assert!(shares.try_take(AccountSeq(1), 4).is_some());
     }
 
     #[test]
     fn owners_that_hold_nothing_are_forgotten() {
         let shares = Shares::new(1, 1);
-        (0..10_000).for_each(|owner| drop(shares.try_take(owner, 1).unwrap()));
+        (0..10_000).for_each(|owner| drop(shares.try_take(AccountSeq(owner), 1).unwrap()));
         assert!(shares.by_owner.lock().len() < 10);
     }
 }

@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{Seq, TemplateId, Time};
+use crate::{TemplateId, TemplateSeq, Time};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct TemplateSummary {
     #[serde(skip)]
-    pub seq: Seq,
+    pub seq: TemplateSeq,
     pub id: TemplateId,
     #[schema(required)]
     pub name: Option<String>,

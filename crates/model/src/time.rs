@@ -14,10 +14,6 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// A row's key: the microsecond at which it was written, nudged forward where needed so that keys
-/// rise in commit order. One number is thus a row's identity, its creation time and its place in a list.
-pub type Seq = i64;
-
 /// Microseconds since 1970, written as RFC 3339 in UTC to the millisecond.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
 #[schema(value_type = String, format = DateTime)]
@@ -78,6 +74,9 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return i64::deserialize(deserializer).map(Time);
+        }
         String::deserialize(deserializer)?
             .parse()
             .map_err(|_| de::Error::custom("not an RFC 3339 time"))

@@ -1,25 +1,25 @@
-//! Destinations, in the shapes that the protocol fixes.
+//! Webhooks, which the docs call destinations, in the shapes that the protocol fixes.
 
 use std::time::Duration;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Seq, Time, WebhookId, words};
+use crate::{AccountSeq, Time, WebhookId, WebhookSeq, string_enum};
 
 pub const MAX_WEBHOOKS: i64 = 10;
 pub const FAILURES_THAT_DISABLE: i64 = 50;
 pub const ROTATION_OVERLAP: Duration = Duration::from_secs(24 * 3600);
 pub const TEST_INTERVAL: Duration = Duration::from_secs(60);
 
-words! {
+string_enum! {
     pub enum WebhookStatus {
         Enabled = "enabled",
         Disabled = "disabled",
     }
 }
 
-words! {
+string_enum! {
     pub enum DisabledReason {
         OwnerRequest = "owner_request",
         DeliveryFailure = "delivery_failure",
@@ -29,8 +29,10 @@ words! {
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Webhook {
     #[serde(skip)]
-    pub seq: Seq,
-    /// Until when it is left alone after failing again and again.
+    pub seq: WebhookSeq,
+    #[serde(skip)]
+    pub account: AccountSeq,
+    /// Until when its deliveries are paused after repeated failures.
     #[serde(skip)]
     pub paused_until: Option<Time>,
     pub id: WebhookId,
@@ -53,10 +55,10 @@ pub struct Webhook {
     pub previous_secret_expires_at: Option<Time>,
 }
 
-/// Destinations are spread over this many shards, and a node leases whole shards.
+/// Webhooks are spread over this many shards, and a node leases whole shards.
 pub const SHARD_COUNT: u32 = u64::BITS;
 
-/// The destination's bit in a set of shards.
-pub fn shard_bit(webhook: Seq) -> u64 {
-    1 << webhook.rem_euclid(SHARD_COUNT.into())
+/// The webhook's bit in a set of shards.
+pub fn shard_bit(webhook: WebhookSeq) -> u64 {
+    1 << webhook.0.rem_euclid(SHARD_COUNT.into())
 }

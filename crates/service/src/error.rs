@@ -178,6 +178,7 @@ impl From<renderhook_store::Error> for Error {
     fn from(error: renderhook_store::Error) -> Self {
         match error {
             renderhook_store::Error::Unavailable(_) => Self::overloaded(error),
+            renderhook_store::Error::AccountErased => Self::not_found(),
             _ => Self::internal(error),
         }
     }

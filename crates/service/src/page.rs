@@ -47,18 +47,22 @@ impl PageQuery {
         self.limit.unwrap_or(20).clamp(1, 100)
     }
 
-    pub(crate) fn position(&self) -> Result<Option<Seq>> {
+    pub(crate) fn position<S: Seq>(&self) -> Result<Option<S>> {
         self.cursor.as_deref().map(parse_cursor).transpose()
     }
 
     /// A page of a newest-first list. `fetch` gets the key to stay below and how many rows to return.
-    pub(crate) async fn newest_first<T, Rows: Future<Output = renderhook_store::Result<Vec<T>>>>(
+    pub(crate) async fn newest_first<
+        T,
+        S: Seq,
+        Rows: Future<Output = renderhook_store::Result<Vec<T>>>,
+    >(
         &self,
-        seq: fn(&T) -> Seq,
-        fetch: impl FnOnce(Seq, i64) -> Rows,
+        seq: fn(&T) -> S,
+        fetch: impl FnOnce(S, i64) -> Rows,
     ) -> Result<Page<T>> {
         // One more than is shown tells whether there is another page.
-        let mut data = fetch(self.position()?.unwrap_or(Seq::MAX), self.limit() + 1).await?;
+        let mut data = fetch(self.position()?.unwrap_or(S::MAX), self.limit() + 1).await?;
         let has_more = data.len() > self.limit() as usize;
         data.truncate(self.limit() as usize);
         Ok(Page {
@@ -68,7 +72,7 @@ impl PageQuery {
     }
 }
 
-fn parse_cursor(text: &str) -> Result<Seq> {
+fn parse_cursor<S: Seq>(text: &str) -> Result<S> {
     cursor::read(text).ok_or_else(|| {
         Error::new(
             ErrorKind::InvalidCursor,

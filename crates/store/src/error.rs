@@ -4,11 +4,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// Locked, full, overloaded or out of reach: worth trying again.
+    /// Locked, full, overloaded or unreachable: worth trying again.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
     #[error("the store failed: {0}")]
     Fault(String),
+    /// It was erased after the request had been authenticated.
+    #[error("the account no longer exists")]
+    AccountErased,
     #[error(
         "another Renderhook process is using this store; stop it, or give this one its own --data folder"
     )]

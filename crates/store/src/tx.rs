@@ -2,127 +2,150 @@
 
 use std::{
     ops::{Deref, DerefMut},
+    sync::Arc,
     time::Duration,
 };
 
-use renderhook_model::{Seq, Time};
-use tokio::sync::MutexGuard;
+use renderhook_model::{AccountSeq, Clock, Seq, Time, WebhookSeq};
+use serde::Deserialize;
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::{
-    Error, LaneSignal, Lease, Result, Store, Topic,
-    db::{Conn, Value, params},
-    notices::Outbox,
-    routing::Routing,
+    cluster::{
+        lease::Lease,
+        notifications::{LaneSignal, Notifier, Outbox, Topic},
+    },
+    db::{Conn, Driver, params},
+    error::{Error, Result},
+    webhooks::routing::Routing,
 };
 
-const TURN_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Dropped without a commit, it rolls back and announces nothing.
+/// What a node's transactions share.
+pub(crate) struct Transactions {
+    pub(crate) driver: Driver,
+    pub(crate) clock: Clock,
+    pub(crate) notifier: Arc<Notifier>,
+    /// Held for the whole of a transaction.
+    write_lock: Mutex<Routing>,
+}
+
+/// Dropped without a commit, it rolls back and notifies nobody.
 pub(crate) struct Tx<'a> {
-    store: &'a Store,
-    // Before `routing`, so that the connection is given back before the turn is.
+    shared: &'a Transactions,
+    // Before `routing`, so that the connection is released before the lock is.
     pub(crate) conn: Conn,
     pub(crate) routing: MutexGuard<'a, Routing>,
     pub(crate) now: Time,
-    last_seq: Seq,
-    routing_version: i64,
+    state: State,
     state_changed: bool,
     pub(crate) outbox: Outbox,
 }
 
-impl Store {
-    /// Hold it briefly: every other write waits. Work on many rows takes many small transactions.
-    pub(crate) async fn begin(&self) -> Result<Tx<'_>> {
-        let turn = tokio::time::timeout(TURN_TIMEOUT, self.0.write_turn.lock()).await;
-        let mut routing = turn.map_err(|_| Error::unavailable("too many writes are waiting"))?;
-        let mut conn = self.0.driver.begin().await?;
-        let state = conn.find("SELECT last_seq, routing_version FROM state", &[], |row| {
-            Ok((row.take()?, row.take()?))
-        });
-        let (last_seq, routing_version) = state
-            .await?
-            .ok_or_else(|| Error::fault("the state row is missing"))?;
-        routing.refresh(&mut conn, routing_version).await?;
-        let (now, outbox) = (self.0.clock.now(), Outbox::default());
+#[derive(Deserialize)]
+struct State {
+    last_seq: i64,
+    routing_version: i64,
+}
+
+impl Transactions {
+    pub(crate) fn new(driver: Driver, clock: Clock) -> Self {
+        Self {
+            driver,
+            clock,
+            notifier: Arc::default(),
+            write_lock: Mutex::default(),
+        }
+    }
+
+    pub(crate) async fn begin(&self, account: AccountSeq) -> Result<Tx<'_>> {
+        let mut tx = self.begin_global().await?;
+        let sql = "SELECT count(*) FROM accounts WHERE seq = $1";
+        match tx.one(sql, &params![account]).await? {
+            true => Ok(tx),
+            false => Err(Error::AccountErased),
+        }
+    }
+
+    pub(crate) async fn begin_unlocked(&self) -> Result<Tx<'_>> {
+        self.begin_global().await
+    }
+
+    pub(crate) async fn begin_global(&self) -> Result<Tx<'_>> {
+        let lock = tokio::time::timeout(LOCK_TIMEOUT, self.write_lock.lock()).await;
+        let mut routing = lock.map_err(|_| Error::unavailable("too many writes are waiting"))?;
+        let mut conn = self.driver.begin().await?;
+        let sql = "SELECT last_seq, routing_version FROM state";
+        let state: State = conn.one(sql, &[]).await?;
+        routing.refresh(&mut conn, state.routing_version).await?;
         Ok(Tx {
-            store: self,
+            shared: self,
             conn,
             routing,
-            now,
-            last_seq,
-            routing_version,
+            now: self.clock.now(),
+            state,
             state_changed: false,
-            outbox,
+            outbox: Outbox::default(),
         })
     }
 
-    /// A transaction of one statement.
-    pub(crate) async fn execute(&self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
-        let mut tx = self.begin().await?;
-        let changed = tx.execute(sql, params).await?;
-        tx.commit().await?;
-        Ok(changed)
+    pub(crate) async fn close(&self) {
+        let _no_more_writes = self.write_lock.lock().await;
+        self.driver.close();
     }
 }
 
 impl Tx<'_> {
-    /// The key for a new row in any table.
-    pub(crate) fn next_seq(&mut self) -> Seq {
-        self.last_seq = self.now.0.max(self.last_seq + 1);
+    /// The key for a new row.
+    pub(crate) async fn new_seq<S: Seq>(&mut self) -> Result<S> {
+        self.state.last_seq = self.now.0.max(self.state.last_seq + 1);
         self.state_changed = true;
-        self.last_seq
+        Ok(self.state.last_seq.into())
     }
 
     /// Makes every node's writer load its [`Routing`] again.
     pub(crate) fn routing_changed(&mut self) {
         self.routing.version = None;
-        self.routing_version += 1;
+        self.state.routing_version += 1;
         self.state_changed = true;
     }
 
-    /// The fence: a node that was given up for dead must record nothing.
+    /// The fence: a node that has been evicted must record nothing.
     pub(crate) fn holds(&self, lease: &Lease) -> bool {
         self.routing.nodes.contains(&lease.node())
     }
 
     /// Wakes the topic's watchers, on every node, once this commits.
-    pub(crate) fn announce(&mut self, topic: Topic) {
+    pub(crate) fn notify(&mut self, topic: Topic) {
         self.outbox.topics.push(topic);
     }
 
-    /// Tells the destination's lane, on whichever node, once this commits.
-    pub(crate) fn signal(&mut self, webhook: Seq, signal: LaneSignal) {
+    /// Sends a signal to the webhook's lane, on whichever node, once this commits.
+    pub(crate) fn signal(&mut self, webhook: WebhookSeq, signal: LaneSignal) {
         self.outbox.signals.push((webhook, signal));
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {
-        let notices = &self.store.0.notices;
+        let notifier = &self.shared.notifier;
         if self.state_changed {
             let sql = "UPDATE state SET last_seq = $1, routing_version = $2";
-            self.conn
-                .execute(sql, &params![self.last_seq, self.routing_version])
-                .await?;
+            let params = params![self.state.last_seq, self.state.routing_version];
+            self.conn.defer(sql, &params)?;
         }
-        if self.store.is_shared()
-            && self
-                .routing
-                .nodes
-                .iter()
-                .any(|node| *node != notices.node())
-        {
-            for payload in self.outbox.payloads(notices.node()) {
-                self.conn
-                    .execute("SELECT pg_notify('renderhook', $1)", &params![payload])
-                    .await?;
+        let this_node = notifier.node();
+        let has_peers = self.routing.nodes.iter().any(|node| *node != this_node);
+        if self.shared.driver.is_shared() && has_peers {
+            for payload in self.outbox.payloads(this_node) {
+                let sql = "SELECT pg_notify('renderhook', $1)";
+                self.conn.defer(sql, &params![payload])?;
             }
         }
-        // A commit whose answer was lost may have happened all the same.
-        self.conn
-            .commit()
-            .await
-            .inspect_err(|_| notices.wake(Topic::Missed))?;
-        // Still holding the turn, so lanes hear of things in the order in which they happened.
-        notices.deliver(self.outbox);
+        // A commit whose response was lost may have happened all the same.
+        let committed = self.conn.commit().await;
+        committed.inspect_err(|_| notifier.wake(Topic::Missed))?;
+        // Still holding the lock, so lanes get their signals in commit order.
+        notifier.dispatch(self.outbox);
         Ok(())
     }
 }

@@ -104,7 +104,11 @@ struct Event {
 async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let EventWithDeliveries { event, deliveries } =
         visit.service.event(&visit.account, &id).await?;
-    let head = EventHead::new(event.id, event.kind);
+    let head = EventHead {
+        id: event.id,
+        kind: event.kind,
+        created_at: event.created_at,
+    };
     let body = String::from_utf8_lossy(&head.body(event.data.get().as_bytes())).into();
     let mut others = visit.service.webhooks(&visit.account).await?;
     others.retain(|webhook| {

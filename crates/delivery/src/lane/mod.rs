@@ -11,7 +11,7 @@ mod window;
 
 use std::{collections::VecDeque, time::Duration};
 
-use renderhook_model::{Delivery, Outcome, Pace, Pause, Seq, Time};
+use renderhook_model::{Delivery, EventSeq, Outcome, Pace, Pause, Time};
 use renderhook_store::{LaneSignal, Next, Waiting};
 use window::{Capacity, Window};
 
@@ -116,7 +116,7 @@ pub(crate) struct Lane {
     window: Window,
     in_flight: usize,
     /// The test event that has been sent and whose result is not stored yet.
-    test: Option<Seq>,
+    test: Option<EventSeq>,
     /// Actions that inputs have already decided.
     decided: VecDeque<Action>,
 }

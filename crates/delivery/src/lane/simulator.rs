@@ -92,7 +92,7 @@ pub(super) struct Simulator {
 }
 
 fn number(delivery: &Delivery) -> usize {
-    delivery.event.seq() as usize
+    delivery.event.seq().0 as usize
 }
 
 impl Simulator {
@@ -187,8 +187,9 @@ impl Simulator {
 
     fn delivery(&self, event: usize) -> Delivery {
         Delivery {
-            event: EventId::new(event as Seq, 0),
+            event: EventId::new(EventSeq(event as i64), 0),
             kind: "invoice.paid".into(),
+            created_at: Time(0),
             body: BODY.into(),
             retry_count: self.rows[event].attempts,
         }
@@ -242,7 +243,7 @@ impl Simulator {
                 Action::LoadWebhook => Input::WebhookLoaded(Some(self.stored_state())),
                 Action::ListQueue { limit } => Input::QueueListed(self.list(limit)),
                 Action::LoadBodies(rows) => {
-                    let load = |row: &Waiting| self.delivery(row.event as usize);
+                    let load = |row: &Waiting| self.delivery(row.event.0 as usize);
                     Input::BodiesLoaded(rows.iter().map(load).collect())
                 }
             };
@@ -270,7 +271,7 @@ impl Simulator {
 
     fn list(&self, limit: usize) -> Vec<Waiting> {
         let row = |&(due_at, event): &(Time, usize)| Waiting {
-            event: event as Seq,
+            event: EventSeq(event as i64),
             retry_count: self.rows[event].attempts,
             due_at,
             body_bytes: BODY.len(),

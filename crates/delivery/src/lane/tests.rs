@@ -91,7 +91,7 @@ fn failed_reads_and_missing_sockets_only_delay() {
 #[test]
 fn a_held_lane_sends_its_test_once_and_then_stops() {
     let now = Time(1);
-    let event = EventId::new(7, 0);
+    let event = EventId::new(renderhook_model::EventSeq(7), 0);
     let stored = || StoredState {
         is_held: true,
         failure_count: 50,
@@ -99,6 +99,7 @@ fn a_held_lane_sends_its_test_once_and_then_stops() {
         test: Some(Delivery {
             event,
             kind: "render.succeeded".into(),
+            created_at: Time(0),
             body: Default::default(),
             retry_count: 0,
         }),

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use renderhook_model::{Delivery, Pace, Seq, Time};
+use renderhook_model::{Delivery, EventSeq, Pace, Time};
 use renderhook_store::Waiting;
 
 /// The value of `more_at` once the store has deliveries that are due.
@@ -48,7 +48,7 @@ pub(super) struct Window {
     ready: VecDeque<Delivery>,
     ready_bytes: usize,
     /// Events that are ready, in flight, or waiting for their result to be stored. The store still lists them all.
-    claimed: HashSet<Seq>,
+    claimed: HashSet<EventSeq>,
     /// When the first delivery that is only in the store is due. `None` if there is none.
     more_at: Option<Time>,
 }
@@ -103,7 +103,7 @@ impl Window {
         self.claimed.len() - self.ready.len()
     }
 
-    pub(super) fn recorded(&mut self, event: Seq, retry_at: Option<Time>) {
+    pub(super) fn recorded(&mut self, event: EventSeq, retry_at: Option<Time>) {
         self.claimed.remove(&event);
         self.more_at = self.more_at.into_iter().chain(retry_at).min();
     }

@@ -1,4 +1,4 @@
-use renderhook_model::words;
+use renderhook_model::string_enum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -22,7 +22,7 @@ pub struct ImageOptions {
     pub transparent: bool,
 }
 
-words! {
+string_enum! {
     pub enum ImageFormat {
         Png = "png",
         Jpeg = "jpeg",

@@ -6,7 +6,7 @@ mod pdf;
 use std::ops::RangeInclusive;
 
 pub use renderhook_model::Length;
-use renderhook_model::words;
+use renderhook_model::string_enum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -43,7 +43,7 @@ pub struct JavaScriptOptions {
     pub mode: JavaScriptMode,
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum JavaScriptMode {
         #[default]
@@ -59,7 +59,7 @@ pub struct AssetOptions {
     pub on_error: OnAssetError,
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum OnAssetError {
         #[default]

@@ -1,4 +1,4 @@
-use renderhook_model::words;
+use renderhook_model::string_enum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -42,7 +42,7 @@ pub struct PdfOptions {
     pub password: Option<String>,
 }
 
-words! {
+string_enum! {
     pub enum PaperFormat {
         A0 = "A0",
         A1 = "A1",

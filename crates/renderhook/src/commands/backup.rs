@@ -95,7 +95,7 @@ async fn copy_store(
     live.snapshot(&database)?;
     drop(progress);
     // Files come second: each was on disk before the snapshot could name it.
-    let names = EmbeddedStore::open(&database)?.kept_files()?;
+    let names = EmbeddedStore::open(&database)?.retained_files()?;
     let count = names.len();
     let missing = source
         .copy_files(&Files::in_folder(&copy.path(DataFolder::FILES))?, names)
@@ -103,7 +103,7 @@ async fn copy_store(
     let still_kept = if missing.is_empty() {
         HashSet::new()
     } else {
-        live.kept_files()?.into_iter().collect()
+        live.retained_files()?.into_iter().collect()
     };
     let (lost, deleted_since): (Vec<_>, Vec<_>) = missing
         .into_iter()

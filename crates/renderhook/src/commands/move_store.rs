@@ -62,7 +62,7 @@ pub async fn run(
         .map_err(with_advice)
         .context("cannot move to that database")?;
 
-    let (files, names) = (Files::at_url(&files_url)?, store.kept_files()?);
+    let (files, names) = (Files::at_url(&files_url)?, store.retained_files()?);
     let file_count = names.len();
     let missing = source
         .copy_files(&files, names)

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use renderhook_model::{Seq, Time};
+use renderhook_model::{AttemptSeq, EventSeq, Seq, Time, WebhookSeq};
 use renderhook_store::{Result, Store};
 use tokio::time::sleep;
 
@@ -47,7 +47,7 @@ impl Maintenance {
     async fn expire_rows_once(&self, round: u64) -> Result<()> {
         while throttled(self.store.purge_some()).await? {}
         let cutoff = self.retention_cutoff();
-        let mut after = 0;
+        let mut after = EventSeq::MIN;
         while let Some(next) = throttled(self.store.expire_some_events(after, cutoff)).await? {
             after = next;
         }
@@ -100,9 +100,9 @@ impl Maintenance {
     }
 
     /// `seen` is the newest attempt at the start of the last round, so that an idle server does nothing.
-    async fn roll_up(&self, seen: &mut Option<Seq>) -> Result<()> {
+    async fn roll_up(&self, seen: &mut Option<AttemptSeq>) -> Result<()> {
         let newest = self.store.newest_attempt().await?;
-        let mut after = (newest != *seen).then_some(0);
+        let mut after = (newest != *seen).then_some(WebhookSeq::MIN);
         while let Some(from) = after {
             after = throttled(self.store.roll_up_some(from)).await?;
         }

@@ -133,8 +133,8 @@ impl Node {
             };
             tokio::select! {
                 () = sleep(interval) => {}
-                () = term.nodes.announced() => {}
-                () = term.missed.announced() => {
+                () = term.nodes.notified() => {}
+                () = term.missed.notified() => {
                     term.lanes.reload_all();
                     term.unsearched = u64::MAX;
                     // Failing commits announce this again and again.

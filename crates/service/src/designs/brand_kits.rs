@@ -76,7 +76,7 @@ fn checked_type(file: &[u8]) -> Result<BrandAssetType> {
         return Err(Error::too_large("The file", MAX_BRAND_ASSET_BYTES));
     }
     match BrandAssetType::of(file) {
-        Some(media_type) if media_type.is_whole(file) => Ok(media_type),
+        Some(media_type) if media_type.is_complete(file) => Ok(media_type),
         Some(_) => Err(Error::invalid_value(
             "body",
             "The file is cut short or damaged. Save it again.",
@@ -146,6 +146,7 @@ impl Service {
         )?;
         self.store
             .update_brand_kit(
+                account.seq,
                 kit.seq,
                 BrandKitChanges {
                     name,
@@ -161,7 +162,7 @@ impl Service {
     pub async fn archive_brand_kit(&self, account: &Account, id: &str) -> Result<()> {
         Ok(self
             .store
-            .archive_brand_kit(self.brand_kit(account, id).await?.seq)
+            .archive_brand_kit(account.seq, self.brand_kit(account, id).await?.seq)
             .await?)
     }
 
@@ -201,7 +202,7 @@ impl Service {
     ) -> Result<()> {
         Ok(self
             .store
-            .take_asset_out_of_kit(self.asset_in_kit(account, kit_id, id).await?)
+            .take_asset_out_of_kit(account.seq, self.asset_in_kit(account, kit_id, id).await?)
             .await?)
     }
 

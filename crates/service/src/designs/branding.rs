@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use renderhook_model::{AssetId, BrandAssetKind, BrandKit, MAX_ASSETS_IN_A_KIT, Seq};
+use renderhook_model::{AccountSeq, AssetId, BrandAssetKind, BrandKit, MAX_ASSETS_IN_A_KIT};
 use renderhook_store::Store;
 use renderhook_template::Code;
 use serde_json::{Map, json};
@@ -74,7 +74,7 @@ pub(crate) fn check_embedded_size(kit: &BrandKit, html: &str) -> Result<()> {
 /// Replaces each reference to one of the account's brand assets with the file.
 pub(crate) async fn embed_brand_assets(
     store: &Store,
-    account: Seq,
+    account: AccountSeq,
     html: String,
 ) -> Result<String> {
     let mut files = HashMap::new();

@@ -1,6 +1,6 @@
 //! What the dashboard's editor opens and saves: a template, and the data and choices that it is shown with.
 
-use renderhook_model::{Account, Seq, Template};
+use renderhook_model::{Account, Seq, Template, TemplateSeq};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -64,7 +64,7 @@ impl Service {
         let template = self.create_template(account, request).await?;
         let brand_kit_id = self
             .store
-            .brand_kits(account.seq, i64::MAX, 1)
+            .brand_kits(account.seq, Seq::MAX, 1)
             .await?
             .pop()
             .map(|kit| kit.id);
@@ -157,7 +157,7 @@ impl Service {
     async fn save_editor_settings(
         &self,
         account: &Account,
-        template: Seq,
+        template: TemplateSeq,
         settings: &EditorSettings,
     ) -> Result<()> {
         let json = serde_json::to_string(settings).map_err(Error::internal)?;

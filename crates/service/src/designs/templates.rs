@@ -1,7 +1,7 @@
 //! Saved templates and their versions.
 
 use renderhook_model::{
-    Account, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, words,
+    Account, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, string_enum,
 };
 use renderhook_store::{TemplateChanges, TemplateFilter};
 use renderhook_template::Request;
@@ -64,7 +64,7 @@ pub struct TemplatePatch {
     pub archived: Option<bool>,
 }
 
-words! {
+string_enum! {
     pub enum TemplateStatus {
         Active = "active",
         Archived = "archived",
@@ -206,6 +206,7 @@ impl Service {
         )?;
         self.store
             .update_template(
+                account.seq,
                 template.seq,
                 TemplateChanges {
                     name,

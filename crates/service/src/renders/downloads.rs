@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use renderhook_model::{AccountStatus, Job, Seq, Time, download_token};
+use renderhook_model::{AccountSeq, AccountStatus, Job, Time, download_token};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,7 +21,7 @@ pub struct DownloadLink {
 }
 
 pub struct DownloadedFile {
-    pub account: Seq,
+    pub account: AccountSeq,
     /// Letters, digits, spaces and `._-` only.
     pub filename: String,
     pub media_type: String,
@@ -42,7 +42,7 @@ impl Service {
         if account.status == AccountStatus::Suspended {
             return Err(Error::suspended());
         }
-        let artifact = job.kept_artifact().or_not_found()?;
+        let artifact = job.retained_artifact().or_not_found()?;
         let content = self
             .config
             .render
@@ -74,7 +74,7 @@ impl Service {
             expires_at,
         };
         JobWithDownload {
-            download: job.kept_artifact().map(link),
+            download: job.retained_artifact().map(link),
             job,
         }
     }

@@ -15,7 +15,7 @@ pub use downloads::{DownloadLink, DownloadedFile};
 pub use files::{Files, FilesError};
 use renderhook_egress::IpNet;
 use renderhook_model::{
-    Account, Credits, Job, JobError, JobId, JobOutput, JobStatus, Seq, month_of,
+    Account, AccountSeq, Credits, Job, JobError, JobId, JobOutput, JobStatus, month_of,
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE};
 use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
@@ -179,7 +179,7 @@ impl Service {
                 "This job has not ended. Wait for it, or cancel it.",
             ));
         }
-        if let Some(artifact) = job.kept_artifact() {
+        if let Some(artifact) = job.retained_artifact() {
             self.store
                 .delete_job_file(account.seq, job.id.seq, &artifact.file)
                 .await?;
@@ -320,7 +320,7 @@ impl Service {
 }
 
 /// Returns when the job has ended, on whichever node. `None` if it has gone with its account.
-async fn job_ended(store: &Store, account: Seq, id: JobId) -> Option<Job> {
+async fn job_ended(store: &Store, account: AccountSeq, id: JobId) -> Option<Job> {
     let mut watcher = store.watch(Topic::JobEnded(id.seq));
     loop {
         match store.job(account, id).await {

@@ -14,9 +14,9 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use renderhook_model::{Artifact, ErrorCategory, JobError, Seq};
+use renderhook_model::{AccountSeq, Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
-use renderhook_store::{Claim, Lease, Outcome, Store, Topic};
+use renderhook_store::{Claim, JobOutcome, Lease, Store, Topic};
 use sha2::{Digest, Sha256};
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -49,9 +49,9 @@ pub(crate) struct RenderMetrics {
 /// This node's renders under one lease. Dropping it stops them.
 #[derive(Default)]
 struct Running {
-    tasks: JoinSet<Seq>,
+    tasks: JoinSet<JobSeq>,
     /// Each job's account.
-    jobs: HashMap<Seq, Seq>,
+    jobs: HashMap<JobSeq, AccountSeq>,
     scheduler: Scheduler,
     /// Set after a store error, when a claim may have committed without our knowing.
     may_have_strays: bool,
@@ -146,15 +146,15 @@ impl JobRunner {
         Ok(())
     }
 
-    async fn run_job(self: Arc<Self>, lease: Lease, claim: Claim) -> Seq {
+    async fn run_job(self: Arc<Self>, lease: Lease, claim: Claim) -> JobSeq {
         let started = Instant::now();
         let made = tokio::select! {
             made = self.make_file(&claim) => Some(made),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
         let (outcome, explanation) = match made {
-            None => (Outcome::Cancelled, None),
-            Some(Ok((artifact, skipped))) => (Outcome::Succeeded(artifact), skipped),
+            None => (JobOutcome::Cancelled, None),
+            Some(Ok((artifact, skipped))) => (JobOutcome::Succeeded(artifact), skipped),
             Some(Err(Failure {
                 category,
                 code,
@@ -168,7 +168,7 @@ impl JobRunner {
                     tracing::error!(job = %claim.id, code, cause = message, "a job failed through no fault of its own");
                 }
                 (
-                    Outcome::Failed(JobError {
+                    JobOutcome::Failed(JobError {
                         category,
                         code: code.into(),
                     }),
@@ -240,11 +240,11 @@ impl JobRunner {
         Ok((artifact, warnings(rendered)))
     }
 
-    fn record_metrics(&self, claim: &Claim, outcome: &Outcome, took: Duration) {
+    fn record_metrics(&self, claim: &Claim, outcome: &JobOutcome, took: Duration) {
         let outcome = match outcome {
-            Outcome::Succeeded(_) => "succeeded",
-            Outcome::Failed(error) => error.category.as_str(),
-            Outcome::Cancelled => "cancelled",
+            JobOutcome::Succeeded(_) => "succeeded",
+            JobOutcome::Failed(error) => error.category.as_str(),
+            JobOutcome::Cancelled => "cancelled",
         };
         let RenderMetrics { renders, seconds } = &self.metrics;
         renders

@@ -1,18 +1,18 @@
 //! Chooses the next job. Accounts are served round-robin, and one with fewer renders in progress goes first,
 //! so neither many jobs nor slow ones keep another account waiting.
 
-use renderhook_model::Seq;
-use renderhook_store::{Result, Store};
+use renderhook_model::{AccountSeq, JobSeq, Seq};
+use renderhook_store::{Result, Store, WaitingJob};
 
 #[derive(Default)]
 pub(super) struct Scheduler {
-    last_account: Seq,
+    last_account: AccountSeq,
 }
 
 /// An account's oldest queued job.
 struct Candidate {
-    account: Seq,
-    job: Seq,
+    account: AccountSeq,
+    job: JobSeq,
     /// How many of the account's renders are in progress on this node.
     in_progress: usize,
 }
@@ -22,9 +22,9 @@ impl Scheduler {
     pub async fn next_job(
         &mut self,
         store: &Store,
-        running: &[Seq],
+        running: &[AccountSeq],
         concurrency: usize,
-    ) -> Result<Option<Seq>> {
+    ) -> Result<Option<JobSeq>> {
         if running.len() > concurrency {
             return Ok(None);
         }
@@ -33,12 +33,14 @@ impl Scheduler {
         let mut after = self.last_account;
         while candidates.last().is_none_or(|last| last.in_progress > 0) {
             match store.next_waiting_job(after).await? {
-                None if after == 0 => break,
-                None => after = 0,
-                Some((account, _)) if candidates.iter().any(|seen| seen.account == account) => {
+                None if after == AccountSeq::MIN => break,
+                None => after = AccountSeq::MIN,
+                Some(WaitingJob { account, .. })
+                    if candidates.iter().any(|seen| seen.account == account) =>
+                {
                     break;
                 }
-                Some((account, job)) => {
+                Some(WaitingJob { account, job }) => {
                     let in_progress = running.iter().filter(|other| **other == account).count();
                     candidates.push(Candidate {
                         account,

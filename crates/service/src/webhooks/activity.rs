@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use renderhook_model::{Account, Attempt, Seq, Time, Webhook, cursor};
+use renderhook_model::{Account, Attempt, EventSeq, Seq, Time, Webhook, cursor};
 pub use renderhook_store::{BacklogSize, Capped, EventSummary, QueueSize, Undelivered};
 
 use crate::{
@@ -54,7 +54,7 @@ impl Service {
     async fn health_of(&self, webhook: Webhook, cap: i64) -> Result<WebhookHealth> {
         let last_attempt = self
             .store
-            .attempts(webhook.seq, self.retention_cutoff().0, Seq::MAX, 1)
+            .attempts(webhook.seq, self.retention_cutoff(), Seq::MAX, 1)
             .await?
             .pop();
         Ok(WebhookHealth {
@@ -161,7 +161,7 @@ impl Service {
         }
         let before = page
             .position()?
-            .or(until.map(|until| until.0))
+            .or(until.map(|until| EventSeq(until.0)))
             .unwrap_or(Seq::MAX);
         let (data, next) = self
             .store

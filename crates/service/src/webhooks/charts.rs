@@ -1,12 +1,12 @@
 //! Successes and failures over time.
 
-use renderhook_model::{Time, Webhook, words};
+use renderhook_model::{Time, Webhook, string_enum};
 use renderhook_store::{HOUR, MINUTE};
 pub use renderhook_store::{Periods, Tally};
 
 use crate::{Result, Service};
 
-words! {
+string_enum! {
     /// How far back a chart goes.
     pub enum ChartRange {
         Hour = "1h",

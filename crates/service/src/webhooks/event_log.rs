@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use renderhook_model::{Account, EventDelivery, EventId, Time, cursor};
+use renderhook_model::{Account, EventDelivery, EventId, EventSeq, Time, cursor};
 use renderhook_store::{EventFilter, StoredEvent, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -82,9 +82,9 @@ impl Service {
         }
         let page = PageQuery { cursor, limit };
         let mut after = page
-            .position()?
-            .unwrap_or(0)
-            .max(since.map_or(0, |since| since.0 - 1));
+            .position::<EventSeq>()?
+            .unwrap_or_default()
+            .max(EventSeq(since.map_or(0, |since| since.0 - 1)));
         let deadline = tokio::time::Instant::now()
             + Duration::from_secs(wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
         let mut watcher = self.store.watch(Topic::Events(account.seq));

@@ -16,7 +16,7 @@ pub use test_events::*;
 
 use renderhook_egress::{Refusal, Target};
 use renderhook_model::{Account, Attempt, RENDER_EVENTS, Time, Webhook, WebhookId};
-use renderhook_store::SealedSecret;
+use renderhook_store::{SealedSecret, WebhookRow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -81,11 +81,8 @@ impl Service {
         let url = self.checked_url(request.url).await?;
         let id = WebhookId::random();
         let (secret, sealed) = self.new_signing_secret(id);
-        match self
-            .store
-            .create_webhook(account.seq, id, &url, &events, sealed)
-            .await?
-        {
+        let row = WebhookRow::new(account.seq, id, url, events, sealed);
+        match self.store.create_webhook(row).await? {
             Some(webhook) => Ok(WebhookWithSecret { webhook, secret }),
             None => Err(Error::new(
                 ErrorKind::WebhookLimitReached,
@@ -122,8 +119,16 @@ impl Service {
             Some(url) => Some(self.checked_url(url).await?),
             None => None,
         };
+        let change = |row: &mut WebhookRow| {
+            if let Some(url) = url {
+                row.url = url;
+            }
+            if let Some(events) = events {
+                row.events = events;
+            }
+        };
         self.store
-            .update_webhook(webhook.seq, url.as_deref(), events.as_deref())
+            .update_webhook(&webhook, change)
             .await?
             .or_not_found()
     }
@@ -131,7 +136,7 @@ impl Service {
     pub async fn delete_webhook(&self, account: &Account, id: &str) -> Result<()> {
         Ok(self
             .store
-            .delete_webhook(self.webhook(account, id).await?.seq)
+            .delete_webhook(&self.webhook(account, id).await?)
             .await?)
     }
 
@@ -145,7 +150,7 @@ impl Service {
         Ok(WebhookWithSecret {
             webhook: self
                 .store
-                .rotate_webhook_secret(webhook.seq, sealed)
+                .rotate_webhook_secret(&webhook, sealed)
                 .await?
                 .or_not_found()?,
             secret,
@@ -154,24 +159,21 @@ impl Service {
 
     pub async fn disable_webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
         self.store
-            .disable_webhook(self.webhook(account, id).await?.seq)
+            .disable_webhook(&self.webhook(account, id).await?)
             .await?
             .or_not_found()
     }
 
     pub async fn enable_webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
         self.store
-            .enable_webhook(self.webhook(account, id).await?.seq)
+            .enable_webhook(&self.webhook(account, id).await?)
             .await?
             .or_not_found()
     }
 
     /// Returns how many failed deliveries went back to the queue.
     pub async fn replay_webhook(&self, account: &Account, id: &str) -> Result<u64> {
-        Ok(self
-            .store
-            .replay(self.webhook(account, id).await?.seq)
-            .await?)
+        Ok(self.store.replay(&self.webhook(account, id).await?).await?)
     }
 
     /// Returns how many missed events were queued.
@@ -185,11 +187,7 @@ impl Service {
         // The attempts of an older event may have expired, so whether it arrived is unknown.
         Ok(self
             .store
-            .recover(
-                account.seq,
-                &webhook,
-                request.since.max(self.retention_cutoff()),
-            )
+            .recover(&webhook, request.since.max(self.retention_cutoff()))
             .await?)
     }
 
@@ -197,7 +195,7 @@ impl Service {
     pub async fn attempts(&self, webhook: &Webhook, page: &PageQuery) -> Result<Page<Attempt>> {
         let fetch = |before, limit| {
             self.store
-                .attempts(webhook.seq, self.retention_cutoff().0, before, limit)
+                .attempts(webhook.seq, self.retention_cutoff(), before, limit)
         };
         page.newest_first(|attempt: &Attempt| attempt.seq, fetch)
             .await

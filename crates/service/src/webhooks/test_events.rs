@@ -14,8 +14,8 @@ pub enum TestOutcome {
 
 impl Service {
     pub async fn send_test_event(&self, account: &Account, id: &str) -> Result<TestOutcome> {
-        let webhook = self.webhook(account, id).await?.seq;
-        let mut watcher = self.store.watch(Topic::Test(webhook));
+        let webhook = self.webhook(account, id).await?;
+        let mut watcher = self.store.watch(Topic::Test(webhook.seq));
         let data = job_event_data(
             &self.config.public_url,
             JobId::SAMPLE,
@@ -24,7 +24,7 @@ impl Service {
         );
         let queued = match self
             .store
-            .queue_test(webhook, &data)
+            .queue_test(&webhook, &data)
             .await?
             .or_not_found()?
         {
@@ -41,7 +41,7 @@ impl Service {
         let finished = async {
             loop {
                 watcher.changed().await;
-                if let Some(attempt) = self.store.test_attempt(webhook, queued).await? {
+                if let Some(attempt) = self.store.test_attempt(webhook.seq, queued).await? {
                     return Ok(TestOutcome::Finished(attempt));
                 }
                 // Gives a 404 if it was deleted meanwhile.

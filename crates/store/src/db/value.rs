@@ -1,11 +1,12 @@
-//! Values on their way into a statement and out of a row. Only integers, text and bytes are stored.
+//! Values on their way into a statement. Only integers, text and bytes are stored.
 
-use std::{borrow::Cow, str::FromStr};
+use std::borrow::Cow;
 
-use bytes::Bytes;
-use renderhook_model::Time;
-
-use crate::{Error, Result};
+use renderhook_model::{
+    AccountId, AccountSeq, ApiKeySeq, AssetId, AssetSeq, AttemptSeq, BrandKitId, BrandKitSeq,
+    EventId, EventSeq, JobSeq, KeyId, NodeId, TemplateId, TemplateSeq, TemplateVersionSeq, Time,
+    WebhookId, WebhookSeq,
+};
 
 /// A null has a type too, since PostgreSQL is told each parameter's type and need not guess.
 #[derive(Clone)]
@@ -15,30 +16,53 @@ pub(crate) enum Value<'a> {
     Blob(Option<&'a [u8]>),
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Params<'a> {
+    One(&'a [Value<'a>]),
+    /// Rows laid end to end.
+    Rows {
+        values: &'a [Value<'a>],
+        width: usize,
+    },
+}
+
+impl<'a> Params<'a> {
+    pub(super) fn rows<const N: usize>(rows: &'a [[Value<'a>; N]]) -> Self {
+        Self::Rows {
+            values: rows.as_flattened(),
+            width: N,
+        }
+    }
+}
+
 pub(crate) trait Param<'a> {
     const NULL: Value<'static>;
     fn into_value(self) -> Value<'a>;
 }
 
 macro_rules! impl_param {
-    ($($type:ty => $variant:ident($convert:expr),)*) => {$(
+    ($($($type:ty),+ => $variant:ident($convert:expr);)*) => {$($(
         impl<'a> Param<'a> for $type {
             const NULL: Value<'static> = Value::$variant(None);
             fn into_value(self) -> Value<'a> {
                 Value::$variant(Some($convert(self)))
             }
         }
-    )*};
+    )+)*};
 }
 
 impl_param! {
-    i64 => Int(i64::from),
-    bool => Int(i64::from),
-    Time => Int(|time: Time| time.0),
-    &'a str => Text(Cow::Borrowed),
-    &'a String => Text(Cow::from),
-    String => Text(Cow::Owned),
-    &'a [u8] => Blob(std::convert::identity),
+    i64, bool, NodeId => Int(i64::from);
+    AccountSeq, ApiKeySeq, AssetSeq, AttemptSeq, BrandKitSeq, EventSeq, JobSeq => Int(i64::from);
+    TemplateSeq, TemplateVersionSeq, WebhookSeq => Int(i64::from);
+    Time => Int(|time: Time| time.0);
+    &'a str, &'a String, String => Text(Cow::from);
+    AccountId, AssetId, BrandKitId, EventId, KeyId, TemplateId, WebhookId => Text(as_text);
+    &'a [u8] => Blob(std::convert::identity);
+}
+
+fn as_text(id: impl ToString) -> Cow<'static, str> {
+    id.to_string().into()
 }
 
 impl<'a, T: Param<'a>> Param<'a> for Option<T> {
@@ -54,85 +78,19 @@ macro_rules! params {
 }
 pub(crate) use params;
 
-pub(crate) enum Cell {
-    Null,
-    Int(i64),
-    Text(String),
-    Blob(Vec<u8>),
+/// `$1, $2, $3`, for a `prefix` of `$` and a `count` of 3.
+pub(crate) fn placeholders(prefix: &str, count: usize) -> String {
+    let names: Vec<_> = (1..=count)
+        .map(|index| format!("{prefix}{index}"))
+        .collect();
+    names.join(", ")
 }
 
-impl Cell {
-    pub(super) fn as_value(&self) -> Value<'_> {
-        match self {
-            Self::Null => Value::Int(None),
-            Self::Int(number) => number.into_value(),
-            Self::Text(text) => text.into_value(),
-            Self::Blob(bytes) => bytes.as_slice().into_value(),
-        }
-    }
-}
-
-pub(crate) trait FromCell: Sized {
-    fn from_cell(cell: Cell) -> Option<Self>;
-}
-
-macro_rules! impl_from_cell {
-    ($($type:ty => $variant:ident($convert:expr),)*) => {$(
-        impl FromCell for $type {
-            fn from_cell(cell: Cell) -> Option<Self> {
-                match cell {
-                    Cell::$variant(value) => Some($convert(value)),
-                    _ => None,
-                }
-            }
-        }
-    )*};
-}
-
-impl_from_cell! {
-    i64 => Int(i64::from),
-    bool => Int(|value| value != 0),
-    Time => Int(Time),
-    String => Text(String::from),
-    Vec<u8> => Blob(Vec::from),
-    Bytes => Blob(Bytes::from),
-}
-
-impl<T: FromCell> FromCell for Option<T> {
-    fn from_cell(cell: Cell) -> Option<Self> {
-        match cell {
-            Cell::Null => Some(None),
-            cell => T::from_cell(cell).map(Some),
-        }
-    }
-}
-
-/// Gives up its columns from left to right.
-pub(crate) struct Row(pub(crate) std::vec::IntoIter<Cell>);
-
-impl Row {
-    pub(crate) fn take<T: FromCell>(&mut self) -> Result<T> {
-        self.0
-            .next()
-            .and_then(T::from_cell)
-            .ok_or_else(unexpected::<T>)
-    }
-
-    /// For ids and words.
-    pub(crate) fn parse<T: FromStr>(&mut self) -> Result<T> {
-        self.parse_optional()?.ok_or_else(unexpected::<T>)
-    }
-
-    pub(crate) fn parse_optional<T: FromStr>(&mut self) -> Result<Option<T>> {
-        self.take::<Option<String>>()?
-            .map(|text| text.parse().map_err(|_| unexpected::<T>()))
-            .transpose()
-    }
-}
-
-fn unexpected<T>() -> Error {
-    Error::Fault(format!(
-        "a column does not hold a {}",
-        std::any::type_name::<T>()
-    ))
+/// A `LIKE … ESCAPE '!'` pattern for text that contains `part`.
+pub(crate) fn containing(part: &str) -> String {
+    let escaped = part
+        .replace('!', "!!")
+        .replace('%', "!%")
+        .replace('_', "!_");
+    format!("%{escaped}%")
 }

@@ -1,0 +1,7 @@
+//! Accounts, their credentials, and their erasure.
+
+pub(crate) mod erasure;
+pub(crate) mod keys;
+pub(crate) mod manage;
+pub(crate) mod row;
+pub(crate) mod sessions;

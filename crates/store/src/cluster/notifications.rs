@@ -1,0 +1,200 @@
+//! Notifications of what was just committed, for whoever waits on it, on this node or another.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::{Mutex, RwLock};
+use renderhook_model::{AccountSeq, Delivery, EventSeq, JobSeq, NodeId, Time, WebhookSeq};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+/// PostgreSQL takes payloads of under 8000 bytes, and a notification is under 40.
+const NOTIFICATIONS_PER_PAYLOAD: usize = 180;
+/// Notifications are lost while a node is cut off, so watchers also poll.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Topic {
+    /// This account's event log grew.
+    Events(AccountSeq),
+    /// This webhook's test ended.
+    Test(WebhookSeq),
+    /// A job is waiting for a node to render it.
+    JobsWaiting,
+    /// This job ended.
+    JobEnded(JobSeq),
+    /// A node joined, left or gave up shards.
+    Nodes,
+    /// Something may have been committed without a notification.
+    Missed,
+}
+
+/// What is sent to a webhook's lane.
+#[derive(Debug, Clone)]
+pub enum LaneSignal {
+    /// A new delivery, handed over so that it need not be read back.
+    Queued(Delivery),
+    /// There are deliveries in the store.
+    Due,
+    /// Its settings, state or waiting test changed.
+    Changed,
+    /// As `Changed` and `Due`, and its pause is over.
+    Resumed,
+    /// The result of an attempt at this event is stored.
+    Recorded {
+        event: EventSeq,
+        retry_at: Option<Time>,
+    },
+}
+
+/// A notification as it travels between nodes.
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+enum Remote {
+    Due(WebhookSeq),
+    Changed(WebhookSeq),
+    Resumed(WebhookSeq),
+    #[serde(untagged)]
+    Topic(Topic),
+}
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    pub(crate) topics: Vec<Topic>,
+    pub(crate) signals: Vec<(WebhookSeq, LaneSignal)>,
+    pub(crate) new_events: u64,
+}
+
+impl Outbox {
+    pub(crate) fn payloads(&self, from: NodeId) -> Vec<String> {
+        let signals = self
+            .signals
+            .iter()
+            .filter_map(|(webhook, signal)| match signal {
+                LaneSignal::Queued(_) | LaneSignal::Due => Some(Remote::Due(*webhook)),
+                LaneSignal::Changed => Some(Remote::Changed(*webhook)),
+                LaneSignal::Resumed => Some(Remote::Resumed(*webhook)),
+                LaneSignal::Recorded { .. } => None,
+            });
+        let distinct: HashSet<_> = signals
+            .chain(self.topics.iter().copied().map(Remote::Topic))
+            .collect();
+        let encode = |chunk| serde_json::to_string(&(from, chunk)).expect("plain enums serialise");
+        Vec::from_iter(distinct)
+            .chunks(NOTIFICATIONS_PER_PAYLOAD)
+            .map(encode)
+            .collect()
+    }
+}
+
+type LaneListener = Box<dyn Fn(Vec<(WebhookSeq, LaneSignal)>) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Notifier {
+    /// This node's current id, by which it knows the echo of its own notifications.
+    node: AtomicI64,
+    watched: Mutex<HashMap<Topic, watch::Sender<()>>>,
+    lanes: RwLock<Option<LaneListener>>,
+    events_accepted: AtomicU64,
+}
+
+impl Notifier {
+    pub(crate) fn node(&self) -> NodeId {
+        NodeId(self.node.load(Relaxed))
+    }
+
+    pub(crate) fn set_node(&self, node: NodeId) {
+        self.node.store(node.0, Relaxed);
+    }
+
+    pub(crate) fn watch(self: &Arc<Self>, topic: Topic) -> Watcher {
+        Watcher {
+            notifier: self.clone(),
+            topic,
+            changes: self.watched.lock().entry(topic).or_default().subscribe(),
+        }
+    }
+
+    pub(crate) fn set_lane_listener(&self, listener: LaneListener) {
+        *self.lanes.write() = Some(listener);
+    }
+
+    pub(crate) fn events_accepted(&self) -> u64 {
+        self.events_accepted.load(Relaxed)
+    }
+
+    pub(crate) fn wake(&self, topic: Topic) {
+        if let Some(watchers) = self.watched.lock().get(&topic) {
+            watchers.send_replace(());
+        }
+    }
+
+    pub(crate) fn dispatch(&self, outbox: Outbox) {
+        if let Some(lanes) = &*self.lanes.read() {
+            lanes(outbox.signals);
+        }
+        outbox.topics.into_iter().for_each(|topic| self.wake(topic));
+        self.events_accepted.fetch_add(outbox.new_events, Relaxed);
+    }
+
+    pub(crate) fn dispatch_remote(&self, payload: &str) {
+        let Ok((from, notifications)) = serde_json::from_str::<(NodeId, Vec<Remote>)>(payload)
+        else {
+            // A node of a newer release may send things that this one does not know.
+            return self.wake(Topic::Missed);
+        };
+        if from == self.node() {
+            return;
+        }
+        let mut outbox = Outbox::default();
+        for notification in notifications {
+            match notification {
+                Remote::Due(webhook) => outbox.signals.push((webhook, LaneSignal::Due)),
+                Remote::Changed(webhook) => outbox.signals.push((webhook, LaneSignal::Changed)),
+                Remote::Resumed(webhook) => outbox.signals.push((webhook, LaneSignal::Resumed)),
+                Remote::Topic(topic) => outbox.topics.push(topic),
+            }
+        }
+        self.dispatch(outbox);
+    }
+}
+
+/// Make one before reading what it is about; then nothing can slip in between the read and the wait.
+pub struct Watcher {
+    notifier: Arc<Notifier>,
+    topic: Topic,
+    changes: watch::Receiver<()>,
+}
+
+impl Watcher {
+    /// Returns when it is worth reading again.
+    pub async fn changed(&mut self) {
+        tokio::time::timeout(POLL_INTERVAL, self.notified())
+            .await
+            .ok();
+    }
+
+    /// Returns only on a notification.
+    pub async fn notified(&mut self) {
+        self.changes.changed().await.ok();
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let mut watched = self.notifier.watched.lock();
+        // Unsubscribe under the lock, so that of two watchers that leave together one sees that it is the last.
+        self.changes = watch::channel(()).1;
+        if watched
+            .get(&self.topic)
+            .is_some_and(watch::Sender::is_closed)
+        {
+            watched.remove(&self.topic);
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The shared database.
+
+pub(super) mod conn;
+pub(crate) mod pool;

@@ -1,0 +1,4 @@
+//! The embedded database.
+
+mod checkpoints;
+pub(super) mod pool;

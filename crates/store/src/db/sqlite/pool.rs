@@ -1,0 +1,251 @@
+//! One writing connection and a few reading ones.
+
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use rusqlite::{
+    Connection, ErrorCode, ToSql,
+    config::DbConfig,
+    types::{Assign, ValueRef},
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::block_in_place,
+};
+
+use super::checkpoints::Checkpoints;
+use crate::{
+    db::{
+        row::{Cell, Output},
+        value::{Params, Value, placeholders},
+    },
+    error::{Error, Result},
+};
+
+const READERS: usize = 6;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+
+const WRITER_SETTINGS: &str = "
+    PRAGMA journal_mode = WAL;
+    -- A commit is on disk before it returns; on macOS that takes the second setting too.
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    -- Erased rows are overwritten wherever that costs no extra write.
+    PRAGMA secure_delete = FAST;
+    -- Hot pages are copied from the log once a checkpoint, so fewer checkpoints are less work.
+    PRAGMA wal_autocheckpoint = 6000;
+    PRAGMA journal_size_limit = 67108864;
+    PRAGMA cache_size = -8192;
+    PRAGMA temp_store = MEMORY;";
+const READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1024;";
+
+pub(crate) struct Sqlite {
+    readers: Arc<Pool>,
+    writer: Arc<Pool>,
+    /// Proves that this is the only node, which can therefore resume unfinished work at once.
+    lock: File,
+    checkpoints: Arc<Checkpoints>,
+}
+
+impl Sqlite {
+    pub(in crate::db) fn open(path: &Path) -> Result<Self> {
+        let lock = File::create(path.with_extension("lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse,
+            TryLockError::Error(error) => error.into(),
+        })?;
+        let writer = Pool::open(path, 1, WRITER_SETTINGS)?;
+        let checkpoints = Checkpoints::start(Connection::open(path)?)?;
+        Ok(Self {
+            checkpoints,
+            readers: Pool::open(path, READERS, READER_SETTINGS)?,
+            writer,
+            lock,
+        })
+    }
+
+    pub(in crate::db) async fn reader(&self) -> Result<Conn> {
+        self.readers.get().await
+    }
+
+    pub(in crate::db) async fn begin(&self) -> Result<Conn> {
+        let mut conn = self.writer.get().await?;
+        conn.script("BEGIN IMMEDIATE")?;
+        conn.checkpoints = Some(self.checkpoints.clone());
+        Ok(conn)
+    }
+
+    pub(in crate::db) fn close(&self) {
+        self.checkpoints.stop();
+        // The writer goes last, and so folds the log into the main file.
+        for pool in [&self.readers, &self.writer] {
+            pool.permits.close();
+            pool.idle.lock().clear();
+        }
+        self.lock.unlock().ok();
+    }
+}
+
+struct Pool {
+    idle: Mutex<Vec<Connection>>,
+    permits: Arc<Semaphore>,
+}
+
+impl Pool {
+    fn open(path: &Path, size: usize, settings: &str) -> Result<Arc<Self>> {
+        let open = |_| {
+            let connection = Connection::open(path)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            // Otherwise a statement is planned again whenever a parameter such as its LIMIT is bound.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+            connection.set_prepared_statement_cache_capacity(256);
+            connection.execute_batch(settings)?;
+            Ok(connection)
+        };
+        let idle = (0..size).map(open).collect::<Result<_>>()?;
+        Ok(Arc::new(Self {
+            idle: Mutex::new(idle),
+            permits: Arc::new(Semaphore::new(size)),
+        }))
+    }
+
+    async fn get(self: &Arc<Self>) -> Result<Conn> {
+        let closed = || Error::unavailable("it is closed");
+        let permit = self
+            .permits
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|_| closed())?;
+        let connection = self.idle.lock().pop().ok_or_else(closed)?;
+        Ok(Conn {
+            connection: Some(Box::new(connection)),
+            pool: self.clone(),
+            checkpoints: None,
+            _permit: permit,
+        })
+    }
+}
+
+pub(crate) struct Conn {
+    connection: Option<Box<Connection>>,
+    pool: Arc<Pool>,
+    /// Set on the writing connection.
+    checkpoints: Option<Arc<Checkpoints>>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Conn {
+    /// SQLite blocks, so the runtime is told to move its other tasks elsewhere meanwhile.
+    fn blocking<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let connection = self
+            .connection
+            .as_ref()
+            .expect("only a drop takes the connection");
+        block_in_place(|| work(connection))
+    }
+
+    pub(in crate::db) fn script(&mut self, sql: &str) -> Result<()> {
+        self.blocking(|connection| Ok(connection.execute_batch(sql)?))
+    }
+
+    pub(in crate::db) fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")?;
+        self.checkpoints
+            .iter()
+            .for_each(|checkpoints| checkpoints.start_if_due());
+        Ok(())
+    }
+
+    pub(in crate::db) fn run(&mut self, sql: &str, params: Params<'_>) -> Result<Output> {
+        let (Params::One(values) | Params::Rows { values, .. }) = params;
+        self.checkpoints
+            .iter()
+            .for_each(|checkpoints| checkpoints.count(values));
+        // To SQLite `$2` is a name, numbered by where it first stands; `?2` is the second parameter.
+        let sql = sql.replace('$', "?");
+        self.blocking(|connection| match params {
+            Params::One(values) => run_each(connection, &sql, &mut std::iter::once(values)),
+            Params::Rows { values, width } => {
+                let row = placeholders("?", width);
+                let sql = sql
+                    .replace("IN {rows}", &format!("= ({row})"))
+                    .replace("{rows}", &format!("VALUES ({row})"));
+                run_each(connection, &sql, &mut values.chunks(width))
+            }
+        })
+    }
+}
+
+fn run_each<'a>(
+    connection: &Connection,
+    sql: &str,
+    runs: &mut dyn Iterator<Item = &'a [Value<'a>]>,
+) -> Result<Output> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let columns = statement.column_count();
+    let mut output = Output::default();
+    for values in runs {
+        let mut rows = statement.query(rusqlite::params_from_iter(values))?;
+        while let Some(row) = rows.next()? {
+            for index in 0..columns {
+                output.cells.push(cell(row.get_ref(index)?)?);
+            }
+        }
+        output.changed += connection.changes();
+    }
+    if !output.cells.is_empty() {
+        output.columns = statement.column_names().map(Into::into).collect();
+    }
+    Ok(output)
+}
+
+fn cell(value: ValueRef<'_>) -> Result<Cell> {
+    Ok(match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(number) => Cell::Int(number),
+        ValueRef::Text(text) => Cell::Text(String::from_utf8(text.into()).map_err(Error::fault)?),
+        ValueRef::Blob(bytes) => Cell::Blob(bytes.into()),
+        ValueRef::Real(_) => return Err(Error::fault("a column holds a fraction")),
+    })
+}
+
+impl Drop for Conn {
+    fn drop(&mut self) {
+        let Some(connection) = self.connection.take() else {
+            return;
+        };
+        if !connection.is_autocommit() {
+            connection.execute_batch("ROLLBACK").ok();
+        }
+        self.pool.idle.lock().push(*connection);
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        match self {
+            Value::Int(number) => number.to_sql(slot),
+            Value::Text(text) => text.to_sql(slot),
+            Value::Blob(bytes) => bytes.to_sql(slot),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        match error.sqlite_error_code() {
+            Some(
+                DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | CannotOpen | ReadOnly
+                | OutOfMemory,
+            ) => Self::unavailable(error),
+            _ => Self::fault(error),
+        }
+    }
+}

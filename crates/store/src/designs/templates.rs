@@ -1,0 +1,311 @@
+//! Saved templates. A version is written once and never changed.
+
+use renderhook_model::{
+    AccountSeq, Template, TemplateContent, TemplateId, TemplateSeq, TemplateSummary,
+    TemplateVersion, TemplateVersionSeq, Time,
+};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    db::{containing, params},
+    error::{Error, Result},
+    store::Store,
+    tx::Tx,
+};
+
+const COLUMNS: &str = "seq, id, name, tags, archived_at, latest_version, seq AS created_at";
+
+/// `None` leaves a field as it is.
+pub struct TemplateChanges {
+    pub name: Option<Option<String>>,
+    pub tags: Option<Vec<String>>,
+    pub archived: Option<bool>,
+}
+
+/// `None` matches everything.
+#[derive(Clone, Copy)]
+pub struct TemplateFilter<'a> {
+    pub archived: Option<bool>,
+    pub name_contains: Option<&'a str>,
+    pub tag: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct SummaryRow {
+    seq: TemplateSeq,
+    id: TemplateId,
+    name: Option<String>,
+    /// Each between two line feeds.
+    tags: String,
+    created_at: Time,
+    archived_at: Option<Time>,
+    latest_version: i64,
+}
+
+#[derive(Deserialize)]
+struct ContentRow {
+    /// Stored as bytes.
+    source: String,
+    data_schema: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct TemplateRow {
+    summary: SummaryRow,
+    content: ContentRow,
+}
+
+#[derive(Deserialize)]
+struct VersionRow {
+    version: i64,
+    created_at: Time,
+    content: ContentRow,
+}
+
+impl From<SummaryRow> for TemplateSummary {
+    fn from(row: SummaryRow) -> Self {
+        Self {
+            seq: row.seq,
+            id: row.id,
+            name: row.name,
+            tags: row.tags.lines().skip(1).map(Into::into).collect(),
+            created_at: row.created_at,
+            archived_at: row.archived_at,
+            latest_version: row.latest_version,
+        }
+    }
+}
+
+impl TryFrom<ContentRow> for TemplateContent {
+    type Error = Error;
+    fn try_from(row: ContentRow) -> Result<Self> {
+        let schema = row.data_schema.map(RawValue::from_string).transpose();
+        Ok(Self {
+            source: row.source,
+            schema: schema.map_err(Error::fault)?,
+        })
+    }
+}
+
+fn tags_column(tags: &[String]) -> String {
+    tags.iter()
+        .fold("\n".to_owned(), |column, tag| column + tag + "\n")
+}
+
+impl Store {
+    pub async fn create_template(
+        &self,
+        account: AccountSeq,
+        name: Option<&str>,
+        tags: &[String],
+        content: TemplateContent,
+    ) -> Result<Template> {
+        let mut tx = self.begin(account).await?;
+        let seq: TemplateSeq = tx.new_seq().await?;
+        let sql = format!(
+            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version)
+             VALUES ($1, $2, $3, $4, $5, $6, 1) RETURNING {COLUMNS}"
+        );
+        let lowercase = name.unwrap_or_default().to_lowercase();
+        let params = params![
+            seq,
+            TemplateId::random(),
+            account,
+            name,
+            lowercase,
+            tags_column(tags)
+        ];
+        let summary = tx.one::<SummaryRow>(&sql, &params).await?.into();
+        let content = tx.insert_version(account, &summary, content).await?.content;
+        tx.commit().await?;
+        Ok(Template { summary, content })
+    }
+
+    /// With the content of `version`, or of the latest.
+    pub async fn template(
+        &self,
+        account: AccountSeq,
+        id: TemplateId,
+        version: Option<i64>,
+    ) -> Result<Option<Template>> {
+        let sql = format!(
+            "SELECT t.*, source, data_schema FROM (SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2) AS t
+             JOIN template_versions v ON v.template = t.seq AND v.version = coalesce($3, t.latest_version)"
+        );
+        let params = params![account, id, version];
+        let Some(row) = self
+            .read()
+            .await?
+            .find::<TemplateRow>(&sql, &params)
+            .await?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Template {
+            summary: row.summary.into(),
+            content: row.content.try_into()?,
+        }))
+    }
+
+    pub async fn template_summary(
+        &self,
+        account: AccountSeq,
+        id: TemplateId,
+    ) -> Result<Option<TemplateSummary>> {
+        let sql = format!("SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2");
+        let row: Option<SummaryRow> = self.read().await?.find(&sql, &params![account, id]).await?;
+        Ok(row.map(Into::into))
+    }
+
+    /// Newest first.
+    pub async fn templates(
+        &self,
+        account: AccountSeq,
+        filter: TemplateFilter<'_>,
+        before: TemplateSeq,
+        limit: i64,
+    ) -> Result<Vec<TemplateSummary>> {
+        // A tag is found with replace(), since LIKE ignores case on SQLite alone.
+        let sql = format!(
+            "SELECT {COLUMNS} FROM templates WHERE account = $1 AND seq < $2
+             AND ($3 IS NULL OR ($3 = 1) = (archived_at IS NOT NULL))
+             AND lowercase_name LIKE $4 ESCAPE '!' AND ($5 IS NULL OR replace(tags, $5, '') <> tags)
+             ORDER BY seq DESC LIMIT $6"
+        );
+        let name = containing(&filter.name_contains.unwrap_or_default().to_lowercase());
+        let tag = filter.tag.map(|tag| tags_column(&[tag.into()]));
+        let params = params![account, before, filter.archived, name, tag, limit];
+        let rows: Vec<SummaryRow> = self.read().await?.query(&sql, &params).await?;
+        Ok(rows.into_iter().map(Into::into).collect())
+    }
+
+    pub async fn update_template(
+        &self,
+        account: AccountSeq,
+        template: TemplateSeq,
+        changes: TemplateChanges,
+    ) -> Result<()> {
+        let sql = "UPDATE templates SET name = CASE WHEN $2 IS NULL THEN name ELSE $3 END,
+                   lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags),
+                   archived_at = CASE $5 WHEN 1 THEN coalesce(archived_at, $6) WHEN 0 THEN NULL ELSE archived_at END
+                   WHERE seq = $1";
+        let TemplateChanges {
+            name,
+            tags,
+            archived,
+        } = changes;
+        let lowercase = name
+            .as_ref()
+            .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
+        let tags = tags.as_deref().map(tags_column);
+        let now = self.clock().now();
+        self.write(
+            account,
+            sql,
+            &params![template, lowercase, name.flatten(), tags, archived, now],
+        )
+        .await
+    }
+
+    /// `None` if the template is unknown or archived, or if `after` is given and is not its latest version.
+    pub async fn add_template_version(
+        &self,
+        account: AccountSeq,
+        id: TemplateId,
+        after: Option<i64>,
+        content: TemplateContent,
+    ) -> Result<Option<TemplateVersion>> {
+        let mut tx = self.begin(account).await?;
+        let sql = format!(
+            "UPDATE templates SET latest_version = latest_version + 1
+             WHERE account = $1 AND id = $2 AND archived_at IS NULL AND latest_version = coalesce($3, latest_version)
+             RETURNING {COLUMNS}"
+        );
+        let Some(template) = tx
+            .find::<SummaryRow>(&sql, &params![account, id, after])
+            .await?
+        else {
+            return Ok(None);
+        };
+        let version = tx
+            .insert_version(account, &template.into(), content)
+            .await?;
+        tx.commit().await?;
+        Ok(Some(version))
+    }
+
+    /// Those up to and including `newest`, newest first.
+    pub async fn template_versions(
+        &self,
+        template: TemplateSeq,
+        newest: i64,
+        limit: i64,
+    ) -> Result<Vec<TemplateVersion>> {
+        let sql = "SELECT version, seq AS created_at, source, data_schema FROM template_versions
+                   WHERE template = $1 AND version <= $2 ORDER BY version DESC LIMIT $3";
+        let rows = self
+            .read()
+            .await?
+            .query(sql, &params![template, newest, limit])
+            .await?;
+        let version = |row: VersionRow| {
+            Ok(TemplateVersion {
+                version: row.version,
+                created_at: row.created_at,
+                content: row.content.try_into()?,
+            })
+        };
+        rows.into_iter().map(version).collect()
+    }
+
+    pub async fn template_settings(&self, template: TemplateSeq) -> Result<Option<String>> {
+        let sql = "SELECT settings FROM template_settings WHERE template = $1";
+        self.read().await?.find(sql, &params![template]).await
+    }
+
+    pub async fn set_template_settings(
+        &self,
+        account: AccountSeq,
+        template: TemplateSeq,
+        settings: &str,
+    ) -> Result<()> {
+        let sql = "INSERT INTO template_settings (template, account, settings) VALUES ($1, $2, $3)
+                   ON CONFLICT (template) DO UPDATE SET settings = excluded.settings";
+        self.write(account, sql, &params![template, account, settings])
+            .await
+    }
+}
+
+impl Tx<'_> {
+    /// Stores `content` as the template's `latest_version`.
+    async fn insert_version(
+        &mut self,
+        account: AccountSeq,
+        template: &TemplateSummary,
+        content: TemplateContent,
+    ) -> Result<TemplateVersion> {
+        let seq: TemplateVersionSeq = self.new_seq().await?;
+        let version = template.latest_version;
+        let sql =
+            "INSERT INTO template_versions (seq, account, template, version, source, data_schema)
+                   VALUES ($1, $2, $3, $4, $5, $6)";
+        let source = content.source.as_bytes();
+        self.defer(
+            sql,
+            &params![
+                seq,
+                account,
+                template.seq,
+                version,
+                source,
+                content.schema_text()
+            ],
+        )?;
+        Ok(TemplateVersion {
+            version,
+            created_at: Time(seq.0),
+            content,
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! Named values that belong to the whole store.
+
+use serde_bytes::ByteBuf;
+
+use crate::{db::params, error::Result, store::Store};
+
+impl Store {
+    pub async fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT value FROM settings WHERE name = $1";
+        let value = self.read().await?.find(sql, &params![name]).await?;
+        Ok(value.map(ByteBuf::into_vec))
+    }
+
+    /// Stores `value` under `name` unless something is there, and returns what is there now.
+    pub async fn setting_or_insert(&self, name: &str, value: &[u8]) -> Result<Vec<u8>> {
+        let mut tx = self.begin_global().await?;
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
+                   ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value";
+        let stored: ByteBuf = tx.one(sql, &params![name, value]).await?;
+        tx.commit().await?;
+        Ok(stored.into_vec())
+    }
+}

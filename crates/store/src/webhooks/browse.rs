@@ -1,0 +1,266 @@
+//! Reads for the dashboard. Each does a bounded amount of work, however large the store.
+
+use std::collections::HashMap;
+
+use renderhook_model::{Account, AccountSeq, EventHead, EventSeq, Time, Webhook, WebhookSeq};
+use serde::Deserialize;
+
+use super::{
+    event_row::{HEAD_COLUMNS, StoredEvent, read_head},
+    row::IS_HELD,
+};
+use crate::{db::params, error::Result, store::Store};
+
+/// No index leads to one type of event, so a search scans this many at a time.
+const EVENTS_PER_SCAN: i64 = 20_000;
+const BODY_START_BYTES: i64 = 600;
+
+/// A count that stops at a limit.
+#[derive(Debug, Clone, Copy)]
+pub struct Capped {
+    pub count: i64,
+    pub has_more: bool,
+}
+
+impl Capped {
+    fn new(count: i64, cap: i64) -> Self {
+        Self {
+            count: count.min(cap),
+            has_more: count > cap,
+        }
+    }
+}
+
+/// What has not arrived at one webhook.
+#[derive(Debug, Clone, Copy)]
+pub struct QueueSize {
+    pub waiting: Capped,
+    pub failed: Capped,
+    pub next_due: Option<Time>,
+}
+
+/// What has not arrived anywhere.
+#[derive(Debug, Clone, Copy)]
+pub struct BacklogSize {
+    pub pending: Capped,
+    pub held: Capped,
+    pub failed: Capped,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Undelivered {
+    #[serde(deserialize_with = "read_head")]
+    pub event: EventHead,
+    pub attempts: i64,
+    /// `None` once it is out of attempts.
+    pub due_at: Option<Time>,
+}
+
+/// An event, and at how many webhooks it is in each state.
+#[derive(Debug, Clone)]
+pub struct EventSummary {
+    pub head: EventHead,
+    pub body_start: String,
+    pub delivered: i64,
+    pub waiting: i64,
+    pub failed: i64,
+}
+
+#[derive(Deserialize)]
+struct QueueSizeRow {
+    waiting: i64,
+    failed: i64,
+    next_due: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct SummaryRow {
+    /// With only the start of its body.
+    event: StoredEvent,
+    delivered: i64,
+    waiting: i64,
+    failed: i64,
+}
+
+impl From<SummaryRow> for EventSummary {
+    fn from(row: SummaryRow) -> Self {
+        let body_start = String::from_utf8_lossy(&row.event.body);
+        Self {
+            head: row.event.head,
+            body_start: body_start.trim_end_matches('\u{fffd}').into(),
+            delivered: row.delivered,
+            waiting: row.waiting,
+            failed: row.failed,
+        }
+    }
+}
+
+/// Reads as [`Undelivered`] the rows of `deliveries` that `filter` selects, less those whose event is being erased.
+fn select_undelivered(filter: &str) -> String {
+    format!(
+        "SELECT {HEAD_COLUMNS}, d.retry_count AS attempts, nullif(d.due_at, -1) AS due_at
+         FROM (SELECT * FROM deliveries {filter}) AS d CROSS JOIN events e WHERE e.seq = d.event + 0"
+    )
+}
+
+impl Store {
+    pub async fn queue_size(&self, webhook: WebhookSeq, cap: i64) -> Result<QueueSize> {
+        // The order keeps PostgreSQL on the index that starts with the webhook.
+        let count = |state| {
+            format!(
+                "(SELECT count(*) FROM (
+                      SELECT 1 FROM deliveries WHERE webhook = $1 AND {state} ORDER BY due_at LIMIT $2) AS counted)"
+            )
+        };
+        let sql = format!(
+            "SELECT {} AS waiting, {} AS failed,
+                    (SELECT due_at FROM deliveries WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at LIMIT 1) AS next_due",
+            count("due_at >= 0"),
+            count("due_at < 0"),
+        );
+        let row: QueueSizeRow = self
+            .read()
+            .await?
+            .one(&sql, &params![webhook, cap + 1])
+            .await?;
+        Ok(QueueSize {
+            waiting: Capped::new(row.waiting, cap),
+            failed: Capped::new(row.failed, cap),
+            next_due: row.next_due,
+        })
+    }
+
+    pub async fn backlog_size(&self, cap: i64) -> Result<BacklogSize> {
+        let mut conn = self.read().await?;
+        // The join and the order make both databases go from the webhooks to their deliveries.
+        let mut count = async |which: &str| -> Result<Capped> {
+            let sql = format!(
+                "SELECT count(*) FROM (SELECT 1 FROM webhooks w CROSS JOIN deliveries d
+                                       WHERE d.webhook = w.seq + 0 AND {which} ORDER BY w.seq LIMIT $1) AS counted"
+            );
+            Ok(Capped::new(conn.one(&sql, &params![cap + 1]).await?, cap))
+        };
+        Ok(BacklogSize {
+            pending: count(&format!("d.due_at >= 0 AND NOT {IS_HELD}")).await?,
+            held: count(&format!("d.due_at >= 0 AND {IS_HELD}")).await?,
+            failed: count("d.due_at < 0").await?,
+        })
+    }
+
+    /// The soonest due first.
+    pub async fn next_deliveries(
+        &self,
+        webhook: WebhookSeq,
+        limit: i64,
+    ) -> Result<Vec<Undelivered>> {
+        let rows = select_undelivered(
+            "WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at, event LIMIT $2",
+        );
+        let sql = format!("{rows} ORDER BY d.due_at, d.event");
+        self.read()
+            .await?
+            .query(&sql, &params![webhook, limit])
+            .await
+    }
+
+    /// Those that are out of attempts, newest first.
+    pub async fn failed_deliveries(
+        &self,
+        webhook: WebhookSeq,
+        before: EventSeq,
+        limit: i64,
+    ) -> Result<Vec<Undelivered>> {
+        // Written as a range of the webhook's index, since the primary key would also give this order.
+        let rows = select_undelivered(
+            "WHERE webhook = $1 AND due_at >= -1 AND (due_at, event) < (-1, $2) ORDER BY due_at DESC, event DESC LIMIT $3",
+        );
+        let sql = format!("{rows} ORDER BY d.event DESC");
+        self.read()
+            .await?
+            .query(&sql, &params![webhook, before, limit])
+            .await
+    }
+
+    /// Those of the distinct `events` that have not arrived at the webhook.
+    pub async fn undelivered_among(
+        &self,
+        webhook: WebhookSeq,
+        events: &[EventSeq],
+    ) -> Result<HashMap<EventSeq, Undelivered>> {
+        let keys: Vec<_> = events
+            .iter()
+            .map(|event| params![*event, webhook])
+            .collect();
+        let sql = select_undelivered("WHERE (event, webhook) IN {rows}");
+        let rows: Vec<Undelivered> = self.read().await?.query_rows(&sql, &keys).await?;
+        Ok(rows
+            .into_iter()
+            .map(|delivery| (delivery.event.id.seq(), delivery))
+            .collect())
+    }
+
+    /// When the event of the webhook's latest attempt was created. Tests do not count.
+    pub async fn last_attempted_event(&self, webhook: WebhookSeq) -> Result<Option<Time>> {
+        let sql = "SELECT event FROM attempts WHERE webhook = $1 AND event + 0 IS NOT NULL ORDER BY seq DESC LIMIT 1";
+        self.read().await?.find(sql, &params![webhook]).await
+    }
+
+    /// Newest first, with where to continue from. A search by type may stop short before it has found any.
+    pub async fn events_before(
+        &self,
+        account: AccountSeq,
+        before: EventSeq,
+        kind: Option<&str>,
+        limit: i64,
+    ) -> Result<(Vec<EventSummary>, Option<EventSeq>)> {
+        let mut conn = self.read().await?;
+        let scan_size = if kind.is_some() {
+            EVENTS_PER_SCAN
+        } else {
+            limit
+        };
+        let sql = "SELECT seq FROM events WHERE account = $1 AND seq < $2 ORDER BY seq DESC LIMIT 1 OFFSET $3";
+        let beyond: Option<EventSeq> = conn.find(sql, &params![account, before, scan_size]).await?;
+        let sql = format!(
+            "SELECT {HEAD_COLUMNS}, substr(e.body, 1, CAST($6 AS INTEGER)) AS body,
+                    (SELECT count(DISTINCT webhook) FROM attempts WHERE event = e.seq AND reason IS NULL) AS delivered,
+                    (SELECT count(*) FROM deliveries WHERE event = e.seq AND due_at + 0 >= 0) AS waiting,
+                    (SELECT count(*) FROM deliveries WHERE event = e.seq AND due_at + 0 < 0) AS failed
+             FROM events e WHERE e.account = $1 AND e.seq < $2 AND e.seq > $3 AND ($4 IS NULL OR e.type = $4)
+             ORDER BY e.seq DESC LIMIT $5"
+        );
+        let params = params![
+            account,
+            before,
+            beyond.unwrap_or_default(),
+            kind,
+            limit + 1,
+            BODY_START_BYTES
+        ];
+        let rows: Vec<SummaryRow> = conn.query(&sql, &params).await?;
+        let mut events: Vec<_> = rows.into_iter().map(EventSummary::from).collect();
+        let next = events
+            .get(limit as usize)
+            .map(|event| event.head.id.seq())
+            .or(beyond);
+        events.truncate(limit as usize);
+        Ok((events, next.map(|seq| EventSeq(seq.0 + 1))))
+    }
+
+    /// Of every account: those that failures disabled or that are failing now, the worst first, and how many there are.
+    pub async fn failing_webhooks(&self, limit: i64) -> Result<(Vec<(Account, Webhook)>, i64)> {
+        const IS_FAILING: &str = "(disabled_reason = 'delivery_failure' OR disabled_reason IS NULL AND failure_count > 0)";
+        let sql = format!("SELECT count(*) FROM webhooks WHERE {IS_FAILING}");
+        let total = self.read().await?.one(&sql, &[]).await?;
+        let filter = format!(
+            "WHERE w.seq IN (SELECT seq FROM webhooks WHERE {IS_FAILING} ORDER BY failure_count DESC, seq DESC LIMIT $1)
+             ORDER BY w.failure_count DESC, w.seq DESC"
+        );
+        let mut failing = Vec::new();
+        for webhook in self.select_webhooks(&filter, &params![limit]).await? {
+            let account = self.account_by_seq(webhook.account).await?;
+            failing.extend(account.map(|account| (account, webhook)));
+        }
+        Ok((failing, total))
+    }
+}

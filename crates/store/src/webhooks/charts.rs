@@ -1,0 +1,240 @@
+//! Counts attempts over time, so that a chart need not read millions of them.
+//!
+//! Delivery does none of this work. A webhook's attempts are rolled up afterwards, hundreds at a time, so even
+//! with thousands of webhooks few rows are written. A chart adds the few attempts that are not rolled up yet.
+
+use std::collections::{BTreeMap, HashSet};
+
+use renderhook_model::{AttemptSeq, Time, WebhookSeq};
+use serde::Deserialize;
+
+use crate::{db::params, error::Result, store::Store};
+
+pub const MINUTE: i64 = 60_000_000;
+pub const HOUR: i64 = 60 * MINUTE;
+const MINUTE_RETENTION: i64 = 2 * HOUR;
+
+/// A webhook is rolled up once it has this many new attempts.
+const MIN_ATTEMPTS_PER_ROLL_UP: i64 = 500;
+const MAX_ATTEMPTS_PER_ROLL_UP: i64 = 5000;
+/// When the roll-up is further behind than this, a chart is too.
+const MAX_TAIL: i64 = 3 * MIN_ATTEMPTS_PER_ROLL_UP;
+const WEBHOOKS_PER_STEP: i64 = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub struct Tally {
+    pub succeeded: i64,
+    pub failed: i64,
+}
+
+/// Equal ranges of time. `width` is a minute or whole hours, and `start` a multiple of it.
+#[derive(Debug, Clone, Copy)]
+pub struct Periods {
+    pub start: Time,
+    pub width: i64,
+    pub count: usize,
+}
+
+/// The key of the last attempt that is rolled up for `webhook`.
+fn counted_through(webhook: &str) -> String {
+    format!(
+        "coalesce((SELECT last_attempt FROM attempt_counts WHERE webhook = {webhook} AND span = {HOUR}
+                   ORDER BY start DESC LIMIT 1), 0)"
+    )
+}
+
+#[derive(Deserialize)]
+struct PeriodRow {
+    period: usize,
+    tally: Tally,
+}
+
+#[derive(Deserialize)]
+struct MinuteRow {
+    last: AttemptSeq,
+    tally: Tally,
+}
+
+/// How far a webhook's attempts have been rolled up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+struct Progress {
+    webhook: WebhookSeq,
+    through: AttemptSeq,
+}
+
+#[derive(Deserialize)]
+struct Candidate {
+    progress: Progress,
+    is_due: bool,
+}
+
+/// What one webhook's next attempts add, by span and start.
+struct RollUp {
+    from: Progress,
+    attempts: i64,
+    counts: BTreeMap<(i64, i64), (Tally, AttemptSeq)>,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.succeeded += other.succeeded;
+        self.failed += other.failed;
+    }
+}
+
+impl Store {
+    /// One tally for each period, oldest first.
+    pub async fn tallies(&self, webhook: WebhookSeq, periods: Periods) -> Result<Vec<Tally>> {
+        let Periods {
+            start,
+            width,
+            count,
+        } = periods;
+        // One statement, so that a roll-up in between cannot count an attempt twice.
+        let sql = format!(
+            "SELECT (start - $3) / $4 AS period, CAST(sum(succeeded) AS BIGINT) AS succeeded,
+                    CAST(sum(failed) AS BIGINT) AS failed FROM (
+                 SELECT start, succeeded, failed FROM attempt_counts WHERE webhook = $1 AND span = $2 AND start >= $3
+                 UNION ALL
+                 SELECT seq, 1 - failed, failed FROM (
+                     SELECT seq, CASE WHEN reason IS NULL THEN 0 ELSE 1 END AS failed FROM attempts
+                     WHERE webhook = $1 AND seq > {} ORDER BY seq LIMIT $5) AS tail WHERE seq >= $3
+             ) AS counts GROUP BY 1",
+            counted_through("$1")
+        );
+        let mut tallies = vec![Tally::default(); count];
+        let params = params![webhook, width.min(HOUR), start, width, MAX_TAIL];
+        for row in self.read().await?.query::<PeriodRow>(&sql, &params).await? {
+            // The clock may have been a little ahead.
+            tallies[row.period.min(count - 1)].add(row.tally);
+        }
+        Ok(tallies)
+    }
+
+    pub async fn newest_attempt(&self) -> Result<Option<AttemptSeq>> {
+        self.read()
+            .await?
+            .one("SELECT max(seq) FROM attempts", &[])
+            .await
+    }
+
+    /// Rolls up some of the webhooks past `after`. Returns where to continue from, or `None` at the end.
+    pub async fn roll_up_some(&self, after: WebhookSeq) -> Result<Option<WebhookSeq>> {
+        let sql = format!(
+            "SELECT seq AS webhook, through,
+                    (SELECT a.seq FROM attempts a WHERE a.webhook = step.seq AND a.seq > through
+                     ORDER BY a.seq LIMIT 1 OFFSET $3) IS NOT NULL AS is_due
+             FROM (SELECT w.seq, {} AS through FROM webhooks w WHERE w.seq > $1 ORDER BY w.seq LIMIT $2) AS step",
+            counted_through("w.seq")
+        );
+        let params = params![after, WEBHOOKS_PER_STEP, MIN_ATTEMPTS_PER_ROLL_UP - 1];
+        let candidates: Vec<Candidate> = self.read().await?.query(&sql, &params).await?;
+        let mut roll_ups = Vec::new();
+        for candidate in &candidates {
+            if candidate.is_due {
+                roll_ups.push(self.read_roll_up(candidate.progress).await?);
+            }
+        }
+        if !roll_ups.is_empty() {
+            self.save_roll_ups(&roll_ups).await?;
+        }
+        let has_more = roll_ups
+            .iter()
+            .any(|roll_up| roll_up.attempts == MAX_ATTEMPTS_PER_ROLL_UP);
+        Ok(if has_more {
+            Some(after)
+        } else {
+            candidates.iter().map(|row| row.progress.webhook).max()
+        })
+    }
+
+    /// A webhook's keys rise in commit order, so no attempt can appear later among those that this has read.
+    async fn read_roll_up(&self, from: Progress) -> Result<RollUp> {
+        let sql = "SELECT max(seq) AS last, count(*) - count(reason) AS succeeded, count(reason) AS failed FROM (
+                       SELECT seq, reason FROM attempts WHERE webhook = $1 AND seq > $2 ORDER BY seq LIMIT $3
+                   ) AS step GROUP BY seq / $4";
+        let mut roll_up = RollUp {
+            from,
+            attempts: 0,
+            counts: BTreeMap::new(),
+        };
+        let oldest_minute = self.clock().now().0 - MINUTE_RETENTION;
+        let params = params![from.webhook, from.through, MAX_ATTEMPTS_PER_ROLL_UP, MINUTE];
+        for MinuteRow { last, tally } in self.read().await?.query(sql, &params).await? {
+            roll_up.attempts += tally.succeeded + tally.failed;
+            let minute = (last.0 >= oldest_minute).then_some(MINUTE);
+            for span in [HOUR].into_iter().chain(minute) {
+                let start = last.0 - last.0 % span;
+                let (total, last_attempt) = roll_up.counts.entry((span, start)).or_default();
+                total.add(tally);
+                *last_attempt = last.max(*last_attempt);
+            }
+        }
+        Ok(roll_up)
+    }
+
+    /// Leaves out a webhook that was deleted meanwhile, or that another node has rolled up.
+    async fn save_roll_ups(&self, roll_ups: &[RollUp]) -> Result<()> {
+        let mut tx = self.begin_global().await?;
+        let sql = format!(
+            "SELECT w.seq AS webhook, {} AS through FROM webhooks w WHERE w.seq IN {{rows}}",
+            counted_through("w.seq")
+        );
+        let keys: Vec<_> = roll_ups
+            .iter()
+            .map(|roll_up| params![roll_up.from.webhook])
+            .collect();
+        let current = HashSet::<Progress>::from_iter(tx.query_rows(&sql, &keys).await?);
+        let mut rows = Vec::new();
+        for roll_up in roll_ups
+            .iter()
+            .filter(|roll_up| current.contains(&roll_up.from))
+        {
+            for (&(span, start), &(tally, last)) in &roll_up.counts {
+                rows.push(params![
+                    roll_up.from.webhook,
+                    span,
+                    start,
+                    tally.succeeded,
+                    tally.failed,
+                    last
+                ]);
+            }
+        }
+        let sql = "INSERT INTO attempt_counts (webhook, span, start, succeeded, failed, last_attempt) {rows}
+                   ON CONFLICT (webhook, span, start) DO UPDATE SET last_attempt = excluded.last_attempt,
+                   succeeded = attempt_counts.succeeded + excluded.succeeded,
+                   failed = attempt_counts.failed + excluded.failed";
+        tx.defer_rows(sql, &rows)?;
+        tx.commit().await
+    }
+
+    /// Removes some counts that no chart shows any more. False when none are left.
+    pub async fn expire_some_counts(&self, cutoff: Time) -> Result<bool> {
+        let expired = "WHERE span + 0 = $1 AND start < $2 LIMIT 200";
+        let any = format!("SELECT start FROM attempt_counts {expired}");
+        for (span, before) in [
+            (
+                MINUTE,
+                cutoff.0.max(self.clock().now().0 - MINUTE_RETENTION),
+            ),
+            (HOUR, cutoff.0),
+        ] {
+            let params = params![span, before - span];
+            if self
+                .read()
+                .await?
+                .find::<Time>(&any, &params)
+                .await?
+                .is_some()
+            {
+                let mut tx = self.begin_global().await?;
+                tx.delete_selected("attempt_counts", "webhook, span, start", expired, &params)
+                    .await?;
+                tx.commit().await?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,62 @@
+//! Removes old events and attempts, in transactions small enough to delay nobody.
+
+use renderhook_model::{AttemptSeq, EventSeq, Seq, Time};
+use serde::de::DeserializeOwned;
+
+use super::row::IS_HELD;
+use crate::{db::params, error::Result, store::Store};
+
+const ROWS_PER_STEP: i64 = 200;
+
+impl Store {
+    /// Removes some attempts from before `cutoff`. False when none are left.
+    pub async fn expire_some_attempts(&self, cutoff: Time) -> Result<bool> {
+        let Some(end) = self.step_end("attempts", AttemptSeq::MIN, cutoff).await? else {
+            return Ok(false);
+        };
+        let mut tx = self.begin_unlocked().await?;
+        tx.defer("DELETE FROM attempts WHERE seq <= $1", &params![end])?;
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    /// Removes some events between `after` and `cutoff`, with their held and failed deliveries. An event that is
+    /// still being retried stays. Returns where to continue from, or `None` at the end.
+    pub async fn expire_some_events(
+        &self,
+        after: EventSeq,
+        cutoff: Time,
+    ) -> Result<Option<EventSeq>> {
+        let Some(end) = self.step_end("events", after, cutoff).await? else {
+            return Ok(None);
+        };
+        let mut tx = self.begin_unlocked().await?;
+        let sql = format!(
+            "DELETE FROM events WHERE seq > $1 AND seq <= $2 AND NOT EXISTS (
+                 SELECT 1 FROM deliveries d WHERE d.event = events.seq AND d.due_at >= 0
+                 AND (SELECT NOT {IS_HELD} FROM webhooks w WHERE w.seq = d.webhook))"
+        );
+        tx.defer(&sql, &params![after, end])?;
+        let sql = "DELETE FROM deliveries WHERE event > $1 AND event <= $2
+                   AND NOT EXISTS (SELECT 1 FROM events WHERE seq = deliveries.event)";
+        tx.defer(sql, &params![after, end])?;
+        tx.commit().await?;
+        Ok(Some(end))
+    }
+
+    async fn step_end<S: Seq + DeserializeOwned>(
+        &self,
+        table: &str,
+        after: S,
+        cutoff: Time,
+    ) -> Result<Option<S>> {
+        let sql = format!(
+            "SELECT max(seq) FROM (SELECT seq FROM {table} WHERE seq > $1 AND seq < $2 ORDER BY seq LIMIT $3) AS step"
+        );
+        let after: i64 = after.into();
+        self.read()
+            .await?
+            .one(&sql, &params![after, cutoff, ROWS_PER_STEP])
+            .await
+    }
+}

@@ -1,0 +1,17 @@
+//! Webhooks, events, and the deliveries and attempts that join them.
+
+pub(crate) mod append;
+mod attempts;
+pub(crate) mod browse;
+pub(crate) mod charts;
+pub(crate) mod event_log;
+pub(crate) mod event_row;
+mod event_types;
+mod expiry;
+mod manage;
+pub(crate) mod queue;
+mod requeue;
+pub(crate) mod results;
+pub(crate) mod routing;
+pub(crate) mod row;
+pub(crate) mod test_events;

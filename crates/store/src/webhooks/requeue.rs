@@ -1,0 +1,109 @@
+//! Replay and recover. Both walk forward in small transactions, so other writes continue between them,
+//! and a delivery that fails again meanwhile is not queued twice.
+
+use renderhook_model::{EventSeq, Seq, Time, Webhook, WebhookSeq};
+use serde::Deserialize;
+
+use super::row::WebhookRow;
+use crate::{cluster::notifications::LaneSignal, db::params, error::Result, store::Store, tx::Tx};
+
+const EVENTS_PER_WRITE: i64 = 200;
+const EVENTS_PER_SCAN: i64 = 5000;
+/// The last of the next `$4` events of account `$1`, from after `$2` up to `$3`.
+const STEP_END: &str = "SELECT max(seq) FROM (
+    SELECT seq FROM events WHERE account = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4) AS step";
+/// Those between the same points that webhook `$4` missed. LIKE matches the types in `$5`, and a few that resemble
+/// them. `+ 0` keeps the planner on an event's few attempts, not the webhook's many.
+const MISSED: &str = "SELECT e.seq, e.type FROM events e
+    WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND $5 LIKE '%' || e.type || '%'
+    AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
+    AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
+    AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4) ORDER BY e.seq LIMIT $6";
+
+#[derive(Deserialize)]
+struct Missed {
+    seq: EventSeq,
+    r#type: String,
+}
+
+impl Store {
+    /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
+    pub async fn replay(&self, webhook: &Webhook) -> Result<u64> {
+        self.update_webhook(webhook, WebhookRow::end_pause).await?;
+        let failed = "SELECT event FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2 ORDER BY event LIMIT $3";
+        let mut after = EventSeq::MIN;
+        let mut replayed = 0;
+        loop {
+            let mut tx = self.begin(webhook.account).await?;
+            let events = tx
+                .query(failed, &params![webhook.seq, after, EVENTS_PER_WRITE])
+                .await?;
+            let Some(last) = events.last() else {
+                return Ok(replayed);
+            };
+            after = *last;
+            replayed += tx.requeue(webhook.seq, &events)?;
+            tx.commit().await?;
+        }
+    }
+
+    /// Queues the events from `since` on that the webhook missed: those of its types that it has not received
+    /// and that are not waiting. Says how many.
+    pub async fn recover(&self, webhook: &Webhook, since: Time) -> Result<u64> {
+        self.update_webhook(webhook, WebhookRow::end_pause).await?;
+        let account = webhook.account;
+        let newest = self.newest_event(account).await?;
+        let types = webhook.events.join(" ");
+        let mut after = EventSeq(since.0.saturating_sub(1));
+        let mut recovered = 0;
+        // Most events have arrived, so a reader skips to the next that has not, and no write waits meanwhile.
+        loop {
+            let mut reader = self.read().await?;
+            let range = params![account, after, newest, EVENTS_PER_SCAN];
+            let Some(end) = reader.one(STEP_END, &range).await? else {
+                return Ok(recovered);
+            };
+            let range = params![account, after, end, webhook.seq, &types, 1];
+            let first: Option<Missed> = reader.find(MISSED, &range).await?;
+            drop(reader);
+            let Some(first) = first else {
+                after = end;
+                continue;
+            };
+            after = EventSeq(first.seq.0 - 1);
+
+            loop {
+                let mut tx = self.begin(account).await?;
+                let range = params![account, after, newest, EVENTS_PER_WRITE];
+                let Some(end) = tx.one(STEP_END, &range).await? else {
+                    break;
+                };
+                let range = params![account, after, end, webhook.seq, &types, EVENTS_PER_WRITE];
+                let mut missed: Vec<Missed> = tx.query(MISSED, &range).await?;
+                missed.retain(|event| webhook.events.contains(&event.r#type));
+                after = end;
+                if missed.is_empty() {
+                    break;
+                }
+                let events: Vec<_> = missed.iter().map(|event| event.seq).collect();
+                recovered += tx.requeue(webhook.seq, &events)?;
+                tx.commit().await?;
+            }
+        }
+    }
+}
+
+impl Tx<'_> {
+    /// Makes them due now, with all of their attempts left. Says how many.
+    fn requeue(&mut self, webhook: WebhookSeq, events: &[EventSeq]) -> Result<u64> {
+        let rows: Vec<_> = events
+            .iter()
+            .map(|event| params![*event, webhook, 0, self.now])
+            .collect();
+        self.signal(webhook, LaneSignal::Due);
+        let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}
+                   ON CONFLICT (event, webhook) DO UPDATE SET retry_count = 0, due_at = excluded.due_at";
+        self.defer_rows(sql, &rows)?;
+        Ok(events.len() as u64)
+    }
+}

@@ -1,0 +1,242 @@
+//! Records attempts: the log entry, the delivery's next state and the failure count, together.
+
+use std::collections::{HashMap, HashSet};
+
+use renderhook_model::{
+    AttemptSeq, Delivery, DisabledReason, FAILURES_THAT_DISABLE, Outcome, Pause, Time, WebhookSeq,
+};
+use serde::Deserialize;
+
+use crate::{
+    cluster::{
+        lease::Lease,
+        notifications::{LaneSignal, Topic},
+    },
+    db::params,
+    error::Result,
+    tx::Tx,
+};
+
+/// The `due_at` of a delivery that is out of attempts.
+pub(crate) const FAILED: Time = Time(-1);
+
+/// What follows an attempt.
+#[derive(Debug, Clone, Copy)]
+pub enum Next {
+    Delivered,
+    RetryAt(Time),
+    GiveUp,
+    /// It was a test, which is never retried and leaves the failure count alone.
+    TestOver,
+}
+
+pub struct AttemptResult {
+    lease: Lease,
+    webhook: WebhookSeq,
+    delivery: Delivery,
+    outcome: Outcome,
+    next: Next,
+    pause: Pause,
+    /// Set after a failed write, since a commit whose response was lost may have happened.
+    pub(crate) may_be_recorded: bool,
+}
+
+impl AttemptResult {
+    /// `pause` is the webhook's, after this attempt.
+    pub fn new(
+        lease: Lease,
+        webhook: WebhookSeq,
+        mut delivery: Delivery,
+        outcome: Outcome,
+        next: Next,
+        pause: Pause,
+    ) -> Self {
+        delivery.body = Default::default();
+        Self {
+            lease,
+            webhook,
+            delivery,
+            outcome,
+            next,
+            pause,
+            may_be_recorded: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+struct Health {
+    seq: WebhookSeq,
+    disabled_reason: Option<DisabledReason>,
+    failure_count: i64,
+    paused_until: Time,
+    failed_probes: i64,
+}
+
+impl Health {
+    fn count(&mut self, result: &AttemptResult) {
+        self.paused_until = result.pause.until;
+        self.failed_probes = result.pause.failed_probes;
+        self.failure_count = match result.next {
+            Next::Delivered => 0,
+            Next::RetryAt(_) | Next::GiveUp => self.failure_count + 1,
+            Next::TestOver => return,
+        };
+        if self.failure_count >= FAILURES_THAT_DISABLE {
+            self.disabled_reason
+                .get_or_insert(DisabledReason::DeliveryFailure);
+        }
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) async fn record_results(&mut self, results: &[AttemptResult]) -> Result<()> {
+        let results: Vec<_> = results
+            .iter()
+            .filter(|result| self.holds(&result.lease))
+            .collect();
+        let before = self.health_of(&results).await?;
+        let mut after = before.clone();
+        let mut attempts = Vec::new();
+        let mut delivered = Vec::new();
+        let mut undelivered = Vec::new();
+        for result in &results {
+            let &&AttemptResult {
+                webhook,
+                ref delivery,
+                outcome,
+                next,
+                ..
+            } = result;
+            // A webhook that is missing was deleted while the attempt was in flight.
+            let Some(health) = after.get_mut(&webhook) else {
+                continue;
+            };
+            let event = delivery.event.seq();
+            let retry_count = delivery.retry_count;
+            match next {
+                Next::TestOver if !self.end_test(result).await? => continue,
+                Next::TestOver => {}
+                _ if result.may_be_recorded && !self.is_unrecorded(result).await? => continue,
+                Next::Delivered => delivered.push(params![event, webhook]),
+                Next::RetryAt(due_at) => {
+                    undelivered.push(params![event, webhook, retry_count + 1, due_at])
+                }
+                Next::GiveUp => undelivered.push(params![event, webhook, retry_count + 1, FAILED]),
+            }
+            health.count(result);
+            let event = (!matches!(next, Next::TestOver)).then_some(event);
+            let Outcome {
+                status_code,
+                reason,
+                duration,
+            } = outcome;
+            let seq: AttemptSeq = self.new_seq().await?;
+            let kind = &*delivery.kind;
+            let duration_ms = duration.as_millis() as i64;
+            attempts.push(params![
+                seq,
+                webhook,
+                event,
+                kind,
+                status_code,
+                reason,
+                duration_ms,
+                retry_count
+            ]);
+        }
+        let sql = "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count) {rows}";
+        self.defer_rows(sql, &attempts)?;
+        self.defer_rows(
+            "DELETE FROM deliveries WHERE (event, webhook) IN {rows}",
+            &delivered,
+        )?;
+        let sql =
+            "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
+                   WHERE event = r.column1 AND webhook = r.column2";
+        self.defer_rows(sql, &undelivered)?;
+        // Before the `Recorded` signals below: a lane must know that it is disabled before it continues.
+        self.save_health(&before, after)?;
+        for result in results {
+            let retry_at = if let Next::RetryAt(due_at) = result.next {
+                Some(due_at)
+            } else {
+                None
+            };
+            self.signal(
+                result.webhook,
+                LaneSignal::Recorded {
+                    event: result.delivery.event.seq(),
+                    retry_at,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    async fn health_of(
+        &mut self,
+        results: &[&AttemptResult],
+    ) -> Result<HashMap<WebhookSeq, Health>> {
+        let webhooks: HashSet<_> = results.iter().map(|result| result.webhook).collect();
+        let keys: Vec<_> = webhooks
+            .into_iter()
+            .map(|webhook| params![webhook])
+            .collect();
+        let sql = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes FROM webhooks WHERE seq IN {rows}";
+        let rows: Vec<Health> = self.query_rows(sql, &keys).await?;
+        Ok(rows.into_iter().map(|row| (row.seq, row)).collect())
+    }
+
+    fn save_health(
+        &mut self,
+        before: &HashMap<WebhookSeq, Health>,
+        after: HashMap<WebhookSeq, Health>,
+    ) -> Result<()> {
+        let mut rows = Vec::new();
+        for (webhook, health) in after {
+            if health.disabled_reason != before[&webhook].disabled_reason {
+                self.routing_changed();
+                self.signal(webhook, LaneSignal::Changed);
+            }
+            if health != before[&webhook] {
+                let reason = health.disabled_reason.map(DisabledReason::as_str);
+                rows.push(params![
+                    webhook,
+                    reason,
+                    health.failure_count,
+                    health.paused_until,
+                    health.failed_probes
+                ]);
+            }
+        }
+        let sql =
+            "UPDATE webhooks SET disabled_reason = r.column2, failure_count = r.column3, paused_until = r.column4,
+                   failed_probes = r.column5 FROM ({rows}) AS r WHERE seq = r.column1";
+        self.defer_rows(sql, &rows)
+    }
+
+    /// False if that test had already ended.
+    async fn end_test(&mut self, result: &AttemptResult) -> Result<bool> {
+        self.notify(Topic::Test(result.webhook));
+        self.signal(result.webhook, LaneSignal::Changed);
+        let sql = "UPDATE webhooks SET test_event = NULL, test_body = NULL, test_finished_at = $3
+                   WHERE seq = $1 AND test_event = $2";
+        let params = params![result.webhook, result.delivery.event, self.now];
+        Ok(self.execute(sql, &params).await? == 1)
+    }
+
+    /// Whether the delivery is still as it was before this attempt.
+    async fn is_unrecorded(&mut self, result: &AttemptResult) -> Result<bool> {
+        let sql = "SELECT count(*) FROM deliveries WHERE event = $1 AND webhook = $2 AND retry_count = $3";
+        self.one(
+            sql,
+            &params![
+                result.delivery.event.seq(),
+                result.webhook,
+                result.delivery.retry_count
+            ],
+        )
+        .await
+    }
+}

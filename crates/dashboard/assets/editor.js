@@ -2,6 +2,7 @@
 
 import { offerExport } from "./editor-export.js";
 import { showTheme } from "./editor-theme.js";
+import { parseJson } from "./json.js";
 import { Refusal, post } from "./request.js";
 import { schemaForm } from "./schema-form.js";
 import { sizeSheet } from "./sheets.js";
@@ -14,7 +15,7 @@ const TYPING_PAUSE_MILLISECONDS = 500;
 
 /** @type {(id: string) => HTMLInputElement} */
 const field = (id) => find(`#${id}`);
-const { template, settings } = JSON.parse(find("#editor").dataset.state ?? "");
+const { template, settings } = parseJson(find("#editor").dataset.state ?? "");
 const draftKey = `draft-${template.id}`;
 /** @type {HTMLIFrameElement} */
 const canvas = find(".canvas iframe");
@@ -43,7 +44,7 @@ function read() {
 /** @param {string} text */
 function parseSchema(text) {
   try {
-    return text.trim() ? JSON.parse(text) : null;
+    return text.trim() ? parseJson(text) : null;
   } catch (error) {
     throw new Error(`The schema is not valid JSON: ${Object(error).message}`, { cause: error });
   }
@@ -213,7 +214,7 @@ show({
 let saved = read();
 const draft = sessionStorage.getItem(draftKey);
 if (draft) {
-  show(JSON.parse(draft));
+  show(parseJson(draft));
   toast("Your unsaved changes are back.");
 }
 takeStock();

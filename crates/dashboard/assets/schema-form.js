@@ -1,5 +1,7 @@
 /** Builds a form from a JSON Schema. What a form can't express is edited as JSON, so no data is out of reach. */
 
+import { isNumber, parseJson, parseNumber } from "./json.js";
+
 /**
  * @typedef {object} Schema The keywords that shape a form. The server enforces the rest.
  * @property {string | string[]} [type]
@@ -60,7 +62,7 @@ function pointerKeys(pointer) {
  * @returns {value is Record<string, unknown>}
  */
 function isObject(value) {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);
 }
 
 /**
@@ -101,12 +103,12 @@ function textField(schema, value = "", place) {
   return labelled(schema, place, control, () => (control.value || mayBeEmpty ? control.value : undefined));
 }
 
-/** @type {(schema: Schema, value: number | undefined, place: Place) => Field} */
+/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
 function numberField(schema, value, place) {
-  const control = make("input", { type: "number", step: "any", value: String(value ?? "") });
+  const control = make("input", { type: "number", step: "any", value: JSON.stringify(value) ?? "" });
   // A typing slip goes as null, which is refused by name. Left out, it would make a tax of nothing.
   const blank = () => (control.validity.badInput ? null : undefined);
-  return labelled(schema, place, control, () => (control.value ? control.valueAsNumber : blank()));
+  return labelled(schema, place, control, () => (control.value ? parseNumber(control.value) : blank()));
 }
 
 /** @type {(schema: Schema, choices: unknown[], value: unknown, place: Place) => Field} */
@@ -124,7 +126,7 @@ function jsonField(schema, value, place) {
   const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: place.depth ? 4 : 18 });
   return labelled(schema, { ...place, label: `${place.label} (JSON)` }, control, () => {
     try {
-      return control.value.trim() ? JSON.parse(control.value) : undefined;
+      return control.value.trim() ? parseJson(control.value) : undefined;
     } catch (error) {
       throw new Error(`${place.label} is not valid JSON: ${/** @type {Error} */ (error).message}`, { cause: error });
     }
@@ -205,7 +207,7 @@ function buildField(reference, value, outer) {
   if (schema.enum?.every((choice) => typeof choice !== "object")) return choiceField(schema, schema.enum, value, place);
   if (type === "boolean") return choiceField(schema, [true, false], value, place);
   if (type === "string" && (absent || typeof value === "string")) return textField(schema, value, place);
-  if ((type === "number" || type === "integer") && (absent || typeof value === "number")) {
+  if ((type === "number" || type === "integer") && (absent || isNumber(value))) {
     return numberField(schema, value, place);
   }
   if (place.depth < MAX_DEPTH && schema.properties && (absent || isObject(value))) return objectField(schema, value, place);

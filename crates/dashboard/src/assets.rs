@@ -28,6 +28,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "editor.js",
     "deliveries.css",
     "icon.svg",
+    "json.js",
     "live.js",
     "parts.css",
     "reference.css",

@@ -51,6 +51,19 @@ test("the form gives each kind of value back as it was, and keeps what the schem
   assert.equal(await page.getByLabel("Paid (JSON)").inputValue(), "false");
 });
 
+test("a long number keeps its digits through the form, a save and a reload", async (t) => {
+  const schema = { properties: { total: { type: "number" }, any: {} } };
+  const { page } = await openEditor(t, { source: "{{ total | currency }} {{ any[0] }}", schema });
+  const expected = "$90,071,992,547,409,931.25 9007199254740993";
+  await page.getByLabel("Total").fill("90071992547409931.25");
+  await page.getByLabel("Any (JSON)").fill("[9007199254740993]");
+  await see(previewOf(page), expected);
+  await press(page, "Save");
+  await see(page, "Saved, version 1");
+  await page.reload();
+  await see(previewOf(page), expected);
+});
+
 test("unsaved edits are warned of, survive a reload, and never overwrite a newer version", async (t) => {
   const { page, account, path } = await openEditor(t, { source: "one" });
   await openTab(page, "Source");

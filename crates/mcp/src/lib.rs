@@ -37,7 +37,7 @@ const MAX_BODY_BYTES: usize = 14 << 20;
 const INSTRUCTIONS: &str = "Renderhook makes PDFs and images from HTML. A usual path: create_brand_kit and \
     add_brand_asset; list_gallery and use_gallery_design, or save_template for a design of your own; then render_pdf or \
     render_image with template_id, data and brand_kit_id. Only renders can cost a credit. Templates are Jinja with HTML \
-    escaping; a missing value is an error unless it has default(...). Extra filters: currency(code, locale), \
+    escaping; a missing value is an error unless it has default(...). Extra filters: currency(code, locale, digits), \
     number(digits, locale), date(format, locale), and the exact plus, minus, times and round_currency(code). A kit gives \
     brand.name, brand.colours.primary/secondary/accent, brand.palette, brand.logo (a URL or none), brand.logos and \
     brand.fonts[].family/src. API keys and signing secrets are handled in the dashboard, never here.";

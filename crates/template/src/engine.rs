@@ -18,14 +18,14 @@ use crate::{Fault, Request, worker};
 /// Only a request this slow can have made a worker large, and replacing the worker gives the memory back.
 const RETIRE_AFTER: Duration = Duration::from_millis(100);
 /// For a worker that is stuck without using CPU time.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The caller's mistake.
+    /// An error in the caller's input.
     #[error(transparent)]
     Fault(#[from] Fault),
-    /// Ours.
+    /// A failure of the server.
     #[error("the template worker failed: {0}")]
     Worker(#[from] io::Error),
 }
@@ -34,37 +34,37 @@ pub enum Error {
 pub struct Engine {
     program: PathBuf,
     idle: Mutex<Vec<Worker>>,
-    workers: Semaphore,
+    permits: Semaphore,
 }
 
 impl Engine {
     /// `program` must call [`worker::serve`] when its one argument is [`worker::SUBCOMMAND`].
-    pub fn new(program: PathBuf, most_workers: usize) -> Self {
+    pub fn new(program: PathBuf, max_workers: usize) -> Self {
         Self {
             program,
             idle: Mutex::default(),
-            workers: Semaphore::new(most_workers),
+            permits: Semaphore::new(max_workers),
         }
     }
 
-    /// The HTML that the request makes.
+    /// Returns the HTML.
     pub async fn evaluate(&self, request: Request<'_>) -> Result<String, Error> {
         request.check_sizes()?;
-        let _permit = self.workers.acquire().await;
+        let _permit = self.permits.acquire().await;
         let message = wire::encode_request(request);
 
         let warm = self.idle.lock().pop();
         if let Some(worker) = warm {
-            match self.ask(worker, &message).await {
-                // It may have died while idle, or of what earlier requests left behind: a fresh one decides.
-                Err(death) if death.signal != Some(Signal::XCPU) => {}
-                outcome => return conclude(outcome),
+            match self.send(worker, &message).await {
+                // It may have died while idle, or of memory that earlier requests left in use, so retry on a new one.
+                Err(crash) if crash.signal != Some(Signal::XCPU) => {}
+                outcome => return into_result(outcome),
             }
         }
-        conclude(self.ask(self.start()?, &message).await)
+        into_result(self.send(self.spawn_worker()?, &message).await)
     }
 
-    fn start(&self) -> io::Result<Worker> {
+    fn spawn_worker(&self) -> io::Result<Worker> {
         let mut process = Command::new(&self.program)
             .arg(worker::SUBCOMMAND)
             .env_clear()
@@ -90,14 +90,14 @@ impl Engine {
         })
     }
 
-    /// Owns the worker meanwhile, so that a caller who gives up ends it rather than leave a reply in its pipe.
-    async fn ask(&self, mut worker: Worker, message: &[u8]) -> Result<Reply, Death> {
+    /// Owns the worker meanwhile, so that a cancelled call kills it rather than leave a reply in its pipe.
+    async fn send(&self, mut worker: Worker, message: &[u8]) -> Result<Reply, Crash> {
         let started = Instant::now();
         let exchange = async {
             worker.input.write_all(message).await?;
             wire::read_reply(&mut worker.output).await
         };
-        match tokio::time::timeout(GIVE_UP_AFTER, exchange)
+        match tokio::time::timeout(REQUEST_TIMEOUT, exchange)
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
         {
@@ -111,7 +111,7 @@ impl Engine {
                 // A process that is already dying keeps its own signal.
                 let _ = worker.process.start_kill();
                 let status = worker.process.wait().await.ok();
-                Err(Death {
+                Err(Crash {
                     signal: status
                         .and_then(|status| status.signal())
                         .and_then(Signal::from_named_raw),
@@ -128,19 +128,19 @@ struct Worker {
     output: BufReader<ChildStdout>,
 }
 
-struct Death {
+struct Crash {
     signal: Option<Signal>,
     error: io::Error,
 }
 
-fn conclude(outcome: Result<Reply, Death>) -> Result<String, Error> {
+fn into_result(outcome: Result<Reply, Crash>) -> Result<String, Error> {
     match outcome {
         Ok(reply) => Ok(reply?),
         // Out of CPU time, or of memory or stack.
-        Err(Death {
+        Err(Crash {
             signal: Some(Signal::XCPU | Signal::ABORT | Signal::SEGV),
             ..
         }) => Err(Fault::work_limit().into()),
-        Err(Death { error, .. }) => Err(error.into()),
+        Err(Crash { error, .. }) => Err(error.into()),
     }
 }

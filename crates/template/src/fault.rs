@@ -1,4 +1,4 @@
-//! What is wrong with a template, its schema or its data, in the words of the API.
+//! What is wrong with a template, its schema or its data, as the API reports it.
 
 use minijinja::ErrorKind;
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ impl Code {
     }
 }
 
-/// A mistake of the caller's. It names places and rules, and never a value from the data.
+/// An error in the caller's input. It names locations and rules, and never a value from the data.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
@@ -63,15 +63,30 @@ pub struct Detail {
 impl Detail {
     pub(crate) fn new(field: &str, reason: &str) -> Self {
         Self {
-            field: Some(clip(field)),
-            reason: clip(reason),
+            field: Some(truncate(field)),
+            reason: truncate(reason),
             line: None,
             column: None,
         }
     }
+
+    /// `before` is the source up to the error. Without it, the error is at the start of `line`.
+    fn in_source(reason: &str, before: Option<&str>, line: Option<usize>) -> Self {
+        let line = before.map(|text| text.matches('\n').count() + 1).or(line);
+        let column = before
+            .and_then(|text| text.rsplit('\n').next())
+            .map_or(0, |start_of_line| start_of_line.chars().count())
+            + 1;
+        Self {
+            field: None,
+            reason: truncate(reason),
+            line: line.map(|line| line as u32),
+            column: line.and(Some(column as u32)),
+        }
+    }
 }
 
-/// Marks an error as a filter's refusal of its input.
+/// Marks an error as a filter's rejection of its input.
 #[derive(Debug, thiserror::Error)]
 #[error("invalid filter input")]
 pub(crate) struct InvalidFilterInput;
@@ -97,39 +112,39 @@ impl Fault {
         )
     }
 
+    pub(crate) fn output_limit() -> Self {
+        Self::new(
+            Code::OutputLimit,
+            "The template makes over 5 MiB of HTML. Split the document.",
+        )
+    }
+
+    pub(crate) fn evaluation_at(reason: &str, source: &str, offset: usize) -> Self {
+        Self::evaluation().with(Detail::in_source(reason, source.get(..offset), None))
+    }
+
+    fn evaluation() -> Self {
+        Self::new(
+            Code::Evaluation,
+            "The template failed. Correct it at the line and column given.",
+        )
+    }
+
     pub(crate) fn from_jinja(outermost: &minijinja::Error, source: &str) -> Self {
-        // A fault inside a block comes wrapped in one that only says so.
+        // An error inside a block comes wrapped in one that only says so.
         let error = std::iter::successors(Some(outermost), |error| cause(error))
             .last()
             .unwrap_or(outermost);
-        let reason = match error.detail() {
-            // The one message of the engine's that quotes its operands.
-            Some(detail) if detail.starts_with("unable to calculate") => {
-                "overflow or division by zero".to_owned()
-            }
-            Some(detail) => detail.to_owned(),
-            None => error.kind().to_string(),
-        };
+        let reason = error
+            .detail()
+            .map_or_else(|| error.kind().to_string(), str::to_owned);
         let located = if error.line().is_some() {
             error
         } else {
             outermost
         };
         let before = located.range().and_then(|range| source.get(..range.start));
-        let column = before
-            .and_then(|text| text.rsplit('\n').next())
-            .map_or(0, |line| line.chars().count())
-            + 1;
-        let line = located
-            .line()
-            .map(|line| before.map_or(line, |text| text.matches('\n').count() + 1) as u32);
-        let detail = Detail {
-            field: None,
-            reason: clip(&reason),
-            line,
-            column: line.and(Some(column as u32)),
-        };
-        Self::classify(error, &reason).with(detail)
+        Self::classify(error, &reason).with(Detail::in_source(&reason, before, located.line()))
     }
 
     fn classify(error: &minijinja::Error, reason: &str) -> Self {
@@ -139,11 +154,7 @@ impl Fault {
                 "The template is not valid Jinja. Correct it at the line and column given.",
             ),
             ErrorKind::OutOfFuel => Self::work_limit(),
-            ErrorKind::WriteFailure => Self::new(
-                Code::OutputLimit,
-                "The template makes over 5 MiB of HTML. Split the document.",
-            ),
-            // Arithmetic on a missing value is reported as a mismatch of types, with a note of what was missing.
+            // Calling or unpacking a missing value is reported as a type error, with a note of what was missing.
             kind if kind == ErrorKind::UndefinedError || reason.contains("` is undefined") => {
                 Self::new(
                     Code::MissingData,
@@ -164,10 +175,7 @@ impl Fault {
             {
                 Self::work_limit()
             }
-            _ => Self::new(
-                Code::Evaluation,
-                "The template failed. Correct it at the line and column given.",
-            ),
+            _ => Self::evaluation(),
         }
     }
 }
@@ -176,7 +184,7 @@ fn cause(error: &minijinja::Error) -> Option<&minijinja::Error> {
     std::error::Error::source(error)?.downcast_ref()
 }
 
-fn clip(text: &str) -> String {
+fn truncate(text: &str) -> String {
     match text.char_indices().nth(MAX_TEXT_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

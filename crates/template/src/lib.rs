@@ -1,15 +1,18 @@
 //! Bounded Jinja evaluation, data schemas and the design gallery.
 //!
-//! A template or a schema is a stranger's program. Fuel bounds a template's steps and most of its memory, but not the
+//! A template or a schema is untrusted code. Fuel bounds a template's steps and most of its memory, but not the
 //! stack that a deeply nested value needs, nor the time that a schema takes. So the [`Engine`] hands each request to a
 //! warm child process (see [`worker`]) with limits on memory and CPU time, and a request that breaks one costs that
 //! process and nothing else.
 
+mod data;
 mod engine;
 mod evaluate;
 mod fault;
 mod filters;
 pub mod gallery;
+mod language;
+mod number;
 mod schema;
 mod wire;
 pub mod worker;
@@ -23,10 +26,10 @@ pub const MAX_SOURCE_BYTES: usize = 1 << 20;
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 /// The largest schema, as JSON text.
 pub const MAX_SCHEMA_BYTES: usize = 256 << 10;
-/// The most HTML that a template may produce.
+/// The largest HTML that a template may produce.
 pub const MAX_OUTPUT_BYTES: usize = 5 << 20;
 
-/// One piece of work. Everything but `source` is JSON text, which keeps the order of its keys.
+/// One evaluation. Everything but `source` is JSON text, which keeps the order of its keys.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request<'a> {
     pub source: &'a str,

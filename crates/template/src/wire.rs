@@ -1,4 +1,4 @@
-//! What the engine and a worker say to each other: frames of a little-endian `u32` length and that many bytes.
+//! The protocol between the engine and a worker: frames of a little-endian `u32` length and that many bytes.
 //!
 //! A request is four frames (source, schema, data, brand), an absent part being empty, as JSON text never is.
 //! A reply is two: a fault as JSON, and the HTML, one of them empty. Nothing is escaped, so nothing is scanned.
@@ -23,7 +23,7 @@ pub(crate) fn encode_request(request: Request) -> Vec<u8> {
     )
 }
 
-/// Reads one request and lends it to `handle`.
+/// Reads one request and passes it to `handle`.
 pub(crate) fn read_request<T>(
     input: &mut impl Read,
     handle: impl FnOnce(Request) -> T,
@@ -35,7 +35,8 @@ pub(crate) fn read_request<T>(
         input.read_exact(&mut bytes)?;
         String::from_utf8(bytes).map_err(io::Error::other)
     };
-    let (source, parts) = (frame()?, [frame()?, frame()?, frame()?]);
+    let source = frame()?;
+    let parts = [frame()?, frame()?, frame()?];
     let [schema, data, brand] = parts
         .each_ref()
         .map(|part| Some(part.as_str()).filter(|part| !part.is_empty()));
@@ -55,7 +56,8 @@ pub(crate) fn encode_reply(reply: &Reply) -> io::Result<Vec<u8>> {
 }
 
 pub(crate) async fn read_reply(output: &mut (impl AsyncRead + Unpin)) -> io::Result<Reply> {
-    let (fault, html) = (read_frame(output).await?, read_frame(output).await?);
+    let fault = read_frame(output).await?;
+    let html = read_frame(output).await?;
     Ok(if fault.is_empty() {
         Ok(html)
     } else {

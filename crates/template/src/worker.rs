@@ -1,4 +1,4 @@
-//! The child process that evaluates templates. The kernel ends it if a request takes too much.
+//! The child process that evaluates templates. The kernel kills it if a request exceeds a limit.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -15,11 +15,11 @@ pub const SUBCOMMAND: &str = "template-worker";
 
 const MAX_MEMORY_BYTES: u64 = 512 << 20;
 
-/// The kernel counts whole seconds, so a request gets between this less one and this. CPU time rather than the
-/// clock's, so that a busy machine refuses nothing that an idle one accepts.
+/// The kernel counts whole seconds, so a request gets 2 to 3. It limits CPU time rather than
+/// wall time, so that a busy machine refuses nothing that an idle one accepts.
 const MAX_CPU_SECONDS: u64 = 3;
 
-/// Answers requests from standard input on standard output until the engine closes the pipe.
+/// Reads requests from standard input and replies on standard output, until the engine closes the pipe.
 pub fn serve() -> io::Result<()> {
     limit(Resource::Core, 0)?;
     limit(Resource::Data, MAX_MEMORY_BYTES)?;

@@ -1,3 +1,6 @@
+mod jinja2;
+mod values;
+
 use serde_json::json;
 
 use super::*;
@@ -124,7 +127,6 @@ fn each_fault_has_its_code_and_place() {
         ("{{ secret | currency }}", Code::InvalidFilterInput),
         ("{{ none | number }}", Code::InvalidFilterInput),
         ("{{ true | number }}", Code::InvalidFilterInput),
-        ("{{ 1e300 | number }}", Code::InvalidFilterInput),
         ("{{ 1 | number(99) }}", Code::InvalidFilterInput),
         ("{{ 1 | currency(secret) }}", Code::InvalidFilterInput),
         (
@@ -134,10 +136,6 @@ fn each_fault_has_its_code_and_place() {
         ("{{ 1 | currency('DKK', 'dk') }}", Code::InvalidFilterInput),
         (
             "{{ '2027-02-03' | date('long', 'jp') }}",
-            Code::InvalidFilterInput,
-        ),
-        (
-            "{{ '12345678901234567890.12' | plus(1) }}",
             Code::InvalidFilterInput,
         ),
         ("{{ '2027-02-30' | date }}", Code::InvalidFilterInput),
@@ -384,5 +382,9 @@ fn one_template_cannot_include_another() {
     };
     assert_eq!(run("{% set price = 7 %}").unwrap(), "");
     let source = "{% if inner is undefined %}{% set inner = 1 %}{% include 'template' %}{{ price }}{% endif %}";
-    assert_eq!(run(source).unwrap_err().code, Code::MissingData);
+    let fault = run(source).unwrap_err();
+    assert!(
+        fault.details[0].reason.contains("non-existing"),
+        "{fault:?}"
+    );
 }

@@ -1,66 +1,72 @@
-//! The filters that documents need beyond Jinja's own: money, numbers and dates in the reader's locale.
+//! The filters that documents need beyond Jinja's own, and Jinja's own where MiniJinja's version is missing, takes
+//! other arguments, or would give a wrong value silently.
 
+mod currency;
 mod date;
-mod money;
-mod strict;
+mod json;
+mod lists;
+mod locale;
+mod numbers;
+mod strings;
 
-use icu_locale_core::Locale;
-use minijinja::value::Kwargs;
+use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 use crate::fault::InvalidFilterInput;
+use crate::language::compare::is_true;
+use crate::language::{invalid_operation, require_defined};
 
-/// What a formatting filter is charged, in instructions.
+/// The cost of formatting for a locale, in instructions.
 const FORMATTING_FUEL: u64 = 10;
 
 pub(crate) fn register(environment: &mut Environment) {
-    strict::register(environment);
-    environment.add_filter("currency", money::currency);
-    environment.add_filter("number", money::number);
-    environment.add_filter("round_currency", money::round_currency);
-    environment.add_filter("plus", money::plus);
-    environment.add_filter("minus", money::minus);
-    environment.add_filter("times", money::times);
+    environment.add_filter("default", default);
+    environment.add_filter("d", default);
+    environment.add_filter("currency", currency::currency);
+    environment.add_filter("round_currency", currency::round_currency);
     environment.add_filter("date", date::date);
-    environment.add_filter("css_string", css_string);
+    environment.add_filter("tojson", json::to_json);
+    lists::register(environment);
+    numbers::register(environment);
+    strings::register(environment);
 }
 
-/// Quotes text for a stylesheet, such as the `content` of a page's margin, where HTML escapes mean nothing.
-fn css_string(text: String) -> Value {
-    let escape = |c: char| {
-        if c.is_alphanumeric() {
-            c.to_string()
-        } else {
-            format!("\\{:06x}", u32::from(c))
-        }
-    };
-    Value::from_safe_string(format!(
-        "\"{}\"",
-        text.chars().map(escape).collect::<String>()
-    ))
+/// Replaces a missing value or null, and with `boolean` any false value.
+fn default(value: &Value, rest: Rest<Value>, named: Kwargs) -> Result<Value, Error> {
+    let [replacement, boolean] = bind(["default_value", "boolean"], &rest, &named)?;
+    let is_replaced = value.is_undefined() || value.is_none() || (flag(boolean) && !is_true(value));
+    Ok(if is_replaced {
+        replacement.unwrap_or_else(|| "".into())
+    } else {
+        value.clone()
+    })
 }
 
-fn invalid(reason: &'static str) -> Error {
-    Error::new(ErrorKind::InvalidOperation, reason).with_source(InvalidFilterInput)
+fn invalid_input(reason: &'static str) -> Error {
+    invalid_operation(reason).with_source(InvalidFilterInput)
 }
 
-/// Fails as printing the value would, which names what is missing.
-fn require(state: &mut State, value: &Value) -> Result<(), Error> {
-    if value.is_undefined() {
-        state.format(value.clone())?;
-    }
-    Ok(())
-}
-
-/// A filter's optional arguments, given by position or by name. One that names a missing value is an error: falling
-/// back to its default would bill euros as dollars.
+/// A filter's optional arguments, given by position or by name. The input and each argument that is given must be
+/// defined: falling back to a default would bill euros as dollars.
 fn arguments<const N: usize>(
     state: &mut State,
+    input: &Value,
     names: [&str; N],
     positional: &[Value],
     named: &Kwargs,
 ) -> Result<[Option<Value>; N], Error> {
-    state.consume_fuel(FORMATTING_FUEL)?;
+    let values = bind(names, positional, named)?;
+    for value in values.iter().flatten().chain([input]) {
+        require_defined(state, value)?;
+    }
+    Ok(values)
+}
+
+fn bind<const N: usize>(
+    names: [&str; N],
+    positional: &[Value],
+    named: &Kwargs,
+) -> Result<[Option<Value>; N], Error> {
     if positional.len() > N {
         return Err(ErrorKind::TooManyArguments.into());
     }
@@ -69,22 +75,26 @@ fn arguments<const N: usize>(
         if value.is_none() && named.has(name) {
             *value = Some(named.get(name)?);
         }
-        if let Some(value) = value {
-            require(state, value)?;
-        }
     }
     named.assert_all_used()?;
     Ok(values)
 }
 
-fn locale(tag: Option<Value>) -> Result<Locale, Error> {
-    let Some(tag) = tag else {
-        return Ok(icu_locale_core::locale!("en-US"));
-    };
-    let parsed = tag
-        .as_str()
-        .and_then(|tag| tag.replace('_', "-").parse().ok());
-    parsed
-        .filter(date::is_known)
-        .ok_or_else(|| invalid("locale must be a known language's tag, such as en-US or da-DK"))
+fn flag(argument: Option<Value>) -> bool {
+    argument.is_some_and(|value| is_true(&value))
+}
+
+/// Calls one of MiniJinja's filters that takes by name what Jinja2 also takes by position.
+fn call_with_names<const N: usize>(
+    state: &mut State,
+    builtin: &Value,
+    input: Value,
+    names: [&str; N],
+    values: [Option<Value>; N],
+) -> Result<Value, Error> {
+    let given = names.into_iter().zip(values);
+    let named: Kwargs = given
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect();
+    builtin.call(state, &[input, named.into()])
 }

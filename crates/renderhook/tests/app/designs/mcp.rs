@@ -82,7 +82,8 @@ async fn it_takes_an_account_s_key_at_the_public_host() {
 async fn data_reaches_a_template_as_it_was_written() {
     let app = TestApp::start().await;
     let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "preview_template", "arguments":
-        {"source": "{% for name in rows %}{{ name }} {% endfor %}", "data": {"rows": {"tea": 1, "cake": 2}}}}}"#;
+        {"source": "{% for name in rows %}{{ name }} {% endfor %}{{ total }}",
+         "data": {"rows": {"tea": 1, "cake": 2}, "total": 90071992547409931.25}}}}"#;
     let request = app
         .request(Method::POST, "/mcp")
         .header("accept", "application/json, text/event-stream");
@@ -93,5 +94,8 @@ async fn data_reaches_a_template_as_it_was_written() {
     )
     .await
     .expect(200);
-    assert_eq!(answer["result"]["structuredContent"]["html"], "tea cake ");
+    assert_eq!(
+        answer["result"]["structuredContent"]["html"],
+        "tea cake 90071992547409931.25"
+    );
 }

@@ -61,7 +61,7 @@ impl Transactions {
 
     pub(crate) async fn begin(&self, account: AccountSeq) -> Result<Tx<'_>> {
         let mut tx = self.begin_global().await?;
-        let sql = "SELECT count(*) FROM accounts WHERE seq = $1";
+        let sql = "SELECT count(*) FROM accounts WHERE seq = $1 AND status <> 'erased'";
         match tx.one(sql, &params![account]).await? {
             true => Ok(tx),
             false => Err(Error::AccountErased),

@@ -219,7 +219,7 @@ async fn erasing_takes_a_suspended_account_and_leaves_none_of_its_rows() {
         .await
         .expect_error(404, "not_found");
     eventually("the purge is over", async || {
-        (app.site.count("purges").await == 0).then_some(())
+        (app.site.count("accounts WHERE status = 'erased'").await == 0).then_some(())
     })
     .await;
     for table in [

@@ -231,30 +231,3 @@ async fn with_a_database_url_nothing_is_generated() {
     assert!(!site.data().exists());
     assert_eq!(*database.connections.borrow(), 0);
 }
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_store_of_format_1_is_brought_up_to_date_whole() {
-    let mut app = TestApp::start().await;
-    let job = app
-        .post("/v1/pdf", json!({"html": "x", "reference": "Old invoice"}))
-        .await
-        .expect(200);
-    app.stop().await;
-    let mut sql = app.site.sql().await;
-    for back_to_format_1 in [
-        "DROP INDEX jobs_by_output",
-        "DROP INDEX jobs_by_account",
-        "CREATE INDEX jobs_by_account ON jobs (account, seq, output)",
-        "UPDATE state SET format = 1",
-    ] {
-        sql.run(back_to_format_1).await;
-    }
-
-    app.restart(&[]).await;
-    assert_eq!(sql.run("SELECT format FROM state").await, ["2"]);
-    assert_eq!(
-        column(&app.get("/v1/pdf?q=old").await.expect(200)["items"], "id"),
-        json!([job["id"]])
-    );
-    assert_eq!(app.logged_events().await.len(), 1);
-}

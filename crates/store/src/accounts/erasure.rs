@@ -7,16 +7,12 @@ use crate::{db::params, error::Result, store::Store};
 
 const ROWS_PER_STEP: i64 = 200;
 
-/// Each table that has an `account` column, with its primary key.
+/// The tables in which an account may have many rows, with their primary keys. The rest go with the account's own row,
+/// through their foreign keys.
 const ACCOUNT_TABLES: &[(&str, &str)] = &[
-    ("api_keys", "seq"),
-    ("sessions", "hash"),
-    ("templates", "seq"),
     ("template_versions", "seq"),
-    ("template_settings", "template"),
-    ("brand_kits", "seq"),
+    ("templates", "seq"),
     ("brand_assets", "seq"),
-    ("sign_in_links", "hash"),
     ("job_queue", "job"),
     ("job_inputs", "job"),
     ("jobs", "seq"),
@@ -40,7 +36,7 @@ impl Store {
     /// False unless it is suspended. What it owned is unreachable at once, and [`Store::purge_some`] removes it.
     pub async fn delete_suspended_account(&self, account: AccountSeq) -> Result<bool> {
         let mut tx = self.begin(account).await?;
-        let sql = "DELETE FROM accounts WHERE seq = $1 AND status = 'suspended'";
+        let sql = "UPDATE accounts SET status = 'erased', name = '' WHERE seq = $1 AND status = 'suspended'";
         if tx.execute(sql, &params![account]).await? == 0 {
             return Ok(false);
         }
@@ -48,10 +44,12 @@ impl Store {
         for webhook in tx.query::<WebhookSeq>(sql, &params![account]).await? {
             tx.delete_webhook(webhook)?;
         }
-        tx.defer(
-            "INSERT INTO purges (owner, kind) VALUES ($1, 'account')",
-            &params![account],
-        )?;
+        for credentials in ["api_keys", "sessions", "sign_in_links"] {
+            tx.defer(
+                &format!("DELETE FROM {credentials} WHERE account = $1"),
+                &params![account],
+            )?;
+        }
         tx.routing_changed();
         tx.commit().await?;
         Ok(true)
@@ -59,7 +57,8 @@ impl Store {
 
     /// Removes some rows of a deleted account or webhook. False when none are left.
     pub async fn purge_some(&self) -> Result<bool> {
-        let sql = "SELECT owner, kind = 'account' AS is_account FROM purges LIMIT 1";
+        let sql = "SELECT owner, 0 AS is_account FROM purges
+                   UNION ALL SELECT seq, 1 FROM accounts WHERE status = 'erased' LIMIT 1";
         let Some(Purge { owner, is_account }) = self.read().await?.find(sql, &[]).await? else {
             return Ok(false);
         };
@@ -81,6 +80,10 @@ impl Store {
                              WHERE name IN (SELECT name FROM files WHERE account = $1 LIMIT $2)";
         if removed == 0 && tx.execute(abandon_files, &params).await? == 0 {
             tx.defer("DELETE FROM purges WHERE owner = $1", &params![owner])?;
+            tx.defer(
+                "DELETE FROM accounts WHERE seq = $1 AND status = 'erased'",
+                &params![owner],
+            )?;
         }
         tx.commit().await?;
         Ok(true)

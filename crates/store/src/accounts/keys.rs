@@ -1,13 +1,11 @@
 //! API keys, of which only a hash is stored.
 
-use renderhook_model::{
-    Account, AccountSeq, ApiKey, ApiKeySeq, KeyId, KeyStatus, MAX_ACTIVE_KEYS, Time,
-};
+use renderhook_model::{Account, AccountSeq, ApiKey, ApiKeySeq, KeyId, KeyStatus, MAX_ACTIVE_KEYS};
 
 use super::row::SELECT_ACCOUNT;
 use crate::{db::params, error::Result, store::Store, tx::Tx};
 
-const KEY_COLUMNS: &str = "seq, id, name, display_prefix, status, seq AS created_at";
+const KEY_COLUMNS: &str = "seq, id, name, display_prefix, status, created_at";
 
 pub struct NewKey<'a> {
     pub name: &'a str,
@@ -76,10 +74,10 @@ impl Tx<'_> {
             name: new.name.into(),
             display_prefix: new.display_prefix.into(),
             status: KeyStatus::Active,
-            created_at: Time(seq.0),
+            created_at: self.now,
         };
-        let sql = "INSERT INTO api_keys (seq, id, account, name, hash, display_prefix, status)
-                   VALUES ($1, $2, $3, $4, $5, $6, 'active')";
+        let sql = "INSERT INTO api_keys (seq, id, account, name, hash, display_prefix, status, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, 'active', $7)";
         self.defer(
             sql,
             &params![
@@ -88,7 +86,8 @@ impl Tx<'_> {
                 account,
                 new.name,
                 &new.hash[..],
-                new.display_prefix
+                new.display_prefix,
+                key.created_at
             ],
         )?;
         Ok(key)

@@ -1,6 +1,6 @@
 //! Creates, finds and changes accounts.
 
-use renderhook_model::{Account, AccountId, AccountSeq, AccountStatus, Time, WebhookSeq};
+use renderhook_model::{Account, AccountId, AccountSeq, AccountStatus, WebhookSeq};
 
 use super::{keys::NewKey, row::SELECT_ACCOUNT};
 use crate::{
@@ -134,9 +134,9 @@ impl Tx<'_> {
             name: name.to_owned(),
             status: AccountStatus::Active,
             monthly_credits,
-            created_at: Time(seq.0),
+            created_at: self.now,
         };
-        let sql = "INSERT INTO accounts (seq, id, name, status, monthly_credits) VALUES ($1, $2, $3, $4, $5)";
+        let sql = "INSERT INTO accounts (seq, id, name, status, monthly_credits, created_at) VALUES ($1, $2, $3, $4, $5, $6)";
         self.defer(
             sql,
             &params![
@@ -144,7 +144,8 @@ impl Tx<'_> {
                 account.id,
                 name,
                 account.status.as_str(),
-                monthly_credits
+                monthly_credits,
+                account.created_at
             ],
         )?;
         self.insert_key(seq, key).await?;

@@ -1,5 +1,5 @@
 //! How an account is read.
 
-/// Reads as an [`Account`](renderhook_model::Account). The table is called `a`.
+/// Reads as an [`Account`](renderhook_model::Account). The table is called `a`, and has no erased account.
 pub(crate) const SELECT_ACCOUNT: &str =
-    "SELECT a.seq, a.id, a.name, a.status, a.monthly_credits, a.seq AS created_at FROM accounts a";
+    "SELECT a.* FROM (SELECT * FROM accounts WHERE status <> 'erased') AS a";

@@ -15,10 +15,15 @@ pub(crate) const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/1/statistics.sql"),
     ],
     &[include_str!("../../migrations/2/job_search.sql")],
+    &[
+        include_str!("../../migrations/3/accounts.sql"),
+        include_str!("../../migrations/3/designs.sql"),
+    ],
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;
 
-/// One transaction under the write lock, so nodes that start together migrate once.
+/// One transaction under the write lock, so nodes that start together migrate once,
+/// and a migration that is killed leaves the store as it was.
 pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
     let mut conn = driver.begin().await?;
     upgrade(&mut conn).await?;
@@ -33,6 +38,12 @@ pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
     }
     if found < supported {
         require_unicode(conn).await?;
+        if found > 0 {
+            tracing::info!(from = found, to = supported, "migrating the store");
+        }
+        // The session's planner settings suit small statements, and these copy whole tables.
+        conn.define("-- postgres: SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;")
+            .await?;
         for script in FORMATS[found as usize..].iter().copied().flatten() {
             conn.define(script).await?;
         }
@@ -65,5 +76,51 @@ pub(crate) async fn format(conn: &mut Conn) -> Result<i64> {
         conn.one("SELECT format FROM state", &[]).await
     } else {
         Ok(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::db::driver::Database;
+
+    /// Account 1 is live. Account 2 is erased and not yet purged. Account 3 is gone, but got a row too late.
+    const ROWS_OF_FORMAT_1: &str = "
+        UPDATE state SET format = 1;
+        INSERT INTO accounts VALUES (1, 'acct_1', 'Live', 'active', NULL);
+        INSERT INTO purges VALUES (2, 'account');
+        INSERT INTO jobs (seq, salt, account, output, status, credit, search_text, finished_at)
+            VALUES (10, 0, 1, 'pdf', 'cancelled', 'none', 'old invoice', 11);
+        INSERT INTO templates (seq, id, account, lowercase_name, tags, latest_version)
+            VALUES (21, 'a', 1, '', '', 1), (22, 'b', 2, '', '', 1), (23, 'c', 3, '', '', 1);";
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn the_first_format_migrates_with_its_unfinished_erasures() {
+        let folder = tempfile::tempdir().unwrap();
+        let driver = Driver::open(Database::Sqlite(folder.path().join("store.db"))).unwrap();
+        let mut conn = driver.begin().await.unwrap();
+        for script in FORMATS[0].iter().chain([&ROWS_OF_FORMAT_1]) {
+            conn.define(script).await.unwrap();
+        }
+        upgrade(&mut conn).await.unwrap();
+        assert_eq!(format(&mut conn).await.unwrap(), FORMAT);
+        for (sql, expected) in [
+            ("SELECT seq FROM accounts WHERE status = 'erased'", vec![2]),
+            (
+                "SELECT created_at FROM templates ORDER BY seq",
+                vec![21, 22],
+            ),
+            (
+                "SELECT seq FROM jobs INDEXED BY jobs_by_output WHERE search_text = 'old invoice'",
+                vec![10],
+            ),
+            ("SELECT count(*) FROM pragma_foreign_key_check", vec![0]),
+        ] {
+            assert_eq!(
+                conn.query::<i64>(sql, &[]).await.unwrap(),
+                expected,
+                "{sql}"
+            );
+        }
     }
 }

@@ -74,8 +74,7 @@ impl From<&AssetRow> for BrandAsset {
     }
 }
 
-const KIT_COLUMNS: &str = "*, seq AS created_at";
-const ASSET_COLUMNS: &str = "id, kit, media_type, byte_size, seq AS created_at";
+const ASSET_COLUMNS: &str = "id, kit, media_type, byte_size, created_at";
 
 impl Store {
     pub async fn create_brand_kit(
@@ -87,19 +86,19 @@ impl Store {
     ) -> Result<BrandKit> {
         let mut tx = self.begin(account).await?;
         let seq: BrandKitSeq = tx.new_seq().await?;
-        let sql = format!(
-            "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance)
-             VALUES ($1, $2, $3, $4, $5, $6) RETURNING {KIT_COLUMNS}"
-        );
+        let sql =
+            "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *";
         let params = params![
             seq,
             BrandKitId::random(),
             account,
             name,
             colours.join(" "),
-            tone_guidance
+            tone_guidance,
+            tx.now
         ];
-        let row: KitRow = tx.one(&sql, &params).await?;
+        let row: KitRow = tx.one(sql, &params).await?;
         tx.commit().await?;
         Ok(row.into_kit(&[]))
     }
@@ -132,7 +131,7 @@ impl Store {
             "SELECT {ASSET_COLUMNS} FROM brand_assets WHERE account = $1 AND kit IN (SELECT seq {kits}) ORDER BY seq"
         );
         let mut conn = self.read().await?;
-        let kits = conn.defer_query::<KitRow>(&format!("SELECT {KIT_COLUMNS} {kits}"), params)?;
+        let kits = conn.defer_query::<KitRow>(&format!("SELECT * {kits}"), params)?;
         let assets = conn.query(&assets, params).await?;
         let kits = conn.receive(kits).await?;
         Ok(kits.into_iter().map(|kit| kit.into_kit(&assets)).collect())
@@ -174,8 +173,8 @@ impl Store {
         }
         let seq: AssetSeq = tx.new_seq().await?;
         let sql = format!(
-            "INSERT INTO brand_assets (seq, id, account, kit, media_type, byte_size, content)
-             VALUES ($1, $2, $3, $4, $5, length($6), $6) RETURNING {ASSET_COLUMNS}"
+            "INSERT INTO brand_assets (seq, id, account, kit, media_type, byte_size, content, created_at)
+             VALUES ($1, $2, $3, $4, $5, length($6), $6, $7) RETURNING {ASSET_COLUMNS}"
         );
         let params = params![
             seq,
@@ -183,7 +182,8 @@ impl Store {
             account,
             kit,
             media_type.as_str(),
-            content
+            content,
+            tx.now
         ];
         let row: AssetRow = tx.one(&sql, &params).await?;
         tx.commit().await?;

@@ -14,7 +14,7 @@ use crate::{
     tx::Tx,
 };
 
-const COLUMNS: &str = "seq, id, name, tags, archived_at, latest_version, seq AS created_at";
+const COLUMNS: &str = "seq, id, name, tags, archived_at, latest_version, created_at";
 
 /// `None` leaves a field as it is.
 pub struct TemplateChanges {
@@ -104,8 +104,8 @@ impl Store {
         let mut tx = self.begin(account).await?;
         let seq: TemplateSeq = tx.new_seq().await?;
         let sql = format!(
-            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version)
-             VALUES ($1, $2, $3, $4, $5, $6, 1) RETURNING {COLUMNS}"
+            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, 1, $7) RETURNING {COLUMNS}"
         );
         let lowercase = name.unwrap_or_default().to_lowercase();
         let params = params![
@@ -114,7 +114,8 @@ impl Store {
             account,
             name,
             lowercase,
-            tags_column(tags)
+            tags_column(tags),
+            tx.now
         ];
         let summary = tx.one::<SummaryRow>(&sql, &params).await?.into();
         let content = tx.insert_version(account, &summary, content).await?.content;
@@ -242,7 +243,7 @@ impl Store {
         newest: i64,
         limit: i64,
     ) -> Result<Vec<TemplateVersion>> {
-        let sql = "SELECT version, seq AS created_at, source, data_schema FROM template_versions
+        let sql = "SELECT version, created_at, source, data_schema FROM template_versions
                    WHERE template = $1 AND version <= $2 ORDER BY version DESC LIMIT $3";
         let rows = self
             .read()
@@ -288,8 +289,9 @@ impl Tx<'_> {
         let seq: TemplateVersionSeq = self.new_seq().await?;
         let version = template.latest_version;
         let sql =
-            "INSERT INTO template_versions (seq, account, template, version, source, data_schema)
-                   VALUES ($1, $2, $3, $4, $5, $6)";
+            "INSERT INTO template_versions (seq, account, template, version, source, data_schema, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let created_at = self.now;
         let source = content.source.as_bytes();
         self.defer(
             sql,
@@ -299,12 +301,13 @@ impl Tx<'_> {
                 template.seq,
                 version,
                 source,
-                content.schema_text()
+                content.schema_text(),
+                created_at
             ],
         )?;
         Ok(TemplateVersion {
             version,
-            created_at: Time(seq.0),
+            created_at,
             content,
         })
     }

@@ -96,7 +96,7 @@ impl Tx<'_> {
         let sql = "UPDATE jobs SET status = $2, credit = CASE credit WHEN 'reserved' THEN $3 ELSE credit END,
                        finished_at = $4, diagnostics = $5, error_category = $6, error_code = $7,
                        file = $8, media_type = $9, byte_size = $10, sha256 = $11, expires_at = $12
-                   WHERE seq = $1 RETURNING credit, reference, (SELECT id FROM accounts WHERE seq = jobs.account) AS account_id";
+                   WHERE seq = $1 RETURNING credit, reference, (SELECT id FROM accounts WHERE seq = jobs.account AND status <> 'erased') AS account_id";
         #[rustfmt::skip]
         let values = params![
             id.seq, status.as_str(), credit.as_str(), self.now.max(Time(id.seq.0)), diagnostics,

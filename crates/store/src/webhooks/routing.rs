@@ -70,7 +70,7 @@ impl Routing {
         wanted.retain(|account| !self.accounts.contains_key(account));
         let keys: Vec<_> = wanted.into_iter().map(|id| params![id]).collect();
         let sql = "SELECT a.id, a.seq AS account, w.seq AS webhook, coalesce(w.events, '') AS events FROM accounts a
-                   LEFT JOIN webhooks w ON w.account = a.seq AND w.disabled_reason IS NULL WHERE a.id IN {rows}";
+                   LEFT JOIN webhooks w ON w.account = a.seq AND w.disabled_reason IS NULL WHERE a.id IN {rows} AND a.status <> 'erased'";
         let rows: Vec<RouteRow> = conn.query_rows(sql, &keys).await?;
         for row in rows {
             let route = self.accounts.entry(row.id).or_insert(Route {

@@ -9,7 +9,7 @@ async fn nodes_that_start_together_share_one_store_and_generate_nothing() {
     cluster.settle(5).await;
     assert_eq!(
         cluster.postgres.numbers("SELECT format FROM state").await,
-        [2]
+        [3]
     );
     assert!(!cluster.site.data().exists());
     assert_eq!(

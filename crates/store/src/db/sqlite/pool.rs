@@ -32,6 +32,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
+    PRAGMA foreign_keys = ON;
     -- A commit is on disk before it returns; on macOS that takes the second setting too.
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -188,12 +189,12 @@ fn run_each<'a>(
     runs: &mut dyn Iterator<Item = &'a [Value<'a>]>,
 ) -> Result<Output> {
     let mut statement = connection.prepare_cached(sql)?;
-    let columns = statement.column_count();
     let mut output = Output::default();
     for values in runs {
         let mut rows = statement.query(rusqlite::params_from_iter(values))?;
         while let Some(row) = rows.next()? {
-            for index in 0..columns {
+            // Counted now: `*` is expanded again if the schema has changed since it was prepared.
+            for index in 0..row.as_ref().column_count() {
                 output.cells.push(cell(row.get_ref(index)?)?);
             }
         }

@@ -29,7 +29,7 @@ use renderhook_delivery::Deliverer;
 use renderhook_egress::Egress;
 use renderhook_model::{Shares, Time, WebhookId};
 use renderhook_render::{INSTALL_ADVICE, Renderer};
-use renderhook_store::{Lease, Store};
+use renderhook_store::{Duties, Lease, Store};
 pub use renders::*;
 use tokio::sync::watch;
 pub use webhooks::*;
@@ -118,7 +118,10 @@ impl Service {
         let node = Node {
             store: store.clone(),
             deliverer,
-            delivers: config.roles.deliver,
+            duties: Duties {
+                delivers: config.roles.deliver,
+                leads: config.roles.api || config.roles.deliver,
+            },
             lease: lease_sender,
             workers: workers.clone(),
         };
@@ -162,8 +165,9 @@ impl Service {
             event_retention: self.config.event_retention,
         };
         let stopping = self.workers.stopping.clone();
+        let leases = self.lease.clone();
         self.workers.spawn("maintenance", async move {
-            stopping.run_until_cancelled(maintenance.run()).await;
+            stopping.run_until_cancelled(maintenance.run(leases)).await;
         });
     }
 

@@ -16,6 +16,10 @@ pub enum Error {
         "another Renderhook process is using this store; stop it, or give this one its own --data folder"
     )]
     InUse,
+    #[error(
+        "the database URL leads to a pooler in transaction mode, such as PgBouncer; connect to PostgreSQL directly, or set the pooler's pool_mode to session"
+    )]
+    TransactionPooler,
     #[error("the database already holds a Renderhook store; name an empty one")]
     NotEmpty,
     #[error(

@@ -18,7 +18,7 @@ mod writer;
 pub use accounts::{keys::NewKey, manage::AccountChanges, sessions::Session};
 pub use cluster::{
     lease::Lease,
-    membership::Membership,
+    membership::{Duties, Membership},
     notifications::{LaneSignal, Topic, Watcher},
 };
 pub use db::{

@@ -2,7 +2,7 @@
 
 use serde_bytes::ByteBuf;
 
-use crate::{db::params, error::Result, store::Store};
+use crate::{db::params, error::Result, store::Store, tx::Tx};
 
 impl Store {
     pub async fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -19,5 +19,20 @@ impl Store {
         let stored: ByteBuf = tx.one(sql, &params![name, value]).await?;
         tx.commit().await?;
         Ok(stored.into_vec())
+    }
+
+    /// Replaces a setting that the running nodes follow.
+    pub async fn change_setting(&self, name: &str, value: &[u8]) -> Result<()> {
+        let mut tx = self.begin_global().await?;
+        tx.set_setting(name, value)?;
+        tx.cluster_changed()?;
+        tx.commit().await
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) fn set_setting(&mut self, name: &str, value: &[u8]) -> Result<()> {
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        self.defer(sql, &params![name, value])
     }
 }

@@ -1,6 +1,6 @@
 //! Reads `--database-url`. No message here quotes it, since it holds a password.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use renderhook_egress::client_tls;
@@ -38,6 +38,12 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
         !config.get_hosts().is_empty(),
         "the database URL names no host"
     );
+    let hosts = config.get_hosts().len();
+    ensure!(
+        [0, 1, hosts].contains(&config.get_ports().len())
+            && [0, hosts].contains(&config.get_hostaddrs().len()),
+        "the database URL's lists of hosts, ports and hostaddrs differ in length"
+    );
     // A stock install offers only a self-signed certificate, and nothing leaves the machine.
     let usual = if is_on_this_machine(&config) && roots.is_none() {
         SslMode::Disable
@@ -45,10 +51,6 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
         SslMode::Require
     };
     config.ssl_mode(mode.unwrap_or(usual));
-    // The listening connection is mostly silent. With the system's values, a dead one would go unnoticed for minutes.
-    config
-        .keepalives_interval(Duration::from_secs(3))
-        .keepalives_retries(3);
     let roots = roots.filter(|path| path != "system");
     let tls = client_tls(roots.as_deref()).context("cannot use the database URL's sslrootcert")?;
     Ok(PostgresSettings { config, tls })

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use renderhook_model::{AttemptSeq, EventSeq, Seq, Time, WebhookSeq};
-use renderhook_store::{Result, Store};
-use tokio::time::sleep;
+use renderhook_store::{Lease, Result, Store};
+use tokio::{sync::watch, time::sleep};
 
+use super::valid_lease;
 use crate::{Files, FilesError};
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(1);
@@ -22,13 +23,27 @@ pub(crate) struct Maintenance {
 }
 
 impl Maintenance {
-    /// Never returns. It can be dropped at any point, since each step is a transaction of its own.
-    pub(crate) async fn run(&self) {
-        tokio::join!(
-            self.expire_rows(),
-            self.expire_files(),
-            self.update_charts()
-        );
+    /// Works whenever this node is the leader. It can be dropped at any point, since each step is a transaction of its own.
+    pub(crate) async fn run(&self, mut leases: watch::Receiver<Option<Lease>>) {
+        while let Some(lease) = valid_lease(&mut leases).await {
+            let lead = async {
+                lease.elected().await;
+                if self.store.is_shared() {
+                    tracing::info!(
+                        "this node is now the leader, and does the cluster's maintenance"
+                    );
+                }
+                tokio::join!(
+                    self.expire_rows(),
+                    self.expire_files(),
+                    self.update_charts()
+                );
+            };
+            tokio::select! {
+            () = lead => {}
+            () = lease.lost() => {}
+            }
+        }
     }
 
     fn retention_cutoff(&self) -> Time {

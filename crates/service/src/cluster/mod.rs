@@ -7,5 +7,5 @@ mod workers;
 
 pub(crate) use health::Health;
 pub(crate) use maintenance::Maintenance;
-pub(crate) use node::Node;
+pub(crate) use node::{Node, valid_lease};
 pub(crate) use workers::Workers;

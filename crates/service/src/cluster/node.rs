@@ -7,7 +7,7 @@ use std::{
 
 use renderhook_delivery::{Deliverer, Lanes};
 use renderhook_model::ATTEMPT_TIMEOUT;
-use renderhook_store::{Lease, Membership, Result, Store, Topic, Watcher};
+use renderhook_store::{Duties, Lease, Membership, Result, Store, Topic, Watcher};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -15,7 +15,7 @@ use tokio::{
 
 use super::Workers;
 
-const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A shard that is being handed over is served by nobody, so it is released as soon as it is idle.
 const HANDOVER_INTERVAL: Duration = Duration::from_millis(100);
 /// A safety net: every delivery is announced to its lane, so this search should find nothing new.
@@ -32,6 +32,7 @@ struct Term {
     unsearched: u64,
     searched_at: Instant,
     nodes: Watcher,
+    nodes_changed: bool,
     missed: Watcher,
 }
 
@@ -39,8 +40,7 @@ struct Term {
 pub(crate) struct Node {
     pub(crate) store: Store,
     pub(crate) deliverer: Arc<Deliverer>,
-    /// Whether it has the `deliver` role, and so takes shards.
-    pub(crate) delivers: bool,
+    pub(crate) duties: Duties,
     /// `None` while it is cut off from the store.
     pub(crate) lease: watch::Sender<Option<Lease>>,
     pub(crate) workers: Workers,
@@ -63,7 +63,7 @@ impl Node {
                 Err(error) => {
                     tracing::warn!(%error, "cannot join the store, and will try again");
                     stopping
-                        .run_until_cancelled(sleep(RENEW_INTERVAL / 2))
+                        .run_until_cancelled(sleep(CHECK_INTERVAL / 2))
                         .await;
                 }
             }
@@ -73,12 +73,12 @@ impl Node {
     async fn begin_term(&self) -> Result<Term> {
         let nodes = self.store.watch(Topic::Nodes);
         let missed = self.store.watch(Topic::Missed);
-        let mut membership = self.store.join(self.delivers).await?;
+        let mut membership = self.store.join(self.duties).await?;
         let lanes = Arc::new(Lanes::start(
             self.deliverer.clone(),
             membership.lease().clone(),
         ));
-        let serving = membership.renew(0).await?;
+        let serving = membership.rebalance(0).await?;
         let unsearched = lanes.serve(serving);
         self.lease.send_replace(Some(membership.lease().clone()));
         Ok(Term {
@@ -88,6 +88,7 @@ impl Node {
             unsearched,
             searched_at: Instant::now(),
             nodes,
+            nodes_changed: false,
             missed,
         })
     }
@@ -106,7 +107,7 @@ impl Node {
             }
         };
         let is_stopping = tokio::select! {
-            () = self.keep_renewing(&mut term) => false,
+            () = self.follow_cluster(&mut term) => false,
             () = lease.lost() => false,
             () = drained => true,
         };
@@ -121,37 +122,36 @@ impl Node {
     }
 
     /// Never returns.
-    async fn keep_renewing(&self, term: &mut Term) {
+    async fn follow_cluster(&self, term: &mut Term) {
         loop {
-            let interval = match self.renew_and_search(term).await {
+            let interval = match self.rebalance_and_search(term).await {
                 Ok(()) if term.membership.is_handing_over() => HANDOVER_INTERVAL,
-                Ok(()) => RENEW_INTERVAL,
+                Ok(()) => CHECK_INTERVAL,
                 Err(error) => {
                     tracing::warn!(%error, "cannot reach the store, and will try again");
-                    RENEW_INTERVAL
+                    CHECK_INTERVAL
                 }
             };
             tokio::select! {
                 () = sleep(interval) => {}
-                () = term.nodes.notified() => {}
+                () = term.nodes.notified() => term.nodes_changed = true,
                 () = term.missed.notified() => {
                     term.lanes.reload_all();
                     term.unsearched = u64::MAX;
                     // Failing commits announce this again and again.
-                    sleep(RENEW_INTERVAL / 4).await;
+                    sleep(CHECK_INTERVAL / 4).await;
                 }
             }
         }
     }
 
-    async fn renew_and_search(&self, term: &mut Term) -> Result<()> {
+    async fn rebalance_and_search(&self, term: &mut Term) -> Result<()> {
         if self.workers.stopping.is_cancelled() {
             // One slow receiver or render must not hold up all of this node's other destinations.
             term.membership.wind_down();
         }
-        // The only node of an embedded store needs no heartbeat.
-        if self.store.is_shared() {
-            term.serving = term.membership.renew(term.lanes.busy_shards()).await?;
+        if std::mem::take(&mut term.nodes_changed) || term.membership.needs_rebalancing() {
+            term.serving = term.membership.rebalance(term.lanes.busy_shards()).await?;
         }
         if self.workers.stopping.is_cancelled() {
             return Ok(());
@@ -164,4 +164,10 @@ impl Node {
         term.unsearched = 0;
         Ok(())
     }
+}
+
+/// Waits until the node holds a valid lease. `None` once the node has stopped.
+pub(crate) async fn valid_lease(leases: &mut watch::Receiver<Option<Lease>>) -> Option<Lease> {
+    let is_valid = |lease: &Option<Lease>| lease.as_ref().is_some_and(Lease::is_valid);
+    leases.wait_for(is_valid).await.ok()?.clone()
 }

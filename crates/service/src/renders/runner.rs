@@ -22,7 +22,7 @@ use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{Explanation, Files, input, job_ended, scheduler::Scheduler};
-use crate::{ErrorKind, MasterKey, designs::embed_brand_assets};
+use crate::{ErrorKind, MasterKey, cluster::valid_lease, designs::embed_brand_assets};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// A job that is in progress whenever its node dies may be the cause.
@@ -80,17 +80,11 @@ impl RenderMetrics {
 impl JobRunner {
     /// Renders whenever the node holds a lease, until the service stops.
     pub(crate) async fn run(self: Arc<Self>, mut leases: watch::Receiver<Option<Lease>>) {
-        loop {
-            let valid = async {
-                leases
-                    .wait_for(|lease| lease.as_ref().is_some_and(Lease::is_valid))
-                    .await
-                    .ok()?
-                    .clone()
-            };
-            let Some(Some(lease)) = self.stopping.run_until_cancelled(valid).await else {
-                break;
-            };
+        while let Some(Some(lease)) = self
+            .stopping
+            .run_until_cancelled(valid_lease(&mut leases))
+            .await
+        {
             tokio::select! {
                 () = self.run_with_lease(&lease) => break,
                 () = lease.lost() => {}

@@ -15,6 +15,8 @@ struct LeaseState {
     /// `None` on an embedded store, where no other node can take over.
     valid_until: Mutex<Option<Instant>>,
     lost: CancellationToken,
+    /// Cancelled once this node is the leader, which it stays until the lease is lost.
+    elected: CancellationToken,
 }
 
 impl Lease {
@@ -23,6 +25,7 @@ impl Lease {
             node,
             valid_until: Mutex::new(valid_until),
             lost,
+            elected: CancellationToken::new(),
         }))
     }
 
@@ -37,6 +40,19 @@ impl Lease {
 
     pub(super) fn revoke(&self) {
         self.0.lost.cancel();
+    }
+
+    pub(super) fn elect(&self) {
+        self.0.elected.cancel();
+    }
+
+    pub(super) fn is_leader(&self) -> bool {
+        self.0.elected.is_cancelled()
+    }
+
+    /// Returns once this node is the cluster's one leader, which it stays for as long as the lease lasts.
+    pub async fn elected(&self) {
+        self.0.elected.cancelled().await;
     }
 
     pub fn node(&self) -> NodeId {

@@ -5,14 +5,22 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use renderhook_model::{NodeId, SHARD_COUNT};
+use parking_lot::Mutex;
+use renderhook_model::NodeId;
 use serde::Deserialize;
+use serde_bytes::ByteBuf;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{lease::Lease, notifications::Topic};
+use super::{
+    heartbeat::{END_STALLED_WRITERS, Heartbeat, LEASE, Ring},
+    lease::Lease,
+    notifications::Topic,
+    shards,
+};
 use crate::{
     db::{Driver, params},
     error::{Error, Result},
@@ -20,23 +28,24 @@ use crate::{
     tx::Tx,
 };
 
-/// A node that could not renew for this long stops starting work.
-const LEASE: Duration = Duration::from_secs(12);
-/// The others wait longer, so that what it had in flight has timed out.
+/// Longer than a lease, so that what the silent node had in flight has timed out.
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(25);
-
-/// How often a node that is kept from writing asks whether a frozen one is the cause.
+/// How often a node that is kept from joining asks whether a frozen one is the cause.
 const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Closes those of this database's sessions that hold an advisory lock and meet the condition that follows.
-const END_LOCK_HOLDERS: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = session_user AND";
-/// The write lock is the only one with two keys. PostgreSQL's own timeout ends a transaction that is idle,
-/// but not one whose client froze while a large response was on its way to it.
-const IS_STALLED_WRITER: &str =
-    "objsubid = 2 AND wait_event_type = 'Client' AND state_change < now() - interval '5 seconds'";
-/// A frozen node's listener reads nothing, and would in time fill the queue of notifications that all nodes share.
-const IS_LISTENER_OF_NODE: &str = "objsubid = 1 AND (classid::bigint << 32) + objid::bigint = $1";
+/// A frozen node's own connection reads nothing, and would in time fill the queue of notifications that all nodes
+/// share. Closing it also frees the leader's lock.
+const END_NODE_CONNECTION: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = session_user
+    AND objsubid = 1 AND mode = 'ExclusiveLock' AND (classid::bigint << 32) + objid::bigint = $1";
+
+/// What a node offers to do for the cluster.
+#[derive(Clone, Copy)]
+pub struct Duties {
+    pub delivers: bool,
+    /// Whether it can be elected the leader, which does the maintenance.
+    pub leads: bool,
+}
 
 #[derive(Deserialize)]
 struct Node {
@@ -51,6 +60,7 @@ struct Node {
 pub struct Membership {
     store: Store,
     lease: Lease,
+    ring: Arc<Mutex<Ring>>,
     delivers: bool,
     serving: u64,
     /// What the store says that it holds: `serving`, and the shards that it is handing over.
@@ -61,38 +71,47 @@ pub struct Membership {
 }
 
 impl Store {
-    pub async fn join(&self, delivers: bool) -> Result<Membership> {
+    pub async fn join(&self, duties: Duties) -> Result<Membership> {
         let node = NodeId(rand::random_range(1..i64::MAX));
-        let lost = CancellationToken::new();
-        let lose_on_drop = lost.clone().drop_guard();
-        let previous = self.notifier().node();
-        if let Driver::Postgres(postgres) = self.driver() {
-            let mut listener = postgres.listen(node).await?;
-            let notifier = self.notifier().clone();
-            let lost = lost.clone();
-            tokio::spawn(async move {
-                while let Some(Some(payload)) = lost.run_until_cancelled(listener.next()).await {
-                    notifier.dispatch_remote(&payload);
-                }
-                // Without notifications of changes, it must not go on delivering.
-                lost.cancel();
-            });
-        }
-        let valid_until = self.is_shared().then(|| Instant::now() + LEASE);
+        let heartbeat = match self.driver() {
+            Driver::Postgres(postgres) => Some(Heartbeat::connect(postgres, node).await?),
+            Driver::Sqlite(_) => None,
+        };
         let mut tx = self.begin_past_frozen_nodes().await?;
-        tx.remove_node(previous).await?;
+        // From before its row can be seen, so the lease ends before any other node would evict it.
+        let valid_until = self.is_shared().then(|| Instant::now() + LEASE);
+        tx.remove_node(self.notifier().node()).await?;
         let sql = "INSERT INTO nodes (id, heartbeat, delivers, shards) VALUES ($1, 0, $2, 0)";
-        tx.execute(sql, &params![node, delivers]).await?;
+        tx.defer(sql, &params![node, duties.delivers])?;
         self.notifier().set_node(node);
         tx.commit().await?;
+
+        let lost = CancellationToken::new();
+        let lease = Lease::new(node, valid_until, lost.clone());
+        let ring = Arc::new(Mutex::new(Ring {
+            is_stale: true,
+            ..Ring::default()
+        }));
+        match heartbeat {
+            Some(heartbeat) => {
+                tokio::spawn(heartbeat.run(
+                    lease.clone(),
+                    ring.clone(),
+                    self.notifier().clone(),
+                    duties.leads,
+                ));
+            }
+            None => lease.elect(),
+        }
         Ok(Membership {
             store: self.clone(),
-            lease: Lease::new(node, valid_until, lost),
-            delivers,
+            lease,
+            ring,
+            delivers: duties.delivers,
             serving: 0,
             held: 0,
             last_seen: HashMap::new(),
-            _lose_on_drop: lose_on_drop,
+            _lose_on_drop: lost.drop_guard(),
         })
     }
 
@@ -114,10 +133,7 @@ impl Store {
     }
 
     async fn end_stalled_writer(&self) -> Result<u64> {
-        self.read()
-            .await?
-            .execute(&format!("{END_LOCK_HOLDERS} {IS_STALLED_WRITER}"), &[])
-            .await
+        self.read().await?.execute(END_STALLED_WRITERS, &[]).await
     }
 }
 
@@ -128,46 +144,64 @@ impl Membership {
 
     /// From now on it takes no shard, and hands over each one as soon as it is no longer busy.
     pub fn wind_down(&mut self) {
+        self.ring.lock().is_stale |= self.delivers;
         self.delivers = false;
     }
 
-    /// While this is true, nobody delivers to some destinations, so it should renew again soon.
+    /// While this is true, nobody delivers to some destinations, so it should rebalance again soon.
     pub fn is_handing_over(&self) -> bool {
         self.held != self.serving
     }
 
-    /// Renews the lease, evicts dead nodes, and returns the shards to serve: an even share of them.
+    /// Whether [`Membership::rebalance`] has anything to do, apart from after a notification of [`Topic::Nodes`].
+    pub fn needs_rebalancing(&self) -> bool {
+        self.ring.lock().is_stale || self.is_handing_over()
+    }
+
+    /// Evicts dead nodes, and returns the shards to serve: an even share of them.
     /// A shard that it no longer serves stays its own while it is in `busy`, so a handover sends nothing twice.
-    pub async fn renew(&mut self, busy: u64) -> Result<u64> {
-        let started = Instant::now();
+    pub async fn rebalance(&mut self, busy: u64) -> Result<u64> {
+        // Stays set if this fails.
+        self.ring.lock().is_stale = true;
         let store = self.store.clone();
         let me = self.lease.node();
-        let mut tx = store.begin_past_frozen_nodes().await?;
-        let mut nodes = self.living_nodes(&mut tx).await?;
-        let Some(mine) = nodes
-            .iter()
-            .position(|node| node.id == me)
-            .map(|index| nodes.swap_remove(index))
-        else {
+        let mut tx = store.begin_global().await?;
+        let mut others = self.living_nodes(&mut tx).await?;
+        let Some(position) = others.iter().position(|node| node.id == me) else {
             self.lease.revoke();
             return Err(Error::unavailable("the other nodes evicted this one"));
         };
+        let mine = others.remove(position);
         let serving = if self.delivers {
-            even_share(self.serving, &nodes)
+            let delivering =
+                |nodes: &[Node]| nodes.iter().filter(|node| node.delivers).count() as u32;
+            let share = shards::share(delivering(&others[..position]), delivering(&others) + 1);
+            let taken = others
+                .iter()
+                .fold(0, |taken, node| taken | node.shards as u64);
+            shards::choose(self.serving, taken, share)
         } else {
             0
         };
         // What it served until now may still get a lane before the caller gets this result.
         let held = serving | self.serving | (busy & mine.shards as u64);
-        let sql =
-            "UPDATE nodes SET heartbeat = heartbeat + 1, delivers = $2, shards = $3 WHERE id = $1";
-        tx.execute(sql, &params![me, self.delivers, held as i64])
-            .await?;
-        if mine.shards as u64 & !held != 0 {
-            tx.notify(Topic::Nodes);
+        let sql = "UPDATE nodes SET delivers = $2, shards = $3 WHERE id = $1";
+        tx.defer(sql, &params![me, self.delivers, held as i64])?;
+        if mine.shards as u64 & !held != 0 || mine.delivers != self.delivers {
+            tx.cluster_changed()?;
         }
+        let version: ByteBuf = tx
+            .one(
+                "SELECT value FROM settings WHERE name = 'cluster_version'",
+                &[],
+            )
+            .await?;
         tx.commit().await?;
-        self.lease.extend(started + LEASE);
+        *self.ring.lock() = Ring {
+            next: others.get(position).or(others.first()).map(|node| node.id),
+            version: version.into_vec(),
+            is_stale: false,
+        };
         self.serving = serving;
         self.held = held;
         Ok(serving)
@@ -176,7 +210,7 @@ impl Membership {
     async fn living_nodes(&mut self, tx: &mut Tx<'_>) -> Result<Vec<Node>> {
         let mut living = Vec::new();
         let mut seen = HashMap::new();
-        let sql = "SELECT id, heartbeat, delivers, shards FROM nodes";
+        let sql = "SELECT id, heartbeat, delivers, shards FROM nodes ORDER BY id";
         for node in tx.query::<Node>(sql, &[]).await? {
             let unmoved = self
                 .last_seen
@@ -201,16 +235,15 @@ impl Membership {
         }
         if silence > EVICTION_TIMEOUT {
             tracing::warn!(%node, "taking over the work of a node that has gone silent");
-            tx.execute(
-                &format!("{END_LOCK_HOLDERS} {IS_LISTENER_OF_NODE}"),
-                &params![node],
-            )
-            .await?;
+            tx.execute(END_NODE_CONNECTION, &params![node]).await?;
             return Ok(true);
         }
-        // Its listener holds this lock, so a free lock means a closed connection.
-        tx.one("SELECT pg_try_advisory_xact_lock($1)", &params![node])
-            .await
+        // Its own connection holds this lock, so a free lock means a closed connection.
+        tx.one(
+            "SELECT pg_try_advisory_xact_lock_shared($1)",
+            &params![node],
+        )
+        .await
     }
 
     /// Hands everything back at once.
@@ -227,25 +260,13 @@ impl Tx<'_> {
             .await?;
         self.release_jobs(node, &[]).await?;
         self.routing_changed();
-        self.notify(Topic::Nodes);
-        Ok(())
+        self.cluster_changed()
     }
-}
 
-/// Keeps as much of `serving` as is its share, and fills that up with shards that nobody holds.
-fn even_share(serving: u64, others: &[Node]) -> u64 {
-    let share = SHARD_COUNT.div_ceil(1 + others.iter().filter(|node| node.delivers).count() as u32);
-    let free = !others
-        .iter()
-        .fold(0, |taken, node| taken | node.shards as u64);
-    let kept = lowest_bits(serving, share);
-    kept | lowest_bits(free & !kept, share - kept.count_ones())
-}
-
-fn lowest_bits(bits: u64, count: u32) -> u64 {
-    (0..u64::BITS)
-        .map(|index| 1 << index)
-        .filter(|bit| bits & bit != 0)
-        .take(count as usize)
-        .sum()
+    /// Makes every node read the nodes and the shared settings again: at once if it gets the notification,
+    /// and otherwise at its next heartbeat.
+    pub(crate) fn cluster_changed(&mut self) -> Result<()> {
+        self.notify(Topic::Nodes);
+        self.set_setting("cluster_version", &rand::random::<[u8; 8]>())
+    }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     conn::Conn,
-    postgres::pool::{Postgres, PostgresSettings},
+    postgres::{connect::PostgresSettings, pool::Postgres},
     sqlite::pool::Sqlite,
 };
 use crate::error::Result;

@@ -20,6 +20,7 @@ mod value;
 pub(crate) use conn::Conn;
 pub use driver::Database;
 pub(crate) use driver::Driver;
-pub use postgres::pool::PostgresSettings;
+pub use postgres::connect::PostgresSettings;
+pub(crate) use postgres::{connect::Notifications, pool::Postgres};
 pub(crate) use row::space_separated;
 pub(crate) use value::{Param, Value, containing, params, placeholders};

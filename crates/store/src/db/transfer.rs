@@ -11,7 +11,7 @@ use super::{
     conn::Conn,
     driver::{Database, Driver},
     migrate::{self, FORMAT},
-    postgres::pool::PostgresSettings,
+    postgres::connect::PostgresSettings,
     value::{Params, Value, params},
 };
 use crate::error::{Error, Result};

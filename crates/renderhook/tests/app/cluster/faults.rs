@@ -7,6 +7,10 @@ use crate::backup::file_of;
 
 const WRITE_LOCK: &str = "pg_locks WHERE locktype = 'advisory' AND objsubid = 2";
 
+/// Held by each node's own connection.
+const NODE_LOCKS: &str =
+    "pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ExclusiveLock'";
+
 async fn three_busy_nodes() -> (Cluster, [ServerProcess; 3], Load) {
     let cluster = Cluster::new().await;
     let nodes = cluster.nodes(&[NO_RENDERS]).await;
@@ -64,7 +68,7 @@ async fn nodes_ride_out_a_crash_of_postgresql_and_closed_connections() {
     // All connections, then the listening ones alone, then the writing ones alone.
     for chosen in [
         "true",
-        "query LIKE '%LISTEN%'",
+        &format!("pid IN (SELECT pid FROM {NODE_LOCKS})"),
         "query = 'COMMIT' OR backend_xid IS NOT NULL",
     ] {
         let sql = format!(
@@ -115,9 +119,9 @@ async fn a_node_that_freezes_in_a_transaction_is_replaced_and_joins_again() {
     // Its listener is closed for it, or the notices that it does not read would pile up.
     cluster
         .postgres
-        .wait_until(
-            "(SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)",
-        )
+        .wait_until(&format!(
+            "(SELECT count(DISTINCT pid) = 1 FROM {NODE_LOCKS})"
+        ))
         .await;
 
     frozen.signal(Signal::CONT);

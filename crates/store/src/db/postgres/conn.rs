@@ -2,7 +2,6 @@
 
 use std::{error::Error as _, pin::pin, time::Duration};
 
-use deadpool_postgres::Object;
 use futures_util::{TryStreamExt, future::try_join_all};
 use tokio_postgres::types::{ToSql, Type};
 
@@ -14,8 +13,10 @@ use crate::{
     error::{Error, Result},
 };
 
+type Object = deadpool::managed::Object<super::pool::Manager>;
+
 /// A server that is silent for this long is treated as gone.
-pub(super) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(15);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Each statement after a lock must see what the previous holder wrote, hence the isolation level.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";

@@ -1,18 +1,17 @@
 //! A node's connections: one that writes, a pool that reads, and one that listens.
 
-use std::{future::poll_fn, time::Duration};
+use std::sync::Arc;
 
-use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolError, Runtime};
-use renderhook_model::NodeId;
-use tokio::sync::mpsc;
-use tokio_postgres::{AsyncMessage, Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use deadpool::managed::{self, Metrics, Pool, PoolError, RecycleError, RecycleResult};
+use deadpool_postgres::{ClientWrapper, Runtime};
 
-use super::conn::{Conn, RESPONSE_TIMEOUT};
+use super::{
+    conn::Conn,
+    connect::{CONNECT_TIMEOUT, Connector, Notifications, PostgresSettings},
+};
 use crate::error::{Error, Result};
 
 const READERS: usize = 8;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 const SESSION_SETTINGS: &str = "
     -- A node that freezes in a transaction must not keep the others from writing.
@@ -25,48 +24,27 @@ const SESSION_SETTINGS: &str = "
     -- An accepted event is on disk, whatever the server's default.
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-pub struct PostgresSettings {
-    pub config: Config,
-    pub tls: rustls::ClientConfig,
-}
-
 pub(crate) struct Postgres {
-    config: Config,
-    tls: MakeRustlsConnect,
-    readers: Pool,
-    writer: Pool,
+    connector: Arc<Connector>,
+    readers: Pool<Manager>,
+    writer: Pool<Manager>,
 }
 
 impl Postgres {
-    pub(in crate::db) fn new(
-        PostgresSettings { mut config, tls }: PostgresSettings,
-    ) -> Result<Self> {
-        config
-            .application_name("renderhook")
-            .keepalives_idle(RESPONSE_TIMEOUT);
-        let tls = MakeRustlsConnect::new(tls);
+    pub(in crate::db) fn new(settings: PostgresSettings) -> Result<Self> {
+        let connector = Arc::new(Connector::new(settings));
         let pool = |size| {
-            Pool::builder(Manager::new(config.clone(), tls.clone()))
+            Pool::builder(Manager(connector.clone()))
                 .max_size(size)
                 .runtime(Runtime::Tokio1)
                 .wait_timeout(Some(CONNECT_TIMEOUT))
-                .create_timeout(Some(CONNECT_TIMEOUT))
-                .post_create(Hook::async_fn(|client, _| {
-                    Box::pin(async move {
-                        client
-                            .batch_execute(SESSION_SETTINGS)
-                            .await
-                            .map_err(HookError::Backend)
-                    })
-                }))
                 .build()
                 .map_err(Error::fault)
         };
         Ok(Self {
             readers: pool(READERS)?,
             writer: pool(1)?,
-            config,
-            tls,
+            connector,
         })
     }
 
@@ -83,50 +61,41 @@ impl Postgres {
         self.writer.close();
     }
 
-    /// Opens a connection that receives other nodes' notifications, and holds the advisory lock `node` while it lives.
-    pub(crate) async fn listen(&self, node: NodeId) -> Result<Listener> {
-        let connect = async {
-            let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
-            let (sender, payloads) = mpsc::unbounded_channel();
-            tokio::spawn(async move {
-                while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
-                    if let AsyncMessage::Notification(notification) = message {
-                        sender.send(notification.payload().to_owned()).ok();
-                    }
-                }
-            });
-            client
-                .batch_execute(&format!(
-                    "SELECT pg_advisory_lock({node}); LISTEN renderhook"
-                ))
-                .await?;
-            Ok(Listener {
-                payloads,
-                _client: client,
-            })
-        };
-        tokio::time::timeout(CONNECT_TIMEOUT, connect)
-            .await
-            .map_err(Error::unavailable)?
+    /// A connection outside the pools, for a node that joins the cluster. It may be joining again after a failover,
+    /// so the pools start afresh too.
+    pub(crate) async fn node_connection(&self) -> Result<(ClientWrapper, Notifications)> {
+        let connection = self.connector.connect().await?;
+        self.connector.reset();
+        Ok(connection)
     }
 }
 
-pub(crate) struct Listener {
-    payloads: mpsc::UnboundedReceiver<String>,
-    _client: Client,
-}
+pub(super) struct Manager(Arc<Connector>);
 
-impl Listener {
-    /// `None` once the connection has ended.
-    pub(crate) async fn next(&mut self) -> Option<String> {
-        self.payloads.recv().await
+impl managed::Manager for Manager {
+    type Type = ClientWrapper;
+    type Error = Error;
+
+    async fn create(&self) -> Result<ClientWrapper> {
+        let (client, _) = self.0.connect().await?;
+        let settings =
+            tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(SESSION_SETTINGS));
+        settings.await.map_err(Error::unavailable)??;
+        Ok(client)
+    }
+
+    async fn recycle(&self, client: &mut ClientWrapper, metrics: &Metrics) -> RecycleResult<Error> {
+        if client.is_closed() || !self.0.is_current(metrics.created) {
+            return Err(RecycleError::message("the connection is out of date"));
+        }
+        Ok(())
     }
 }
 
-impl From<PoolError> for Error {
-    fn from(error: PoolError) -> Self {
+impl From<PoolError<Error>> for Error {
+    fn from(error: PoolError<Error>) -> Self {
         match error {
-            PoolError::Backend(error) => error.into(),
+            PoolError::Backend(error) => error,
             other => Self::unavailable(other),
         }
     }

@@ -64,7 +64,8 @@ impl Cluster {
                 all.count_ones(),
                 "two nodes hold one shard"
             );
-            let is_even = sizes().all(|size| size <= 64_u32.div_ceil(count as u32));
+            let is_even = sizes()
+                .all(|size| (64 / count..=64_usize.div_ceil(count)).contains(&(size as usize)));
             (shares.len() == count && all == !0 && is_even).then_some(())
         })
         .await;

@@ -6,7 +6,7 @@ import { verifyThirdsSignature } from "renderhook-verify";
 const secrets = (process.env.RENDERHOOK_WEBHOOK_SECRET ?? "").split(",").map((secret) => secret.trim());
 if (!secrets.some(Boolean)) throw new Error("set RENDERHOOK_WEBHOOK_SECRET");
 
-// Events can repeat. In a real app this is a table with a unique id, written before the answer.
+// Events can repeat. In a real app this is a table with a unique id, written before the response.
 const seen = new Set();
 const app = express();
 

@@ -10,7 +10,7 @@ SECRETS = [secret.strip() for secret in os.environ.get("RENDERHOOK_WEBHOOK_SECRE
 if not any(SECRETS):
     raise SystemExit("set RENDERHOOK_WEBHOOK_SECRET")
 
-# Events can repeat. In a real app this is a table with a unique id, written before the answer.
+# Events can repeat. In a real app this is a table with a unique id, written before the response.
 seen: set[str] = set()
 app = Flask(__name__)
 app.config["MAX_CONTENT_LENGTH"] = 512 * 1024

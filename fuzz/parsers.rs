@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 .inches()
                 .is_none_or(|inches| inches.is_finite() && inches >= 0.0)
         ),
-        4 => ids_and_waits(text),
+        4 => ids_and_retry_after(text),
         5 => json_as_written(text),
         6 => require_spliceable(text, css::urls(text).into_iter().map(|(range, _)| range)),
         _ => document(text),
@@ -86,7 +86,7 @@ fn token(claims: &[u8], text: &str) {
 }
 
 /// An id has one spelling.
-fn ids_and_waits(text: &str) {
+fn ids_and_retry_after(text: &str) {
     assert!(
         text.parse()
             .ok()

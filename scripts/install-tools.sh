@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs those of the named tools that this machine lacks, with apt, dnf or brew, and says so first.
+# Installs those of the named tools that this machine lacks, with apt, dnf or brew, after printing the command.
 # Where it cannot, it prints the command to run.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -52,7 +52,7 @@ packages_of() {
     esac
 }
 
-# Some distributions still ship a Node.js that the browser tests refuse, and no package of theirs can mend that.
+# Some distributions still ship a Node.js that the browser tests refuse, and no package of theirs can fix that.
 check_node_version() {
     if has node && [ "$(node -p 'parseInt(process.versions.node)')" -lt 20 ]; then
         printf 'The tests need Node.js 20 or later, and this is %s. Run this, then try again:\n\n    %s\n\n' \

@@ -1,5 +1,5 @@
 // The baseline for renders: one warm browser and a tab a job, with nothing stored and no HTTP in between.
-// Each line of standard input is a turn, and is answered by a line that says what was made.
+// Each line of standard input is a turn, and the reply is a line with the sizes of the files.
 import process from "node:process";
 import { createInterface } from "node:readline";
 import puppeteer from "puppeteer-core";

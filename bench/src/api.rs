@@ -64,12 +64,13 @@ impl Api {
     }
 }
 
-/// Any answer but a success is an error.
+/// Any response but a success is an error.
 pub async fn send(request: RequestBuilder) -> Result<Response> {
     let response = request.send().await?;
     if !response.status().is_success() {
-        let (path, status) = (response.url().path().to_owned(), response.status());
-        bail!("{path} answered {status}: {:.500}", response.text().await?);
+        let path = response.url().path().to_owned();
+        let status = response.status();
+        bail!("{path} returned {status}: {:.500}", response.text().await?);
     }
     Ok(response)
 }

@@ -11,7 +11,7 @@ use rand::distr::{Alphanumeric, SampleString};
 const MARKER: &str = r#"{"bench":""#;
 const DIGITS: usize = 10;
 /// With no arrival for this long, what is missing is lost. It covers a timeout and the first retry.
-const PATIENCE: Duration = Duration::from_secs(40);
+const LOSS_TIMEOUT: Duration = Duration::from_secs(40);
 
 struct Event {
     published: Instant,
@@ -23,7 +23,7 @@ struct Event {
 }
 
 #[derive(Default)]
-struct Book {
+struct LedgerState {
     events: Vec<Event>,
     expected: usize,
     arrived: usize,
@@ -32,7 +32,7 @@ struct Book {
 }
 
 pub struct Ledger {
-    book: Mutex<Book>,
+    state: Mutex<LedgerState>,
     /// What follows the number in each event's data: random, so that no store can compress it away.
     pub data_tail: String,
 }
@@ -42,23 +42,23 @@ impl Ledger {
         let padding = data_bytes - MARKER.len() - DIGITS - r#"","pad":""}"#.len();
         let padding = Alphanumeric.sample_string(&mut rand::rng(), padding);
         Self {
-            book: Mutex::default(),
+            state: Mutex::default(),
             data_tail: format!(r#"","pad":"{padding}"}}"#),
         }
     }
 
     /// Expects a new event at each of `destinations`. Returns the start of its data.
     pub fn expect(&self, destinations: Range<usize>, published: Instant) -> String {
-        let mut book = self.book.lock();
+        let mut state = self.state.lock();
         let missing = (1 << destinations.len()) - 1;
-        book.events.push(Event {
+        state.events.push(Event {
             published,
             latency: Duration::ZERO,
             first_destination: destinations.start,
             missing,
         });
-        book.expected += destinations.len();
-        format!("{MARKER}{:0DIGITS$}", book.events.len() - 1)
+        state.expected += destinations.len();
+        format!("{MARKER}{:0DIGITS$}", state.events.len() - 1)
     }
 
     pub fn arrive(&self, destination: usize, body: &[u8]) -> Result<()> {
@@ -74,8 +74,8 @@ impl Ledger {
         );
         let number: usize = str::from_utf8(digits)?.parse()?;
 
-        let book = &mut *self.book.lock();
-        let event = book
+        let state = &mut *self.state.lock();
+        let event = state
             .events
             .get_mut(number)
             .context("the event was never published")?;
@@ -84,36 +84,36 @@ impl Ledger {
             .filter(|place| *place < u16::BITS as usize);
         let bit = 1 << place.context("the event went to another account")?;
         if event.missing & bit == 0 {
-            book.repeats += 1;
+            state.repeats += 1;
         } else {
             event.missing &= !bit;
             event.latency = event.published.elapsed();
-            book.arrived += 1;
+            state.arrived += 1;
         }
         Ok(())
     }
 
     /// Fails the run, at the next [`Ledger::drain`].
     pub fn fail(&self, fault: anyhow::Error) {
-        self.book.lock().fault.get_or_insert(fault);
+        self.state.lock().fault.get_or_insert(fault);
     }
 
     pub fn published(&self) -> usize {
-        self.book.lock().events.len()
+        self.state.lock().events.len()
     }
 
     /// Distinct deliveries so far.
     pub fn arrived(&self) -> usize {
-        self.book.lock().arrived
+        self.state.lock().arrived
     }
 
     pub fn repeats(&self) -> usize {
-        self.book.lock().repeats
+        self.state.lock().repeats
     }
 
     pub fn outstanding(&self) -> usize {
-        let book = self.book.lock();
-        book.expected - book.arrived
+        let state = self.state.lock();
+        state.expected - state.arrived
     }
 
     /// Seconds from publishing to receipt, from event number `first` on. Infinite for one that hasn't arrived.
@@ -125,7 +125,7 @@ impl Ledger {
                 f64::INFINITY
             }
         };
-        self.book.lock().events[first..]
+        self.state.lock().events[first..]
             .iter()
             .map(latency)
             .collect()
@@ -133,15 +133,16 @@ impl Ledger {
 
     /// Waits for everything that was published.
     pub async fn drain(&self) -> Result<()> {
-        let (mut least, mut since) = (usize::MAX, Instant::now());
+        let mut least = usize::MAX;
+        let mut since = Instant::now();
         loop {
-            if let Some(fault) = self.book.lock().fault.take() {
+            if let Some(fault) = self.state.lock().fault.take() {
                 return Err(fault.context("a bad delivery"));
             }
             match self.outstanding() {
                 0 => return Ok(()),
                 left if left < least => (least, since) = (left, Instant::now()),
-                left if since.elapsed() > PATIENCE => bail!("{left} deliveries were lost"),
+                left if since.elapsed() > LOSS_TIMEOUT => bail!("{left} deliveries were lost"),
                 _ => {}
             }
             tokio::time::sleep(Duration::from_millis(1)).await;

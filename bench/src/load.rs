@@ -13,15 +13,15 @@ use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::cluster::Cluster;
 use crate::ledger::Ledger;
-use crate::sender::Shape;
+use crate::sender::WorkloadSpec;
 use crate::wire::{self, Wire};
 
 pub const PUBLISHERS: usize = 64;
 /// A flood pauses while this many deliveries are outstanding, so that it measures the rate that a sender can keep
 /// up and leaves no backlog. It is four times what Svix works on at once.
 const MAX_OUTSTANDING: usize = 2_000;
-/// How long past its end a load may wait for its answers.
-const ANSWER_LIMIT: Duration = Duration::from_secs(120);
+/// How long past its end a load may wait for its responses.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How to publish to one account.
 pub struct Route {
@@ -31,14 +31,14 @@ pub struct Route {
 }
 
 /// Accounts on one sender, and the record of what they were sent.
-pub struct Audience {
+pub struct Workload {
     nodes: Vec<SocketAddr>,
     authorization: String,
-    pub shape: Shape,
+    pub spec: WorkloadSpec,
     routes: Vec<Route>,
     next_route: AtomicUsize,
     pub ledger: Arc<Ledger>,
-    /// Set to make all of their receivers stop answering.
+    /// Set to make all of their receivers stop responding.
     pub hung: watch::Sender<bool>,
 }
 
@@ -56,9 +56,9 @@ where
     for (publisher, &address) in nodes.iter().cycle().take(count).enumerate() {
         tasks.spawn(work(publisher, Wire::new(wire::connect(address).await?)));
     }
-    let outcomes = timeout(length + ANSWER_LIMIT, tasks.join_all())
+    let outcomes = timeout(length + RESPONSE_TIMEOUT, tasks.join_all())
         .await
-        .context("the server stopped answering")?;
+        .context("the server stopped responding")?;
     outcomes.into_iter().collect()
 }
 
@@ -78,10 +78,10 @@ pub async fn post_until_accepted(
     }
 }
 
-impl Audience {
+impl Workload {
     pub fn new(
         cluster: &Cluster,
-        shape: Shape,
+        spec: WorkloadSpec,
         routes: Vec<Route>,
         ledger: Arc<Ledger>,
         hung: watch::Sender<bool>,
@@ -90,7 +90,7 @@ impl Audience {
         Self {
             nodes: cluster.nodes.iter().map(|node| node.api.address).collect(),
             authorization,
-            shape,
+            spec,
             routes,
             next_route: AtomicUsize::new(0),
             ledger,
@@ -101,14 +101,14 @@ impl Audience {
     /// Publishes flat out for `length`, then waits for the last delivery.
     pub async fn flood(self: &Arc<Self>, length: Duration) -> Result<()> {
         let end = Instant::now() + length;
-        publishers(&self.nodes, self.shape.publishers, length, |_, mut wire| {
-            let audience = self.clone();
+        publishers(&self.nodes, self.spec.publishers, length, |_, mut wire| {
+            let workload = self.clone();
             async move {
                 while Instant::now() < end {
-                    if audience.ledger.outstanding() < MAX_OUTSTANDING {
-                        match audience.shape.batch_size {
-                            1 => audience.publish(&mut wire, Instant::now()).await?,
-                            _ => audience.publish_batch(&mut wire).await?,
+                    if workload.ledger.outstanding() < MAX_OUTSTANDING {
+                        match workload.spec.batch_size {
+                            1 => workload.publish(&mut wire, Instant::now()).await?,
+                            _ => workload.publish_batch(&mut wire).await?,
                         }
                     } else {
                         sleep(Duration::from_millis(10)).await;
@@ -130,14 +130,14 @@ impl Audience {
             PUBLISHERS,
             gap * count as u32,
             |publisher, mut wire| {
-                let audience = self.clone();
+                let workload = self.clone();
                 async move {
                     for number in (publisher..count).step_by(PUBLISHERS) {
                         let due = start + gap * number as u32;
-                        // A slow answer that holds up the next event counts against that event. Our timer's lag doesn't.
+                        // A slow response that holds up the next event counts against that event. Our timer's lag doesn't.
                         let held_up = Instant::now() > due;
                         sleep_until(due.into()).await;
-                        audience
+                        workload
                             .publish(&mut wire, if held_up { due } else { Instant::now() })
                             .await?;
                     }
@@ -150,17 +150,17 @@ impl Audience {
 
     /// Opens a connection to every destination and fills the sender's caches.
     pub async fn warm_up(self: &Arc<Self>) -> Result<()> {
-        self.pace(self.shape.accounts, Duration::ZERO).await?;
+        self.pace(self.spec.accounts, Duration::ZERO).await?;
         self.ledger.drain().await
     }
 
     /// Chooses the next account, and enters an event for it in the ledger. Returns the start of the event's data too.
     fn next_event(&self, published: Instant) -> (&Route, String) {
-        let account = match self.shape.random_order {
+        let account = match self.spec.random_order {
             true => rand::random_range(0..self.routes.len()),
             false => self.next_route.fetch_add(1, Ordering::Relaxed) % self.routes.len(),
         };
-        let each = self.shape.destinations_each;
+        let each = self.spec.destinations_each;
         (
             &self.routes[account],
             self.ledger
@@ -172,7 +172,7 @@ impl Audience {
     async fn publish_batch(&self, wire: &mut Wire<TcpStream>) -> Result<()> {
         let published = Instant::now();
         let mut body = String::from(r#"{"events":["#);
-        for index in 0..self.shape.batch_size {
+        for index in 0..self.spec.batch_size {
             let (route, data_start) = self.next_event(published);
             let comma = if index == 0 { "" } else { "," };
             body.extend([
@@ -194,7 +194,7 @@ impl Audience {
 
     async fn publish(&self, wire: &mut Wire<TcpStream>, published: Instant) -> Result<()> {
         let (route, data_start) = self.next_event(published);
-        let key = match self.shape.idempotency_keys {
+        let key = match self.spec.idempotency_keys {
             true => format!("idempotency-key: {:032x}\r\n", rand::random::<u128>()),
             false => String::new(),
         };

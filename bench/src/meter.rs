@@ -128,7 +128,8 @@ pub fn footprint(pid: u32) -> Result<[f64; 4]> {
             ))
         })
         .collect();
-    let (mut family, mut done) = (vec![pid], 0);
+    let mut family = vec![pid];
+    let mut done = 0;
     while let Some(&elder) = family.get(done) {
         family.extend(
             all.iter()
@@ -148,7 +149,7 @@ pub fn footprint(pid: u32) -> Result<[f64; 4]> {
 }
 
 /// Waits up to two seconds for the machine to fall idle, so that one turn's bookkeeping stays out of the next.
-/// Says whether it did.
+/// Returns whether it did.
 pub async fn settle() -> Result<bool> {
     const WINDOW: Duration = Duration::from_millis(80);
     for _ in 0..25 {

@@ -185,7 +185,7 @@ impl Options {
             || self.scenarios.is_empty() && scenario != Soak
     }
 
-    /// Those of `usual` that take part. One that is asked for by name does so even if it isn't usual.
+    /// Those of `usual` that are measured. One that is asked for by name does so even if it isn't usual.
     pub fn among(&self, usual: &[Contender], possible: &[Contender]) -> Vec<Contender> {
         if !self.senders.is_empty() {
             return possible

@@ -14,7 +14,7 @@ use crate::api::{self, Api};
 use crate::options::Options;
 use crate::{signatures, tls};
 
-const START_LIMIT: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Process {
     /// Under the operator's key.
@@ -65,7 +65,7 @@ impl Process {
         Self::start(command, options.scratch_folder()?, "none", "/readyz").await
     }
 
-    /// Runs `command` with a free address as its last argument, and waits until `ready_path` answers there.
+    /// Runs `command` with a free address as its last argument, and waits until `ready_path` responds there.
     pub async fn start(
         mut command: Command,
         folder: TempDir,
@@ -115,7 +115,7 @@ impl Process {
             .await
             .is_err()
         {
-            if self.child.try_wait()?.is_some() || started.elapsed() > START_LIMIT {
+            if self.child.try_wait()?.is_some() || started.elapsed() > START_TIMEOUT {
                 bail!(
                     "the server did not start:\n{}",
                     std::fs::read_to_string(self.folder.path().join("log"))?

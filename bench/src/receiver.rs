@@ -17,22 +17,22 @@ use crate::ledger::Ledger;
 use crate::wire::{Message, Wire};
 use crate::{signatures, tls};
 
-/// What stands behind one destination's URL.
-pub struct Mailbox {
+/// The state behind one destination's URL.
+pub struct Inbox {
     pub key: Key,
     pub ledger: Arc<Ledger>,
     /// The destination's number in the ledger.
     pub destination: usize,
     /// The share of requests that it fails, half with a 500 and half by hanging up.
     pub failure_rate: f64,
-    /// While this is true, requests are read and not answered.
+    /// While this is true, requests are read and get no response.
     pub hung: watch::Receiver<bool>,
 }
 
 struct Shared {
     acceptor: TlsAcceptor,
     /// By the number in the URL's path.
-    mailboxes: RwLock<Vec<Option<Arc<Mailbox>>>>,
+    inboxes: RwLock<Vec<Option<Arc<Inbox>>>>,
     connections: Mutex<JoinSet<()>>,
 }
 
@@ -47,16 +47,18 @@ impl Receiver {
         let acceptor = tls::acceptor(tls_folder)?;
         let shared = Arc::new(Shared {
             acceptor,
-            mailboxes: RwLock::default(),
+            inboxes: RwLock::default(),
             connections: Mutex::default(),
         });
-        let (mut addresses, mut listeners) = (Vec::new(), JoinSet::new());
+        let mut addresses = Vec::new();
+        let mut listeners = JoinSet::new();
         for _ in 0..ports {
             let socket =
                 TcpSocket::new_v4().context("too few open files allowed; see `ulimit -Hn`")?;
             socket.set_nodelay(true)?;
             socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-            let (listener, shared) = (socket.listen(1024)?, shared.clone());
+            let listener = socket.listen(1024)?;
+            let shared = shared.clone();
             addresses.push(listener.local_addr()?);
             listeners.spawn(async move {
                 loop {
@@ -79,14 +81,14 @@ impl Receiver {
 
     /// A new URL on the `port`th port, and the number under which to [`Receiver::open`] it once its secret is known.
     pub fn reserve(&self, port: usize) -> (String, usize) {
-        let mut mailboxes = self.shared.mailboxes.write();
-        let number = mailboxes.len();
-        mailboxes.push(None);
+        let mut inboxes = self.shared.inboxes.write();
+        let number = inboxes.len();
+        inboxes.push(None);
         (format!("https://{}/{number}", self.addresses[port]), number)
     }
 
-    pub fn open(&self, number: usize, mailbox: Mailbox) {
-        self.shared.mailboxes.write()[number] = Some(Arc::new(mailbox));
+    pub fn open(&self, number: usize, inbox: Inbox) {
+        self.shared.inboxes.write()[number] = Some(Arc::new(inbox));
     }
 
     /// Closes every connection, so that one sender's sockets don't count against the next one's turn.
@@ -108,38 +110,38 @@ impl Shared {
             return;
         };
         let mut wire = Wire::new(stream);
-        while let Ok(Some((mailbox, is_taken))) = wire.receive(|request| self.take(request)).await {
-            if *mailbox.hung.borrow() {
-                _ = mailbox.hung.clone().wait_for(|hung| !hung).await;
+        while let Ok(Some((inbox, is_taken))) = wire.receive(|request| self.take(request)).await {
+            if *inbox.hung.borrow() {
+                _ = inbox.hung.clone().wait_for(|hung| !hung).await;
             }
             let status = if is_taken {
                 "200 OK"
             } else {
                 "500 Internal Server Error"
             };
-            if !is_taken && rand::random() || wire.answer(status, b"").await.is_err() {
+            if !is_taken && rand::random() || wire.respond(status, b"").await.is_err() {
                 return;
             }
         }
     }
 
-    fn take(&self, request: &Message) -> Result<(Arc<Mailbox>, bool)> {
+    fn take(&self, request: &Message) -> Result<(Arc<Inbox>, bool)> {
         let number: usize = request.subject.trim_start_matches('/').parse()?;
-        let mailbox = self
-            .mailboxes
+        let inbox = self
+            .inboxes
             .read()
             .get(number)
             .cloned()
             .flatten()
             .context("unknown path")?;
-        if mailbox.failure_rate > 0.0 && rand::random_bool(mailbox.failure_rate) {
-            return Ok((mailbox, false));
+        if inbox.failure_rate > 0.0 && rand::random_bool(inbox.failure_rate) {
+            return Ok((inbox, false));
         }
-        let outcome = signatures::check(&mailbox.key, request)
-            .and_then(|()| mailbox.ledger.arrive(mailbox.destination, request.body));
+        let outcome = signatures::check(&inbox.key, request)
+            .and_then(|()| inbox.ledger.arrive(inbox.destination, request.body));
         if let Err(fault) = outcome {
-            mailbox.ledger.fail(fault);
+            inbox.ledger.fail(fault);
         }
-        Ok((mailbox, true))
+        Ok((inbox, true))
     }
 }

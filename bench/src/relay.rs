@@ -61,10 +61,11 @@ pub async fn serve(address: SocketAddr, tls_folder: &Path) -> Result<()> {
     loop {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
-        let (relay, mut wire) = (relay.clone(), Wire::new(stream));
+        let relay = relay.clone();
+        let mut wire = Wire::new(stream);
         tokio::spawn(async move {
-            while let Some(answer) = wire.receive(|request| relay.handle(request)).await? {
-                wire.answer("200 OK", answer.as_bytes()).await?;
+            while let Some(response) = wire.receive(|request| relay.handle(request)).await? {
+                wire.respond("200 OK", response.as_bytes()).await?;
             }
             anyhow::Ok(())
         });
@@ -113,13 +114,14 @@ impl Relay {
             event.r#type,
             event.data.get()
         );
-        let answer = format!(r#"{{"id":"{id}"}}"#);
+        let response = format!(r#"{{"id":"{id}"}}"#);
         let shared = Arc::new((id, body));
         for destination in &self.accounts.read()[event.account_id.parse::<usize>()?] {
-            let (destination, shared) = (destination.clone(), shared.clone());
+            let destination = destination.clone();
+            let shared = shared.clone();
             tokio::spawn(async move { destination.deliver(&shared.0, shared.1.as_bytes()).await });
         }
-        Ok(answer)
+        Ok(response)
     }
 }
 

@@ -147,7 +147,9 @@ impl Report {
             println!();
         }
         let cores = std::thread::available_parallelism().map_or(0, usize::from);
-        let (rounds, turn, took) = (options.rounds, options.turn.as_secs_f64(), took.as_secs());
+        let rounds = options.rounds;
+        let turn = options.turn.as_secs_f64();
+        let took = took.as_secs();
         println!(
             "Rounds: {rounds}, with turns of {turn} s. Cores: {cores}. The run took {took} s."
         );

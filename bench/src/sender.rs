@@ -11,10 +11,10 @@ use tokio::sync::watch;
 use crate::api::{Api, text};
 use crate::cluster::{Cluster, Topology};
 use crate::ledger::Ledger;
-use crate::load::{Audience, PUBLISHERS, Route};
+use crate::load::{PUBLISHERS, Route, Workload};
 use crate::options::{Contender, Options};
 use crate::process::Process;
-use crate::receiver::{Mailbox, Receiver};
+use crate::receiver::{Inbox, Receiver};
 use crate::signatures;
 
 /// Every contender that sends webhooks.
@@ -34,9 +34,9 @@ pub struct Sender {
     pub cluster: Cluster,
 }
 
-/// Whom events go to, and what they are like.
+/// The accounts, destinations and events of a workload.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct WorkloadSpec {
     pub accounts: usize,
     pub destinations_each: usize,
     pub data_bytes: usize,
@@ -50,7 +50,7 @@ pub struct Shape {
     pub failure_rate: f64,
 }
 
-impl Shape {
+impl WorkloadSpec {
     pub const USUAL: Self = Self {
         accounts: 50,
         destinations_each: 1,
@@ -108,19 +108,17 @@ impl Sender {
     }
 
     /// Makes new accounts, with their destinations on the receiver's ports from `first_port` on.
-    pub async fn enrol(
+    pub async fn create_workload(
         &self,
         receiver: &Receiver,
         first_port: usize,
-        shape: Shape,
-    ) -> Result<Arc<Audience>> {
-        let (ledger, hung) = (
-            Arc::new(Ledger::new(shape.data_bytes)),
-            watch::Sender::new(false),
-        );
+        spec: WorkloadSpec,
+    ) -> Result<Arc<Workload>> {
+        let ledger = Arc::new(Ledger::new(spec.data_bytes));
+        let hung = watch::Sender::new(false);
         let enrol_account = async |account: usize| {
             let destinations =
-                account * shape.destinations_each..(account + 1) * shape.destinations_each;
+                account * spec.destinations_each..(account + 1) * spec.destinations_each;
             let (urls, numbers): (Vec<_>, Vec<_>) = destinations
                 .clone()
                 .map(|destination| receiver.reserve(first_port + destination))
@@ -130,11 +128,12 @@ impl Sender {
                 _ => self.create_account(&urls).await?,
             };
             for ((destination, number), secret) in destinations.zip(numbers).zip(secrets) {
-                let (key, ledger, failure_rate) =
-                    (Key::new(&secret), ledger.clone(), shape.failure_rate);
+                let key = Key::new(&secret);
+                let ledger = ledger.clone();
+                let failure_rate = spec.failure_rate;
                 receiver.open(
                     number,
-                    Mailbox {
+                    Inbox {
                         key,
                         ledger,
                         destination,
@@ -145,14 +144,14 @@ impl Sender {
             }
             anyhow::Ok(route)
         };
-        let routes = stream::iter(0..shape.accounts)
+        let routes = stream::iter(0..spec.accounts)
             .map(enrol_account)
             .buffered(CONCURRENT_SETUPS)
             .try_collect()
             .await?;
-        Ok(Arc::new(Audience::new(
+        Ok(Arc::new(Workload::new(
             &self.cluster,
-            shape,
+            spec,
             routes,
             ledger,
             hung,

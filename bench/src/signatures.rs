@@ -19,7 +19,8 @@ pub fn random_secret() -> String {
 
 /// The header lines of both schemes.
 pub fn sign(key: &Key, event_id: &str, body: &[u8]) -> String {
-    let (keys, now) = (slice::from_ref(key), unix_now());
+    let keys = slice::from_ref(key);
+    let now = unix_now();
     format!(
         "thirds-signature: {}\r\nwebhook-id: {event_id}\r\nwebhook-timestamp: {now}\r\nwebhook-signature: {}\r\n",
         thirds_signature(keys, now, body),

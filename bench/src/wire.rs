@@ -1,4 +1,4 @@
-//! The least of HTTP/1.1 that the hot paths need: kept-alive messages with a `Content-Length`.
+//! The minimum of HTTP/1.1 that the hot paths need: kept-alive messages with a `Content-Length`.
 //!
 //! The load shares its cores with the sender, so what a full HTTP library spends would come off every figure.
 
@@ -17,7 +17,7 @@ pub struct Wire<S> {
 }
 
 pub struct Message<'a> {
-    /// A request's path, or an answer's status.
+    /// A request's path, or a response's status.
     pub subject: &'a str,
     pub headers: &'a [Header<'a>],
     pub body: &'a [u8],
@@ -50,7 +50,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
         }
     }
 
-    /// Reads one message and hands it to `read`. `None` says that the peer has gone.
+    /// Reads one message and hands it to `read`. `None` means that the peer closed the connection.
     pub async fn receive<T>(
         &mut self,
         mut read: impl FnMut(&Message) -> Result<T>,
@@ -74,25 +74,25 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
         self.send(body).await
     }
 
-    pub async fn answer(&mut self, status: &str, body: &[u8]) -> Result<()> {
+    pub async fn respond(&mut self, status: &str, body: &[u8]) -> Result<()> {
         write!(self.output, "HTTP/1.1 {status}\r\n")?;
         self.send(&[body]).await
     }
 
-    /// Reads an answer, which must be a success or ask for a later try (`false`).
+    /// Reads a response, which must be a success or ask for a later try (`false`).
     pub async fn accepted(&mut self) -> Result<bool> {
-        let judge = |answer: &Message| match answer.subject.as_bytes() {
+        let judge = |response: &Message| match response.subject.as_bytes() {
             [b'2', ..] => Ok(true),
             b"429" | b"503" => Ok(false),
             _ => bail!(
-                "the answer was {}: {}",
-                answer.subject,
-                String::from_utf8_lossy(answer.body)
+                "the response was {}: {}",
+                response.subject,
+                String::from_utf8_lossy(response.body)
             ),
         };
         self.receive(judge)
             .await?
-            .context("the connection closed before its answer")
+            .context("the connection closed before its response")
     }
 
     async fn send(&mut self, body: &[&[u8]]) -> Result<()> {

@@ -12,7 +12,7 @@ const TIMESTAMP = /^[ \t\n\f\r]*t=([0-9]{1,12})[ \t\n\f\r]*$/;
 const SIGNATURE = /^[ \t\n\f\r]*v1=([0-9a-f]{64})[ \t\n\f\r]*$/;
 
 /**
- * Tells whether the body was signed with one of the secrets, within five minutes of now.
+ * Returns whether the body was signed with one of the secrets, within five minutes of now.
  *
  * @param {Uint8Array | ArrayBuffer | string} rawBody The request body as it arrived, before any JSON parser.
  * @param {unknown} header The Thirds-Signature header. One that is missing or malformed gives false.

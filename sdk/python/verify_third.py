@@ -21,7 +21,7 @@ def verify_thirds_signature(
     secrets: str | Iterable[str | None],
     now: float | None = None,
 ) -> bool:
-    """Tell whether the body was signed with one of the secrets, within five minutes of now.
+    """Return whether the body was signed with one of the secrets, within five minutes of now.
 
     Args:
         raw_body: The request body as it arrived, before any JSON parser.

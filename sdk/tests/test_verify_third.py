@@ -36,7 +36,7 @@ class Verifier(unittest.TestCase):
         self.assertFalse(verify_thirds_signature(BODY, sign("secret", 1), ["secret"]))
         self.assertFalse(verify_thirds_signature(BODY, sign("secret", 1), ["secret"], float("nan")))
 
-    def test_says_so_when_it_is_given_parsed_json(self):
+    def test_parsed_json_raises_a_clear_error(self):
         for parsed in [json.loads(TEXT), [], None]:
             with self.assertRaisesRegex(TypeError, "not parsed JSON"):
                 verify_thirds_signature(parsed, "", ["secret"])

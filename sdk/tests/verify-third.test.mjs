@@ -35,7 +35,7 @@ test("takes each form of raw body, on the real clock", () => {
   assert.equal(verifyThirdsSignature(body, sign("secret", 1), ["secret"], NaN), false);
 });
 
-test("says so when it is given parsed JSON", () => {
+test("parsed JSON throws a clear error", () => {
   for (const parsed of [JSON.parse(text), [], undefined]) {
     assert.throws(() => verifyThirdsSignature(parsed, "", ["secret"]), /TypeError: .*not parsed JSON/);
   }

@@ -20,10 +20,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let server = render::start_server(options).await?;
     let api = server.api.create_account().await?.api;
     let kit = create_kit(&api).await?;
-    let (schema, mut data): (Value, Value) = (
-        serde_json::from_str(INVOICE.schema)?,
-        serde_json::from_str(INVOICE.sample)?,
-    );
+    let schema: Value = serde_json::from_str(INVOICE.schema)?;
+    let mut data: Value = serde_json::from_str(INVOICE.sample)?;
     // Letters and digits alone come through every kind of escaping.
     let stand_in = "JOBNUMBER";
     data["number"] = stand_in.into();

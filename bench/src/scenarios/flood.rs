@@ -5,71 +5,76 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::load::Audience;
+use crate::load::Workload;
 use crate::meter::{Meter, Turn};
 use crate::options::Contender::{Postgres, Relay, Renderhook, Svix};
 use crate::options::{Options, Scenario};
 use crate::receiver::Receiver;
 use crate::report::{Bound, Report, Results};
-use crate::sender::{SENDERS, Sender, Shape};
+use crate::sender::{SENDERS, Sender, WorkloadSpec};
 
 const TABLE: &str =
     "flood | sender | events/s | range | server CPU, µs | other CPU, µs | bench CPU, µs";
 
 /// Each with the multiple of Svix's rate that is its target.
-const FLOODS: [(Scenario, &str, Shape, f64); 7] = [
-    (Scenario::Flood, "50 destinations", Shape::USUAL, 15.0),
+const FLOODS: [(Scenario, &str, WorkloadSpec, f64); 7] = [
+    (
+        Scenario::Flood,
+        "50 destinations",
+        WorkloadSpec::USUAL,
+        15.0,
+    ),
     (
         Scenario::Single,
         "1 destination",
-        Shape {
+        WorkloadSpec {
             accounts: 1,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         5.0,
     ),
     (
         Scenario::Wide,
         "5,000 destinations",
-        Shape {
+        WorkloadSpec {
             accounts: 5_000,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         5.0,
     ),
     (
         Scenario::Fanout,
         "10 destinations an account",
-        Shape {
+        WorkloadSpec {
             destinations_each: 10,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         5.0,
     ),
     (
         Scenario::Large,
         "64 KiB events",
-        Shape {
+        WorkloadSpec {
             data_bytes: 64 << 10,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         7.0,
     ),
     (
         Scenario::Idempotent,
         "idempotency keys",
-        Shape {
+        WorkloadSpec {
             idempotency_keys: true,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         5.0,
     ),
     (
         Scenario::Batch,
         "batches of 100",
-        Shape {
+        WorkloadSpec {
             batch_size: 100,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         },
         25.0,
     ),
@@ -77,8 +82,7 @@ const FLOODS: [(Scenario, &str, Shape, f64); 7] = [
 const POSTGRES_TARGET: f64 = 10.0;
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
-    for (scenario, work, shape, target) in FLOODS.into_iter().filter(|flood| options.runs(flood.0))
-    {
+    for (scenario, work, spec, target) in FLOODS.into_iter().filter(|flood| options.runs(flood.0)) {
         let usual = if scenario == Scenario::Flood {
             &SENDERS[..]
         } else {
@@ -88,11 +92,11 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         for contender in options.among(usual, &SENDERS) {
             senders.push(Sender::start(options, contender).await?);
         }
-        let entrants: Vec<_> = senders
+        let participants: Vec<_> = senders
             .iter()
             .map(|sender| (sender.contender.name(), sender))
             .collect();
-        let results = compare(options, report, work, shape, &entrants).await?;
+        let results = compare(options, report, work, spec, &participants).await?;
 
         let beside_svix = |name| results.of(name).rate() / results.of(Svix.name()).rate();
         report.target(
@@ -118,27 +122,36 @@ pub async fn compare(
     options: &Options,
     report: &mut Report,
     work: &str,
-    shape: Shape,
-    entrants: &[(&'static str, &Sender)],
+    spec: WorkloadSpec,
+    participants: &[(&'static str, &Sender)],
 ) -> Result<Results> {
-    let receiver = Receiver::start(&options.tls, shape.destinations())?;
-    let mut audiences = Vec::new();
-    for (_, sender) in entrants {
-        audiences.push(
+    let receiver = Receiver::start(&options.tls, spec.destinations())?;
+    let mut workloads = Vec::new();
+    for (_, sender) in participants {
+        workloads.push(
             sender
-                .enrol(&receiver, 0, shape.for_contender(sender.contender))
+                .create_workload(&receiver, 0, spec.for_contender(sender.contender))
                 .await?,
         );
     }
-    let names: Vec<_> = entrants.iter().map(|entrant| entrant.0).collect();
+    let names: Vec<_> = participants
+        .iter()
+        .map(|participant| participant.0)
+        .collect();
     let turn = async |place: usize| {
         receiver.hang_up();
-        take_turn(options, entrants[place].1, &audiences[place], options.turn).await
+        take_turn(
+            options,
+            participants[place].1,
+            &workloads[place],
+            options.turn,
+        )
+        .await
     };
     let results = report.interleave(options, work, &names, turn).await?;
-    report.repeats += audiences
+    report.repeats += workloads
         .iter()
-        .map(|audience| audience.ledger.repeats())
+        .map(|workload| workload.ledger.repeats())
         .sum::<usize>();
     add_rows(report, work, &results);
     Ok(results)
@@ -161,16 +174,14 @@ pub fn add_rows(report: &mut Report, work: &str, results: &Results) {
 pub async fn take_turn(
     options: &Options,
     sender: &Sender,
-    audience: &Arc<Audience>,
+    workload: &Arc<Workload>,
     length: Duration,
 ) -> Result<Turn> {
-    audience.warm_up().await?;
+    workload.warm_up().await?;
     // A flood needs several connections to each destination.
-    audience.flood(options.turn / 10).await?;
-    let (before, meter) = (
-        audience.ledger.arrived(),
-        Meter::start(sender.cluster.pids())?,
-    );
-    audience.flood(length).await?;
-    meter.finish(audience.ledger.arrived() - before)
+    workload.flood(options.turn / 10).await?;
+    let before = workload.ledger.arrived();
+    let meter = Meter::start(sender.cluster.pids())?;
+    workload.flood(length).await?;
+    meter.finish(workload.ledger.arrived() - before)
 }

@@ -16,7 +16,7 @@ use crate::api::{self, Account, Api, text};
 use crate::meter::{self, percentile};
 use crate::options::{Contender, Options, Scenario};
 use crate::report::{Bound, Report, number};
-use crate::sender::{Sender, Shape};
+use crate::sender::{Sender, WorkloadSpec};
 
 const TABLE: &str =
     "on the large store | took, s | others' requests | p50, ms | p99, ms | slowest, ms";
@@ -30,7 +30,7 @@ pub struct LargeStore {
     pub stuck: String,
     /// The destination at which a fifth of the events have failed, and the rest were missed.
     pub failed: String,
-    /// Stands behind both, and never answers.
+    /// Serves both, and never responds.
     _receiver: TcpListener,
 }
 
@@ -40,9 +40,15 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     let store = LargeStore::start(options, options.stored, "").await?;
     let empty = Sender::start(options, Contender::Renderhook).await?;
-    let entrants = [("empty store", &empty), ("large store", &store.server)];
-    let results =
-        flood::compare(options, report, "50 destinations", Shape::USUAL, &entrants).await?;
+    let participants = [("empty store", &empty), ("large store", &store.server)];
+    let results = flood::compare(
+        options,
+        report,
+        "50 destinations",
+        WorkloadSpec::USUAL,
+        &participants,
+    )
+    .await?;
     let share = results.of("large store").rate() / results.of("empty store").rate();
     report.target(
         "flood on the large store",
@@ -66,10 +72,8 @@ impl LargeStore {
     /// `more` is SQL that runs after `large_store.sql`.
     pub async fn start(options: &Options, events: u32, more: &str) -> Result<Self> {
         let mut server = Sender::start(options, Contender::Renderhook).await?;
-        let (owner, receiver) = (
-            server.api.create_account().await?,
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
-        );
+        let owner = server.api.create_account().await?;
+        let receiver = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let register = async |path| {
             let url = format!("https://{}/{path}", receiver.local_addr()?);
             text(
@@ -77,7 +81,8 @@ impl LargeStore {
                 "/id",
             )
         };
-        let (stuck, failed) = (register("stuck").await?, register("failed").await?);
+        let stuck = register("stuck").await?;
+        let failed = register("failed").await?;
 
         eprintln!("filling a store with {events} events");
         let process = &mut server.cluster.nodes[0];
@@ -135,13 +140,13 @@ impl LargeStore {
             get(&server.api, "/metrics").await
         };
         let requeue = async |operation: &str, body, field: &str, expected: u32| {
-            let answer = owner
+            let response = owner
                 .api
                 .post(&format!("/v1/webhooks/{failed}/{operation}"), &body)
                 .await?;
             ensure!(
-                answer[field] == expected,
-                "{operation} answered {answer}, not {expected}"
+                response[field] == expected,
+                "{operation} returned {response}, not {expected}"
             );
             Ok(())
         };
@@ -160,7 +165,7 @@ impl LargeStore {
                     .request(Method::DELETE, &format!("/v1/webhooks/{stuck}")),
             )
             .await?;
-            // The rows go in the background, after the answer.
+            // The rows go in the background, after the response.
             sleep(options.turn * 2).await;
             Ok(())
         };
@@ -183,7 +188,7 @@ impl LargeStore {
 
 fn fill(database: &Path, events: u32, stuck: &str, failed: &str, more: &str) -> Result<()> {
     let connection = rusqlite::Connection::open(database)?;
-    let data = json!({"pad": "x".repeat(Shape::USUAL.data_bytes)}).to_string();
+    let data = json!({"pad": "x".repeat(WorkloadSpec::USUAL.data_bytes)}).to_string();
     let given =
         "CREATE TEMP TABLE given AS SELECT ?1 AS events, ?2 AS stuck, ?3 AS failed, ?4 AS data";
     connection.execute(given, (events, stuck, failed, data))?;
@@ -216,7 +221,8 @@ impl Bystander<'_> {
         operation: impl Future<Output = Result<()>>,
     ) -> Result<f64> {
         eprintln!("on the large store: {name}");
-        let (started, done) = (Instant::now(), Cell::new(false));
+        let started = Instant::now();
+        let done = Cell::new(false);
         let operation = async {
             operation.await?;
             done.set(true);

@@ -1,4 +1,4 @@
-//! Time from publishing to receipt under a light load, alone and beside receivers that never answer.
+//! Time from publishing to receipt under a light load, alone and beside receivers that never respond.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::timeout;
 
-use crate::load::Audience;
+use crate::load::Workload;
 use crate::meter::{self, Meter, Turn, percentile};
 use crate::options::Contender::{Relay, Renderhook, Svix};
 use crate::options::{Options, Scenario};
 use crate::receiver::Receiver;
 use crate::report::{Bound, Report, Results, number};
-use crate::sender::{SENDERS, Sender, Shape};
+use crate::sender::{SENDERS, Sender, WorkloadSpec};
 
 const TABLE: &str =
     "100 events/s | sender | p50, ms | p99, ms | server CPU, µs | other CPU, µs | bench CPU, µs";
@@ -45,7 +45,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         return Ok(());
     }
     let alone = compare_beside(options, report, "alone", 0).await?;
-    let (ours, theirs) = (alone.of(Renderhook.name()), alone.of(Svix.name()));
+    let ours = alone.of(Renderhook.name());
+    let theirs = alone.of(Svix.name());
     let [p50, p99]: [fn(&Turn) -> f64; 2] = [|turn| turn.p50, |turn| turn.p99];
     for (what, figure) in [
         ("publish to receipt, p50", p50),
@@ -72,10 +73,10 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-struct Entrant {
+struct Participant {
     sender: Sender,
-    healthy: Arc<Audience>,
-    neighbours: Arc<Audience>,
+    healthy: Arc<Workload>,
+    neighbours: Arc<Workload>,
 }
 
 /// Starts the senders, and compares them beside `hung` receivers.
@@ -104,23 +105,23 @@ pub async fn compare(
     hung: usize,
     senders: Vec<Sender>,
 ) -> Result<Results> {
-    let receiver = Receiver::start(&options.tls, Shape::USUAL.destinations() + hung)?;
-    let mut entrants = Vec::new();
+    let receiver = Receiver::start(&options.tls, WorkloadSpec::USUAL.destinations() + hung)?;
+    let mut participants = Vec::new();
     for sender in senders {
-        entrants.push(Entrant::new(sender, &receiver, hung).await?);
+        participants.push(Participant::new(sender, &receiver, hung).await?);
     }
-    let names: Vec<_> = entrants
+    let names: Vec<_> = participants
         .iter()
-        .map(|entrant| entrant.sender.contender.name())
+        .map(|participant| participant.sender.contender.name())
         .collect();
     let turn = async |place: usize| {
         receiver.hang_up();
-        entrants[place].take_turn(options.turn * 2).await
+        participants[place].take_turn(options.turn * 2).await
     };
     let results = report.interleave(options, work, &names, turn).await?;
-    report.repeats += entrants
+    report.repeats += participants
         .iter()
-        .map(|entrant| entrant.healthy.ledger.repeats())
+        .map(|participant| participant.healthy.ledger.repeats())
         .sum::<usize>();
     add_rows(report, work, &results);
     Ok(results)
@@ -128,7 +129,7 @@ pub async fn compare(
 
 /// Renderhook gets a new store for every round, while Svix keeps its warm one.
 async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
-    let receiver = Receiver::start(&options.tls, Shape::USUAL.destinations())?;
+    let receiver = Receiver::start(&options.tls, WorkloadSpec::USUAL.destinations())?;
     let contenders = options.among(&[Renderhook, Svix], &SENDERS);
     let names: Vec<_> = contenders
         .iter()
@@ -138,14 +139,16 @@ async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
     let work = "a new store";
     let turn = async |place: usize| {
         let contender = contenders[place];
-        let entrant = match svix.take_if(|_| contender == Svix) {
+        let participant = match svix.take_if(|_| contender == Svix) {
             Some(warm) => warm,
-            None => Entrant::new(Sender::start(options, contender).await?, &receiver, 0).await?,
+            None => {
+                Participant::new(Sender::start(options, contender).await?, &receiver, 0).await?
+            }
         };
         receiver.hang_up();
-        let turn = entrant.take_turn(options.turn * 2).await;
+        let turn = participant.take_turn(options.turn * 2).await;
         if contender == Svix {
-            svix = Some(entrant);
+            svix = Some(participant);
         }
         turn
     };
@@ -179,15 +182,17 @@ fn add_rows(report: &mut Report, work: &str, results: &Results) {
     }
 }
 
-impl Entrant {
+impl Participant {
     async fn new(sender: Sender, receiver: &Receiver, hung: usize) -> Result<Self> {
-        let healthy = sender.enrol(receiver, 0, Shape::USUAL).await?;
-        let shape = Shape {
+        let healthy = sender
+            .create_workload(receiver, 0, WorkloadSpec::USUAL)
+            .await?;
+        let spec = WorkloadSpec {
             accounts: hung,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         };
         let neighbours = sender
-            .enrol(receiver, Shape::USUAL.destinations(), shape)
+            .create_workload(receiver, WorkloadSpec::USUAL.destinations(), spec)
             .await?;
         Ok(Self {
             sender,
@@ -203,7 +208,7 @@ impl Entrant {
             neighbours,
         } = self;
         healthy.warm_up().await?;
-        if neighbours.shape.accounts > 0 {
+        if neighbours.spec.accounts > 0 {
             neighbours.hung.send_replace(true);
             neighbours.pace(WAITING, Duration::ZERO).await?;
             // The sender is still opening its connections to them.
@@ -211,10 +216,8 @@ impl Entrant {
         }
 
         let count = length.div_duration_f64(GAP).ceil() as usize;
-        let (first, meter) = (
-            healthy.ledger.published(),
-            Meter::start(sender.cluster.pids())?,
-        );
+        let first = healthy.ledger.published();
+        let meter = Meter::start(sender.cluster.pids())?;
         healthy.pace(count, GAP).await?;
         timeout(GRACE, healthy.ledger.drain())
             .await

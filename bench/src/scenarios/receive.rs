@@ -24,12 +24,10 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if !options.runs(Scenario::Receive) || !options.includes(Contender::Renderhook) {
         return Ok(());
     }
-    // An API that never answers keeps every event waiting, so that accepting is measured apart from collecting.
+    // An API that never responds keeps every event waiting, so that accepting is measured apart from collecting.
     let silent_api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let (folder, secret) = (
-        options.scratch_folder()?,
-        format!("thirds_whsec_{}", signatures::random_secret()),
-    );
+    let folder = options.scratch_folder()?;
+    let secret = format!("thirds_whsec_{}", signatures::random_secret());
     let data = [OsString::from("--data"), folder.path().join("data").into()];
     let mut command = Command::new(options.server()?);
     command.env("RENDERHOOK_WEBHOOK_SECRET", &secret);
@@ -50,12 +48,11 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         .arg("--listen");
     let mut process = Process::start(command, folder, "none", "/healthz").await?;
 
-    let (key, accepted) = (Key::new(&secret), Arc::new(AtomicUsize::new(0)));
+    let key = Key::new(&secret);
+    let accepted = Arc::new(AtomicUsize::new(0));
     let turn = async |_| {
-        let (before, meter) = (
-            accepted.load(Ordering::Relaxed),
-            Meter::start(Some(process.pid))?,
-        );
+        let before = accepted.load(Ordering::Relaxed);
+        let meter = Meter::start(Some(process.pid))?;
         flood(&process, &key, options.turn, &accepted).await?;
         meter.finish(accepted.load(Ordering::Relaxed) - before)
     };
@@ -74,10 +71,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         "receive status: {}",
         String::from_utf8_lossy(&status.stderr)
     );
-    let (status, accepted) = (
-        serde_json::from_slice::<Value>(&status.stdout)?,
-        accepted.load(Ordering::Relaxed),
-    );
+    let status = serde_json::from_slice::<Value>(&status.stdout)?;
+    let accepted = accepted.load(Ordering::Relaxed);
     ensure!(
         status["waiting"] == accepted,
         "{accepted} events were acknowledged, but {} are stored",
@@ -102,7 +97,8 @@ async fn flood(
 ) -> Result<()> {
     let end = Instant::now() + length;
     publishers(&[process.api.address], PUBLISHERS, length, |_, mut wire| {
-        let (key, accepted) = (key.clone(), accepted.clone());
+        let key = key.clone();
+        let accepted = accepted.clone();
         async move {
             while Instant::now() < end {
                 let id = format!("evt_{:032x}", rand::random::<u128>());

@@ -13,7 +13,7 @@ use crate::meter::Meter;
 use crate::options::Contender::{self, Postgres, Svix};
 use crate::options::{Options, Scenario};
 use crate::report::{Bound, Report, Results};
-use crate::sender::{Sender, Shape};
+use crate::sender::{Sender, WorkloadSpec};
 
 const NEAR: Duration = Duration::from_millis(1);
 const FAR: Duration = Duration::from_millis(5);
@@ -37,7 +37,15 @@ const CLUSTERS: [(&str, Contender, usize); 4] = [
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if options.runs(Scenario::Remote) {
         let work = "PostgreSQL 1 ms away";
-        let results = floods(options, report, work, &[Postgres, Svix], NEAR, Shape::USUAL).await?;
+        let results = floods(
+            options,
+            report,
+            work,
+            &[Postgres, Svix],
+            NEAR,
+            WorkloadSpec::USUAL,
+        )
+        .await?;
         for (nodes, ours, theirs, target, unit) in [
             ("one node", ONE, SVIX_ONE, 15.0, "× Svix"),
             ("three nodes", THREE, SVIX_THREE, 10.0, "× Svix"),
@@ -60,11 +68,11 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     if options.runs(Scenario::Distant) {
         let work = "PostgreSQL 5 ms away, 256 publishers";
-        let shape = Shape {
+        let spec = WorkloadSpec {
             publishers: 256,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         };
-        let results = floods(options, report, work, &[Postgres], FAR, shape).await?;
+        let results = floods(options, report, work, &[Postgres], FAR, spec).await?;
         let ratio = results.of(THREE).rate() / results.of(ONE).rate();
         report.target(
             &format!("flood, {work}, three nodes"),
@@ -83,7 +91,7 @@ async fn floods(
     work: &str,
     usual: &[Contender],
     delay: Duration,
-    shape: Shape,
+    spec: WorkloadSpec,
 ) -> Result<Results> {
     let contenders = options.among(usual, &[Postgres, Svix]);
     let mut senders = Vec::new();
@@ -95,11 +103,11 @@ async fn floods(
             ));
         }
     }
-    let entrants: Vec<_> = senders
+    let participants: Vec<_> = senders
         .iter()
         .map(|(name, sender)| (*name, sender))
         .collect();
-    flood::compare(options, report, work, shape, &entrants).await
+    flood::compare(options, report, work, spec, &participants).await
 }
 
 async fn latencies(options: &Options, report: &mut Report) -> Result<()> {

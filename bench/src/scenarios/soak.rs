@@ -10,13 +10,13 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::render::render;
 use crate::api::{self, Api, text};
-use crate::load::Audience;
+use crate::load::Workload;
 use crate::meter::{footprint, percentile};
 use crate::options::{Contender, Options, Scenario};
 use crate::process::Process;
 use crate::receiver::Receiver;
 use crate::report::{Bound, Report, number};
-use crate::sender::{Sender, Shape};
+use crate::sender::{Sender, WorkloadSpec};
 
 const TABLE: &str = "soak, quarter | server, MB | descriptors | child processes | their MB";
 const FIGURES: [&str; 4] = [
@@ -43,31 +43,27 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let process = Process::renderhook(options, |command, _| _ = command.args(SETTINGS)).await?;
     let pid = process.pid;
     let sender = Sender::new(Contender::Renderhook, process.into());
-    let (receiver, shape) = (
-        Receiver::start(&options.tls, 60)?,
-        Shape {
-            accounts: 20,
-            ..Shape::USUAL
-        },
-    );
-    let healthy = sender.enrol(&receiver, 0, shape).await?;
+    let receiver = Receiver::start(&options.tls, 60)?;
+    let spec = WorkloadSpec {
+        accounts: 20,
+        ..WorkloadSpec::USUAL
+    };
+    let healthy = sender.create_workload(&receiver, 0, spec).await?;
     let flaky = sender
-        .enrol(
+        .create_workload(
             &receiver,
             20,
-            Shape {
+            WorkloadSpec {
                 failure_rate: 0.1,
-                ..shape
+                ..spec
             },
         )
         .await?;
-    let hanging = sender.enrol(&receiver, 40, shape).await?;
+    let hanging = sender.create_workload(&receiver, 40, spec).await?;
 
     let length = Duration::from_secs(60 * u64::from(options.minutes));
-    let (end, count) = (
-        Instant::now() + length,
-        length.div_duration_f64(EVENT_GAP) as usize,
-    );
+    let end = Instant::now() + length;
+    let count = length.div_duration_f64(EVENT_GAP) as usize;
     let (samples, jobs, ..) = tokio::try_join!(
         sample(pid, end),
         keep_rendering(&sender.api, end),
@@ -76,9 +72,9 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         flaky.pace(count, EVENT_GAP),
         hanging.pace(count, EVENT_GAP),
     )?;
-    for audience in [&healthy, &flaky, &hanging] {
-        audience.ledger.drain().await?;
-        report.repeats += audience.ledger.repeats();
+    for workload in [&healthy, &flaky, &hanging] {
+        workload.ledger.drain().await?;
+        report.repeats += workload.ledger.repeats();
     }
     report.row(
         "soak | events | jobs",
@@ -121,10 +117,10 @@ async fn sample(pid: u32, end: Instant) -> Result<Vec<[f64; 4]>> {
 }
 
 /// Long enough for attempts to time out, and for the destinations to be paused.
-async fn hang_now_and_then(audience: &Audience, end: Instant) -> Result<()> {
+async fn hang_now_and_then(workload: &Workload, end: Instant) -> Result<()> {
     while Instant::now() + Duration::from_secs(55) < end {
         for (is_hung, seconds) in [(true, 25), (false, 35)] {
-            audience.hung.send_replace(is_hung);
+            workload.hung.send_replace(is_hung);
             sleep(Duration::from_secs(seconds)).await;
         }
     }
@@ -137,10 +133,11 @@ async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
     for _ in 0..RENDER_ACCOUNTS {
         accounts.push((operator.create_account().await?.api, String::new()));
     }
-    let (mut turns, mut made) = (interval(RENDER_GAP), 0);
-    turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut ticks = interval(RENDER_GAP);
+    let mut made = 0;
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     while Instant::now() < end {
-        turns.tick().await;
+        ticks.tick().await;
         let (api, cursor) = &mut accounts[made % RENDER_ACCOUNTS];
         make_job(api, made).await?;
         let log: Value = api::send(api.request(Method::GET, &format!("/v1/events?{cursor}")))

@@ -7,7 +7,7 @@ use crate::options::{Contender, Options, Scenario};
 use crate::process::Process;
 use crate::receiver::Receiver;
 use crate::report::{Bound, Report, number};
-use crate::sender::{Sender, Shape};
+use crate::sender::{Sender, WorkloadSpec};
 
 const SHORT: &str = "Renderhook, short flood";
 const LONG: &str = "Renderhook, long flood with expiry";
@@ -19,7 +19,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if !options.runs(Scenario::Sustained) || !options.includes(Contender::Renderhook) {
         return Ok(());
     }
-    let receiver = Receiver::start(&options.tls, Shape::USUAL.destinations())?;
+    let receiver = Receiver::start(&options.tls, WorkloadSpec::USUAL.destinations())?;
     let retention = format!(
         "--event-retention={}ms",
         (options.turn * RETENTION).as_millis()
@@ -35,16 +35,16 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         .await?;
         let database = process.folder.path().join("data/renderhook.db");
         let sender = Sender::new(Contender::Renderhook, process.into());
-        let shape = Shape {
+        let spec = WorkloadSpec {
             random_order: is_long,
-            ..Shape::USUAL
+            ..WorkloadSpec::USUAL
         };
         receiver.hang_up();
-        let audience = sender.enrol(&receiver, 0, shape).await?;
+        let workload = sender.create_workload(&receiver, 0, spec).await?;
         let length = options.turn * if is_long { LONG_FLOOD } else { 1 };
-        let mut turn = flood::take_turn(options, &sender, &audience, length).await?;
+        let mut turn = flood::take_turn(options, &sender, &workload, length).await?;
         turn.bytes = std::fs::metadata(database)?.len() as f64;
-        repeats += audience.ledger.repeats();
+        repeats += workload.ledger.repeats();
         Ok(turn)
     };
     let results = report

@@ -21,7 +21,7 @@ function showColours(values) {
 /** @type {(name: string) => HTMLInputElement} */
 const field = (name) => find(`#kit [name=${name}]`);
 
-/** A font that does not load says so here, rather than go missing from an invoice. */
+/** A font that does not load is reported here, rather than go missing from an invoice. */
 function showFonts() {
   document.querySelectorAll("[data-font]").forEach(async (sample, index) => {
     if (!(sample instanceof HTMLElement)) return;

@@ -27,7 +27,7 @@ function choose(key, value) {
   source.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
-/** @param {string} [html] The latest preview, which tells the colours that the kit or the design chose. */
+/** @param {string} [html] The latest preview, which shows the colours that the kit or the design chose. */
 export function showTheme(html = "") {
   const theme = readTheme();
   find("#theme").hidden = !theme;

@@ -52,18 +52,18 @@ function parseSchema(text) {
 
 /** @param {unknown} data */
 function showForm(data) {
-  form = schemaForm(attempt(() => parseSchema(field("schema").value)) ?? null, data);
+  form = schemaForm(ignoreErrors(() => parseSchema(field("schema").value)) ?? null, data);
   find("#data").replaceChildren(form.element);
 }
 
 /**
  * For reading text that is still being typed.
  * @template T
- * @param {() => T} reading
+ * @param {() => T} action
  */
-function attempt(reading) {
+function ignoreErrors(action) {
   try {
-    return reading();
+    return action();
   } catch {
     return undefined;
   }
@@ -79,7 +79,7 @@ function openTab(id) {
 }
 
 /** @param {unknown} [error] Without one, what was shown is cleared. */
-function showFault(error) {
+function showError(error) {
   const details = error instanceof Refusal ? error.details : [];
   const inData = details.filter((detail) => detail.field.startsWith("data"));
   const others = details.filter((detail) => !inData.includes(detail));
@@ -92,12 +92,12 @@ function showFault(error) {
     find("#fault").scrollIntoView({ block: "nearest" });
   }
   if (inData.length) openTab("data");
-  form.showFaults(inData);
-  if (others[0]?.line && Object(error).code !== "template_missing_data") goToLine(others[0].line);
+  form.showErrors(inData);
+  if (others[0]?.line && Object(error).code !== "template_missing_data") selectLine(others[0].line);
 }
 
 /** @param {number} line */
-function goToLine(line) {
+function selectLine(line) {
   const source = field("source");
   const lines = source.value.split("\n");
   const end = lines.slice(0, line).join("\n").length;
@@ -108,26 +108,26 @@ function goToLine(line) {
 }
 
 /**
- * @param {boolean} wasAskedFor Otherwise a fault interrupts nobody's typing.
+ * @param {boolean} isExplicit If false, an error is not shown, so that it does not interrupt typing.
  * @returns {Promise<Edits | undefined>} What it showed.
  */
-async function preview(wasAskedFor) {
+async function preview(isExplicit) {
   clearTimeout(typingTimer);
-  const turn = ++latestPreview;
+  const sequence = ++latestPreview;
   try {
     const edits = read();
     const request = { source: edits.source, schema: parseSchema(edits.schema), data: edits.data, brand_kit_id: edits.kit || null };
     const { html } = await post("/v1/templates/preview", request);
-    if (turn === latestPreview) {
+    if (sequence === latestPreview) {
       draw(html);
       showTheme(html);
-      showFault();
+      showError();
       find("#freshness").textContent = "Up to date";
     }
     return edits;
   } catch (error) {
-    if (turn === latestPreview) find("#freshness").textContent = wasAskedFor ? "Out of date" : "Out of date. Preview to see why.";
-    if (wasAskedFor) showFault(error);
+    if (sequence === latestPreview) find("#freshness").textContent = isExplicit ? "Out of date" : "Out of date. Preview to see why.";
+    if (isExplicit) showError(error);
   }
 }
 
@@ -143,9 +143,9 @@ function draw(html) {
   canvas.contentDocument?.body.append(page);
 }
 
-/** Brings everything that follows from the fields up to date. */
-function takeStock() {
-  const edits = attempt(read);
+/** Updates the saved state, the draft, the API example and the sheet from the fields. */
+function updateDerivedState() {
+  const edits = ignoreErrors(read);
   isChanged = JSON.stringify(edits) !== JSON.stringify(saved);
   find("#saved").textContent = isChanged ? "Unsaved changes" : `Saved, version ${version}`;
   find("#saved").classList.toggle("warn", isChanged);
@@ -153,7 +153,7 @@ function takeStock() {
   showTheme();
   if (!edits) return;
   // A draft too large for the browser's storage still has the warning on leaving.
-  attempt(() => (isChanged ? sessionStorage.setItem(draftKey, JSON.stringify(edits)) : sessionStorage.removeItem(draftKey)));
+  ignoreErrors(() => (isChanged ? sessionStorage.setItem(draftKey, JSON.stringify(edits)) : sessionStorage.removeItem(draftKey)));
   const request = { template_id: template.id, brand_kit_id: edits.kit || undefined, data: edits.data };
   find("#request").textContent = JSON.stringify(request, null, 2).replaceAll("'", "\\u0027");
   sizeSheet(find(".sheet"), sizeOf(edits));
@@ -182,10 +182,10 @@ async function save() {
       settings: { data: edits.data, brand_kit_id: edits.kit || null, ...sizeOf(edits) },
     }));
     saved = { ...edits, version };
-    showFault();
-    takeStock();
+    showError();
+    updateDerivedState();
   } catch (error) {
-    showFault(error);
+    showError(error);
   } finally {
     button.ariaBusy = null;
   }
@@ -217,7 +217,7 @@ if (draft) {
   show(parseJson(draft));
   toast("Your unsaved changes are back.");
 }
-takeStock();
+updateDerivedState();
 offerExport(prepareExport);
 // A template that has never had data would open with every field marked as wrong.
 const hasData = Boolean(draft) || Object.keys(settings.data ?? {}).length > 0;
@@ -225,11 +225,11 @@ if (document.readyState === "complete") preview(hasData);
 else addEventListener("load", () => preview(hasData));
 
 on("input", "#editor, #export", () => {
-  takeStock();
+  updateDerivedState();
   clearTimeout(typingTimer);
   typingTimer = window.setTimeout(() => preview(false), TYPING_PAUSE_MILLISECONDS);
 });
-on("change", "#schema", () => attempt(() => showForm(form.read())));
+on("change", "#schema", () => ignoreErrors(() => showForm(form.read())));
 on("click", "[role=tab]", (tab) => openTab(tab.getAttribute("aria-controls") ?? ""));
 on("click", "#preview", () => preview(true));
 on("click", "#save", save);

@@ -63,22 +63,22 @@ function morph(old, fresh) {
 
 /** Fetches this page again. If it is no longer there or allowed, a reload shows why. */
 export async function refresh() {
-  const turn = ++latestRefresh;
+  const sequence = ++latestRefresh;
   try {
     const response = await request(location.href, { signal: AbortSignal.timeout(15_000) });
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (turn !== latestRefresh) return;
+    if (sequence !== latestRefresh) return;
     localise(fresh);
     morph(find("#app"), find("#app", fresh));
     find("#offline").hidden = true;
   } catch (error) {
-    if (turn !== latestRefresh) return;
+    if (sequence !== latestRefresh) return;
     if (error instanceof Refusal && [401, 403, 404].includes(error.status)) location.reload();
     else find("#offline").hidden = false;
   }
 }
 
-/** Drops the refresh that is under way, whose answer a write is about to make wrong. */
+/** Discards the refresh in progress, which a write is about to make stale. */
 export function forgetRefresh() {
   latestRefresh++;
 }
@@ -86,7 +86,7 @@ export function forgetRefresh() {
 /** Refreshes a live page for as long as it is open, except while the reader is in the middle of something. */
 export async function keepFresh() {
   for (;;) {
-    // A search that has found nothing yet goes on by itself, one stretch of the log at a time.
+    // A search that has found nothing yet goes on by itself, one range of the log at a time.
     const further = document.querySelector("[data-searching] a[data-cursor]:not([data-cursor=''])");
     if (further && find("#offline").hidden) {
       history.replaceState(null, "", further.getAttribute("href"));

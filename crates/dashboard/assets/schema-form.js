@@ -27,7 +27,7 @@ import { isNumber, parseJson, parseNumber } from "./json.js";
  */
 
 /**
- * @typedef {object} Place
+ * @typedef {object} Context
  * @property {Schema} root What a `$ref` points into.
  * @property {string} label
  * @property {boolean} required
@@ -36,7 +36,7 @@ import { isNumber, parseJson, parseNumber } from "./json.js";
 
 /** Stops a schema that refers to itself. */
 const MAX_DEPTH = 6;
-const LONGEST_SINGLE_LINE = 200;
+const MAX_SINGLE_LINE_LENGTH = 200;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -81,80 +81,80 @@ function resolve(schema, root) {
 
 /**
  * @param {Schema} schema
- * @param {Place} place
+ * @param {Context} context
  * @param {HTMLElement} control
  * @param {() => unknown} read
  * @returns {Field}
  */
-function labelled(schema, place, control, read) {
-  control.ariaRequired = String(place.required);
-  const caption = make("span", { className: place.required ? "required" : "" }, place.label);
+function labelled(schema, context, control, read) {
+  control.ariaRequired = String(context.required);
+  const caption = make("span", { className: context.required ? "required" : "" }, context.label);
   const element = make("div", { className: "data-field" }, make("label", { className: "field" }, caption, control));
   if (schema.description) element.append(make("small", { className: "hint" }, schema.description));
   return { element, read };
 }
 
-/** @type {(schema: Schema, value: string | undefined, place: Place) => Field} */
-function textField(schema, value = "", place) {
+/** @type {(schema: Schema, value: string | undefined, context: Context) => Field} */
+function textField(schema, value = "", context) {
   const isDate = schema.format === "date" && /^(\d{4}-\d\d-\d\d)?$/.test(value);
-  const isLong = (schema.maxLength ?? 0) > LONGEST_SINGLE_LINE || value.includes("\n");
+  const isLong = (schema.maxLength ?? 0) > MAX_SINGLE_LINE_LENGTH || value.includes("\n");
   const control = isLong ? make("textarea", { value, rows: 2 }) : make("input", { type: isDate ? "date" : "text", value });
-  const mayBeEmpty = place.required && !schema.minLength && !schema.format;
-  return labelled(schema, place, control, () => (control.value || mayBeEmpty ? control.value : undefined));
+  const mayBeEmpty = context.required && !schema.minLength && !schema.format;
+  return labelled(schema, context, control, () => (control.value || mayBeEmpty ? control.value : undefined));
 }
 
-/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
-function numberField(schema, value, place) {
+/** @type {(schema: Schema, value: unknown, context: Context) => Field} */
+function numberField(schema, value, context) {
   const control = make("input", { type: "number", step: "any", value: JSON.stringify(value) ?? "" });
-  // A typing slip goes as null, which is refused by name. Left out, it would make a tax of nothing.
+  // A typo is sent as null, which is refused by name. Left out, it would make a tax of nothing.
   const blank = () => (control.validity.badInput ? null : undefined);
-  return labelled(schema, place, control, () => (control.value ? parseNumber(control.value) : blank()));
+  return labelled(schema, context, control, () => (control.value ? parseNumber(control.value) : blank()));
 }
 
-/** @type {(schema: Schema, choices: unknown[], value: unknown, place: Place) => Field} */
-function choiceField(schema, choices, value, place) {
+/** @type {(schema: Schema, choices: unknown[], value: unknown, context: Context) => Field} */
+function choiceField(schema, choices, value, context) {
   const values = [...new Set([undefined, ...choices, value])];
-  const words = values.map((choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice ?? "")));
-  const control = make("select", {}, ...words.map((word) => make("option", {}, word)));
+  const labels = values.map((choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice ?? "")));
+  const control = make("select", {}, ...labels.map((label) => make("option", {}, label)));
   control.selectedIndex = values.indexOf(value);
-  return labelled(schema, place, control, () => values[control.selectedIndex]);
+  return labelled(schema, context, control, () => values[control.selectedIndex]);
 }
 
-/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
-function jsonField(schema, value, place) {
+/** @type {(schema: Schema, value: unknown, context: Context) => Field} */
+function jsonField(schema, value, context) {
   const text = JSON.stringify(value, null, 2) ?? "";
-  const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: place.depth ? 4 : 18 });
-  return labelled(schema, { ...place, label: `${place.label} (JSON)` }, control, () => {
+  const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: context.depth ? 4 : 18 });
+  return labelled(schema, { ...context, label: `${context.label} (JSON)` }, control, () => {
     try {
       return control.value.trim() ? parseJson(control.value) : undefined;
     } catch (error) {
-      throw new Error(`${place.label} is not valid JSON: ${/** @type {Error} */ (error).message}`, { cause: error });
+      throw new Error(`${context.label} is not valid JSON: ${/** @type {Error} */ (error).message}`, { cause: error });
     }
   });
 }
 
-/** @type {(schema: Schema, value: Record<string, unknown> | undefined, place: Place) => Field} */
-function objectField(schema, value = {}, place) {
+/** @type {(schema: Schema, value: Record<string, unknown> | undefined, context: Context) => Field} */
+function objectField(schema, value = {}, context) {
   // Data that the schema doesn't list gets a field too, or it could be neither seen nor removed.
   const keys = new Set([...Object.keys(schema.properties ?? {}), ...Object.keys(value)]);
   const fields = new Map(
     [...keys].map((key) => {
       const label = key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
-      const inner = { ...place, label, required: schema.required?.includes(key) ?? false, depth: place.depth + 1 };
+      const inner = { ...context, label, required: schema.required?.includes(key) ?? false, depth: context.depth + 1 };
       return [key, buildField(schema.properties?.[key] ?? {}, Object.hasOwn(value, key) ? value[key] : undefined, inner)];
     }),
   );
-  const element = make("fieldset", { className: "data-group" }, make("legend", {}, place.label));
+  const element = make("fieldset", { className: "data-group" }, make("legend", {}, context.label));
   element.append(...[...fields.values()].map((field) => field.element));
   const read = () => {
     const entries = [...fields].map(([key, field]) => [key, field.read()]).filter((entry) => entry[1] !== undefined);
-    return place.required || entries.some((entry) => entry[1] !== "") ? Object.fromEntries(entries) : undefined;
+    return context.required || entries.some((entry) => entry[1] !== "") ? Object.fromEntries(entries) : undefined;
   };
   return { element, read, child: (key) => fields.get(key) };
 }
 
-/** @type {(schema: Schema, value: unknown[] | undefined, place: Place) => Field} */
-function listField(schema, value, place) {
+/** @type {(schema: Schema, value: unknown[] | undefined, context: Context) => Field} */
+function listField(schema, value, context) {
   /** @type {Field[]} */
   const rows = [];
   const list = make("ol", {});
@@ -165,7 +165,7 @@ function listField(schema, value, place) {
   };
   /** @param {unknown} item */
   const append = (item) => {
-    const row = buildField(schema.items ?? {}, item, { ...place, label: "Row", required: true, depth: place.depth + 1 });
+    const row = buildField(schema.items ?? {}, item, { ...context, label: "Row", required: true, depth: context.depth + 1 });
     const remove = make("button", { type: "button", className: "small quiet" }, "Remove row");
     const entry = make("li", {}, row.element, remove);
     remove.addEventListener("click", () => {
@@ -179,14 +179,14 @@ function listField(schema, value, place) {
     return entry;
   };
   add.addEventListener("click", () => {
-    focusInside(append(defaults(schema.items ?? {}, place.root)));
+    focusInside(append(defaults(schema.items ?? {}, context.root)));
     changed();
   });
   value?.forEach(append);
   changed();
   return {
-    element: make("fieldset", { className: "data-list" }, make("legend", {}, place.label), list, add),
-    read: () => (place.required || value || rows.length ? rows.map((row) => row.read() ?? null) : undefined),
+    element: make("fieldset", { className: "data-list" }, make("legend", {}, context.label), list, add),
+    read: () => (context.required || value || rows.length ? rows.map((row) => row.read() ?? null) : undefined),
     child: (key) => rows[Number(key)],
   };
 }
@@ -198,21 +198,21 @@ function defaults(schema, root) {
   return Object.fromEntries(Object.entries(properties).map(([key, inner]) => [key, resolve(inner, root).default]));
 }
 
-/** @type {(schema: Schema, value: unknown, place: Place) => Field} */
+/** @type {(schema: Schema, value: unknown, context: Context) => Field} */
 function buildField(reference, value, outer) {
   const schema = resolve(reference, outer.root);
-  const place = { ...outer, label: schema.title ?? outer.label };
+  const context = { ...outer, label: schema.title ?? outer.label };
   const type = [schema.type].flat().find((name) => name !== "null");
   const absent = value === undefined;
-  if (schema.enum?.every((choice) => typeof choice !== "object")) return choiceField(schema, schema.enum, value, place);
-  if (type === "boolean") return choiceField(schema, [true, false], value, place);
-  if (type === "string" && (absent || typeof value === "string")) return textField(schema, value, place);
+  if (schema.enum?.every((choice) => typeof choice !== "object")) return choiceField(schema, schema.enum, value, context);
+  if (type === "boolean") return choiceField(schema, [true, false], value, context);
+  if (type === "string" && (absent || typeof value === "string")) return textField(schema, value, context);
   if ((type === "number" || type === "integer") && (absent || isNumber(value))) {
-    return numberField(schema, value, place);
+    return numberField(schema, value, context);
   }
-  if (place.depth < MAX_DEPTH && schema.properties && (absent || isObject(value))) return objectField(schema, value, place);
-  if (place.depth < MAX_DEPTH && schema.items && (absent || Array.isArray(value))) return listField(schema, value, place);
-  return jsonField(schema, value, place);
+  if (context.depth < MAX_DEPTH && schema.properties && (absent || isObject(value))) return objectField(schema, value, context);
+  if (context.depth < MAX_DEPTH && schema.items && (absent || Array.isArray(value))) return listField(schema, value, context);
+  return jsonField(schema, value, context);
 }
 
 /** @param {Element} element */
@@ -234,7 +234,7 @@ export function schemaForm(schema, data) {
      * Shows each reason beside its field, in place of those shown before, and goes to the first.
      * @param {{field: string, reason: string}[]} details
      */
-    showFaults(details) {
+    showErrors(details) {
       form.element.querySelectorAll(".data-fault").forEach((note) => note.remove());
       form.element.querySelectorAll("[aria-invalid]").forEach((control) => control.removeAttribute("aria-invalid"));
       const fields = details.map(({ field: pointer, reason }) => {

@@ -1,8 +1,8 @@
-/** Shows a document at its true width, scaled to the room that there is. */
+/** Shows a document at its true width, scaled to the available width. */
 
 const observer = new ResizeObserver((entries) => {
   for (const { target, contentRect } of entries) {
-    /** @type {HTMLElement} */ (target).style.setProperty("--room", String(contentRect.width));
+    /** @type {HTMLElement} */ (target).style.setProperty("--available-width", String(contentRect.width));
   }
 });
 

@@ -6,7 +6,8 @@ import { press, see, useDashboard } from "./harness.mjs";
 const site = useDashboard();
 
 test("a key signs in to the page that was asked for, by keyboard alone, and signing out ends it", async (t) => {
-  const [page, account] = [await site.newPage(t), await site.newAccount({ name: "Ada & <Co>" })];
+  const page = await site.newPage(t);
+  const account = await site.newAccount({ name: "Ada & <Co>" });
   await page.goto("/keys");
   await page.getByLabel("API key").fill("wrong");
   await page.keyboard.press("Enter");
@@ -55,7 +56,7 @@ test("a key is shown once, works, and ends its sessions when revoked", async (t)
   await other.waitForURL("/sign-in?next=/webhooks");
 });
 
-test("a suspension shuts an open page", async (t) => {
+test("a suspension signs out an open page", async (t) => {
   const { page, account } = await site.open(t, "/webhooks");
   await site.operator("PATCH", `/v1/accounts/${account.id}`, { status: "suspended" });
   await see(page, "This account is suspended");

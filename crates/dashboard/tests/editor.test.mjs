@@ -14,7 +14,7 @@ async function openEditor(t, template) {
   return { account, path: `/v1/templates/${id}`, page: await site.signIn(t, account.key, `/templates/${id}`) };
 }
 
-test("bad data is marked at its field, and a fault in the source at its line", async (t) => {
+test("bad data is marked at its field, and an error in the source at its line", async (t) => {
   const { page } = await site.open(t, "/gallery");
   await page.locator("#client-invoice").getByRole("button", { name: "Use this template" }).click();
   await see(previewOf(page), "$6,923.67");
@@ -86,7 +86,8 @@ test("unsaved edits are warned of, survive a reload, and never overwrite a newer
 });
 
 test("a preview runs no script and makes no request, and a name stays text", async (t) => {
-  const [receiver, account] = [await startReceiver(t), await site.newAccount()];
+  const receiver = await startReceiver(t);
+  const account = await site.newAccount();
   const source = `<p>calm</p><script>document.body.textContent = "ran"</script><img src="${receiver.url}">
     <meta http-equiv="refresh" content="0; url=${receiver.url}"><a href="${receiver.url}">link</a>`;
   const { id } = await account.api("POST", "/v1/templates", { source, name: "<b>Bold</b>" });
@@ -105,7 +106,7 @@ test("a preview runs no script and makes no request, and a name stays text", asy
   assert.deepEqual(receiver.requests, []);
 });
 
-test("a brand kit is made, given a logo and changed, and a design wears it", async (t) => {
+test("a brand kit is made, given a logo and changed, and a design uses it", async (t) => {
   const { page, account } = await site.open(t, "/brand-kits");
   const logo = await page.locator(".logo").screenshot();
   await press(page, "Create kit");

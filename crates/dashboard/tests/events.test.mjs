@@ -30,8 +30,10 @@ test("events are filtered by type, time and id, and the filter follows to older 
   await page.waitForURL(`/events/${first.id}`);
 });
 
-test("an event shows its body as text, and its fate at each destination", async (t) => {
-  const [good, bad, account] = [await startReceiver(t), await startReceiver(t), await site.newAccount()];
+test("an event shows its body as text, and its delivery state at each destination", async (t) => {
+  const good = await startReceiver(t);
+  const bad = await startReceiver(t);
+  const account = await site.newAccount();
   bad.status = 500;
   await account.api("POST", "/v1/webhooks", { url: good.url });
   const failing = await account.api("POST", "/v1/webhooks", { url: bad.url });
@@ -56,7 +58,8 @@ test("an event shows its body as text, and its fate at each destination", async 
 });
 
 test("every page fits a phone, however long its text", async (t) => {
-  const [receiver, account] = [await startReceiver(t), await site.newAccount({ name: "N".repeat(200), monthly_credits: 5 })];
+  const receiver = await startReceiver(t);
+  const account = await site.newAccount({ name: "N".repeat(200), monthly_credits: 5 });
   const type = "t".repeat(100);
   receiver.status = 500;
   await site.operator("POST", "/v1/event-types", { name: type });

@@ -16,7 +16,7 @@ import { chromium } from "playwright-core";
 
 export const PROGRAM = process.env.RENDERHOOK_TEST_PROGRAM ?? fileURLToPath(new URL("../../../target/debug/renderhook", import.meta.url));
 /** Far longer than anything should take, so that a busy machine fails no test. */
-export const PATIENCE = 60_000;
+export const TIMEOUT = 60_000;
 const FLAGS = {
   listen: "127.0.0.1:0",
   "allow-egress": "127.0.0.0/8",
@@ -32,7 +32,7 @@ export function launchBrowser() {
   return chromium.launch({ executablePath });
 }
 
-/** `api("POST", "/v1/keys", {name})` gives the JSON of a successful answer. */
+/** `api("POST", "/v1/keys", {name})` gives the JSON of a successful response. */
 function client(url, key) {
   return async (method, path, body) => {
     const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
@@ -78,7 +78,7 @@ export async function startServer(flags = {}) {
   };
 }
 
-/** A destination that answers with `status`, and keeps what it was sent. */
+/** A destination that responds with `status`, and keeps what it was sent. */
 export async function startReceiver(t) {
   const receiver = { status: 200, requests: [] };
   const server = createServer(async (request, response) => {
@@ -91,9 +91,9 @@ export async function startReceiver(t) {
   return Object.assign(receiver, { url: `http://127.0.0.1:${server.address().port}/hooks` });
 }
 
-/** For a state that nothing announces: asks until `probe` gives something. */
+/** For a state with no signal to wait on: polls until `probe` returns something. */
 export async function eventually(what, probe) {
-  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + TIMEOUT; Date.now() < deadline; await sleep(20)) {
     const found = await probe();
     if (found) return found;
   }
@@ -106,15 +106,15 @@ export function useDashboard(flags) {
     /** The test fails if a script throws, the security policy is broken, or anything comes from elsewhere. */
     async newPage(t, options = {}) {
       const context = await site.browser.newContext({ baseURL: site.url, permissions: ["clipboard-read", "clipboard-write"], ...options });
-      context.setDefaultTimeout(PATIENCE);
+      context.setDefaultTimeout(TIMEOUT);
       const page = await context.newPage();
-      const faults = [];
-      page.on("pageerror", (error) => faults.push(error.stack));
-      page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-      page.on("request", (sent) => /^http/.test(sent.url()) && !sent.url().startsWith(site.url) && faults.push(sent.url()));
+      const errors = [];
+      page.on("pageerror", (error) => errors.push(error.stack));
+      page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && errors.push(message.text()));
+      page.on("request", (sent) => /^http/.test(sent.url()) && !sent.url().startsWith(site.url) && errors.push(sent.url()));
       t.after(async () => {
         await context.close();
-        assert.deepEqual(faults, []);
+        assert.deepEqual(errors, []);
       });
       return page;
     },

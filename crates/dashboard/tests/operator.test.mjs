@@ -39,7 +39,8 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
 });
 
 test("the backlog shows a failing destination as it happens", async (t) => {
-  const [receiver, account] = [await startReceiver(t), await site.newAccount({ name: "Troubled" })];
+  const receiver = await startReceiver(t);
+  const account = await site.newAccount({ name: "Troubled" });
   const page = await site.signIn(t, site.operatorKey, "/");
   await see(page, "No destination is failing");
   receiver.status = 404;

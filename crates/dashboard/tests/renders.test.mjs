@@ -50,7 +50,7 @@ test("a failed render names the asset that it lacked", async (t) => {
   await see(page, "unsafe_asset");
 });
 
-test("a render that is under way can be cancelled", async (t) => {
+test("a render in progress can be cancelled", async (t) => {
   const account = await site.newAccount();
   const neverReady = { html: '<html data-thirds-render-ready="false">', javascript: { mode: "enabled" }, wait: false };
   const { id } = await account.api("POST", "/v1/pdf", neverReady);

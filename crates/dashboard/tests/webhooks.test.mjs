@@ -9,7 +9,8 @@ import { eventually, press, see, startReceiver, useDashboard } from "./harness.m
 const site = useDashboard();
 
 async function withDestination(t, suffix = "") {
-  const [receiver, account] = [await startReceiver(t), await site.newAccount()];
+  const receiver = await startReceiver(t);
+  const account = await site.newAccount();
   const { id } = await account.api("POST", "/v1/webhooks", { url: receiver.url });
   const read = () => account.api("GET", `/v1/webhooks/${id}`);
   return { receiver, account, id, read, page: await site.signIn(t, account.key, `/webhooks/${id}${suffix}`) };
@@ -22,8 +23,9 @@ async function shownSecrets(page) {
   return secrets;
 }
 
-test("a destination is refused in plain words, then added and tested with the secret that was shown", async (t) => {
-  const [receiver, { page }] = [await startReceiver(t), await site.open(t, "/webhooks")];
+test("a destination is refused with a clear message, then added and tested with the secret that was shown", async (t) => {
+  const receiver = await startReceiver(t);
+  const { page } = await site.open(t, "/webhooks");
   await see(page, `renderhook listen --api ${site.url}`);
   await press(page, "Add destination");
   await page.getByLabel("URL").fill(receiver.url.replace("//", "//user:password@"));
@@ -77,7 +79,7 @@ test("attempts appear by themselves without taking the focus, and replay sends w
   await page.getByRole("img", { name: "Attempts: 1 succeeded, 8 failed" }).waitFor();
 });
 
-test("one click cures a destination that failures disabled", async (t) => {
+test("one click repairs a destination that failures disabled", async (t) => {
   const { page, receiver, account, read } = await withDestination(t);
   receiver.status = 503;
   const events = [await account.publish()];

@@ -1,159 +1,38 @@
 //! A client of the HTTP API. The key goes to one base URL and nowhere else.
 
-use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
 use renderhook_model::JobId;
-use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Response, redirect};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-/// Above the 25 s for which the API may hold an answer.
-const SILENCE_LIMIT: Duration = Duration::from_secs(40);
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-const LONGEST_RETRY_AFTER: u64 = 300;
+use crate::{ApiError, ErrorResponse};
 
-#[derive(Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error(
-        "the API's address must be an http:// or https:// URL without credentials, a query or a fragment"
-    )]
-    BadAddress,
-    #[error("the key holds characters that no key has")]
-    BadKey,
-    #[error("no answer from {origin}: {cause}")]
-    NoAnswer { origin: String, cause: String },
-    #[error("{0}")]
-    Refused(Refusal),
-    #[error("the answer is not what the API sends; check its address")]
-    Unexpected,
-}
-
-impl ApiError {
-    /// Whether the same request may well succeed later.
-    pub fn is_transient(&self) -> bool {
-        match self {
-            ApiError::NoAnswer { .. } => true,
-            ApiError::Refused(refusal) => refusal.status.is_server_error() || refusal.status == 429,
-            _ => false,
-        }
-    }
-
-    pub fn retry_after(&self) -> Duration {
-        if let ApiError::Refused(refusal) = self {
-            refusal.retry_after
-        } else {
-            Duration::ZERO
-        }
-    }
-
-    /// Keeps the origin and the innermost cause. The whole URL may be a download link, which must not be logged.
-    pub fn no_answer(url: &Url, error: &reqwest::Error) -> ApiError {
-        let causes =
-            std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-        let cause = causes
-            .last()
-            .map_or_else(|| "the request failed".to_owned(), ToString::to_string);
-        ApiError::NoAnswer {
-            origin: url.origin().ascii_serialization(),
-            cause,
-        }
-    }
-}
-
-/// An answer outside 2xx.
-#[derive(Debug)]
-pub struct Refusal {
-    pub status: StatusCode,
-    retry_after: Duration,
-    /// Absent when something other than the API answered, such as a proxy.
-    problem: Option<Box<Problem>>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Envelope {
-    error: Box<Problem>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Problem {
-    code: String,
-    #[serde(default)]
-    message: String,
-    details: Option<Vec<Detail>>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Detail {
-    field: Option<String>,
-    reason: Option<String>,
-    line: Option<u64>,
-    column: Option<u64>,
-}
-
-impl Refusal {
-    pub fn code(&self) -> Option<&str> {
-        self.problem.as_ref().map(|problem| problem.code.as_str())
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(problem) = &self.problem else {
-            return write!(f, "the server answered {}", self.status);
-        };
-        write!(
-            f,
-            "{} ({} {})",
-            problem.message,
-            self.status.as_u16(),
-            problem.code
-        )?;
-        for Detail {
-            field,
-            reason,
-            line,
-            column,
-        } in problem.details.iter().flatten()
-        {
-            write!(
-                f,
-                "\n  {}: {}",
-                field.as_deref().unwrap_or("body"),
-                reason.as_deref().unwrap_or("invalid")
-            )?;
-            if let Some(line) = line {
-                write!(f, " at line {line}")?;
-            }
-            if let Some(column) = column {
-                write!(f, ", column {column}")?;
-            }
-        }
-        Ok(())
-    }
-}
+/// Above the 25 s for which the API may hold a long poll.
+const READ_TIMEOUT: Duration = Duration::from_secs(40);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A client for requests to `url`'s origin. It follows no redirect.
 pub fn http_client(url: &Url) -> Result<Client, ApiError> {
-    client_with_patience(url, SILENCE_LIMIT)
+    client_with_timeout(url, READ_TIMEOUT)
 }
 
-fn client_with_patience(url: &Url, silence_limit: Duration) -> Result<Client, ApiError> {
+fn client_with_timeout(url: &Url, read_timeout: Duration) -> Result<Client, ApiError> {
     let mut builder = Client::builder()
         .user_agent(concat!("renderhook/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
-        .connect_timeout(CONNECT_LIMIT)
-        .read_timeout(silence_limit);
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(read_timeout);
     if url.scheme() == "http" {
         // Loading the system's roots would take most of a short command's time.
         builder = builder.tls_certs_only([]);
     }
     if url.scheme() == "http" || is_local(url) {
-        // A proxy would read the key in plain HTTP, and has another idea of "localhost".
+        // A proxy would read the key in plain HTTP, and has its own "localhost".
         builder = builder.no_proxy();
     }
     builder
@@ -204,10 +83,10 @@ impl Api {
         })
     }
 
-    /// For replay and recover, which answer only when they have queued what may be millions of events.
+    /// For replay and recover, which respond only when they have queued what may be millions of events.
     pub fn patient(&self) -> Result<Api, ApiError> {
         Ok(Api {
-            http: client_with_patience(&self.base, Duration::from_secs(3600))?,
+            http: client_with_timeout(&self.base, Duration::from_secs(3600))?,
             ..self.clone()
         })
     }
@@ -274,25 +153,10 @@ impl Api {
             .send()
             .await
             .map_err(|error| self.no_answer(&error))?;
-        let status = response.status();
-        if status.is_success() {
+        if response.status().is_success() {
             return Ok(response);
         }
-        let seconds = response
-            .headers()
-            .get(RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse().ok());
-        let retry_after = Duration::from_secs(seconds.unwrap_or(0).min(LONGEST_RETRY_AFTER));
-        let problem = response
-            .json::<Envelope>()
-            .await
-            .ok()
-            .map(|envelope| envelope.error);
-        Err(ApiError::Refused(Refusal {
-            status,
-            retry_after,
-            problem,
-        }))
+        Err(ApiError::Refused(ErrorResponse::read(response).await))
     }
 
     pub async fn bytes(&self, request: RequestBuilder) -> Result<Bytes, ApiError> {
@@ -357,7 +221,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_addresses_that_are_no_base() {
+    fn refuses_addresses_that_are_not_a_base_url() {
         for base in [
             "localhost:8080",
             "ftp://localhost",

@@ -15,17 +15,17 @@ use crate::download::remove_partial_files;
 use crate::inbox::{Outcome, Task};
 use crate::{Api, ApiError, Download, DownloadError, Inbox, Job, Program, backoff};
 
-const AT_ONCE: usize = 8;
-/// About half an hour of tries, at the waits below.
-const MOST_FAULTS: u32 = 15;
-const LONGEST_OUTAGE_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_FAULT_WAIT: Duration = Duration::from_secs(600);
+const MAX_CONCURRENT_TASKS: usize = 8;
+/// About half an hour of attempts, at the delays below.
+const MAX_FAULTS: u32 = 15;
+const MAX_OUTAGE_BACKOFF: Duration = Duration::from_secs(30);
+const MAX_FAULT_BACKOFF: Duration = Duration::from_secs(600);
 /// While the API is in trouble, a backlog must not turn into a flood of requests.
 const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
 /// How soon a `receive retry` from another process is noticed.
-const POLL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(3600);
-const GRACE: Duration = Duration::from_secs(10);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
 pub struct Collector {
     inbox: Inbox,
@@ -34,16 +34,16 @@ pub struct Collector {
     program: Option<Program>,
 }
 
-/// Why a try saved nothing.
-enum Setback {
-    /// The API, the key or the disk is out of order. No event is to blame, so none is ever given up for it.
+/// Why an attempt saved nothing.
+enum CollectError {
+    /// The API, the key or the disk is failing. That is not the event's fault, so it is retried without limit.
     Outage {
         why: String,
         retry_after: Duration,
     },
-    /// This event went wrong, in a way that may pass.
-    Fault(String),
-    Final(String),
+    /// This event failed, and may succeed later.
+    Transient(String),
+    Permanent(String),
 }
 
 impl Collector {
@@ -56,7 +56,7 @@ impl Collector {
         std::fs::create_dir_all(out)?;
         let out = out.canonicalize()?;
         remove_partial_files(&out)?;
-        // A folder that takes no files shows now, not at the first event.
+        // An unwritable folder is reported now, not at the first event.
         Download::to(&out.join("probe"))?;
         Ok(Collector {
             inbox,
@@ -66,7 +66,7 @@ impl Collector {
         })
     }
 
-    /// Works until `stop`, then gives the tries under way a moment. What is cut off stays waiting.
+    /// Works until `stop`, then gives attempts in progress time to finish. Those cut off stay waiting.
     pub async fn run(self, retention: Duration, stop: CancellationToken) {
         let collector = Arc::new(self);
         let mut running = JoinSet::new();
@@ -77,7 +77,7 @@ impl Collector {
             )
         })
         .await;
-        let _ = timeout(GRACE, async {
+        let _ = timeout(SHUTDOWN_GRACE, async {
             while running.join_next().await.is_some() {}
         })
         .await;
@@ -85,20 +85,22 @@ impl Collector {
     }
 
     async fn dispatch(self: &Arc<Self>, running: &mut JoinSet<(i64, Duration)>) {
-        let mut taken = HashSet::new();
+        let mut in_progress = HashSet::new();
         let mut resume_at = Instant::now();
         loop {
-            let mut look_again = POLL;
-            if taken.len() < AT_ONCE && Instant::now() >= resume_at {
-                let tasks = self.inbox.next_tasks(AT_ONCE).await;
+            let mut next_poll = POLL_INTERVAL;
+            if in_progress.len() < MAX_CONCURRENT_TASKS && Instant::now() >= resume_at {
+                let tasks = self.inbox.next_tasks(MAX_CONCURRENT_TASKS).await;
                 for task in tasks
                     .inspect_err(|error| tracing::error!(%error, "cannot read the inbox"))
                     .unwrap_or_default()
                 {
                     if !task.due_in.is_zero() {
-                        look_again = look_again.min(task.due_in);
-                    } else if taken.len() < AT_ONCE && taken.insert(task.seq) {
-                        running.spawn(self.clone().work_on(task));
+                        next_poll = next_poll.min(task.due_in);
+                    } else if in_progress.len() < MAX_CONCURRENT_TASKS
+                        && in_progress.insert(task.seq)
+                    {
+                        running.spawn(self.clone().run_task(task));
                     }
                 }
             }
@@ -107,11 +109,11 @@ impl Collector {
                 Some(ended) = running.join_next() => {
                     // A panic takes the process with it, rather than leave it accepting over a dead worker.
                     let (seq, pause) = ended.expect("a collector task panicked");
-                    taken.remove(&seq);
+                    in_progress.remove(&seq);
                     resume_at = resume_at.max(Instant::now() + pause);
                 }
                 () = self.inbox.arrival.notified(), if !is_paused => {}
-                () = sleep_until(if is_paused { resume_at } else { Instant::now() + look_again }) => {}
+                () = sleep_until(if is_paused { resume_at } else { Instant::now() + next_poll }) => {}
             }
         }
     }
@@ -125,11 +127,11 @@ impl Collector {
         }
     }
 
-    /// Returns the event's place in the inbox, and how long no new try should start.
-    async fn work_on(self: Arc<Self>, task: Task) -> (i64, Duration) {
+    /// Returns the event's `seq`, and how long no new attempt should start.
+    async fn run_task(self: Arc<Self>, task: Task) -> (i64, Duration) {
         let result = self.collect(&task).await;
         let mut pause = match &result {
-            Err(Setback::Outage { retry_after, .. }) => OUTAGE_PAUSE.max(*retry_after),
+            Err(CollectError::Outage { retry_after, .. }) => OUTAGE_PAUSE.max(*retry_after),
             _ => Duration::ZERO,
         };
         let outcome = decide(result, task.tries, task.faults);
@@ -141,23 +143,23 @@ impl Collector {
         }
         if let Err(error) = self.inbox.record(task.seq, outcome).await {
             tracing::error!(%error, job, "cannot record the outcome, so the job will be collected again");
-            pause = LONGEST_OUTAGE_WAIT;
+            pause = MAX_OUTAGE_BACKOFF;
         }
         (task.seq, pause)
     }
 
-    /// Each try starts from the job, so it always holds a fresh link.
-    async fn collect(&self, task: &Task) -> Result<PathBuf, Setback> {
+    /// Each attempt starts from the job, so it always holds a fresh link.
+    async fn collect(&self, task: &Task) -> Result<PathBuf, CollectError> {
         let job: Job = self
             .api
             .json(self.api.get_job(task.job))
             .await
-            .map_err(job_setback)?;
+            .map_err(classify_job_error)?;
         if job.is_live() {
-            return Err(Setback::Fault("the job has not ended".to_owned()));
+            return Err(CollectError::Transient("the job has not ended".to_owned()));
         }
         if let Some(why) = job.failure() {
-            return Err(Setback::Final(why));
+            return Err(CollectError::Permanent(why));
         }
         let file = self
             .out
@@ -165,70 +167,76 @@ impl Collector {
             .with_extension(job.extension());
         let download = Download::to(&file)
             .map_err(DownloadError::Disk)
-            .map_err(download_setback)?;
+            .map_err(classify_download_error)?;
         download
             .save(&self.api, &job)
             .await
-            .map_err(download_setback)?;
+            .map_err(classify_download_error)?;
         if let Some(program) = &self.program {
             let ran = program.run(&file, &task.event_id, &job).await;
             ran.map_err(|why| {
-                Setback::Fault(format!("the file was saved, but the program {why}"))
+                CollectError::Transient(format!("the file was saved, but the program {why}"))
             })?;
         }
         Ok(file)
     }
 }
 
-fn job_setback(error: ApiError) -> Setback {
+fn classify_job_error(error: ApiError) -> CollectError {
     match &error {
-        // A 404 without the API's envelope says that the address is wrong, not that the job is unknown.
-        ApiError::Refused(refusal)
-            if refusal.status == StatusCode::NOT_FOUND && refusal.code().is_some() =>
+        // A 404 without the API's envelope means that the address is wrong, not that the job is unknown.
+        ApiError::Refused(response)
+            if response.status == StatusCode::NOT_FOUND && response.code().is_some() =>
         {
-            Setback::Final(
+            CollectError::Permanent(
                 "the API knows no such job: a test event, or another account's key".to_owned(),
             )
         }
-        _ => Setback::Outage {
+        _ => CollectError::Outage {
             why: error.to_string(),
             retry_after: error.retry_after(),
         },
     }
 }
 
-fn download_setback(error: DownloadError) -> Setback {
+fn classify_download_error(error: DownloadError) -> CollectError {
     let why = error.to_string();
     match error {
-        DownloadError::Removed(_) => Setback::Final(why),
-        DownloadError::Api(error) if error.is_transient() => Setback::Outage {
+        DownloadError::Removed(_) => CollectError::Permanent(why),
+        DownloadError::Api(error) if error.is_transient() => CollectError::Outage {
             why,
             retry_after: error.retry_after(),
         },
-        DownloadError::Disk(_) => Setback::Outage {
+        DownloadError::Disk(_) => CollectError::Outage {
             why,
             retry_after: Duration::ZERO,
         },
         DownloadError::Api(_) | DownloadError::NoLink | DownloadError::Corrupt => {
-            Setback::Fault(why)
+            CollectError::Transient(why)
         }
     }
 }
 
-fn decide(result: Result<PathBuf, Setback>, earlier_tries: u32, earlier_faults: u32) -> Outcome {
+fn decide(
+    result: Result<PathBuf, CollectError>,
+    earlier_tries: u32,
+    earlier_faults: u32,
+) -> Outcome {
     match result {
         Ok(file) => Outcome::Collected {
             file: file.display().to_string(),
         },
-        Err(Setback::Final(why)) => Outcome::Failed { why },
-        Err(Setback::Fault(why)) if earlier_faults + 1 >= MOST_FAULTS => Outcome::Failed { why },
-        Err(Setback::Fault(why)) => Outcome::Later {
+        Err(CollectError::Permanent(why)) => Outcome::Failed { why },
+        Err(CollectError::Transient(why)) if earlier_faults + 1 >= MAX_FAULTS => {
+            Outcome::Failed { why }
+        }
+        Err(CollectError::Transient(why)) => Outcome::Later {
             why,
-            wait: backoff(earlier_faults + 1, LONGEST_FAULT_WAIT),
+            wait: backoff(earlier_faults + 1, MAX_FAULT_BACKOFF),
             is_fault: true,
         },
-        Err(Setback::Outage { why, retry_after }) => {
-            let wait = backoff(earlier_tries + 1, LONGEST_OUTAGE_WAIT).max(retry_after);
+        Err(CollectError::Outage { why, retry_after }) => {
+            let wait = backoff(earlier_tries + 1, MAX_OUTAGE_BACKOFF).max(retry_after);
             Outcome::Later {
                 why,
                 wait,
@@ -243,9 +251,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_outage_is_waited_out_however_long_it_lasts() {
+    fn an_outage_is_retried_without_limit() {
         let outage = |seconds| {
-            Err(Setback::Outage {
+            Err(CollectError::Outage {
                 why: String::new(),
                 retry_after: Duration::from_secs(seconds),
             })
@@ -253,7 +261,7 @@ mod tests {
         assert!(matches!(
             decide(outage(0), 1_000_000, 0),
             Outcome::Later {
-                wait: LONGEST_OUTAGE_WAIT,
+                wait: MAX_OUTAGE_BACKOFF,
                 ..
             }
         ));
@@ -263,9 +271,9 @@ mod tests {
     }
 
     #[test]
-    fn faults_are_given_up_after_about_half_an_hour() {
+    fn transient_failures_are_retried_for_about_half_an_hour() {
         let waits = (0..).map_while(|faults| {
-            match decide(Err(Setback::Fault(String::new())), faults, faults) {
+            match decide(Err(CollectError::Transient(String::new())), faults, faults) {
                 Outcome::Later { wait, .. } => Some(wait),
                 _ => None,
             }

@@ -79,7 +79,8 @@ impl Download {
                 .try_clone()
                 .map_err(DownloadError::Disk)?,
         );
-        let (mut size, mut hash) = (0, Sha256::new());
+        let mut size = 0;
+        let mut hash = Sha256::new();
         while let Some(chunk) = response
             .chunk()
             .await

@@ -1,4 +1,4 @@
-//! The HTTP side: verify, store, and only then answer.
+//! The HTTP side: verify, store, and only then respond.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,11 +20,11 @@ use crate::{Inbox, unix_seconds};
 
 /// Twice the largest `data` that an event may carry.
 const MAX_BODY_BYTES: usize = 512 * 1024;
-/// Bodies over this take turns, which bounds the memory that strangers can hold. Render events are far smaller.
+/// Bodies over this need a permit, which bounds the memory that unverified callers can hold. Render events are far smaller.
 const SMALL_BODY_BYTES: u64 = 16 * 1024;
-const LARGE_BODIES_AT_ONCE: usize = 128;
+const MAX_CONCURRENT_LARGE_BODIES: usize = 128;
 /// The sender gives up after this long, so a slower request is of no use.
-const BODY_LIMIT: Duration = Duration::from_secs(10);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Endpoint {
     keys: Vec<Key>,
@@ -32,14 +32,14 @@ struct Endpoint {
     large_bodies: Semaphore,
 }
 
-type Refusal = (StatusCode, String);
+type Rejection = (StatusCode, String);
 
-/// Takes signed POSTs on any path, and answers `GET /healthz`.
+/// Accepts signed POSTs on any path, and serves `GET /healthz`.
 pub fn endpoint(keys: Vec<Key>, inbox: Inbox) -> Router {
     let endpoint = Endpoint {
         keys,
         inbox,
-        large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
+        large_bodies: Semaphore::new(MAX_CONCURRENT_LARGE_BODIES),
     };
     Router::new()
         .route("/healthz", get(health).post(receive))
@@ -64,9 +64,9 @@ async fn receive(State(endpoint): State<Arc<Endpoint>>, request: Request) -> imp
 }
 
 impl Endpoint {
-    async fn accept(&self, request: Request) -> Result<(), Refusal> {
+    async fn accept(&self, request: Request) -> Result<(), Rejection> {
         let (head, body) = request.into_parts();
-        let body = tokio::time::timeout(BODY_LIMIT, self.read(body)).await;
+        let body = tokio::time::timeout(BODY_TIMEOUT, self.read(body)).await;
         let body = body.map_err(|_| {
             (
                 StatusCode::REQUEST_TIMEOUT,
@@ -98,14 +98,14 @@ impl Endpoint {
         })
     }
 
-    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
+    async fn read(&self, body: Body) -> Result<Bytes, Rejection> {
         let too_large = || {
             (
                 StatusCode::PAYLOAD_TOO_LARGE,
                 format!("the body is over {} KiB", MAX_BODY_BYTES / 1024),
             )
         };
-        let _turn = match body.size_hint().exact() {
+        let _permit = match body.size_hint().exact() {
             Some(..=SMALL_BODY_BYTES) => None,
             Some(length) if length > MAX_BODY_BYTES as u64 => return Err(too_large()),
             _ => self.large_bodies.acquire().await.ok(),

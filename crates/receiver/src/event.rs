@@ -105,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn a_body_without_an_id_is_no_event() {
+    fn a_body_without_an_id_is_not_an_event() {
         for body in [
             "",
             "{}",

@@ -6,6 +6,7 @@
 //! ```
 
 mod api;
+mod api_error;
 mod collector;
 mod download;
 mod endpoint;
@@ -17,7 +18,8 @@ mod writer;
 
 use std::time::{Duration, SystemTime};
 
-pub use api::{Api, ApiError, Refusal, http_client};
+pub use api::{Api, http_client};
+pub use api_error::{ApiError, ErrorResponse};
 pub use collector::Collector;
 pub use download::{Download, DownloadError};
 pub use endpoint::endpoint;
@@ -25,7 +27,7 @@ pub use inbox::{Entry, Inbox, InboxError, InboxReport, Status};
 pub use job::Job;
 pub use program::Program;
 
-/// The clock that signatures are made and judged by.
+/// The clock that signatures are made and verified with.
 pub fn unix_seconds() -> u64 {
     since_epoch().as_secs()
 }
@@ -34,9 +36,9 @@ fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// The wait after `failures` tries in a row have failed: a quarter second, doubling up to `longest`.
-pub fn backoff(failures: u32, longest: Duration) -> Duration {
-    (Duration::from_millis(250) * (1 << failures.saturating_sub(1).min(16))).min(longest)
+/// The delay after `failures` consecutive failures: a quarter second, doubling up to `max`.
+pub fn backoff(failures: u32, max: Duration) -> Duration {
+    (Duration::from_millis(250) * (1 << failures.saturating_sub(1).min(16))).min(max)
 }
 
 #[test]

@@ -12,17 +12,17 @@ use crate::Job;
 
 pub struct Program {
     path: PathBuf,
-    time_limit: Duration,
+    timeout: Duration,
 }
 
 impl Program {
-    /// Looks a bare name up on `PATH`. A typo shows at start-up, not at the first file.
-    pub fn find(name: &Path, time_limit: Duration) -> io::Result<Program> {
+    /// Looks a bare name up on `PATH`. A typo is reported at start-up, not at the first file.
+    pub fn find(name: &Path, timeout: Duration) -> io::Result<Program> {
         let advice = "no such executable; give one program without arguments, as ./NAME if it is in this folder";
         let path = which::which(name).map_err(|_| io::Error::other(advice))?;
         Ok(Program {
             path: std::path::absolute(path)?,
-            time_limit,
+            timeout,
         })
     }
 
@@ -50,8 +50,8 @@ impl Program {
             .spawn()
             .map_err(|error| format!("did not start: {error}"))?;
         let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id as i32)));
-        let ended = tokio::time::timeout(self.time_limit, child.wait()).await;
-        let status = ended.map_err(|_| format!("was killed after {:?}", self.time_limit))?;
+        let ended = tokio::time::timeout(self.timeout, child.wait()).await;
+        let status = ended.map_err(|_| format!("was killed after {:?}", self.timeout))?;
         group.0 = None;
         match status {
             Ok(status) if status.success() => Ok(()),
@@ -61,7 +61,7 @@ impl Program {
     }
 }
 
-/// Ends a script together with whatever it started, so that the next try does not run beside them.
+/// Ends a script together with whatever it started, so that the next attempt does not run beside them.
 struct KillOnDrop(Option<Pid>);
 
 impl Drop for KillOnDrop {

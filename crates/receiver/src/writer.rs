@@ -1,5 +1,5 @@
 //! Group commit. One thread owns the connection, and runs all the work that is waiting in one transaction, so that
-//! a single sync to disk answers every request that arrived during the one before.
+//! a single sync to disk covers every request that arrived during the one before.
 
 use std::sync::{Arc, mpsc};
 
@@ -8,11 +8,11 @@ use tokio::sync::oneshot;
 
 use crate::InboxError;
 
-const LARGEST_BATCH: usize = 1024;
+const MAX_BATCH_SIZE: usize = 1024;
 
-/// Runs inside the transaction, and returns what to do once its fate is known.
-type Work = Box<dyn FnOnce(Result<&Connection, InboxError>) -> Answer + Send>;
-type Answer = Box<dyn FnOnce(Result<(), InboxError>)>;
+/// Runs inside the transaction, and returns a callback for the result of the commit.
+type Work = Box<dyn FnOnce(Result<&Connection, InboxError>) -> OnCommit + Send>;
+type OnCommit = Box<dyn FnOnce(Result<(), InboxError>)>;
 
 #[derive(Clone)]
 pub(crate) struct Writer(mpsc::Sender<Work>);
@@ -28,7 +28,7 @@ impl Writer {
                         &mut connection,
                         std::iter::once(first)
                             .chain(queue.try_iter())
-                            .take(LARGEST_BATCH),
+                            .take(MAX_BATCH_SIZE),
                     );
                 }
             })?;
@@ -40,16 +40,16 @@ impl Writer {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, InboxError> {
-        let (reply, answer) = oneshot::channel();
+        let (reply, result) = oneshot::channel();
         let work: Work = Box::new(move |connection| {
             let result = connection.and_then(|connection| Ok(work(connection)?));
-            // The caller may have hung up.
+            // The caller may have been cancelled.
             Box::new(move |committed| {
                 drop(reply.send(result.and_then(|value| committed.map(|()| value))))
             })
         });
         self.0.send(work).map_err(|_| InboxError::Stopped)?;
-        answer.await.map_err(|_| InboxError::Stopped)?
+        result.await.map_err(|_| InboxError::Stopped)?
     }
 }
 
@@ -57,13 +57,13 @@ fn commit(connection: &mut Connection, batch: impl Iterator<Item = Work>) {
     let transaction = connection
         .transaction_with_behavior(TransactionBehavior::Immediate)
         .map_err(InboxError::from);
-    let answers: Vec<_> = batch
+    let callbacks: Vec<_> = batch
         .map(|work| work(transaction.as_deref().map_err(Clone::clone)))
         .collect();
-    // If a full disk made SQLite roll back midway, this fails too, and nobody is told that their work is safe.
+    // If a full disk made SQLite roll back midway, this fails too, and no caller sees its work as committed.
     let committed = transaction.and_then(|transaction| Ok(transaction.commit()?));
-    for answer in answers {
-        answer(committed.clone());
+    for callback in callbacks {
+        callback(committed.clone());
     }
 }
 

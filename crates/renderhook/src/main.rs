@@ -40,14 +40,14 @@ fn main() -> ExitCode {
     }
 }
 
-/// Some libraries' messages already quote their cause, which would then be said twice or more.
+/// Some libraries' messages already quote their cause, which would then be repeated.
 fn with_causes(error: &anyhow::Error) -> String {
     let causes = error.chain().skip(1).map(ToString::to_string);
-    causes.fold(error.to_string(), |said, cause| {
-        if said.contains(&cause) {
-            said
+    causes.fold(error.to_string(), |message, cause| {
+        if message.contains(&cause) {
+            message
         } else {
-            format!("{said}: {cause}")
+            format!("{message}: {cause}")
         }
     })
 }

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Scene, Stopwatch};
+use super::{Fixture, Stopwatch};
 use crate::api::text;
 
 struct Shell<'a> {
     watch: &'a mut Stopwatch,
-    scene: &'a Scene<'a>,
+    fixture: &'a Fixture<'a>,
     program: &'a Path,
 }
 
@@ -20,20 +20,20 @@ impl Shell<'_> {
         let mut command = Command::new(std::path::absolute(self.program)?);
         command
             .args(line.split(' '))
-            .current_dir(&self.scene.folder)
+            .current_dir(&self.fixture.folder)
             .env("RENDERHOOK_DATA", "data");
         command.env(
             "RENDERHOOK_API",
-            format!("http://{}", self.scene.owner.address),
+            format!("http://{}", self.fixture.owner.address),
         );
         command
-            .env("RENDERHOOK_API_KEY", &self.scene.owner.key)
-            .env("RENDERHOOK_OPERATOR_KEY", &self.scene.operator.key);
+            .env("RENDERHOOK_API_KEY", &self.fixture.owner.key)
+            .env("RENDERHOOK_OPERATOR_KEY", &self.fixture.operator.key);
         command
             .env("RENDERHOOK_WEBHOOK_SECRET", "secret")
             .env("RENDERHOOK_JSON", "true");
         self.watch
-            .run(&line.replace(&self.scene.url, "URL"), &mut command)
+            .run(&line.replace(&self.fixture.url, "URL"), &mut command)
             .await
     }
 
@@ -50,14 +50,14 @@ impl Shell<'_> {
     }
 }
 
-pub async fn run_all(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -> Result<()> {
+pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Path) -> Result<()> {
     let mut shell = Shell {
         watch,
-        scene,
+        fixture,
         program,
     };
-    std::fs::write(scene.folder.join("page.html"), "<h1>Hello</h1>")?;
-    std::fs::write(scene.folder.join("data.json"), "{}")?;
+    std::fs::write(fixture.folder.join("page.html"), "<h1>Hello</h1>")?;
+    std::fs::write(fixture.folder.join("data.json"), "{}")?;
     shell
         .each(
             "render page.html, render page.html -o page.png, completions bash, sign data.json",
@@ -87,11 +87,11 @@ pub async fn run_all(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -
     shell
         .each(
             "webhooks list, webhooks show @, webhooks deliveries @",
-            scene.stuck,
+            fixture.stuck,
         )
         .await?;
     let webhook = shell
-        .create(&format!("webhooks create {}", scene.url))
+        .create(&format!("webhooks create {}", fixture.url))
         .await?;
     let lines = "webhooks update @ --events render.failed, webhooks test @, webhooks rotate @, webhooks disable @, \
                  webhooks enable @, webhooks replay @, webhooks recover @ --since 30d, webhooks delete @";
@@ -101,15 +101,15 @@ pub async fn run_all(watch: &mut Stopwatch, scene: &Scene<'_>, program: &Path) -
 /// Once each, since they take seconds.
 pub async fn run_whole_store_commands(
     watch: &mut Stopwatch,
-    scene: &Scene<'_>,
+    fixture: &Fixture<'_>,
     program: &Path,
 ) -> Result<()> {
     Shell {
         watch,
-        scene,
+        fixture,
         program,
     }
     .each("doctor, demo, backup copy", "")
     .await?;
-    Ok(std::fs::remove_dir_all(scene.folder.join("copy"))?)
+    Ok(std::fs::remove_dir_all(fixture.folder.join("copy"))?)
 }

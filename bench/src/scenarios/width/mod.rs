@@ -23,7 +23,7 @@ const TABLE: &str =
     "interface | call | small store, ms | large store, ms | large on PostgreSQL, ms";
 
 /// What a tour works with.
-struct Scene<'a> {
+struct Fixture<'a> {
     operator: &'a Api,
     /// The account that owns nearly everything in the store.
     owner: &'a Api,
@@ -80,8 +80,9 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
 }
 
 async fn tour(options: &Options, store: &LargeStore, is_embedded: bool) -> Result<Stopwatch> {
-    let (receiver, mut watch) = (Receiver::start(&options.tls, 1)?, Stopwatch::default());
-    let scene = Scene {
+    let receiver = Receiver::start(&options.tls, 1)?;
+    let mut watch = Stopwatch::default();
+    let fixture = Fixture {
         operator: &store.server.api,
         owner: &store.owner.api,
         owner_id: &store.owner.id,
@@ -91,18 +92,18 @@ async fn tour(options: &Options, store: &LargeStore, is_embedded: bool) -> Resul
     };
     // Pages go first, while the newest event and destination are still the crowded ones.
     for _ in 0..options.rounds {
-        pages::visit(&mut watch, &scene).await?;
+        pages::visit(&mut watch, &fixture).await?;
     }
     for round in 1..=options.rounds {
         eprintln!("every route, tool and command, round {round}");
-        routes::call_all(&mut watch, &scene).await?;
-        tools::call_all(&mut watch, &scene).await?;
-        commands::run_all(&mut watch, &scene, &options.server()?).await?;
+        routes::call_all(&mut watch, &fixture).await?;
+        tools::call_all(&mut watch, &fixture).await?;
+        commands::run_all(&mut watch, &fixture, &options.server()?).await?;
     }
     if is_embedded {
-        commands::run_whole_store_commands(&mut watch, &scene, &options.server()?).await?;
+        commands::run_whole_store_commands(&mut watch, &fixture, &options.server()?).await?;
     }
-    routes::require_all_timed(&watch, &scene).await?;
+    routes::require_all_timed(&watch, &fixture).await?;
     Ok(watch)
 }
 

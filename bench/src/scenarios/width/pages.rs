@@ -6,25 +6,25 @@ use anyhow::{Context, Result};
 use reqwest::Method;
 use serde_json::json;
 
-use super::Scene;
+use super::Fixture;
 use super::stopwatch::{Stopwatch, without_ids};
 use crate::api::{self, Api};
 
 /// The start page, the pages that it links to, and theirs.
 const LEVELS: usize = 3;
 
-pub async fn visit(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
+pub async fn visit(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
     // No link leads to a search. These find nothing, which is the most work.
     let searches = [
         "/events?type=render.failed",
         "/renders?q=nothing",
         "/templates?q=nothing",
     ];
-    crawl(watch, scene.owner, &searches).await?;
-    crawl(watch, scene.operator, &["/accounts?q=nothing"]).await
+    crawl(watch, fixture.owner, &searches).await?;
+    crawl(watch, fixture.operator, &["/accounts?q=nothing"]).await
 }
 
-/// Signs in with the client's key, and gives the cookie.
+/// Signs in with the client's key, and returns the cookie.
 pub async fn sign_in(watch: &mut Stopwatch, client: &Api) -> Result<String> {
     let request = client
         .without_key(Method::POST, "/v1/sign-in")

@@ -5,7 +5,7 @@ use renderhook_template::gallery::INVOICE;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Scene, Stopwatch, pages};
+use super::{Fixture, Stopwatch, pages};
 use crate::api::{self, Api, text};
 
 struct Caller<'a>(&'a mut Stopwatch, &'a Api);
@@ -15,7 +15,7 @@ impl Caller<'_> {
     async fn with(&mut self, line: &str, body: Value) -> Result<Value> {
         let (method, path) = line.split_once(' ').context("no method")?;
         let request = self.1.request(method.parse()?, path);
-        let answer = self
+        let response = self
             .0
             .send(
                 "route",
@@ -27,7 +27,7 @@ impl Caller<'_> {
                 },
             )
             .await?;
-        Ok(serde_json::from_slice(&answer).unwrap_or_default())
+        Ok(serde_json::from_slice(&response).unwrap_or_default())
     }
 
     async fn create(&mut self, path: &str, body: Value) -> Result<String> {
@@ -47,15 +47,15 @@ impl Caller<'_> {
     }
 }
 
-pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
-    as_operator(Caller(watch, scene.operator), scene).await?;
-    events_and_destinations(Caller(watch, scene.owner), scene).await?;
-    let logo = renders(Caller(watch, scene.owner)).await?;
-    designs(Caller(watch, scene.owner), logo).await?;
+pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
+    as_operator(Caller(watch, fixture.operator), fixture).await?;
+    events_and_destinations(Caller(watch, fixture.owner), fixture).await?;
+    let logo = renders(Caller(watch, fixture.owner)).await?;
+    designs(Caller(watch, fixture.owner), logo).await?;
 
-    let cookie = pages::sign_in(watch, scene.owner).await?;
+    let cookie = pages::sign_in(watch, fixture.owner).await?;
     let browser = |method, path| {
-        scene
+        fixture
             .owner
             .without_key(method, path)
             .header("cookie", &cookie)
@@ -72,7 +72,7 @@ pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
         .map(drop)
 }
 
-async fn as_operator(mut api: Caller<'_>, scene: &Scene<'_>) -> Result<()> {
+async fn as_operator(mut api: Caller<'_>, fixture: &Fixture<'_>) -> Result<()> {
     api.each(
         "GET /healthz, GET /readyz, GET /metrics, GET /v1/openapi.json, GET /v1/accounts",
         "",
@@ -82,7 +82,7 @@ async fn as_operator(mut api: Caller<'_>, scene: &Scene<'_>) -> Result<()> {
         .await?;
     api.with(
         "POST /v1/events",
-        json!({"account_id": scene.owner_id, "type": "invoice.paid", "data": {}}),
+        json!({"account_id": fixture.owner_id, "type": "invoice.paid", "data": {}}),
     )
     .await?;
     let account = api.create("/v1/accounts", json!({"name": "New"})).await?;
@@ -94,7 +94,7 @@ async fn as_operator(mut api: Caller<'_>, scene: &Scene<'_>) -> Result<()> {
         .await
 }
 
-async fn events_and_destinations(mut api: Caller<'_>, scene: &Scene<'_>) -> Result<()> {
+async fn events_and_destinations(mut api: Caller<'_>, fixture: &Fixture<'_>) -> Result<()> {
     let key = api.create("/v1/keys", json!({"name": "New"})).await?;
     api.each("GET /v1/me, GET /v1/keys, DELETE @", &key).await?;
     let event = text(
@@ -108,12 +108,12 @@ async fn events_and_destinations(mut api: Caller<'_>, scene: &Scene<'_>) -> Resu
     .await?;
     api.each(
         "GET /v1/webhooks, GET /v1/webhooks/@, GET /v1/webhooks/@/deliveries",
-        scene.stuck,
+        fixture.stuck,
     )
     .await?;
     // Replaying and recovering many events is the `backlog` scenario's work. Here there are none to find.
     let webhook = api
-        .create("/v1/webhooks", json!({"url": scene.url}))
+        .create("/v1/webhooks", json!({"url": fixture.url}))
         .await?;
     api.with(
         &format!("PATCH {webhook}"),
@@ -132,7 +132,7 @@ async fn events_and_destinations(mut api: Caller<'_>, scene: &Scene<'_>) -> Resu
     .await
 }
 
-/// Gives the image that it made.
+/// Returns the image that it made.
 async fn renders(mut api: Caller<'_>) -> Result<Vec<u8>> {
     let mut file = Vec::new();
     let image =
@@ -162,10 +162,8 @@ async fn renders(mut api: Caller<'_>) -> Result<Vec<u8>> {
 }
 
 async fn designs(mut api: Caller<'_>, logo: Vec<u8>) -> Result<()> {
-    let (schema, data): (Value, Value) = (
-        serde_json::from_str(INVOICE.schema)?,
-        serde_json::from_str(INVOICE.sample)?,
-    );
+    let schema: Value = serde_json::from_str(INVOICE.schema)?;
+    let data: Value = serde_json::from_str(INVOICE.sample)?;
     let content = json!({"source": INVOICE.source, "schema": schema});
     api.each(
         "GET /v1/gallery, GET /v1/gallery/receipt, GET @, GET @?q=nothing",
@@ -209,8 +207,8 @@ async fn designs(mut api: Caller<'_>, logo: Vec<u8>) -> Result<()> {
 }
 
 /// Fails if the OpenAPI document has an operation that the tour leaves out.
-pub async fn require_all_timed(watch: &Stopwatch, scene: &Scene<'_>) -> Result<()> {
-    let document: Value = api::send(scene.owner.request(Method::GET, "/v1/openapi.json"))
+pub async fn require_all_timed(watch: &Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
+    let document: Value = api::send(fixture.owner.request(Method::GET, "/v1/openapi.json"))
         .await?
         .json()
         .await?;
@@ -218,8 +216,8 @@ pub async fn require_all_timed(watch: &Stopwatch, scene: &Scene<'_>) -> Result<(
         for method in methods.as_object().context("no methods")?.keys() {
             let operation = format!("{} {path}", method.to_uppercase());
             let is_it = |call: &str| {
-                let (wanted, made): (Vec<_>, Vec<_>) =
-                    (operation.split('/').collect(), call.split('/').collect());
+                let wanted: Vec<_> = operation.split('/').collect();
+                let made: Vec<_> = call.split('/').collect();
                 wanted.len() == made.len()
                     && wanted
                         .iter()

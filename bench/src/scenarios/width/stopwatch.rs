@@ -34,7 +34,7 @@ impl Stopwatch {
         Ok(outcome)
     }
 
-    /// Until the answer's last byte.
+    /// Until the response's last byte.
     pub async fn send(
         &mut self,
         interface: &'static str,
@@ -47,7 +47,7 @@ impl Stopwatch {
         .await
     }
 
-    /// Gives what it printed, if that is JSON.
+    /// Returns what it printed, if that is JSON.
     pub async fn run(&mut self, name: &str, command: &mut Command) -> Result<Value> {
         let output = self
             .time("command", name, async {

@@ -6,7 +6,7 @@ use renderhook_template::gallery::INVOICE;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Scene, Stopwatch};
+use super::{Fixture, Stopwatch};
 use crate::api::{self, Api, text};
 use crate::scenarios::render::render;
 
@@ -17,21 +17,23 @@ async fn ask(watch: &mut Stopwatch, api: &Api, method: &str, params: Value) -> R
         .header("accept", "application/json, text/event-stream");
     let request =
         request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-    let mut answer: Value = serde_json::from_slice(&watch.send("tool", &name, request).await?)?;
+    let mut response: Value = serde_json::from_slice(&watch.send("tool", &name, request).await?)?;
     ensure!(
-        answer["result"].is_object() && answer["result"]["isError"] != true,
-        "{name}: {answer}"
+        response["result"].is_object() && response["result"]["isError"] != true,
+        "{name}: {response}"
     );
-    Ok(answer["result"].take())
+    Ok(response["result"].take())
 }
 
-pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
-    let (api, data) = (scene.owner, serde_json::from_str::<Value>(INVOICE.sample)?);
+pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
+    let api = fixture.owner;
+    let data = serde_json::from_str::<Value>(INVOICE.sample)?;
     let image =
         json!({"html": "<h1>Hello</h1>", "image": {"format": "png", "width": 320, "height": 200}});
     let logo = BASE64_STANDARD.encode(render(api, "/v1/image", image.to_string()).await?);
     let webhook = text(
-        &api.post("/v1/webhooks", &json!({"url": scene.url})).await?,
+        &api.post("/v1/webhooks", &json!({"url": fixture.url}))
+            .await?,
         "/id",
     )?;
     let events: Value = api::send(api.request(Method::GET, "/v1/events"))
@@ -87,7 +89,7 @@ pub async fn call_all(watch: &mut Stopwatch, scene: &Scene<'_>) -> Result<()> {
         ("list_webhooks", json!({})),
         (
             "list_webhook_deliveries",
-            json!({"webhook_id": scene.stuck}),
+            json!({"webhook_id": fixture.stuck}),
         ),
         ("get_event", json!({"event_id": events["data"][0]["id"]})),
     ] {

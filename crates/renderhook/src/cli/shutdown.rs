@@ -1,16 +1,14 @@
-//! The request to stop.
+//! Graceful shutdown on a signal.
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 /// A token that SIGINT or SIGTERM cancels. A second signal ends the process at once.
 ///
-/// Call it before saying that the command is ready, so that no signal falls in between.
+/// Call it before reporting that the command is ready, so that no signal falls in between.
 pub fn on_signal() -> std::io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let token = CancellationToken::new();
     let stop = token.clone();
     tokio::spawn(async move {

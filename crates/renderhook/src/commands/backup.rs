@@ -88,10 +88,8 @@ async fn copy_store(
     live: &EmbeddedStore,
     copy: &DataFolder,
 ) -> Result<(usize, usize)> {
-    let (progress, database) = (
-        spinner("Copying the store"),
-        copy.path(DataFolder::DATABASE),
-    );
+    let progress = spinner("Copying the store");
+    let database = copy.path(DataFolder::DATABASE);
     live.snapshot(&database)?;
     drop(progress);
     // Files come second: each was on disk before the snapshot could name it.
@@ -100,14 +98,14 @@ async fn copy_store(
     let missing = source
         .copy_files(&Files::in_folder(&copy.path(DataFolder::FILES))?, names)
         .await?;
-    let still_kept = if missing.is_empty() {
+    let still_retained = if missing.is_empty() {
         HashSet::new()
     } else {
         live.retained_files()?.into_iter().collect()
     };
     let (lost, deleted_since): (Vec<_>, Vec<_>) = missing
         .into_iter()
-        .partition(|name| still_kept.contains(name));
+        .partition(|name| still_retained.contains(name));
     EmbeddedStore::note_deleted_files(&database, &deleted_since)?;
     for name in [
         DataFolder::MASTER_KEY,

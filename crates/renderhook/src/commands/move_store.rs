@@ -45,10 +45,8 @@ pub async fn run(
         skip_missing_files,
     }: Args,
 ) -> Result<()> {
-    let (settings, source) = (
-        parse_postgres_url(&to)?,
-        Source::find(data, from_files_url.as_deref())?,
-    );
+    let settings = parse_postgres_url(&to)?;
+    let source = Source::find(data, from_files_url.as_deref())?;
     let store = match EmbeddedStore::open_alone(&source.database).await {
         Err(Error::InUse) => {
             bail!(
@@ -62,7 +60,8 @@ pub async fn run(
         .map_err(with_advice)
         .context("cannot move to that database")?;
 
-    let (files, names) = (Files::at_url(&files_url)?, store.retained_files()?);
+    let files = Files::at_url(&files_url)?;
+    let names = store.retained_files()?;
     let file_count = names.len();
     let missing = source
         .copy_files(&files, names)
@@ -74,7 +73,8 @@ pub async fn run(
         "{missing} of {file_count} rendered files are missing, so the store was not moved; \
          say where they are with --from-files-url, or go on without them with --skip-missing-files"
     );
-    let (mark, rows) = (files.mark().await?, store.count_rows()?);
+    let mark = files.mark().await?;
+    let rows = store.count_rows()?;
     let progress = progress_bar("Copying rows", rows);
     let filled = target
         .fill(&store, (FILES_MARK, mark.as_bytes()), |rows| {

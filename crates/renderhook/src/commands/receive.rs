@@ -121,12 +121,10 @@ fn status(mut report: InboxReport, limit: u32, as_json: bool) -> Result<()> {
     if as_json {
         return output::line(json!(status));
     }
-    let (collected, waiting, failed, noted) = (
-        status.collected,
-        status.waiting,
-        status.failed,
-        status.noted,
-    );
+    let collected = status.collected;
+    let waiting = status.waiting;
+    let failed = status.failed;
+    let noted = status.noted;
     output::line(format!(
         "{collected} collected, {waiting} waiting, {failed} failed, {noted} noted"
     ))?;

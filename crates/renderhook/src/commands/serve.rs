@@ -30,10 +30,8 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         operator_key: secret(secrets::OPERATOR_KEY)?,
         publish_key: secret(secrets::PUBLISH_KEY)?,
     };
-    let (stop, api_key_file) = (
-        shutdown::on_signal()?,
-        options.data.join(DataFolder::API_KEY),
-    );
+    let stop = shutdown::on_signal()?;
+    let api_key_file = options.data.join(DataFolder::API_KEY);
     let server = Server::start(options, given, Environment::of_this_process()?).await?;
     if let Some(account) = &server.first_account {
         tracing::info!(account = %account.id, "made the first account, and saved its API key in {}", api_key_file.display());

@@ -1,4 +1,4 @@
-//! Gives the verdict that the verifiers give, then tries the usual mistakes in reverse to name the cause of a failure.
+//! Verifies as the libraries do. On failure, undoes each common mistake to find the cause.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -174,7 +174,7 @@ const LIKELY_CAUSES: &str =
   - The body was parsed and encoded again, or a proxy changed it.
   - The header and the body come from different requests.";
 
-/// What the body would have been before each common accident.
+/// What the body would have been before each common mistake.
 fn body_repairs(body: &[u8]) -> Vec<(&'static str, Vec<u8>)> {
     let text = String::from_utf8_lossy(body);
     let mut repairs = vec![
@@ -192,7 +192,8 @@ fn body_repairs(body: &[u8]) -> Vec<(&'static str, Vec<u8>)> {
             text.replace("\r\n", "\n").into(),
         ),
     ];
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let compact = body.iter().copied().filter(|&byte| {
         in_string ^= byte == b'"' && !escaped;
         escaped = byte == b'\\' && !escaped;

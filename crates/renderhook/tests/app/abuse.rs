@@ -22,7 +22,8 @@ fn promise(length: u64) -> String {
 
 /// Sends a byte now and then if it `drips`, until the server hangs up. Gives what the server said.
 async fn until_closed(mut socket: TcpStream, drips: bool) -> String {
-    let ((mut reader, mut writer), mut said) = (socket.split(), Vec::new());
+    let (mut reader, mut writer) = socket.split();
+    let mut said = Vec::new();
     let drip = async {
         loop {
             sleep(Duration::from_millis(500)).await;
@@ -42,7 +43,8 @@ async fn slow_idle_and_half_sent_requests_are_cut_off() {
     let (app, receiver, _) = TestApp::with_receiver(&[]).await;
     let stall =
         async |bytes: &str, drips| until_closed(begin_request(&app.url, bytes).await, drips).await;
-    let (body, whole) = (promise(10_000) + "{", format!("{HALF_A_HEAD}no\r\n\r\n"));
+    let body = promise(10_000) + "{";
+    let whole = format!("{HALF_A_HEAD}no\r\n\r\n");
     let (_, _, _, kept_alive, half_a_body, slow_body, _) = tokio::join!(
         stall("", false),
         stall(HALF_A_HEAD, false),
@@ -88,7 +90,7 @@ async fn a_huge_body_is_refused_before_it_is_read() {
     read_answer(&mut begin_request(&app.url, unending).await)
         .await
         .expect_error(413, "request_too_large");
-    // A client that sends it all before it listens still hears why.
+    // A client that sends it all before it listens still gets the error.
     let pushed = promise(20 << 20) + &" ".repeat(20 << 20);
     read_answer(&mut begin_request(&app.url, pushed).await)
         .await
@@ -126,7 +128,8 @@ async fn json_may_nest_64_levels() {
 #[tokio::test(flavor = "multi_thread")]
 async fn thousands_of_stalled_connections_lock_nobody_out() {
     allow_many_sockets();
-    let (site, receiver) = (Site::new().await, Receiver::start().await);
+    let site = Site::new().await;
+    let receiver = Receiver::start().await;
     // With so few descriptors, the crowd is several times what the server can hold.
     let server = ServerProcess::start_under(
         &["sh", "-c", r#"ulimit -n 1024 && exec "$@""#, "sh"],

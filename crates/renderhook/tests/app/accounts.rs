@@ -74,7 +74,8 @@ async fn the_operator_creates_reads_and_changes_an_account() {
 #[tokio::test(flavor = "multi_thread")]
 async fn accounts_are_listed_newest_first_in_pages() {
     let app = TestApp::start().await;
-    let (second, third) = (app.new_account().await, app.new_account().await);
+    let second = app.new_account().await;
+    let third = app.new_account().await;
     let page = app.operator.get("/v1/accounts?limit=2").await.expect(200);
     assert_fields(&page, "data next_cursor");
     assert_eq!(column(&page["data"], "id"), json!([third.id, second.id]));
@@ -197,7 +198,8 @@ async fn erasing_takes_a_suspended_account_and_leaves_none_of_its_rows() {
         .post("/v1/sign-in", json!({"api_key": app.api_key}))
         .await
         .expect(204);
-    let (path, neighbour) = (format!("/v1/accounts/{}", app.id), app.new_account().await);
+    let path = format!("/v1/accounts/{}", app.id);
+    let neighbour = app.new_account().await;
     app.operator
         .act(&format!("{path}/sign-in-links"))
         .await

@@ -65,7 +65,8 @@ pub struct LivedIn {
 
 impl LivedIn {
     pub async fn start() -> Self {
-        let (site, receiver) = (Site::embedded(), Receiver::start().await);
+        let site = Site::embedded();
+        let receiver = Receiver::start().await;
         let server = serve_with_own_keys(&site, &["--retry-schedule=1h,1h,1h,1h,1h,1h,1h"]).await;
         let account = server.new_account().await;
         let webhook = account.register(&receiver.url).await;
@@ -146,7 +147,8 @@ impl LivedIn {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_of_a_live_store_is_restored_on_an_empty_folder() {
-    let (original, restored) = (LivedIn::start().await, Site::embedded());
+    let original = LivedIn::start().await;
+    let restored = Site::embedded();
     let printed = backup(&original.site, &["backups/1 é"]).await.ok();
     assert_eq!(printed, "Backed up the store and 2 files to backups/1 é\n");
     backup(&original.site, &["backups/1 é"])
@@ -188,7 +190,9 @@ async fn a_backup_of_a_live_store_is_restored_on_an_empty_folder() {
 async fn a_backup_is_whole_while_events_come_and_files_go() {
     let site = Site::embedded();
     let server = ServerProcess::start(&site, &[]).await;
-    let (account, mut jobs, mut accepted) = (server.new_account().await, Vec::new(), Vec::new());
+    let account = server.new_account().await;
+    let mut jobs = Vec::new();
+    let mut accepted = Vec::new();
     for _ in 0..6 {
         jobs.push(render(&account, "<p>Soon deleted</p>").await);
     }
@@ -225,7 +229,7 @@ async fn a_backup_is_whole_while_events_come_and_files_go() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_backup_that_lacks_files_says_so() {
+async fn a_backup_that_lacks_files_reports_them() {
     let site = Site::embedded();
     let elsewhere = format!(
         "--files-url=file://{}/elsewhere",
@@ -248,8 +252,8 @@ async fn a_backup_that_lacks_files_says_so() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_store_that_is_missing_damaged_or_from_a_newer_release_is_refused_untouched() {
     let site = Site::embedded();
-    let refused = async |words: &str| {
-        backup(&site, &["copy"]).await.fails(words);
+    let refused = async |needle: &str| {
+        backup(&site, &["copy"]).await.fails(needle);
         // The source is judged before any connection is made.
         let target = format!(
             "--to=postgres://app@/hooks?host={}",
@@ -261,7 +265,7 @@ async fn a_store_that_is_missing_damaged_or_from_a_newer_release_is_refused_unto
             b"",
         )
         .await
-        .fails(words);
+        .fails(needle);
         assert!(!site.folder.path().join("copy").exists());
     };
     refused("there is no embedded store in data").await;

@@ -35,10 +35,8 @@ async fn flaky_receiver(seed: u64) -> Receiver {
         let refusals = refusals
             .entry(request.header("webhook-id").into())
             .or_default();
-        let (refuses, delay) = (
-            *refusals < 3 && chance.random_bool(0.25),
-            chance.random_range(0..10),
-        );
+        let refuses = *refusals < 3 && chance.random_bool(0.25);
+        let delay = chance.random_range(0..10);
         *refusals += u8::from(refuses);
         async move {
             sleep(Duration::from_millis(delay)).await;
@@ -52,7 +50,7 @@ async fn flaky_receiver(seed: u64) -> Receiver {
     receiver
 }
 
-/// With idempotency keys it repeats the request that a kill left unanswered; without, it goes on to the next.
+/// With idempotency keys it repeats the request that a kill left without a response; without, it goes on to the next.
 struct Publisher {
     name: usize,
     account: TestAccount,
@@ -84,7 +82,8 @@ impl Publisher {
         assert_eq!(answer.status(), 202);
         let head: Value = answer.json().await?;
         self.serial += u64::from(self.has_keys);
-        let (id, created_at) = (&head["id"], &head["created_at"]);
+        let id = &head["id"];
+        let created_at = &head["created_at"];
         let body = format!(
             r#"{{"id":{id},"type":"render.failed","created_at":{created_at},"data":{data}}}"#
         );
@@ -105,14 +104,14 @@ async fn kill_while_starting(site: &Site, chance: &mut StdRng) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_server_is_killed() {
-    let (kills, seed) = (
-        setting("RENDERHOOK_TEST_KILLS", 8),
-        setting("RENDERHOOK_TEST_SEED", 1),
-    );
-    let (site, mut chance) = (Site::new().await, StdRng::seed_from_u64(seed));
+    let kills = setting("RENDERHOOK_TEST_KILLS", 8);
+    let seed = setting("RENDERHOOK_TEST_SEED", 1);
+    let site = Site::new().await;
+    let mut chance = StdRng::seed_from_u64(seed);
     kill_while_starting(&site, &mut chance).await;
     let mut server = ServerProcess::start(&site, &[]).await;
-    let (mut publishers, mut destinations) = (Vec::new(), Vec::new());
+    let mut publishers = Vec::new();
+    let mut destinations = Vec::new();
     for _ in 0..3 {
         let account = server.new_account().await;
         for has_keys in [true, false] {
@@ -122,7 +121,8 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
                 account.register(&receiver.url).await,
                 receiver,
             ));
-            let (name, account) = (publishers.len(), account.clone());
+            let name = publishers.len();
+            let account = account.clone();
             publishers.push(Publisher {
                 name,
                 account,
@@ -160,7 +160,8 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
         .await;
     }
 
-    let (mut stored, mut requests) = (0, 0);
+    let mut stored = 0;
+    let mut requests = 0;
     for (account, webhook, receiver) in &destinations {
         let mut bodies = HashMap::new();
         for request in receiver.received() {
@@ -216,10 +217,12 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sigterm_finishes_what_is_in_flight_so_that_each_event_arrives_once() {
-    let (site, receiver) = (Site::new().await, Receiver::start().await);
+    let site = Site::new().await;
+    let receiver = Receiver::start().await;
     let mut server = ServerProcess::start(&site, &[]).await;
     let account = server.new_account().await;
-    let (_, gate) = (account.register(&receiver.url).await, receiver.hold(200));
+    let _ = account.register(&receiver.url).await;
+    let gate = receiver.hold(200);
     let events = account.publish_many(100).await;
     receiver.wait_for(1).await;
     tokio::join!(server.terminate(), async {

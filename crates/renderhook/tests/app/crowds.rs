@@ -51,10 +51,8 @@ impl Capped {
     /// A newcomer sends a large body, gets a large answer, and has an event delivered.
     async fn expect_others_to_go_on(&self) {
         let operator = Client::new(&self.server.url, Some(OPERATOR_KEY));
-        let (other, receiver) = (
-            TestAccount::create(&operator, json!({"name": "Other"})).await,
-            Receiver::start().await,
-        );
+        let other = TestAccount::create(&operator, json!({"name": "Other"})).await;
+        let receiver = Receiver::start().await;
         let source = "x".repeat(500_000);
         let preview = other
             .post(
@@ -103,10 +101,8 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
         .post("/v1/brand-kits", json!({"name": "Large"}))
         .await
         .expect(201);
-    let (assets, mut file) = (
-        format!("/v1/brand-kits/{}/assets", text(&kit["id"])),
-        logo([0; 3]),
-    );
+    let assets = format!("/v1/brand-kits/{}/assets", text(&kit["id"]));
+    let mut file = logo([0; 3]);
     file.splice(8..8, vec![0; 10_400_000]);
     let asset = send(
         capped
@@ -129,10 +125,8 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
         .get(&path)
         .await
         .expect_error(503, "overloaded");
-    let (source, data) = (
-        "{% for _ in range(250) %}{{ text }}{% endfor %}",
-        json!({"text": "x".repeat(20_000)}),
-    );
+    let source = "{% for _ in range(250) %}{{ text }}{% endfor %}";
+    let data = json!({"text": "x".repeat(20_000)});
     let growing = json!({"source": source, "data": data});
     capped
         .greedy
@@ -146,7 +140,7 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
     let download =
         async || Some(capped.greedy.get(&path).await).filter(|answer| answer.status == 200);
     assert_eq!(
-        eventually("the room is given back", download).await.bytes,
+        eventually("the memory is released", download).await.bytes,
         file
     );
 }

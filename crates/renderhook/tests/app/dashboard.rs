@@ -65,7 +65,8 @@ impl Viewer {
 
     /// The ids of the rows on this page and on each older one.
     async fn rows(&self, path: &str) -> Vec<Vec<String>> {
-        let (mut pages, mut next) = (Vec::new(), Some(path.to_owned()));
+        let mut pages = Vec::new();
+        let mut next = Some(path.to_owned());
         while let Some(address) = next {
             let page = self.page(&address).await;
             pages.push(
@@ -116,12 +117,11 @@ async fn fill(app: &TestApp, into: &str, count: usize, select: &str) {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_chart_counts_each_attempt_once_before_and_after_it_is_rolled_up() {
     let (app, _receiver, webhook) = TestApp::with_receiver(&[]).await;
-    let (quiet, viewer) = (
-        app.register(UNUSED_URL).await,
-        Viewer::sign_in(&app, &app.api_key).await,
-    );
+    let quiet = app.register(UNUSED_URL).await;
+    let viewer = Viewer::sign_in(&app, &app.api_key).await;
     let history = async |count, age: Duration, step: Duration| {
-        let (start, step) = ((app.clock.now() - age).0, step.as_micros());
+        let start = (app.clock.now() - age).0;
+        let step = step.as_micros();
         let select = format!(
             "SELECT {start} + n * {step}, seq, 'x', CASE WHEN n % 4 = 0 THEN 'timeout' END, 1, 0
              FROM numbers, webhooks WHERE id = '{}'",
@@ -178,7 +178,7 @@ async fn a_chart_counts_each_attempt_once_before_and_after_it_is_rolled_up() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn counts_stop_at_a_cap_and_a_search_reaches_a_rare_event_in_stretches() {
+async fn counts_stop_at_a_cap_and_a_search_reaches_a_rare_event_range_by_range() {
     let app = TestApp::start().await;
     let rare = text(&app.publish_as("render.failed", json!({})).await.expect(202)["id"]);
     let webhook = app.register(UNUSED_URL).await;
@@ -201,10 +201,8 @@ async fn counts_stop_at_a_cap_and_a_search_reaches_a_rare_event_in_stretches() {
     )
     .await;
 
-    let (viewer, page) = (
-        Viewer::sign_in(&app, &app.api_key).await,
-        format!("/webhooks/{}", webhook.id),
-    );
+    let viewer = Viewer::sign_in(&app, &app.api_key).await;
+    let page = format!("/webhooks/{}", webhook.id);
     assert_eq!(
         viewer.rows("/events?type=render.failed").await,
         [vec![], vec![rare]]
@@ -238,7 +236,7 @@ async fn counts_stop_at_a_cap_and_a_search_reaches_a_rare_event_in_stretches() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_event_list_skips_nothing_and_shows_each_fate() {
+async fn the_event_list_skips_nothing_and_shows_each_delivery_state() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     let mut events = app.publish_many(25).await;
     for event in &events {
@@ -284,7 +282,8 @@ async fn the_event_list_skips_nothing_and_shows_each_fate() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_repair_sends_what_the_outage_cost_and_nothing_older() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let older = app.publish(json!({})).await;
     let webhook = app.register(&receiver.url).await;
     receiver.answer(500);
@@ -313,13 +312,12 @@ async fn a_repair_sends_what_the_outage_cost_and_nothing_older() {
 #[tokio::test(flavor = "multi_thread")]
 async fn pages_and_writes_are_for_their_owner_alone() {
     let app = TestApp::start().await;
-    let (event, webhook) = (app.publish(json!({})).await, app.register(UNUSED_URL).await);
+    let event = app.publish(json!({})).await;
+    let webhook = app.register(UNUSED_URL).await;
     let owner = Viewer::sign_in(&app, &app.api_key).await;
     let other = Viewer::sign_in(&app, &app.new_account().await.api_key).await;
-    let (page, account) = (
-        format!("/webhooks/{}", webhook.id),
-        format!("/accounts/{}", app.id),
-    );
+    let page = format!("/webhooks/{}", webhook.id);
+    let account = format!("/accounts/{}", app.id);
 
     for action in [
         "rotate", "disable", "enable", "delete", "settings", "test", "replay", "repair",

@@ -17,7 +17,8 @@ async fn a_new_destination_has_the_closed_shape_and_shows_its_secret_once() {
     assert_hex(&created["id"], "wh_", 32);
     assert_hex(&created["secret"], "thirds_whsec_", 64);
     assert!(instant(&created["created_at"]).until(app.clock.now()) < MINUTE);
-    let (secret, prefix) = (text(&created["secret"]), text(&created["display_prefix"]));
+    let secret = text(&created["secret"]);
+    let prefix = text(&created["display_prefix"]);
     assert!(
         secret.starts_with(&prefix) && (14..=29).contains(&prefix.len()),
         "{prefix}"
@@ -51,10 +52,8 @@ async fn the_list_is_newest_first_and_holds_only_the_accounts_own() {
         json!({"data": []})
     );
     app.new_account().await.register(UNUSED_URL).await;
-    let (first, second) = (
-        app.register(UNUSED_URL).await,
-        app.register(UNUSED_URL).await,
-    );
+    let first = app.register(UNUSED_URL).await;
+    let second = app.register(UNUSED_URL).await;
     assert_ne!(first.secret, second.secret);
     assert_eq!(
         column(&app.get("/v1/webhooks").await.expect(200)["data"], "id"),
@@ -91,7 +90,8 @@ async fn ten_is_the_cap_also_under_concurrent_creation() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_body_names_its_field_and_stores_nothing() {
-    let (app, url) = (TestApp::start().await, UNUSED_URL);
+    let app = TestApp::start().await;
+    let url = UNUSED_URL;
     let webhook = app.register(url).await;
     let before = app.get("/v1/webhooks").await.expect(200);
     let four = [
@@ -177,7 +177,8 @@ async fn a_url_is_shown_as_written_unless_that_is_no_uri() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_destination_gets_only_the_types_that_it_selected() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let request = json!({"url": receiver.url, "events": ["render.failed", "render.cancelled"]});
     let created = app.post("/v1/webhooks", request).await.expect(201);
     assert_eq!(
@@ -242,7 +243,7 @@ async fn disabling_holds_what_waits_and_queues_nothing_new() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn deleting_stops_deliveries_at_once_and_drops_what_waits() {
+async fn deleting_stops_deliveries_immediately_and_drops_what_waits() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
     let gate = receiver.hold(500);
     let events = app.publish_many(30).await;
@@ -265,10 +266,8 @@ async fn deleting_stops_deliveries_at_once_and_drops_what_waits() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_patch_keeps_the_secret_and_what_is_waiting() {
-    let ((app, old, webhook), new) = (
-        TestApp::with_receiver(&[HOURLY_RETRIES]).await,
-        Receiver::start().await,
-    );
+    let (app, old, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
+    let new = Receiver::start().await;
     old.answer(500);
     let waiting = app.publish(json!({})).await;
     app.wait_for_attempts(&waiting, &webhook, 1).await;

@@ -104,11 +104,9 @@ fn closed_port_beside(port: u16) -> tokio::net::TcpSocket {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_name_that_gains_a_refused_answer_is_not_dialled() {
-    let (app, inside) = (
-        TestApp::with(&["--allow-egress=127.0.0.2/32"]).await,
-        RawReceiver::silent().await,
-    );
+async fn a_name_that_gains_a_refused_address_is_not_dialled() {
+    let app = TestApp::with(&["--allow-egress=127.0.0.2/32"]).await;
+    let inside = RawReceiver::silent().await;
     let _closed = closed_port_beside(inside.port);
     app.resolver.set("receiver.test", &["127.0.0.2"]);
     let webhook = app
@@ -134,10 +132,8 @@ async fn a_name_that_gains_a_refused_answer_is_not_dialled() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_lookup_is_retried_and_a_closed_address_gives_way_to_the_next() {
-    let (app, receiver) = (
-        TestApp::with(&[HOURLY_RETRIES]).await,
-        Receiver::start().await,
-    );
+    let app = TestApp::with(&[HOURLY_RETRIES]).await;
+    let receiver = Receiver::start().await;
     let _closed = closed_port_beside(receiver.port);
     app.resolver.set("receiver.test", &["127.0.0.1"]);
     let webhook = app
@@ -162,11 +158,9 @@ async fn a_failed_lookup_is_retried_and_a_closed_address_gives_way_to_the_next()
 
 #[tokio::test(flavor = "multi_thread")]
 async fn proxy_variables_are_ignored() {
-    let (site, receiver, proxy) = (
-        Site::new().await,
-        Receiver::start().await,
-        RawReceiver::silent().await,
-    );
+    let site = Site::new().await;
+    let receiver = Receiver::start().await;
+    let proxy = RawReceiver::silent().await;
     let mut command = ServerProcess::command(&site, &[]);
     for name in ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"] {
         command.env(name, format!("http://127.0.0.1:{}", proxy.port));

@@ -22,7 +22,8 @@ async fn every_answer_has_an_id_of_its_own_and_an_unknown_path_has_the_envelope(
             .header("x-request-id", "mine"),
     )
     .await;
-    let (id, other) = (chosen.header("x-request-id"), app.get("/healthz").await);
+    let id = chosen.header("x-request-id");
+    let other = app.get("/healthz").await;
     assert_eq!(
         id.split('-').map(str::len).collect::<Vec<_>>(),
         [8, 4, 4, 4, 12]
@@ -56,7 +57,8 @@ async fn only_a_bearer_header_with_an_active_key_gets_in() {
         )
     };
     with(format!("bearer {}", app.api_key)).await.expect(200);
-    let (key, unknown) = (&app.api_key, format!("Bearer thirds_sk_v1_{:064}", 0));
+    let key = &app.api_key;
+    let unknown = format!("Bearer thirds_sk_v1_{:064}", 0);
     for value in [
         key.clone(),
         format!("Basic {key}"),
@@ -77,10 +79,8 @@ async fn only_a_bearer_header_with_an_active_key_gets_in() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_body_must_say_that_it_is_json() {
-    let (app, body) = (
-        TestApp::start().await,
-        json!({"url": UNUSED_URL}).to_string(),
-    );
+    let app = TestApp::start().await;
+    let body = json!({"url": UNUSED_URL}).to_string();
     for content_type in [
         None,
         Some("text/plain"),
@@ -161,10 +161,8 @@ async fn broken_json_is_located_and_no_error_repeats_a_value() {
         .await
         .expect_invalid("monthly_credits", "invalid value");
 
-    let (account, value) = (
-        format!("/v1/accounts/{}", app.id),
-        "private`, expected private at line 1",
-    );
+    let account = format!("/v1/accounts/{}", app.id);
+    let value = "private`, expected private at line 1";
     for answer in [
         app.post("/v1/webhooks", json!({"url": value})).await,
         app.post("/v1/webhooks", json!({"url": UNUSED_URL, "events": value}))

@@ -108,8 +108,9 @@ async fn a_follower_skips_and_repeats_nothing_beside_concurrent_publishers() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rare_type_is_found_all_through_a_long_log() {
-    let (app, mut rare) = (TestApp::start().await, Vec::new());
-    // The third and fourth lie either side of the end of the search's first stretch.
+    let app = TestApp::start().await;
+    let mut rare = Vec::new();
+    // The third and fourth lie either side of the end of the search's first range.
     for others in [0, 500, 498, 0, 100] {
         app.publish_many(others).await;
         rare.push(app.publish_as("render.failed", json!({})).await.expect(202)["id"].take());
@@ -183,11 +184,9 @@ async fn a_wait_gives_nothing_to_a_key_that_was_revoked_meanwhile() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_events_view_tells_its_fate_at_each_destination() {
-    let ((app, _healthy, delivered), broken) = (
-        TestApp::with_receiver(&[HOURLY_RETRIES]).await,
-        Receiver::start().await,
-    );
+async fn an_event_shows_its_delivery_state_at_each_destination() {
+    let (app, _healthy, delivered) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
+    let broken = Receiver::start().await;
     broken.answer(502);
     let retried = app.register(&broken.url).await;
     let event = app.publish(json!({"n": 1})).await;
@@ -232,10 +231,8 @@ async fn events_and_attempts_go_after_thirty_days_unless_a_retry_is_due() {
     app.wait_for_attempts(&held, &webhook, 1).await;
     app.act(&webhook.route("disable")).await.expect(200);
     let neighbour = app.new_account().await;
-    let (retrying, retried) = (
-        neighbour.register(&receiver.url).await,
-        neighbour.publish(json!({})).await,
-    );
+    let retrying = neighbour.register(&receiver.url).await;
+    let retried = neighbour.publish(json!({})).await;
     neighbour.wait_for_attempts(&retried, &retrying, 1).await;
     let keyed = async || {
         let event = json!({"account_id": app.id, "type": "render.failed", "data": {}});
@@ -286,7 +283,7 @@ async fn events_and_attempts_go_after_thirty_days_unless_a_retry_is_due() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_heap_of_old_attempts_expires_while_events_flow() {
+async fn a_backlog_of_old_attempts_expires_while_events_flow() {
     let (app, receiver, _) = TestApp::with_receiver(&[]).await;
     let heap =
         "WITH RECURSIVE old (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM old WHERE n < 20000)

@@ -32,29 +32,29 @@ enum Action {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Fate {
+enum Outcome {
     Waiting { attempts_left: usize },
     Delivered,
     Failed,
 }
 
-const FRESH: Fate = Fate::Waiting { attempts_left: 8 };
+const FRESH: Outcome = Outcome::Waiting { attempts_left: 8 };
 
 #[derive(Debug, Clone, Default)]
 struct Model {
     is_broken: bool,
     disabled_reason: Option<&'static str>,
     failure_count: usize,
-    /// By the event's place in the log: its fate, and how many requests it has had.
-    events: BTreeMap<usize, (Fate, usize)>,
+    /// By the event's place in the log: its outcome, and how many requests it has had.
+    events: BTreeMap<usize, (Outcome, usize)>,
 }
 
 impl Model {
-    /// Queues those events whose fate, if they have one, is `Failed`, and says how many.
+    /// Queues those events whose outcome, if they have one, is `Failed`, and says how many.
     fn queue(&mut self, events: impl Iterator<Item = usize>) -> usize {
         let mut queue_one = |event| {
-            let (fate, _) = self.events.entry(event).or_insert((Fate::Failed, 0));
-            (*fate == Fate::Failed).then(|| *fate = FRESH)
+            let (outcome, _) = self.events.entry(event).or_insert((Outcome::Failed, 0));
+            (*outcome == Outcome::Failed).then(|| *outcome = FRESH)
         };
         events.filter_map(&mut queue_one).count()
     }
@@ -64,16 +64,17 @@ impl Model {
         let waiting = self
             .events
             .values()
-            .filter(|(fate, _)| matches!(fate, Fate::Waiting { .. }))
+            .filter(|(outcome, _)| matches!(outcome, Outcome::Waiting { .. }))
             .count();
-        for (fate, requests) in self.events.values_mut() {
-            while let (Fate::Waiting { attempts_left }, None) = (*fate, self.disabled_reason) {
+        for (outcome, requests) in self.events.values_mut() {
+            while let (Outcome::Waiting { attempts_left }, None) = (*outcome, self.disabled_reason)
+            {
                 *requests += 1;
-                (*fate, self.failure_count) = match (self.is_broken, attempts_left) {
-                    (false, _) => (Fate::Delivered, 0),
-                    (true, 1) => (Fate::Failed, self.failure_count + 1),
+                (*outcome, self.failure_count) = match (self.is_broken, attempts_left) {
+                    (false, _) => (Outcome::Delivered, 0),
+                    (true, 1) => (Outcome::Failed, self.failure_count + 1),
                     (true, _) => (
-                        Fate::Waiting {
+                        Outcome::Waiting {
                             attempts_left: attempts_left - 1,
                         },
                         self.failure_count + 1,
@@ -99,7 +100,7 @@ struct Destination {
     secrets: Vec<String>,
     requests_checked: usize,
     /// Events as they were when they were last compared with the server.
-    events_checked: BTreeMap<usize, (Fate, usize)>,
+    events_checked: BTreeMap<usize, (Outcome, usize)>,
 }
 
 impl Destination {
@@ -123,7 +124,8 @@ impl Destination {
     }
 
     async fn act(&mut self, account: &TestAccount, action: Action, log: &[(String, &str)]) {
-        let (mut next, mut queued) = (self.model.clone(), 0);
+        let mut next = self.model.clone();
+        let mut queued = 0;
         match action {
             Action::Break | Action::Mend => next.is_broken = matches!(action, Action::Break),
             Action::Disable => next.disabled_reason = Some("owner_request"),
@@ -135,7 +137,7 @@ impl Destination {
             }
             Action::Rotate | Action::Delete => {}
         }
-        // A step whose outcome the model cannot tell is left out.
+        // A step whose outcome the model cannot predict is left out.
         let Some(next) = next.settle() else { return };
         self.model = next;
         let route = self.webhook.route(&format!("{action:?}").to_lowercase());
@@ -182,10 +184,10 @@ impl Destination {
                 0 => account.delivery(id, &self.webhook).await,
                 _ => account.wait_for_attempts(id, &self.webhook, requests).await,
             };
-            let state = expected.map(|(fate, _)| match fate {
-                Fate::Waiting { .. } => "held",
-                Fate::Delivered => "delivered",
-                Fate::Failed => "failed",
+            let state = expected.map(|(outcome, _)| match outcome {
+                Outcome::Waiting { .. } => "held",
+                Outcome::Delivered => "delivered",
+                Outcome::Failed => "failed",
             });
             assert_eq!(
                 (
@@ -222,7 +224,8 @@ async fn run(account: TestAccount, history: Vec<Step>) -> bool {
         Destination::register(&account, &TYPES[..1]).await,
         Destination::register(&account, &TYPES).await,
     ];
-    let (mut log, mut was_disabled) = (Vec::new(), false);
+    let mut log = Vec::new();
+    let mut was_disabled = false;
     for (done, step) in (1..).zip(&history) {
         match *step {
             Step::At(index, action) => destinations[index].act(&account, action, &log).await,

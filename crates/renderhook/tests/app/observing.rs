@@ -6,10 +6,8 @@ use crate::harness::*;
 
 async fn metric(app: &TestApp, name: &str) -> f64 {
     let answer = app.operator.get("/metrics").await;
-    let (page, prefix) = (
-        String::from_utf8_lossy(&answer.bytes),
-        format!("renderhook_{name} "),
-    );
+    let page = String::from_utf8_lossy(&answer.bytes);
+    let prefix = format!("renderhook_{name} ");
     let value = page.lines().find_map(|line| line.strip_prefix(&prefix));
     value
         .unwrap_or_else(|| panic!("{name} is not in\n{page}"))
@@ -51,11 +49,9 @@ async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
 
 /// Uses the server well and badly. Returns what no log may hold; all that a caller chose contains `private`.
 async fn exercise(server: &ServerProcess) -> Vec<String> {
-    let (account, receiver, anonymous) = (
-        server.new_account().await,
-        Receiver::start().await,
-        server.operator.with_key(None),
-    );
+    let account = server.new_account().await;
+    let receiver = Receiver::start().await;
+    let anonymous = server.operator.with_key(None);
     let webhook = account
         .register(&format!("{}/private-path?private-query", receiver.url))
         .await;

@@ -31,7 +31,8 @@ async fn data_arrives_and_is_logged_byte_for_byte() {
     assert_fields(&accepted, "id type created_at");
     assert_hex(&accepted["id"], "evt_", 32);
     assert!(instant(&accepted["created_at"]).until(app.clock.now()) < MINUTE);
-    let (id, created_at) = (&accepted["id"], &accepted["created_at"]);
+    let id = &accepted["id"];
+    let created_at = &accepted["created_at"];
     let body =
         format!(r#"{{"id":{id},"type":"{FAILED}","created_at":{created_at},"data":{data}}}"#);
     assert_eq!(receiver.wait_for(1).await[0].body, body);
@@ -137,7 +138,8 @@ async fn a_declared_type_goes_only_to_destinations_that_name_it() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_idempotency_key_gives_one_event_for_one_request_of_one_account() {
-    let (mut app, key) = (TestApp::start().await, Some(&b"order 1"[..]));
+    let mut app = TestApp::start().await;
+    let key = Some(&b"order 1"[..]);
     let first = publish(&app, key, FAILED, r#"{"a":1,"b":{"c":[1,2],"d":"é"}}"#).await;
     assert!(!first.headers.contains_key("idempotency-replayed"));
     app.restart(&[]).await;

@@ -55,11 +55,9 @@ async fn link_token(app: &TestApp) -> Value {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_link_opens_its_account_once_and_within_ten_minutes() {
     let app = TestApp::start().await;
-    let (used, raced, late) = (
-        link_token(&app).await,
-        link_token(&app).await,
-        link_token(&app).await,
-    );
+    let used = link_token(&app).await;
+    let raced = link_token(&app).await;
+    let late = link_token(&app).await;
     app.clock.advance(8 * MINUTE);
     assert_eq!(
         Session::open(&app, used.clone())
@@ -116,10 +114,8 @@ async fn the_cookie_drops_its_host_prefix_only_over_plain_http() {
 async fn a_browser_writes_only_with_its_own_csrf_token() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
     let key = json!({"api_key": app.api_key});
-    let (session, other) = (
-        Session::open(&app, key.clone()).await,
-        Session::open(&app, key).await,
-    );
+    let session = Session::open(&app, key.clone()).await;
+    let other = Session::open(&app, key).await;
     let token = text(&session.me().await.expect(200)["csrf_token"]);
     for wrong in [None, Some(""), other.me().await.json["csrf_token"].as_str()] {
         session

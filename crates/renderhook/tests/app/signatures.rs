@@ -4,8 +4,8 @@ use crate::harness::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_destination_gets_the_same_bytes_under_its_own_signature() {
-    let ((app, first, webhook), second) =
-        (TestApp::with_receiver(&[]).await, Receiver::start().await);
+    let (app, first, webhook) = TestApp::with_receiver(&[]).await;
+    let second = Receiver::start().await;
     app.resolver.set("receiver.test", &["127.0.0.1"]);
     let other = app
         .register(&format!(
@@ -17,10 +17,8 @@ async fn each_destination_gets_the_same_bytes_under_its_own_signature() {
         .publish_as("render.failed", json!({"to": "Zoë"}))
         .await
         .expect(202);
-    let (one, two) = (
-        first.wait_for(1).await.remove(0),
-        second.wait_for(1).await.remove(0),
-    );
+    let one = first.wait_for(1).await.remove(0);
+    let two = second.wait_for(1).await.remove(0);
 
     let body = json!({"id": accepted["id"], "type": "render.failed", "created_at": accepted["created_at"], "data": {"to": "Zoë"}});
     assert_eq!((one.json(), &one.body), (body, &two.body));

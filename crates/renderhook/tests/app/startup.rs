@@ -19,14 +19,14 @@ fn without_keys(site: &Site, flags: &[&str]) -> Command {
     command
 }
 
-/// It must fail, with a message that holds `words`.
-async fn assert_refused(command: &mut Command, words: &str) {
+/// It must fail, with a message that contains `needle`.
+async fn assert_refused(command: &mut Command, needle: &str) {
     let log = ServerProcess::spawn(command)
         .await
         .err()
-        .unwrap_or_else(|| panic!("it started, despite {words}"));
+        .unwrap_or_else(|| panic!("it started, despite {needle}"));
     assert!(
-        log.contains(words) && !log.contains("panicked") && !log.contains(MASTER_KEY),
+        log.contains(needle) && !log.contains("panicked") && !log.contains(MASTER_KEY),
         "{log}"
     );
 }
@@ -119,7 +119,8 @@ async fn the_first_start_makes_private_keys_and_one_account_and_later_starts_kee
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_master_key_stops_the_start_and_harms_nothing() {
-    let (site, receiver) = (Site::new().await, Receiver::start().await);
+    let site = Site::new().await;
+    let receiver = Receiver::start().await;
     let mut server = ServerProcess::start(&site, &[]).await;
     let account = server.new_account().await;
     let webhook = account.register(&receiver.url).await;
@@ -181,9 +182,10 @@ async fn no_secret_is_stored_as_it_was_shown() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_setting_is_named() {
-    let (site, taken) = (Site::embedded(), RawReceiver::silent().await);
+    let site = Site::embedded();
+    let taken = RawReceiver::silent().await;
     let port_in_use = format!("--listen=127.0.0.1:{}", taken.port);
-    for (flag, words) in [
+    for (flag, needle) in [
         ("--listen=0.0.0.0:0", "--public-url"),
         (&port_in_use, "cannot listen"),
         ("--public-url=https://hooks.test/path", "no path"),
@@ -194,7 +196,7 @@ async fn a_bad_setting_is_named() {
         ("--data=ca.pem", "data folder"),
         ("--master-key=00", "--master-key"),
     ] {
-        assert_refused(&mut ServerProcess::command(&site, &[flag]), words).await;
+        assert_refused(&mut ServerProcess::command(&site, &[flag]), needle).await;
     }
     for (name, value) in [
         (MASTER, "abc"),
@@ -214,7 +216,8 @@ async fn a_bad_setting_is_named() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn with_a_database_url_nothing_is_generated() {
-    let (site, database) = (Site::embedded(), RawReceiver::silent().await);
+    let site = Site::embedded();
+    let database = RawReceiver::silent().await;
     let url = format!(
         "--database-url=postgres://me:hunter2@127.0.0.1:{}/db",
         database.port

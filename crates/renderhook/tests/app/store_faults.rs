@@ -1,4 +1,4 @@
-//! A store that is locked, overloaded or out of room.
+//! A store that is locked, overloaded or out of disk space.
 
 use std::collections::BTreeSet;
 
@@ -72,7 +72,7 @@ async fn a_locked_store_shows_in_readyz_and_the_workers_carry_on_afterwards() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn publishers_beyond_the_queue_are_turned_away_and_nothing_is_half_stored() {
+async fn publishers_beyond_the_queue_are_refused_and_nothing_is_half_stored() {
     let app = TestApp::start().await;
     let body = format!(
         r#"{{"account_id":"{}","type":"render.failed","data":{{"a":"{}"}}}}"#,
@@ -84,7 +84,8 @@ async fn publishers_beyond_the_queue_are_turned_away_and_nothing_is_half_stored(
             .request(reqwest::Method::POST, "/v1/events")
             .header("content-type", "application/json")
     };
-    let (body, mut lock) = (bytes::Bytes::from(body), Some(app.site.lock_store().await));
+    let body = bytes::Bytes::from(body);
+    let mut lock = Some(app.site.lock_store().await);
     // More than the 64 MiB that may wait for the store.
     let mut flood: FuturesUnordered<_> = (0..300)
         .map(|_| send(request().body(body.clone())))
@@ -129,10 +130,12 @@ async fn start_on_a_small_disk(site: &Site) -> (ServerProcess, bool) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_full_disk_gives_503_and_loses_nothing() {
-    let (site, receiver) = (Site::embedded(), Receiver::start().await);
+    let site = Site::embedded();
+    let receiver = Receiver::start().await;
     let (mut server, is_mounted) = start_on_a_small_disk(&site).await;
     let account = server.new_account().await;
-    let (webhook, gate) = (account.register(&receiver.url).await, receiver.hold(200));
+    let webhook = account.register(&receiver.url).await;
+    let gate = receiver.hold(200);
     let mut events = Vec::new();
     for bytes in [200_000, 10] {
         while let Some(event) = accepted(

@@ -23,7 +23,8 @@ async fn a_test_is_a_signed_sample_that_is_logged_and_is_no_event() {
 
     let sample = receiver.received().remove(0);
     sample.assert_signed_by(&[&webhook.secret]);
-    let (body, job) = (sample.json(), format!("pdf_{:032}", 0));
+    let body = sample.json();
+    let job = format!("pdf_{:032}", 0);
     assert_fields(&body, "id type created_at data");
     assert_hex(&body["id"], "evt_", 32);
     let job = json!({"id": job, "state": "succeeded", "output": "pdf", "url": format!("https://hooks.test/v1/pdf/{job}")});
@@ -33,7 +34,8 @@ async fn a_test_is_a_signed_sample_that_is_logged_and_is_no_event() {
     );
 
     let log = app.attempt_log(&webhook).await;
-    let (id, created_at) = (&log[0]["id"], &log[0]["created_at"]);
+    let id = &log[0]["id"];
+    let created_at = &log[0]["created_at"];
     let entry = json!({"id": id, "event": "render.succeeded", "created_at": created_at, "status_code": 204, "is_test": true, "retry_count": 0});
     assert_eq!(log, json!([entry]));
     assert_eq!(
@@ -86,7 +88,8 @@ async fn a_disabled_destination_can_be_tested_and_stays_disabled() {
 #[tokio::test(flavor = "multi_thread")]
 async fn one_test_waits_at_a_time_and_one_finishes_a_minute() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    let (gate, test) = (receiver.hold(200), webhook.route("test"));
+    let gate = receiver.hold(200);
+    let test = webhook.route("test");
     let (first, ()) = tokio::join!(app.act(&test), async {
         receiver.wait_for(1).await;
         assert_eq!(
@@ -118,10 +121,12 @@ async fn one_test_waits_at_a_time_and_one_finishes_a_minute() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_test_that_a_crash_cut_off_is_sent_again_with_its_id() {
-    let (site, receiver) = (Site::new().await, Receiver::start().await);
+    let site = Site::new().await;
+    let receiver = Receiver::start().await;
     let mut server = ServerProcess::start(&site, &[]).await;
     let account = server.new_account().await;
-    let (webhook, gate) = (account.register(&receiver.url).await, receiver.hold(200));
+    let webhook = account.register(&receiver.url).await;
+    let gate = receiver.hold(200);
     let _call = tokio::join!(
         account.request(Method::POST, &webhook.route("test")).send(),
         async {

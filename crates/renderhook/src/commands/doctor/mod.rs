@@ -20,7 +20,7 @@ pub struct Args {
 
 enum Finding {
     Good(String),
-    /// What is the matter, and how to fix it. The server works all the same.
+    /// The problem, and how to fix it. The server still works.
     Warning(String, String),
     Fault(String, String),
 }

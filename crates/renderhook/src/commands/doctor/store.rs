@@ -63,7 +63,9 @@ async fn check_postgres(url: &str) -> Result<(Finding, Inspection)> {
         "is empty"
     };
     Ok((
-        Good(format!("PostgreSQL answers, and the database {state}.")),
+        Good(format!(
+            "PostgreSQL is reachable, and the database {state}."
+        )),
         inspection,
     ))
 }
@@ -89,7 +91,7 @@ async fn check_folder(data: &Path) -> Result<(Finding, Inspection)> {
         data.display(),
         indicatif::HumanBytes(free)
     );
-    let fix = "Make room, or shorten --file-retention.";
+    let fix = "Free some disk space, or shorten --file-retention.";
     Ok((
         if free < LOW_SPACE_BYTES {
             Warning(what, fix.into())
@@ -101,10 +103,8 @@ async fn check_folder(data: &Path) -> Result<(Finding, Inspection)> {
 }
 
 async fn check_files(url: &str) -> Result<Finding> {
-    let (files, name) = (
-        Files::at_url(url)?,
-        format!("doctor-{:016x}", rand::random::<u64>()),
-    );
+    let files = Files::at_url(url)?;
+    let name = format!("doctor-{:016x}", rand::random::<u64>());
     files
         .put(&name, "A trial file, safe to delete.".into())
         .await?;
@@ -151,7 +151,7 @@ pub(super) async fn check_clock(inspected: Inspected) -> Finding {
     let ntp = tokio::process::Command::new("timedatectl")
         .args(["show", "--value", "-p", "NTPSynchronized"])
         .output();
-    match ntp.await.as_ref().map(|answer| answer.stdout.trim_ascii()) {
+    match ntp.await.as_ref().map(|output| output.stdout.trim_ascii()) {
         Ok(b"yes") => Good(format!("{now}, kept by NTP.")),
         Ok(b"no") => Warning(
             format!("{now}, and NTP is not keeping it."),

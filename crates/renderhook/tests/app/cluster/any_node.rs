@@ -6,13 +6,15 @@ use super::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
-    let (cluster, receiver) = (Cluster::new().await, Receiver::start().await);
+    let cluster = Cluster::new().await;
+    let receiver = Receiver::start().await;
     let ([first, second], worker) = tokio::join!(
         cluster.nodes(&["--roles=api"]),
         cluster.node(&["--roles=deliver"])
     );
     let here = first.new_account().await;
-    let (there, webhook) = (here.at(&second.url), here.register(&receiver.url).await);
+    let there = here.at(&second.url);
+    let webhook = here.register(&receiver.url).await;
 
     let tested = there
         .act(&format!("{}/test", webhook.path))
@@ -23,7 +25,7 @@ async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
         .await
         .expect_error(429, "rate_limited");
 
-    // Shorter than the time after which a poll looks again unasked, so only word from the other node can end it well.
+    // Shorter than the time after which a poll looks again unasked, so only a notification from the other node can end it in time.
     let publish_later = async {
         tokio::time::sleep(Duration::from_millis(200)).await;
         there.publish(json!({})).await
@@ -62,7 +64,7 @@ async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
         .await
         .expect_error(401, "unauthorized");
 
-    // Without the api role, a node answers for its health alone.
+    // Without the api role, a node serves only its health routes.
     here.at(&worker.url)
         .get("/v1/webhooks")
         .await

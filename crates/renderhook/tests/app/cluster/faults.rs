@@ -25,7 +25,8 @@ async fn three_busy_nodes() -> (Cluster, [ServerProcess; 3], Load) {
 async fn the_work_of_killed_nodes_resumes() {
     let (cluster, mut nodes, load) = three_busy_nodes().await;
     for (killed, node) in nodes.iter_mut().enumerate().skip(1) {
-        let (gate, before) = (load.receiver.hold(204), load.receiver.received().len());
+        let gate = load.receiver.hold(204);
+        let before = load.receiver.received().len();
         load.receiver.wait_for(before + 16).await;
         node.kill().await;
         drop(gate);
@@ -36,7 +37,7 @@ async fn the_work_of_killed_nodes_resumes() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn nodes_ride_out_a_crash_of_postgresql_and_closed_connections() {
+async fn nodes_survive_a_crash_of_postgresql_and_closed_connections() {
     let (cluster, nodes, load) = three_busy_nodes().await;
     let recover = async || {
         cluster.settle(3).await;
@@ -149,9 +150,11 @@ async fn a_stalled_writer_that_no_timeout_ends_is_ended_by_the_other_nodes() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
     let cluster = Cluster::new().await;
-    let (link, receiver) = (Link::to(&cluster.postgres).await, Receiver::start().await);
+    let link = Link::to(&cluster.postgres).await;
+    let receiver = Receiver::start().await;
     let stale = cluster.node(&[NO_RENDERS, &link.flag]).await;
-    let (account, gate) = (stale.new_account().await, receiver.hold(500));
+    let account = stale.new_account().await;
+    let gate = receiver.hold(500);
     let webhook = account.register(&receiver.url).await;
     let event = account.publish(json!({})).await;
     receiver.wait_for(1).await;
@@ -197,14 +200,13 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_job_ends_once_if_its_node_is_killed_or_frozen() {
-    let (cluster, assets, receiver) = (
-        Cluster::new().await,
-        Receiver::start().await,
-        Receiver::start().await,
-    );
+    let cluster = Cluster::new().await;
+    let assets = Receiver::start().await;
+    let receiver = Receiver::start().await;
     let (api, [mut killed, frozen]) =
         tokio::join!(cluster.node(&[NO_RENDERS]), cluster.nodes(&RENDERS_ONLY));
-    let (account, gate) = (api.new_account().await, assets.hold(404));
+    let account = api.new_account().await;
+    let gate = assets.hold(404);
     account.register(&receiver.url).await;
     let jobs = [
         start_job(&account, &assets, 0).await,

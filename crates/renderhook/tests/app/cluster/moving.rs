@@ -127,11 +127,9 @@ async fn a_store_moves_whole_and_a_failed_move_changes_nothing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_job_of_a_killed_server_and_many_batches_of_rows_move_but_lost_files_need_consent() {
-    let (site, cluster, assets) = (
-        Site::embedded(),
-        Cluster::new().await,
-        Receiver::start().await,
-    );
+    let site = Site::embedded();
+    let cluster = Cluster::new().await;
+    let assets = Receiver::start().await;
     let mut server = ServerProcess::start(&site, &[ALLOW_ASSETS]).await;
     let account = server.new_account().await;
     render(&account, "<p>Lost</p>").await;
@@ -163,8 +161,8 @@ async fn the_job_of_a_killed_server_and_many_batches_of_rows_move_but_lost_files
 
 #[tokio::test(flavor = "multi_thread")]
 async fn files_move_to_a_bucket_that_nodes_then_share() {
-    let (site, (cluster, (_s3_process, s3))) =
-        (Site::embedded(), tokio::join!(Cluster::new(), start_s3()));
+    let site = Site::embedded();
+    let (cluster, (_s3_process, s3)) = tokio::join!(Cluster::new(), start_s3());
     send(s3.request(reqwest::Method::PUT, "/renders"))
         .await
         .expect(200);
@@ -197,10 +195,8 @@ async fn files_move_to_a_bucket_that_nodes_then_share() {
         refusal.contains("cannot see the store's files"),
         "{refusal}"
     );
-    let (api, _worker) = (
-        start(["--roles=api", bucket]).await.unwrap(),
-        start(["--roles=render", bucket]).await.unwrap(),
-    );
+    let api = start(["--roles=api", bucket]).await.unwrap();
+    let _worker = start(["--roles=render", bucket]).await.unwrap();
     let account = account.at(&api.url);
     assert_eq!(file_of(&account, &old_job).await, Some(old_file));
     assert!(

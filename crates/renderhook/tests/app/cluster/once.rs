@@ -30,8 +30,10 @@ async fn no_event_is_sent_twice_while_nodes_join_and_leave() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stopping_node_hands_over_its_other_destinations_while_one_attempt_hangs() {
     let cluster = Cluster::new().await;
-    let (mut leaving, slow) = (cluster.node(&[NO_RENDERS]).await, Receiver::start().await);
-    let (account, gate) = (leaving.new_account().await, slow.hold(204));
+    let mut leaving = cluster.node(&[NO_RENDERS]).await;
+    let slow = Receiver::start().await;
+    let account = leaving.new_account().await;
+    let gate = slow.hold(204);
     account.register(&slow.url).await;
     account.publish(json!({})).await;
     slow.wait_for(1).await;
@@ -76,7 +78,8 @@ async fn the_cursor_skips_nothing_while_several_nodes_publish() {
             .collect::<Vec<_>>(),
     );
     let following = async {
-        let (mut ids, mut cursor) = (Vec::new(), String::new());
+        let mut ids = Vec::new();
+        let mut cursor = String::new();
         while ids.len() < PUBLISHERS * EACH {
             let page = callers
                 .next()

@@ -10,17 +10,16 @@ use crate::backup::file_of;
 #[tokio::test(flavor = "multi_thread")]
 async fn no_job_is_rendered_twice_while_nodes_join_and_leave() {
     const ROUND: usize = 8;
-    let (cluster, assets, receiver) = (
-        Cluster::new().await,
-        Receiver::start().await,
-        Receiver::start().await,
-    );
+    let cluster = Cluster::new().await;
+    let assets = Receiver::start().await;
+    let receiver = Receiver::start().await;
     let ([api, other_api], workers) = tokio::join!(
         cluster.nodes(&[NO_RENDERS]),
         cluster.nodes::<3>(&RENDERS_ONLY)
     );
-    let (account, mut workers, mut jobs) =
-        (api.new_account().await, Vec::from(workers), Vec::new());
+    let account = api.new_account().await;
+    let mut workers = Vec::from(workers);
+    let mut jobs = Vec::new();
     account.register(&receiver.url).await;
 
     // A node takes one job at a time, so three that are held up are on three nodes.

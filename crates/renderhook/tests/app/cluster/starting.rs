@@ -33,7 +33,7 @@ async fn nodes_that_start_together_share_one_store_and_generate_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_node_that_does_not_fit_refuses_to_start_and_says_why() {
+async fn a_misconfigured_node_refuses_to_start_and_says_why() {
     let cluster = Cluster::new().await;
     let _running = cluster.node(&[NO_RENDERS]).await;
     let command = || ServerProcess::command(&cluster.site, &[NO_RENDERS]);
@@ -43,8 +43,9 @@ async fn a_node_that_does_not_fit_refuses_to_start_and_says_why() {
             .err()
             .expect("it started")
     };
-    let says =
-        |log: String, words: &str| assert!(log.contains(words) && !log.contains("p%40ss"), "{log}");
+    let says = |log: String, needle: &str| {
+        assert!(log.contains(needle) && !log.contains("p%40ss"), "{log}")
+    };
 
     says(
         refusal(command().env("RENDERHOOK_MASTER_KEY", "ab".repeat(32))).await,
@@ -103,16 +104,17 @@ async fn a_node_that_does_not_fit_refuses_to_start_and_says_why() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn tls_to_postgresql_checks_the_certificate_and_its_name() {
-    let (cluster, receiver) = (Cluster::new().await, Receiver::start().await);
+    let cluster = Cluster::new().await;
+    let receiver = Receiver::start().await;
     let flag = |host, query: &str| {
         format!(
             "--database-url={}?{query}",
             Postgres::url_at(host, cluster.postgres.port)
         )
     };
-    let refused = async |flag: String, words: &str| {
+    let refused = async |flag: String, needle: &str| {
         let log = cluster.refusal(&[&flag]).await;
-        assert!(log.contains(words), "{log}");
+        assert!(log.contains(needle), "{log}");
     };
     refused(
         flag("127.0.0.1", "sslmode=require"),

@@ -136,10 +136,8 @@ async fn bad_colours_and_files_are_refused() {
             "colours.1"
         );
     }
-    let (kit, logo) = (
-        create_kit(&app, json!({"name": "A"})).await,
-        files::logo([0; 3]),
-    );
+    let kit = create_kit(&app, json!({"name": "A"})).await;
+    let logo = files::logo([0; 3]);
     upload(&app, &kit, "image/svg+xml", b"<svg/>".into())
         .await
         .expect_error(415, "unsupported_media_type");
@@ -169,19 +167,15 @@ async fn bad_colours_and_files_are_refused() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_kit_and_its_files_are_their_account_s_alone() {
     let app = TestApp::start().await;
-    let (kit, other) = (
-        create_kit(&app, json!({"name": "A"})).await,
-        app.new_account().await,
-    );
+    let kit = create_kit(&app, json!({"name": "A"})).await;
+    let other = app.new_account().await;
     let asset = text(
         &upload(&app, &kit, "image/png", files::logo([0; 3]))
             .await
             .expect(201)["id"],
     );
-    let (path, own_kit) = (
-        format!("/v1/brand-kits/{kit}"),
-        create_kit(&other, json!({"name": "B"})).await,
-    );
+    let path = format!("/v1/brand-kits/{kit}");
+    let own_kit = create_kit(&other, json!({"name": "B"})).await;
     for answer in [
         other.get(&path).await,
         other.patch(&path, json!({"name": "Mine"})).await,

@@ -25,13 +25,12 @@ pub fn font() -> Vec<u8> {
     let ttf = std::fs::read(String::from_utf8(path).unwrap()).unwrap();
     let word = |at: usize| u32::from_be_bytes(ttf[at..at + 4].try_into().unwrap());
     let table_count = word(4) >> 16;
-    let (mut directory, mut tables) = (Vec::new(), Vec::<u8>::new());
+    let mut directory = Vec::new();
+    let mut tables = Vec::<u8>::new();
     for entry in (0..table_count as usize).map(|index| 12 + 16 * index) {
-        let (tag, offset, length) = (
-            &ttf[entry..entry + 4],
-            word(entry + 8) as usize,
-            word(entry + 12),
-        );
+        let tag = &ttf[entry..entry + 4];
+        let offset = word(entry + 8) as usize;
+        let length = word(entry + 12);
         directory.push(if matches!(tag, b"glyf" | b"loca") {
             0xff
         } else {

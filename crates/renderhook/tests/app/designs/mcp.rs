@@ -6,7 +6,8 @@ use super::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_assistant_goes_from_a_brand_to_a_file_and_sees_no_secret() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let webhook = app.register(&receiver.url).await;
     let given = json!({
         "url": app.url,

@@ -38,7 +38,7 @@ impl Pdf {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// Each page's words, with single spaces between them.
+    /// Each page's text, with single spaces between words.
     fn pages(&self) -> Vec<String> {
         let text = self.ask("pdftotext", &["-layout", "-"]);
         text.split_terminator('\u{c}')
@@ -56,7 +56,7 @@ async fn start_pdf(client: &Client, mut request: Value) -> Value {
     client.post("/v1/pdf", request).await.expect(202)
 }
 
-/// Gives the template's id, and the sample data.
+/// Returns the template's id, and the sample data.
 async fn copy_design(client: &Client, slug: &str) -> (String, Value) {
     let design = client.get(&format!("/v1/gallery/{slug}")).await.expect(200);
     let id = save(
@@ -88,7 +88,7 @@ async fn a_render_uses_the_latest_version_or_the_one_named() {
     )
     .await
     .expect(201);
-    for (mut request, template, words) in [
+    for (mut request, template, needle) in [
         (
             json!({"template_id": id}),
             json!({"id": id, "version": 2}),
@@ -109,7 +109,7 @@ async fn a_render_uses_the_latest_version_or_the_one_named() {
         let job = start_pdf(&app, request).await;
         assert_eq!(
             (&job["template"], Pdf::of(&app, &job).await.pages()),
-            (&template, vec![words.to_owned()])
+            (&template, vec![needle.to_owned()])
         );
     }
     assert_eq!(
@@ -150,10 +150,8 @@ async fn a_refused_render_makes_no_job_and_costs_no_credit() {
             .collect::<Value>()
     );
 
-    let (foreign, archived) = (
-        save(&app, json!({"source": "x"})).await,
-        save(&account, json!({"source": "x"})).await,
-    );
+    let foreign = save(&app, json!({"source": "x"})).await;
+    let archived = save(&account, json!({"source": "x"})).await;
     account
         .delete(&format!("/v1/templates/{archived}"))
         .await

@@ -131,10 +131,8 @@ async fn templates_are_found_by_name_tag_and_status() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_template_is_its_account_s_alone() {
     let app = TestApp::start().await;
-    let (id, other) = (
-        save(&app, json!({"source": "x"})).await,
-        app.new_account().await,
-    );
+    let id = save(&app, json!({"source": "x"})).await;
+    let other = app.new_account().await;
     for id in [&*id, "tpl_00000000000000000000000000000000", "nonsense"] {
         let path = format!("/v1/templates/{id}");
         for answer in [
@@ -230,10 +228,8 @@ async fn a_preview_gives_the_html_or_the_place_of_the_fault() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_schema_s_references_are_never_fetched() {
-    let (app, listener) = (
-        TestApp::start().await,
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let app = TestApp::start().await;
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let schema = json!({"$ref": format!("http://{}/schema.json", listener.local_addr().unwrap())});
     app.post("/v1/templates", json!({"source": "x", "schema": schema}))
         .await

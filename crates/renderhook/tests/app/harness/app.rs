@@ -40,11 +40,9 @@ impl TestApp {
 
     /// See [`Site::flags`].
     pub async fn with(flags: &[&str]) -> Self {
-        let (site, clock, resolver) = (
-            Site::new().await,
-            Clock::default(),
-            Arc::<StubResolver>::default(),
-        );
+        let site = Site::new().await;
+        let clock = Clock::default();
+        let resolver = Arc::<StubResolver>::default();
         let server = start_server(&site, flags, &clock, &resolver).await.unwrap();
         let operator = Client::new(&server.url, Some(OPERATOR_KEY));
         let account = TestAccount::create(&operator, json!({"name": "Test"})).await;
@@ -115,7 +113,8 @@ async fn start_server(
 impl Drop for TestApp {
     fn drop(&mut self) {
         if let Some(server) = self.server.take() {
-            let (service, runtime) = (server.service.clone(), tokio::runtime::Handle::current());
+            let service = server.service.clone();
+            let runtime = tokio::runtime::Handle::current();
             tokio::task::block_in_place(|| {
                 runtime.block_on(async {
                     tokio::time::timeout(std::time::Duration::from_secs(1), server.stop())

@@ -74,7 +74,8 @@ impl Received {
     /// Both schemes carry one signature for each of these secrets, in this order, and no other.
     #[track_caller]
     pub fn assert_signed_by(&self, secrets: &[&str]) {
-        let (id, timestamp) = (self.event_id(), self.header("webhook-timestamp"));
+        let id = self.event_id();
+        let timestamp = self.header("webhook-timestamp");
         let sign = |secret: &str, prefix: String| {
             let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap();
             mac.chain_update(prefix)
@@ -82,7 +83,8 @@ impl Received {
                 .finalize()
                 .into_bytes()
         };
-        let (mut thirds, mut standard) = (vec![format!("t={timestamp}")], Vec::new());
+        let mut thirds = vec![format!("t={timestamp}")];
+        let mut standard = Vec::new();
         for secret in secrets {
             thirds.push(format!(
                 "v1={}",

@@ -71,7 +71,8 @@ impl Client {
 
 pub async fn send(request: RequestBuilder) -> Answer {
     let response = request.send().await.unwrap();
-    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    let status = response.status().as_u16();
+    let headers = response.headers().clone();
     let bytes = response.bytes().await.unwrap();
     Answer {
         status,
@@ -91,7 +92,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Checks the status, and gives the body.
+    /// Checks the status, and returns the body.
     #[track_caller]
     pub fn expect(self, status: u16) -> Value {
         assert_eq!(
@@ -103,7 +104,7 @@ impl Answer {
         self.json
     }
 
-    /// Checks the status, the code and the whole envelope, and gives the `error` object.
+    /// Checks the status, the code and the whole envelope, and returns the `error` object.
     #[track_caller]
     pub fn expect_error(self, status: u16, code: &str) -> Value {
         let request_id = self.header("x-request-id").to_owned();

@@ -29,9 +29,10 @@ impl Site {
             .unwrap()
     }
 
-    /// Whether any row of any table holds these words, as text or as bytes.
-    pub async fn holds(&self, words: &str) -> bool {
-        let (mut sql, as_bytes) = (self.sql().await, hex::encode(words));
+    /// Whether any row of any table contains `needle`, as text or as bytes.
+    pub async fn holds(&self, needle: &str) -> bool {
+        let mut sql = self.sql().await;
+        let as_bytes = hex::encode(needle);
         let tables = match sql {
             Sql::Sqlite(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",
             Sql::Postgres(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
@@ -42,10 +43,10 @@ impl Site {
         }
         cells
             .iter()
-            .any(|cell| cell.contains(words) || cell.contains(&as_bytes))
+            .any(|cell| cell.contains(needle) || cell.contains(&as_bytes))
     }
 
-    /// No event can be written until the answer is dropped.
+    /// No event can be written until the returned value is dropped.
     pub async fn lock_store(&self) -> Sql {
         let mut sql = self.sql().await;
         let lock = match sql {
@@ -71,7 +72,8 @@ impl Sql {
             Self::Sqlite(connection) => {
                 connection.busy_timeout(super::PATIENCE).unwrap();
                 let mut statement = connection.prepare(sql).unwrap();
-                let (columns, mut rows) = (statement.column_count(), statement.raw_query());
+                let columns = statement.column_count();
+                let mut rows = statement.raw_query();
                 while let Some(row) = rows.next().unwrap() {
                     cells.extend((0..columns).filter_map(
                         |index| match row.get_ref(index).unwrap() {

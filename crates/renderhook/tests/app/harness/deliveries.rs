@@ -19,7 +19,8 @@ pub const UNUSED_URL: &str = "https://127.0.0.1/unused";
 impl TestApp {
     /// A server whose first account has one destination, at a new receiver.
     pub async fn with_receiver(flags: &[&str]) -> (Self, Receiver, TestWebhook) {
-        let (app, receiver) = (Self::with(flags).await, Receiver::start().await);
+        let app = Self::with(flags).await;
+        let receiver = Receiver::start().await;
         let webhook = app.register(&receiver.url).await;
         (app, receiver, webhook)
     }
@@ -68,7 +69,8 @@ impl TestAccount {
 
     /// The ids in the event log, oldest first.
     pub async fn logged_events(&self) -> Vec<String> {
-        let (mut ids, mut query) = (Vec::new(), String::new());
+        let mut ids = Vec::new();
+        let mut query = String::new();
         loop {
             let page = self
                 .get(&format!("/v1/events?limit=100{query}"))
@@ -101,7 +103,7 @@ impl TestAccount {
         .await
     }
 
-    /// Waits until at least `count` attempts are recorded, and gives the delivery.
+    /// Waits until at least `count` attempts are recorded, and returns the delivery.
     pub async fn wait_for_attempts(
         &self,
         event: &str,
@@ -118,7 +120,7 @@ impl TestAccount {
         self.delivery(event, webhook).await
     }
 
-    /// Waits until a field of the destination has this value, and gives the destination.
+    /// Waits until a field of the destination has this value, and returns the destination.
     pub async fn wait_for_field(&self, webhook: &TestWebhook, field: &str, value: Value) -> Value {
         let probe = async || {
             Some(self.get(&webhook.path).await.expect(200)).filter(|found| found[field] == value)
@@ -132,13 +134,13 @@ impl TestAccount {
     }
 }
 
-/// Keeps a receiver's answers back until it is dropped.
+/// Holds back a receiver's responses until it is dropped.
 pub struct Gate {
     _closed: watch::Sender<()>,
 }
 
 impl Receiver {
-    /// Answers with `status` once the gate is dropped.
+    /// Responds with `status` once the gate is dropped.
     pub fn hold(&self, status: u16) -> Gate {
         let (closed, gate) = watch::channel(());
         self.answer_with(move |_| {

@@ -29,7 +29,7 @@ pub use wire::*;
 /// Far longer than anything should take, so that a busy machine fails no test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// For a state that nothing announces: asks until `probe` gives something.
+/// For a state with no signal to wait on: polls until `probe` returns something.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let deadline = tokio::time::Instant::now() + PATIENCE;
     loop {

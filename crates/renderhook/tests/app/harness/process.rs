@@ -31,10 +31,8 @@ impl ServerProcess {
 
     /// The same through `wrapper`, a command that sets a limit and then becomes the command in its last arguments.
     pub async fn start_under(wrapper: &[&str], site: &Site, flags: &[&str]) -> Self {
-        let (server, mut command) = (
-            Self::command(site, flags).into_std(),
-            Command::new(wrapper[0]),
-        );
+        let server = Self::command(site, flags).into_std();
+        let mut command = Command::new(wrapper[0]);
         command
             .args(&wrapper[1..])
             .arg(server.get_program())
@@ -109,17 +107,17 @@ impl ServerProcess {
         self.log.borrow().clone()
     }
 
-    /// Waits for a line that holds `words`, and gives it.
-    pub async fn wait_for_log(&self, words: &str) -> String {
+    /// Waits for a line that contains `needle`, and returns it.
+    pub async fn wait_for_log(&self, needle: &str) -> String {
         timeout(
             PATIENCE,
-            self.log.clone().wait_for(|log| log.contains(words)),
+            self.log.clone().wait_for(|log| log.contains(needle)),
         )
         .await
         .ok();
         let log = self.log();
-        let line = log.lines().find(|line| line.contains(words));
-        line.unwrap_or_else(|| panic!("it never logged {words:?}:\n{log}"))
+        let line = log.lines().find(|line| line.contains(needle));
+        line.unwrap_or_else(|| panic!("it never logged {needle:?}:\n{log}"))
             .to_owned()
     }
 

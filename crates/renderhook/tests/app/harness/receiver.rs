@@ -1,4 +1,4 @@
-//! A TLS server on loopback that notes each request and answers as the test says.
+//! A TLS server on loopback that records each request and responds as the test directs.
 
 use std::{
     convert::Infallible,
@@ -34,10 +34,8 @@ pub fn authority() -> &'static Authority {
         root.distinguished_name
             .push(DnType::CommonName, "Test authority");
         let root = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
-        let (names, key) = (
-            ["127.0.0.1".to_owned(), "receiver.test".to_owned()],
-            KeyPair::generate().unwrap(),
-        );
+        let names = ["127.0.0.1".to_owned(), "receiver.test".to_owned()];
+        let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new(names)
             .unwrap()
             .signed_by(&key, &root)
@@ -85,7 +83,7 @@ impl Received {
 
 type Behaviour = Arc<dyn Fn(Received) -> BoxFuture<'static, Response> + Send + Sync>;
 
-/// Answers 204 until told otherwise. Dropping it closes its port and its connections.
+/// Returns 204 until a test changes that. Dropping it closes its port and its connections.
 pub struct Receiver {
     /// `https://127.0.0.1:PORT/hook`
     pub url: String,
@@ -101,8 +99,10 @@ impl Receiver {
         let port = listener.local_addr().unwrap().port();
         let accept: Behaviour =
             Arc::new(|_| async { StatusCode::NO_CONTENT.into_response() }.boxed());
-        let (behaviour, (note, log)) = (Arc::new(Mutex::new(accept)), watch::channel(Vec::new()));
-        let (mut tasks, shared) = (JoinSet::new(), behaviour.clone());
+        let behaviour = Arc::new(Mutex::new(accept));
+        let (note, log) = watch::channel(Vec::new());
+        let mut tasks = JoinSet::new();
+        let shared = behaviour.clone();
         tasks.spawn(async move {
             let mut connections = JoinSet::new();
             for connection in 0.. {

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use renderhook_egress::Resolve;
 
-/// Knows only the names that it is told.
+/// Resolves only the names that a test sets.
 #[derive(Default)]
 pub struct StubResolver {
     names: Mutex<HashMap<String, Vec<IpAddr>>>,

@@ -28,7 +28,7 @@ pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
         head.push(
             timeout(PATIENCE, socket.read_u8())
                 .await
-                .expect("it neither answered nor closed")
+                .expect("it neither responded nor closed")
                 .ok()?,
         );
     }
@@ -90,7 +90,8 @@ impl RawReceiver {
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
-        let (mut tasks, (count, connections)) = (JoinSet::new(), watch::channel(0));
+        let mut tasks = JoinSet::new();
+        let (count, connections) = watch::channel(0);
         tasks.spawn(async move {
             let mut serving = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
@@ -119,7 +120,7 @@ impl RawReceiver {
         .await
     }
 
-    /// Reads whatever comes, and never answers.
+    /// Reads whatever comes, and never responds.
     pub async fn silent() -> Self {
         Self::start(|mut socket| async move {
             drop(tokio::io::copy(&mut socket, &mut tokio::io::sink()).await)

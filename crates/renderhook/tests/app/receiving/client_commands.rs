@@ -1,6 +1,6 @@
 //! `webhooks`, `events`, `keys`, `accounts` and `completions`.
 
-use super::relay::{Mishap, Relay};
+use super::relay::{Fault, Relay};
 use super::shell::*;
 use crate::harness::*;
 
@@ -63,7 +63,8 @@ async fn beside_a_data_folder_no_set_up_is_needed_and_its_keys_go_nowhere_else()
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_webhook_operation() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let shell = Shell::of(&app);
     shell.run("webhooks list").await.says(&["No destinations"]);
     shell
@@ -128,7 +129,8 @@ async fn every_webhook_operation() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_test_event_that_is_not_taken_exits_1() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     receiver.answer(500);
     for (url, why) in [
         (&*receiver.url, "answered 500"),
@@ -207,7 +209,7 @@ async fn events_are_declared_published_and_listed_over_pages() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_publish_whose_answer_is_lost_makes_one_event() {
     let app = TestApp::start().await;
-    let relay = Relay::to(&app.url, &[("/v1/events", Mishap::Cut)]).await;
+    let relay = Relay::to(&app.url, &[("/v1/events", Fault::Cut)]).await;
     Shell::of(&app)
         .set("API", &relay.url)
         .pipe(b"{}", "events publish render.failed")
@@ -315,5 +317,5 @@ async fn help_hides_secrets_and_completions_know_the_commands() {
     shell
         .run("keys list --api http://127.0.0.1:1")
         .await
-        .fails("no answer from http://127.0.0.1:1");
+        .fails("no response from http://127.0.0.1:1");
 }

@@ -3,14 +3,14 @@
 use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
-use super::relay::{Mishap, Relay};
+use super::relay::{Fault, Relay};
 use super::shell::*;
 use crate::harness::*;
 
 const DOWNLOADS: &str = "/v1/downloads/";
 
 /// A finished job, whose event the test posts itself.
-struct Scene {
+struct Fixture {
     app: TestApp,
     relay: Relay,
     shell: Shell,
@@ -18,15 +18,16 @@ struct Scene {
     event: Value,
 }
 
-impl Scene {
-    async fn new(plan: &[(&'static str, Mishap)]) -> Scene {
+impl Fixture {
+    async fn new(plan: &[(&'static str, Fault)]) -> Fixture {
         let app = TestApp::start().await;
         let request = json!({"html": "<h1>Invoice</h1>", "reference": "order 7; $(touch spoiled)"});
         let job = app.post("/v1/pdf", request).await.expect(200);
         let event = app.get("/v1/events?wait=25").await.expect(200)["data"][0].take();
-        let (relay, mut shell) = (Relay::to(&app.url, plan).await, Shell::of(&app));
+        let relay = Relay::to(&app.url, plan).await;
+        let mut shell = Shell::of(&app);
         shell.set("API", &relay.url).set("WEBHOOK_SECRET", SECRET);
-        Scene {
+        Fixture {
             app,
             relay,
             shell,
@@ -149,72 +150,72 @@ async fn a_test_event_is_noted_and_an_unknown_job_is_not_retried() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_same_event_twenty_times_at_once_gives_one_file_and_one_run() {
-    let scene = Scene::new(&[]).await;
+async fn the_same_event_twenty_times_concurrently_gives_one_file_and_one_run() {
+    let fixture = Fixture::new(&[]).await;
     let report = r#"$# $1|$RENDERHOOK_JOB_REFERENCE|$RENDERHOOK_API_KEY$RENDERHOOK_WEBHOOK_SECRET|$(head -c 4 "$1")"#;
-    scene
+    fixture
         .shell
         .write_script("a;b$c", &format!("echo \"{report}\" >> runs"));
-    let (receiver, url) = scene
+    let (receiver, url) = fixture
         .shell
         .receive("--exec ./a;b$c --log-level trace")
         .await;
 
-    let answers = join_all((0..20).map(|_| post_signed(&url, SECRET, &scene.event))).await;
+    let answers = join_all((0..20).map(|_| post_signed(&url, SECRET, &fixture.event))).await;
     assert!(answers.iter().all(|answer| answer.status == 200));
-    scene.expect_only_the_file().await;
-    post_signed(&url, SECRET, &scene.event).await.expect(200);
+    fixture.expect_only_the_file().await;
+    post_signed(&url, SECRET, &fixture.event).await.expect(200);
     let log = receiver.stop().await;
 
-    let file = scene
+    let file = fixture
         .shell
         .path("received")
         .canonicalize()
         .unwrap()
-        .join(scene.name());
+        .join(fixture.name());
     assert_eq!(
-        scene.lines("runs"),
+        fixture.lines("runs"),
         [format!(
             "1 {}|order 7; $(touch spoiled)||%PDF",
             file.display()
         )]
     );
-    let [(job_path, true), (link, false)] = &scene.relay.requests()[..] else {
-        panic!("{:?}", scene.relay.requests())
+    let [(job_path, true), (link, false)] = &fixture.relay.requests()[..] else {
+        panic!("{:?}", fixture.relay.requests())
     };
-    assert!(job_path.ends_with(&text(&scene.job["id"])) && link.starts_with(DOWNLOADS));
+    assert!(job_path.ends_with(&text(&fixture.job["id"])) && link.starts_with(DOWNLOADS));
     assert!(
-        !log.contains(DOWNLOADS) && !log.contains(&scene.app.api_key),
+        !log.contains(DOWNLOADS) && !log.contains(&fixture.app.api_key),
         "{log}"
     );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_kill_in_the_middle_of_a_download_leaves_no_partial_file() {
-    let scene = Scene::new(&[(DOWNLOADS, Mishap::Stall)]).await;
-    let receiver = scene.deliver("").await;
-    let has_bytes = |name: &String| !scene.shell.read(&format!("received/{name}")).is_empty();
+    let fixture = Fixture::new(&[(DOWNLOADS, Fault::Stall)]).await;
+    let receiver = fixture.deliver("").await;
+    let has_bytes = |name: &String| !fixture.shell.read(&format!("received/{name}")).is_empty();
     eventually("half the file is written", async || {
-        scene.shell.files("received").into_iter().find(has_bytes)
+        fixture.shell.files("received").into_iter().find(has_bytes)
     })
     .await;
     receiver.kill().await;
-    assert!(!scene.shell.files("received").contains(&scene.name()));
+    assert!(!fixture.shell.files("received").contains(&fixture.name()));
 
-    let _receiver = scene.shell.receive("").await;
-    scene.expect_only_the_file().await;
+    let _receiver = fixture.shell.receive("").await;
+    fixture.expect_only_the_file().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_link_in_an_event_is_never_followed() {
-    let mut scene = Scene::new(&[]).await;
-    let elsewhere = Relay::to(&scene.app.url, &[]).await;
-    scene.event["data"]["job"]["url"] =
-        format!("{}/v1/pdf/{}", elsewhere.url, text(&scene.job["id"])).into();
-    let (_receiver, url) = scene.shell.receive("").await;
-    post_signed(&url, SECRET, &scene.event).await.expect(200);
+    let mut fixture = Fixture::new(&[]).await;
+    let elsewhere = Relay::to(&fixture.app.url, &[]).await;
+    fixture.event["data"]["job"]["url"] =
+        format!("{}/v1/pdf/{}", elsewhere.url, text(&fixture.job["id"])).into();
+    let (_receiver, url) = fixture.shell.receive("").await;
+    post_signed(&url, SECRET, &fixture.event).await.expect(200);
     let job =
-        json!({"id": "../keys", "output": "pdf", "url": format!("{}/v1/keys", scene.relay.url)});
+        json!({"id": "../keys", "output": "pdf", "url": format!("{}/v1/keys", fixture.relay.url)});
     post_signed(
         &url,
         SECRET,
@@ -223,9 +224,9 @@ async fn a_link_in_an_event_is_never_followed() {
     .await
     .expect(200);
 
-    assert_eq!(scene.expect_only_the_file().await["failed"], 1);
+    assert_eq!(fixture.expect_only_the_file().await["failed"], 1);
     assert_eq!(
-        (elsewhere.requests().len(), scene.relay.requests().len()),
+        (elsewhere.requests().len(), fixture.relay.requests().len()),
         (0, 2)
     );
 }
@@ -233,20 +234,20 @@ async fn a_link_in_an_event_is_never_followed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn it_backs_off_from_a_busy_api_and_reads_the_job_again_for_a_new_link() {
     let plan = [
-        ("/v1/pdf", Mishap::Status(429)),
-        ("/v1/pdf", Mishap::Status(500)),
-        (DOWNLOADS, Mishap::Status(403)),
+        ("/v1/pdf", Fault::Status(429)),
+        ("/v1/pdf", Fault::Status(500)),
+        (DOWNLOADS, Fault::Status(403)),
     ];
-    let scene = Scene::new(&plan).await;
+    let fixture = Fixture::new(&plan).await;
     let started = std::time::Instant::now();
-    let _receiver = scene.deliver("").await;
-    scene.expect_only_the_file().await;
+    let _receiver = fixture.deliver("").await;
+    fixture.expect_only_the_file().await;
 
     assert!(
         started.elapsed().as_secs() >= 2,
         "each Retry-After is honoured"
     );
-    let is_download: Vec<_> = scene
+    let is_download: Vec<_> = fixture
         .relay
         .requests()
         .iter()
@@ -257,21 +258,24 @@ async fn it_backs_off_from_a_busy_api_and_reads_the_job_again_for_a_new_link() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_damaged_download_is_fetched_again() {
-    let scene = Scene::new(
-        &[Mishap::Cut, Mishap::ChangeOneByte, Mishap::AddOneByte].map(|it| (DOWNLOADS, it)),
+    let fixture = Fixture::new(
+        &[Fault::Cut, Fault::ChangeOneByte, Fault::AddOneByte].map(|it| (DOWNLOADS, it)),
     )
     .await;
-    let _receiver = scene.deliver("").await;
-    assert_eq!(scene.expect_only_the_file().await["events"][0]["tries"], 4);
+    let _receiver = fixture.deliver("").await;
+    assert_eq!(
+        fixture.expect_only_the_file().await["events"][0]["tries"],
+        4
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_program_that_fails_or_hangs_runs_again() {
-    let scene = Scene::new(&[]).await;
+    let fixture = Fixture::new(&[]).await;
     let script = "echo run >> runs; case $(($(wc -l < runs))) in 1) exit 3;; 2) sleep 600;; esac";
-    scene.shell.write_script("program", script);
-    let receiver = scene.deliver("--exec ./program --exec-timeout 2s").await;
-    scene.expect_only_the_file().await;
+    fixture.shell.write_script("program", script);
+    let receiver = fixture.deliver("--exec ./program --exec-timeout 2s").await;
+    fixture.expect_only_the_file().await;
 
     // The log only ends once the hung script's own child is gone too.
     let log = receiver.stop().await;
@@ -279,52 +283,52 @@ async fn a_program_that_fails_or_hangs_runs_again() {
         log.contains("exit status: 3") && log.contains("was killed after 2s"),
         "{log}"
     );
-    assert!(scene.lines("runs").len() >= 3);
+    assert!(fixture.lines("runs").len() >= 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_key_loses_nothing() {
-    let mut scene = Scene::new(&[]).await;
-    scene.shell.set("API_KEY", "revoked");
-    let mut receiver = scene.deliver("").await;
+    let mut fixture = Fixture::new(&[]).await;
+    fixture.shell.set("API_KEY", "revoked");
+    let mut receiver = fixture.deliver("").await;
     receiver.remark("401 unauthorized").await;
     receiver.stop().await;
-    scene
+    fixture
         .shell
         .run("receive status")
         .await
         .says(&["1 waiting", "401 unauthorized"]);
 
-    let receiver = scene
+    let receiver = fixture
         .shell
-        .set("API_KEY", &scene.app.new_account().await.api_key)
+        .set("API_KEY", &fixture.app.new_account().await.api_key)
         .receive("")
         .await
         .0;
-    scene.shell.inbox_with(1, "failed").await;
+    fixture.shell.inbox_with(1, "failed").await;
     receiver.stop().await;
 
-    let _receiver = scene
+    let _receiver = fixture
         .shell
-        .set("API_KEY", &scene.app.api_key)
+        .set("API_KEY", &fixture.app.api_key)
         .receive("")
         .await;
-    scene.shell.run("receive retry").await.says(&["again: 1"]);
-    scene.expect_only_the_file().await;
+    fixture.shell.run("receive retry").await.says(&["again: 1"]);
+    fixture.expect_only_the_file().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_file_is_recorded_as_gone() {
-    let scene = Scene::new(&[]).await;
-    scene
+    let fixture = Fixture::new(&[]).await;
+    fixture
         .app
-        .delete(&format!("/v1/pdf/{}", text(&scene.job["id"])))
+        .delete(&format!("/v1/pdf/{}", text(&fixture.job["id"])))
         .await
         .expect(200);
-    let _receiver = scene.deliver("").await;
+    let _receiver = fixture.deliver("").await;
     assert_eq!(
-        scene.shell.inbox_with(1, "failed").await["events"][0]["detail"],
+        fixture.shell.inbox_with(1, "failed").await["events"][0]["detail"],
         "the job's file is gone: deleted"
     );
-    assert!(scene.shell.files("received").is_empty());
+    assert!(fixture.shell.files("received").is_empty());
 }

@@ -6,7 +6,7 @@ use renderhook_signature::{Key, verify};
 use tokio::net::TcpSocket;
 use tokio::sync::mpsc;
 
-use super::relay::{Mishap, Relay};
+use super::relay::{Fault, Relay};
 use super::shell::*;
 use crate::harness::*;
 
@@ -70,11 +70,10 @@ async fn listen(shell: &Shell, laptop: &Laptop, flags: &str) -> (Running, String
 
 #[tokio::test(flavor = "multi_thread")]
 async fn new_events_are_forwarded_with_the_bytes_of_a_real_delivery() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
-    let (shell, mut laptop) = (
-        Shell::of(&app),
-        Laptop::closed().open(StatusCode::IM_A_TEAPOT),
-    );
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
+    let shell = Shell::of(&app);
+    let mut laptop = Laptop::closed().open(StatusCode::IM_A_TEAPOT);
     let earlier = app.publish(json!({})).await;
     app.register(&receiver.url).await;
     let (mut listener, secret) = listen(&shell, &laptop, "").await;
@@ -110,7 +109,8 @@ async fn new_events_are_forwarded_with_the_bytes_of_a_real_delivery() {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_event_is_skipped_or_repeated_when_either_side_drops_out() {
     let mut app = TestApp::start().await;
-    let (relay, laptop) = (Relay::to(&app.url, &[]).await, Laptop::closed());
+    let relay = Relay::to(&app.url, &[]).await;
+    let laptop = Laptop::closed();
     let mut shell = Shell::of(&app);
     shell.set("API", &relay.url).set("WEBHOOK_SECRET", SECRET);
     let (mut listener, _) = listen(&shell, &laptop, "").await;
@@ -119,7 +119,7 @@ async fn no_event_is_skipped_or_repeated_when_either_side_drops_out() {
     let mut published = vec![app.publish(json!({})).await];
     listener.remark("Waiting").await;
     // The answer that holds the next event breaks off.
-    relay.plan("/v1/events", Mishap::Cut);
+    relay.plan("/v1/events", Fault::Cut);
     published.push(app.publish(json!({})).await);
     let mut laptop = laptop.open(StatusCode::OK);
     for id in published.drain(..) {

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use crate::harness::*;
 
 #[derive(Clone, Copy)]
-pub enum Mishap {
+pub enum Fault {
     /// This status, in place of the server's answer.
     Status(u16),
     /// Half the body, and then the connection breaks.
@@ -29,7 +29,7 @@ pub enum Mishap {
 #[derive(Default)]
 struct State {
     server: String,
-    plan: Vec<(&'static str, Mishap)>,
+    plan: Vec<(&'static str, Fault)>,
     /// Each path, and whether a key came with it.
     requests: Vec<(String, bool)>,
 }
@@ -41,8 +41,8 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Each mishap befalls one request whose path starts so, in this order.
-    pub async fn to(server: &str, plan: &[(&'static str, Mishap)]) -> Relay {
+    /// Each fault hits one request whose path has the prefix, in this order.
+    pub async fn to(server: &str, plan: &[(&'static str, Fault)]) -> Relay {
         let state = Arc::new(Mutex::new(State {
             server: server.into(),
             plan: plan.into(),
@@ -50,7 +50,8 @@ impl Relay {
         }));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (shared, mut task) = (state.clone(), JoinSet::new());
+        let shared = state.clone();
+        let mut task = JoinSet::new();
         task.spawn(
             axum::serve(
                 listener,
@@ -69,8 +70,8 @@ impl Relay {
         self.state.lock().server = server.into();
     }
 
-    pub fn plan(&self, path: &'static str, mishap: Mishap) {
-        self.state.lock().plan.push((path, mishap));
+    pub fn plan(&self, path: &'static str, fault: Fault) {
+        self.state.lock().plan.push((path, fault));
     }
 
     pub fn requests(&self) -> Vec<(String, bool)> {
@@ -80,7 +81,7 @@ impl Relay {
 
 async fn pass(state: Arc<Mutex<State>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let (server, mishap) = {
+    let (server, fault) = {
         let mut state = state.lock();
         state.requests.push((
             head.uri.path().to_owned(),
@@ -95,7 +96,7 @@ async fn pass(state: Arc<Mutex<State>>, request: Request) -> Response {
             planned.map(|index| state.plan.remove(index).1),
         )
     };
-    if let Some(Mishap::Status(status)) = mishap {
+    if let Some(Fault::Status(status)) = fault {
         return (
             StatusCode::from_u16(status).unwrap(),
             [("retry-after", "1")],
@@ -112,23 +113,21 @@ async fn pass(state: Arc<Mutex<State>>, request: Request) -> Response {
     else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let (status, mut bytes) = (
-        answer.status(),
-        Vec::from(answer.bytes().await.unwrap_or_default()),
-    );
+    let status = answer.status();
+    let mut bytes = Vec::from(answer.bytes().await.unwrap_or_default());
     let half = stream::iter([Ok::<_, io::Error>(Bytes::copy_from_slice(
         &bytes[..bytes.len() / 2],
     ))]);
-    match mishap {
-        Some(Mishap::Cut) => {
+    match fault {
+        Some(Fault::Cut) => {
             return Body::from_stream(half.chain(stream::iter([Err(io::Error::other("cut"))])))
                 .into_response();
         }
-        Some(Mishap::Stall) => {
+        Some(Fault::Stall) => {
             return Body::from_stream(half.chain(stream::pending())).into_response();
         }
-        Some(Mishap::ChangeOneByte) => bytes[0] ^= 1,
-        Some(Mishap::AddOneByte) => bytes.push(0),
+        Some(Fault::ChangeOneByte) => bytes[0] ^= 1,
+        Some(Fault::AddOneByte) => bytes.push(0),
         _ => {}
     }
     (status, bytes).into_response()

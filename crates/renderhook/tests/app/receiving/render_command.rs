@@ -1,6 +1,6 @@
 //! `renderhook render`.
 
-use super::relay::{Mishap, Relay};
+use super::relay::{Fault, Relay};
 use super::shell::*;
 use crate::harness::*;
 
@@ -146,7 +146,7 @@ async fn a_lost_answer_costs_no_second_job_and_a_slow_job_is_awaited() {
     let app = TestApp::start().await;
     let relay = Relay::to(
         &app.url,
-        &[("/v1/pdf", Mishap::Cut), ("/v1/pdf/", Mishap::Status(503))],
+        &[("/v1/pdf", Fault::Cut), ("/v1/pdf/", Fault::Status(503))],
     )
     .await;
     let mut shell = Shell::of(&app);

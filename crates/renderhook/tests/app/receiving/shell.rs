@@ -96,7 +96,7 @@ impl Shell {
         command
     }
 
-    /// Runs `renderhook` with the words of `line`.
+    /// Runs `renderhook` with `line` split at whitespace.
     pub async fn run(&self, line: &str) -> Ended {
         self.pipe(b"", line).await
     }
@@ -167,13 +167,13 @@ impl Ended {
         self.stdout
     }
 
-    /// Checks that it succeeded, and printed each of `words`.
+    /// Checks that it succeeded, and printed each of `needles`.
     #[track_caller]
-    pub fn says(self, words: &[&str]) {
+    pub fn says(self, needles: &[&str]) {
         let stdout = self.ok();
         assert!(
-            words.iter().all(|word| stdout.contains(word)),
-            "{words:?} are not all in:\n{stdout}"
+            needles.iter().all(|needle| stdout.contains(needle)),
+            "{needles:?} are not all in:\n{stdout}"
         );
     }
 
@@ -214,17 +214,17 @@ impl Running {
         }
     }
 
-    /// The next line of standard error that holds `words`.
-    pub async fn remark(&mut self, words: &str) -> String {
+    /// The next line of standard error that contains `needle`.
+    pub async fn remark(&mut self, needle: &str) -> String {
         loop {
             let line = next(&mut self.stderr).await.expect("the program goes on");
-            if line.contains(words) {
+            if line.contains(needle) {
                 return line;
             }
         }
     }
 
-    /// Sends SIGTERM, checks that the exit is clean, and gives the log.
+    /// Sends SIGTERM, checks that the exit is clean, and returns the log.
     pub async fn stop(mut self) -> String {
         kill_process(
             Pid::from_raw(self.child.id().unwrap() as i32).unwrap(),
@@ -256,9 +256,10 @@ async fn next(lines: &mut Lines<BufReader<impl AsyncRead + Unpin>>) -> Option<St
         .unwrap()
 }
 
-/// Posts `body` as a sender would, and gives the answer.
+/// Posts `body` as a sender would, and returns the answer.
 pub async fn post_signed(url: &str, secret: &str, body: impl ToString) -> Answer {
-    let (body, keys) = (body.to_string(), [renderhook_signature::Key::new(secret)]);
+    let body = body.to_string();
+    let keys = [renderhook_signature::Key::new(secret)];
     let header = renderhook_signature::thirds_signature(
         &keys,
         renderhook_receiver::unix_seconds(),

@@ -59,7 +59,7 @@ async fn verify_names_each_other_cause() {
     let (mut shell, header) = signed().await;
     let spaced = b"{\n  \"id\": \"evt_1\",\n  \"note\": \"a \\\"b c\"\n}";
     let upper_case = format!("{}{}", &header[..16], header[16..].to_uppercase());
-    for (secret, header, body, cause, words) in [
+    for (secret, header, body, cause, needle) in [
         (SECRET, "v1=abc", BODY, "header", "no t= part"),
         (
             SECRET,
@@ -101,11 +101,11 @@ async fn verify_names_each_other_cause() {
             .set("WEBHOOK_SECRET", secret)
             .pipe(body, &line)
             .await
-            .fails(words);
+            .fails(needle);
         assert_eq!(
             serde_json::from_str::<Value>(&ended.stdout).unwrap()["cause"],
             cause,
-            "{words}"
+            "{needle}"
         );
         assert!(!ended.stderr.contains(SECRET));
     }

@@ -38,7 +38,7 @@ async fn expect_verdicts(cases: &[(Value, bool)]) {
 }
 
 /// A good header with a few of the things that parsers disagree on.
-fn twisted_header(random: &mut StdRng, secret: &str, body: &[u8]) -> String {
+fn mutated_header(random: &mut StdRng, secret: &str, body: &[u8]) -> String {
     const ODD: &[&str] = &[
         " ",
         "\t",
@@ -80,10 +80,8 @@ fn twisted_header(random: &mut StdRng, secret: &str, body: &[u8]) -> String {
     );
     let mut parts: Vec<String> = signed.split(',').map(Into::into).collect();
     for _ in 0..random.random_range(0..4) {
-        let (odd, index) = (
-            *ODD.choose(random).unwrap(),
-            random.random_range(0..parts.len()),
-        );
+        let odd = *ODD.choose(random).unwrap();
+        let index = random.random_range(0..parts.len());
         let part = &mut parts[index];
         match random.random_range(0..7) {
             0 => part.insert_str(0, odd),
@@ -109,7 +107,7 @@ fn twisted_header(random: &mut StdRng, secret: &str, body: &[u8]) -> String {
 }
 
 #[tokio::test]
-async fn three_languages_agree_on_twisted_headers() {
+async fn three_languages_agree_on_mutated_headers() {
     let mut random = StdRng::seed_from_u64(1);
     let mut cases = Vec::new();
     for _ in 0..4000 {
@@ -120,7 +118,7 @@ async fn three_languages_agree_on_twisted_headers() {
         let signer = *pool.choose(&mut random).unwrap();
         let mut secrets = vec![*pool.choose(&mut random).unwrap(), signer];
         secrets.truncate(*[0, 1, 2, 2, 2, 2].choose(&mut random).unwrap());
-        let header = twisted_header(&mut random, signer, &body);
+        let header = mutated_header(&mut random, signer, &body);
 
         let keys: Vec<_> = secrets.iter().map(|secret| Key::new(secret)).collect();
         let request = json!({
@@ -139,7 +137,8 @@ async fn three_languages_agree_on_twisted_headers() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn stripe_and_standard_webhooks_libraries_accept_deliveries_also_during_a_rotation() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let webhook = app.register(&receiver.url).await;
     app.publish(json!({"name": "Zoë 😀"})).await;
     receiver.wait_for(1).await;
@@ -153,7 +152,8 @@ async fn stripe_and_standard_webhooks_libraries_accept_deliveries_also_during_a_
         panic!("two deliveries")
     };
 
-    let (old, mut cases) = (&*webhook.secret, Vec::new());
+    let old = &*webhook.secret;
+    let mut cases = Vec::new();
     for (delivery, secret, passes) in [
         (before, old, true),
         (before, &new, false),
@@ -190,10 +190,8 @@ async fn stripe_and_standard_webhooks_libraries_accept_deliveries_also_during_a_
 async fn the_examples_take_real_deliveries_and_refuse_forged_ones() {
     let app = TestApp::start().await;
     for example in ["express-receiver.mjs", "flask_receiver.py"] {
-        let (file, account) = (
-            repository("examples").join(example),
-            app.new_account().await,
-        );
+        let file = repository("examples").join(example);
+        let account = app.new_account().await;
         let webhook = account.register("http://127.0.0.1:1").await;
         let mut shell = Shell::new();
         shell.set("WEBHOOK_SECRET", &webhook.secret);

@@ -31,13 +31,13 @@ async fn the_demo_shows_a_verified_event_saves_an_invoice_and_leaves_nothing_els
     let (succeeded, shown) =
         finish(renderhook(folder.path(), "demo").env("TMPDIR", folder.path())).await;
     assert!(succeeded, "{shown}");
-    for words in [
+    for needle in [
         "Thirds-Signature: t=",
         "render.succeeded",
         "The signature verifies",
         "Try next",
     ] {
-        assert!(shown.contains(words), "{shown}");
+        assert!(shown.contains(needle), "{shown}");
     }
     assert!(
         text_of_pdf(&folder.path().join("demo-invoice.pdf"))

@@ -6,7 +6,8 @@ use super::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn credits_are_exact_under_concurrent_requests_and_renew_each_month() {
-    let (app, gate) = (TestApp::with(&[ALLOW_ASSETS]).await, Gate::shut().await);
+    let app = TestApp::with(&[ALLOW_ASSETS]).await;
+    let gate = Gate::shut().await;
     assert_eq!(app.get("/v1/me").await.expect(200)["credits"], Value::Null);
     let account = TestAccount::create(
         &app.operator,

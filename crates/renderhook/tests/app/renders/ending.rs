@@ -7,11 +7,9 @@ use super::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_job_of_either_output_says_why_and_sends_its_event() {
     // Loopback is trusted as a destination here, which must not make it a source of assets.
-    let (app, receiver, gate) = (
-        TestApp::with(&["--max-pages=1"]).await,
-        Receiver::start().await,
-        Gate::shut().await,
-    );
+    let app = TestApp::with(&["--max-pages=1"]).await;
+    let receiver = Receiver::start().await;
+    let gate = Gate::shut().await;
     app.register(&receiver.url).await;
     let html = format!("<img src='{}/logo?key=secret'>Text", gate.url);
     let refused = render(
@@ -76,10 +74,8 @@ async fn a_failed_job_of_either_output_says_why_and_sends_its_event() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn cancel_ends_a_running_or_queued_job_and_frees_its_place() {
-    let (app, gate) = (
-        TestApp::with(&[ALLOW_ASSETS, "--render-concurrency=1"]).await,
-        Gate::shut().await,
-    );
+    let app = TestApp::with(&[ALLOW_ASSETS, "--render-concurrency=1"]).await;
+    let gate = Gate::shut().await;
     let answer = app.post("/v1/pdf", gate.request("running")).await;
     assert_eq!(
         [answer.header("location"), answer.header("retry-after")],
@@ -170,7 +166,7 @@ async fn a_cancel_that_races_the_finish_leaves_one_end_one_event_and_no_stray_fi
         outcomes.push(first.expect(200));
     }
 
-    let told: Vec<_> = events(&account)
+    let notified: Vec<_> = events(&account)
         .await
         .iter()
         .map(|e| json!([e["data"]["job"]["id"], e["data"]["job"]["state"]]))
@@ -178,7 +174,7 @@ async fn a_cancel_that_races_the_finish_leaves_one_end_one_event_and_no_stray_fi
     let now = join_all(outcomes.iter().map(|job| ended(&account, job))).await;
     for jobs in [&outcomes, &now] {
         assert_eq!(
-            told,
+            notified,
             jobs.iter()
                 .map(|job| json!([job["id"], job["status"]]))
                 .collect::<Vec<_>>()
@@ -201,7 +197,8 @@ async fn a_cancel_that_races_the_finish_leaves_one_end_one_event_and_no_stray_fi
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flood_of_slow_jobs_neither_starves_another_account_nor_grows_without_limit() {
     let app = TestApp::with(&[ALLOW_ASSETS, "--render-concurrency=2", "--max-live-jobs=12"]).await;
-    let (other, gate) = (app.new_account().await, Gate::shut().await);
+    let other = app.new_account().await;
+    let gate = Gate::shut().await;
     render(&other, "/v1/pdf", json!({"html": "warm"})).await;
     let flood = join_all((0..16).map(|_| app.post("/v1/pdf", gate.request("flood")))).await;
     let (accepted, refused): (Vec<_>, Vec<_>) =
@@ -236,11 +233,9 @@ async fn a_flood_of_slow_jobs_neither_starves_another_account_nor_grows_without_
 
 #[tokio::test(flavor = "multi_thread")]
 async fn jobs_and_credits_survive_a_kill_and_a_stop_finishes_what_is_running() {
-    let (site, gate, flags) = (
-        Site::new().await,
-        Gate::shut().await,
-        [ALLOW_ASSETS, "--render-concurrency=1"],
-    );
+    let site = Site::new().await;
+    let gate = Gate::shut().await;
+    let flags = [ALLOW_ASSETS, "--render-concurrency=1"];
     let mut server = ServerProcess::start(&site, &flags).await;
     let account = TestAccount::create(
         &server.operator,

@@ -57,8 +57,10 @@ async fn delete_removes_the_file_and_keeps_the_job() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn suspension_stops_links_but_not_jobs_and_erasing_takes_the_files() {
-    let (app, gate) = (TestApp::with(&[ALLOW_ASSETS]).await, Gate::shut().await);
-    let (other, account_path) = (app.new_account().await, format!("/v1/accounts/{}", app.id));
+    let app = TestApp::with(&[ALLOW_ASSETS]).await;
+    let gate = Gate::shut().await;
+    let other = app.new_account().await;
+    let account_path = format!("/v1/accounts/{}", app.id);
     let others = render(&other, "/v1/pdf", json!({"html": "not erased"})).await;
     let done = render(&app, "/v1/pdf", json!({"html": "x"})).await;
     app.post("/v1/pdf", gate.request("live")).await.expect(202);
@@ -81,7 +83,8 @@ async fn suspension_stops_links_but_not_jobs_and_erasing_takes_the_files() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_job_does_not_succeed_until_its_file_is_stored() {
-    let (site, aside) = (Site::new().await, tempfile::tempdir().unwrap());
+    let site = Site::new().await;
+    let aside = tempfile::tempdir().unwrap();
     let folder = aside.path().join("files");
     let mut server = ServerProcess::start(
         &site,
@@ -110,7 +113,8 @@ async fn a_job_does_not_succeed_until_its_file_is_stored() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_jobs_input_is_unreadable_while_it_waits_and_gone_when_it_ends() {
-    let (app, gate) = (TestApp::with(&[ALLOW_ASSETS]).await, Gate::shut().await);
+    let app = TestApp::with(&[ALLOW_ASSETS]).await;
+    let gate = Gate::shut().await;
     let mut request = gate.request("confidential-words");
     request["pdf"] = json!({"password": "confidential-password"});
     let job = app.post("/v1/pdf", request).await.expect(202);

@@ -16,7 +16,7 @@ use crate::harness::*;
 
 pub const ALLOW_ASSETS: &str = "--allow-assets=127.0.0.1";
 
-/// Holds renders open: a document's style sheet is not answered until the gate opens.
+/// Holds renders open: a document's style sheet is not served until the gate opens.
 struct Gate {
     url: String,
     is_open: watch::Sender<bool>,
@@ -27,8 +27,8 @@ impl Gate {
     async fn shut() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let ((is_open, mut opened), (note, arrived)) =
-            (watch::channel(false), watch::channel(Vec::new()));
+        let (is_open, mut opened) = watch::channel(false);
+        let (note, arrived) = watch::channel(Vec::new());
         let note = Arc::new(note);
         let hold = async move |Segment(name): Segment<String>| {
             note.send_modify(|arrived| arrived.push(name));

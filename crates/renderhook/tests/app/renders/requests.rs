@@ -5,13 +5,15 @@ use sha2::{Digest, Sha256};
 use super::*;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn html_goes_in_and_a_receiver_can_collect_the_file_before_it_answers() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+async fn html_goes_in_and_a_receiver_can_collect_the_file_before_it_responds() {
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     app.register(&receiver.url).await;
-    let (account, (collect, mut collected)) =
-        (app.account.clone(), tokio::sync::mpsc::unbounded_channel());
+    let account = app.account.clone();
+    let (collect, mut collected) = tokio::sync::mpsc::unbounded_channel();
     receiver.answer_with(move |event| {
-        let (account, collect) = (account.clone(), collect.clone());
+        let account = account.clone();
+        let collect = collect.clone();
         async move {
             let job = account
                 .get(&path_of(&event.json()["data"]["job"]))
@@ -24,9 +26,10 @@ async fn html_goes_in_and_a_receiver_can_collect_the_file_before_it_answers() {
     });
 
     let request = json!({"html": "<h1>{{ not a template }} é</h1>", "reference": "Order \"7\"", "filename": "May 1.PNG"});
-    let answered = render(&app, "/v1/pdf", request).await;
+    let accepted = render(&app, "/v1/pdf", request).await;
     let (file, job, event) = collected.recv().await.unwrap();
-    let (id, url) = (text(&job["id"]), format!("{}{}", app.url, path_of(&job)));
+    let id = text(&job["id"]);
+    let url = format!("{}{}", app.url, path_of(&job));
     assert_eq!(event["type"], "render.succeeded");
     assert_eq!(
         event["data"],
@@ -36,11 +39,11 @@ async fn html_goes_in_and_a_receiver_can_collect_the_file_before_it_answers() {
         "sha256": hex::encode(Sha256::digest(&file.bytes)), "expires_at": text(&job["artifact"]["expires_at"])});
     assert_eq!(
         job,
-        json!({"id": answered["id"], "status": "succeeded", "template": null, "credit": "none", "error": null,
+        json!({"id": accepted["id"], "status": "succeeded", "template": null, "credit": "none", "error": null,
             "created_at": text(&job["created_at"]), "finished_at": text(&job["finished_at"]), "reference": "Order \"7\"",
             "artifact": artifact, "download": job["download"]})
     );
-    assert_ne!(job["download"]["url"], answered["download"]["url"]);
+    assert_ne!(job["download"]["url"], accepted["download"]["url"]);
     assert_eq!(file.header("content-type"), "application/pdf");
     assert_eq!(
         file.header("content-disposition"),
@@ -217,7 +220,7 @@ async fn a_bad_request_names_its_field_and_stores_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_same_key_and_request_give_the_same_job_even_at_once() {
+async fn the_same_key_and_request_give_the_same_job_even_concurrently() {
     let app = TestApp::start().await;
     let post = async |account: &TestAccount, route: &str, body: &str| {
         let request = account
@@ -344,9 +347,10 @@ async fn history_is_paged_searched_and_private() {
         .await
         .expect_error(400, "invalid_request");
 
-    let (other, image_id) = (app.new_account().await, text(&image["id"]));
+    let other = app.new_account().await;
+    let image_id = text(&image["id"]);
     assert_eq!(other.get("/v1/pdf").await.expect(200)["items"], json!([]));
-    let strangers = [
+    let outsiders = [
         (&other, path_of(&jobs[0])),
         (&app.account, format!("/v1/pdf/{image_id}")),
         (
@@ -356,8 +360,9 @@ async fn history_is_paged_searched_and_private() {
         (&app.account, format!("/v1/pdf/pdf_{}", "0".repeat(32))),
         (&app.account, "/v1/pdf/pdf_x".into()),
     ];
-    for (account, path) in strangers {
-        let (cancel, diagnostics) = (format!("{path}/cancel"), format!("{path}/diagnostics"));
+    for (account, path) in outsiders {
+        let cancel = format!("{path}/cancel");
+        let diagnostics = format!("{path}/diagnostics");
         for answer in [
             account.get(&path).await,
             account.delete(&path).await,
@@ -371,10 +376,8 @@ async fn history_is_paged_searched_and_private() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn without_a_browser_renders_are_refused_and_events_still_go_out() {
-    let (app, receiver) = (
-        TestApp::with(&["--browser=/nonexistent/chromium"]).await,
-        Receiver::start().await,
-    );
+    let app = TestApp::with(&["--browser=/nonexistent/chromium"]).await;
+    let receiver = Receiver::start().await;
     let error = app
         .post("/v1/pdf", json!({"html": "x"}))
         .await

@@ -46,7 +46,8 @@ pub fn using_s3<'a>(command: &'a mut Command, s3: &Client) -> &'a mut Command {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn files_go_to_a_bucket_and_come_back_through_the_server() {
-    let (site, (mut s3_process, s3)) = (Site::new().await, start_s3().await);
+    let site = Site::new().await;
+    let (mut s3_process, s3) = start_s3().await;
     send(s3.request(Method::PUT, "/renders")).await.expect(200);
     let mut command = ServerProcess::command(&site, &["--files-url=s3://renders/some/prefix"]);
     let mut server = ServerProcess::spawn(using_s3(&mut command, &s3))
@@ -58,11 +59,10 @@ async fn files_go_to_a_bucket_and_come_back_through_the_server() {
         String::from_utf8_lossy(&listing.bytes).contains(&text(&job["id"]))
     };
 
-    let [deleted, kept] = [json!({"html": "first"}), json!({"html": "second"})];
-    let (deleted, kept) = (
-        render(&account, "/v1/pdf", deleted).await,
-        render(&account, "/v1/pdf", kept).await,
-    );
+    let deleted = json!({"html": "first"});
+    let kept = json!({"html": "second"});
+    let deleted = render(&account, "/v1/pdf", deleted).await;
+    let kept = render(&account, "/v1/pdf", kept).await;
     assert!(is_in_bucket(&deleted).await && stored_files(&site) == 0);
     account.delete(&path_of(&deleted)).await.expect(200);
     assert!(!is_in_bucket(&deleted).await);

@@ -18,15 +18,14 @@ pub struct Link {
 
 impl Link {
     pub async fn to(postgres: &Postgres) -> Self {
-        let (listener, server_port) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            postgres.port,
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server_port = postgres.port;
         let flag = format!(
             "--database-url={}",
             Postgres::url_at("127.0.0.1", listener.local_addr().unwrap().port())
         );
-        let ((is_up, state), mut tasks) = (watch::channel(true), JoinSet::new());
+        let (is_up, state) = watch::channel(true);
+        let mut tasks = JoinSet::new();
         tasks.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((node, _)) = listener.accept().await {
@@ -40,7 +39,7 @@ impl Link {
         }
     }
 
-    /// Nothing passes, and neither end is told.
+    /// Nothing passes, and neither end sees an error.
     pub fn cut(&self) {
         self.is_up.send_replace(false);
     }

@@ -26,7 +26,8 @@ pub struct Load {
 impl Load {
     /// Makes accounts with one destination each, and publishes nothing yet.
     pub async fn prepare(node: &ServerProcess) -> Self {
-        let (receiver, mut accounts) = (Receiver::start().await, Vec::new());
+        let receiver = Receiver::start().await;
+        let mut accounts = Vec::new();
         for _ in 0..ACCOUNTS {
             let account = node.new_account().await;
             account.register(&receiver.url).await;
@@ -41,13 +42,11 @@ impl Load {
         }
     }
 
-    /// Adds a publisher, which takes it calmly if the node is down or answers 503.
+    /// Adds a publisher, which tolerates a node that is down or returns 503.
     pub fn publish_through(&mut self, node: &ServerProcess) {
-        let (client, accounts, accepted) = (
-            node.operator.clone(),
-            self.accounts.clone(),
-            self.accepted.clone(),
-        );
+        let client = node.operator.clone();
+        let accounts = self.accounts.clone();
+        let accepted = self.accepted.clone();
         let publish = async move {
             for account in accounts.iter().cycle() {
                 let event =
@@ -60,7 +59,7 @@ impl Load {
                 {
                     assert!(
                         matches!(answer.status().as_u16(), 202 | 503),
-                        "it answered {}",
+                        "it returned {}",
                         answer.status()
                     );
                     if let (true, Ok(event)) =
@@ -79,10 +78,8 @@ impl Load {
 
     /// Waits until some more events are accepted, and until all so far have arrived.
     pub async fn flow(&self) {
-        let (goal, mut accepted) = (
-            self.accepted.borrow().len() + 3 * ACCOUNTS,
-            self.accepted.subscribe(),
-        );
+        let goal = self.accepted.borrow().len() + 3 * ACCOUNTS;
+        let mut accepted = self.accepted.subscribe();
         let more = timeout(
             PATIENCE,
             accepted.wait_for(|accepted| accepted.len() >= goal),
@@ -108,7 +105,8 @@ impl Load {
         self.stop.cancel();
         self.publishers.join_all().await;
         cluster.drain().await;
-        let (received, mut bodies) = (self.receiver.received(), HashMap::new());
+        let received = self.receiver.received();
+        let mut bodies = HashMap::new();
         for request in &received {
             assert_eq!(
                 *bodies.entry(request.event_id()).or_insert(&request.body),

@@ -81,5 +81,5 @@ impl Cluster {
 
 pub async fn wait_for_readiness(node: &ServerProcess, status: u16) {
     let has_status = async || (node.operator.get("/readyz").await.status == status).then_some(());
-    eventually(&format!("/readyz answers {status}"), has_status).await;
+    eventually(&format!("/readyz returns {status}"), has_status).await;
 }

@@ -131,7 +131,8 @@ impl Postgres {
     }
 
     pub async fn wait_until(&self, condition: &str) {
-        let (admin, sql) = (self.admin().await, format!("SELECT {condition}"));
+        let admin = self.admin().await;
+        let sql = format!("SELECT {condition}");
         eventually(condition, async || {
             admin
                 .query_one(&sql, &[])

@@ -1,4 +1,6 @@
-//! The durable inbox: one SQLite table, and every statement on it.
+//! The durable inbox: one SQLite table.
+
+mod report;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
@@ -9,12 +11,13 @@ use std::time::Duration;
 
 use renderhook_model::JobId;
 use rusqlite::{Connection, OpenFlags, params};
-use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::event::{Event, Subject};
 use crate::since_epoch;
 use crate::writer::Writer;
+
+pub use report::{Entry, InboxReport, Status};
 
 const DATABASE: &str = "inbox.sqlite";
 const LOCK: &str = "inbox.lock";
@@ -83,7 +86,7 @@ pub(crate) enum Outcome {
 #[derive(Clone)]
 pub struct Inbox {
     writer: Writer,
-    /// Tells the collector that there is a new job.
+    /// Wakes the collector for a new job.
     pub(crate) arrival: Arc<Notify>,
     _lock: Arc<File>,
 }
@@ -111,7 +114,7 @@ impl Inbox {
 
         let connection = connect(folder)?;
         connection.execute_batch(SCHEMA)?;
-        // A restart often follows a repair, such as a new key, so nothing sits out the rest of its wait.
+        // A restart often follows a repair, such as a new key, so every waiting event becomes due now.
         connection.execute(
             "UPDATE events SET turn_at = ?1 WHERE state = 'waiting' AND turn_at > ?1",
             [now()],
@@ -160,7 +163,7 @@ impl Inbox {
         self.writer.run(|_| Ok(())).await.is_ok()
     }
 
-    /// The waiting events whose turn comes first.
+    /// The waiting events that are due first.
     pub(crate) async fn next_tasks(&self, limit: usize) -> Result<Vec<Task>, InboxError> {
         let select = move |connection: &Connection| {
             let sql = "SELECT seq, id, job_id, tries, faults, max(turn_at - ?1, 0) FROM events
@@ -202,7 +205,7 @@ impl Inbox {
             .await
     }
 
-    /// Forgets collected and noted events, in small batches. Waiting and failed ones still need someone.
+    /// Deletes collected and noted events, in small batches. Waiting and failed ones are retained.
     pub(crate) async fn expire(&self, retention: Duration) -> Result<(), InboxError> {
         let sql = "DELETE FROM events WHERE seq IN
                    (SELECT seq FROM events WHERE state IN ('collected', 'noted') AND turn_at < ?1 LIMIT ?2)";
@@ -214,86 +217,6 @@ impl Inbox {
             == EXPIRY_BATCH
         {}
         Ok(())
-    }
-}
-
-/// A look into the inbox from another process, whether the receiver is running or not.
-pub struct InboxReport(Connection);
-
-#[derive(Serialize)]
-pub struct Status {
-    pub collected: i64,
-    pub waiting: i64,
-    pub failed: i64,
-    pub noted: i64,
-    /// The latest few in each state.
-    pub events: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-pub struct Entry {
-    pub id: String,
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub state: String,
-    pub job_id: Option<String>,
-    pub detail: Option<String>,
-    pub tries: u32,
-    pub received_at: String,
-}
-
-impl InboxReport {
-    pub fn open(folder: &Path) -> Result<InboxReport, InboxError> {
-        if !folder.join(DATABASE).try_exists()? {
-            return Err(InboxError::Missing);
-        }
-        Ok(InboxReport(connect(folder)?))
-    }
-
-    pub fn status(&mut self, each_state: u32) -> Result<Status, InboxError> {
-        let snapshot = self.0.transaction()?;
-        let mut latest = snapshot.prepare(
-            "SELECT id, type, job_id, detail, tries, strftime('%Y-%m-%dT%H:%M:%SZ', received_at / 1000, 'unixepoch')
-             FROM events WHERE state = ?1 ORDER BY turn_at DESC LIMIT ?2",
-        )?;
-        let mut events = Vec::new();
-        let mut survey = |state: &str| {
-            for entry in latest.query_map(params![state, each_state], |row| {
-                let (id, kind, job_id, detail, tries, received_at) = row.try_into()?;
-                Ok(Entry {
-                    id,
-                    kind,
-                    state: state.to_owned(),
-                    job_id,
-                    detail,
-                    tries,
-                    received_at,
-                })
-            })? {
-                events.push(entry?);
-            }
-            snapshot.query_row(
-                "SELECT count(*) FROM events WHERE state = ?1",
-                [state],
-                |row| row.get(0),
-            )
-        };
-        let (collected, waiting) = (survey("collected")?, survey("waiting")?);
-        let (failed, noted) = (survey("failed")?, survey("noted")?);
-        Ok(Status {
-            collected,
-            waiting,
-            failed,
-            noted,
-            events,
-        })
-    }
-
-    /// Puts the failed events that name a job back in the queue. Returns how many.
-    pub fn retry_failed(&self) -> Result<usize, InboxError> {
-        let sql = "UPDATE events SET state = 'waiting', tries = 0, faults = 0, turn_at = ?1
-                   WHERE state = 'failed' AND job_id IS NOT NULL";
-        Ok(self.0.execute(sql, [now()])?)
     }
 }
 
@@ -337,7 +260,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn expiry_spares_what_is_recent_waiting_or_failed() {
+    async fn expiry_retains_recent_waiting_and_failed_events() {
         let folder = tempfile::tempdir().unwrap();
         let inbox = Inbox::open(folder.path()).unwrap();
         let events = (0..EXPIRY_BATCH + 10).map(|n| {
@@ -378,7 +301,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_event_that_cannot_be_written_is_not_acknowledged_and_spares_its_batch() {
+    async fn an_event_that_cannot_be_written_is_not_acknowledged_and_does_not_fail_its_batch() {
         let folder = tempfile::tempdir().unwrap();
         let inbox = Inbox::open(folder.path()).unwrap();
         let fault = "CREATE TRIGGER fault BEFORE INSERT ON events WHEN new.id = 'evt_1'

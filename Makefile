@@ -15,7 +15,7 @@ openapi:
 	UPDATE_SNAPSHOT=1 cargo test --locked --workspace --test app matches_its_snapshot
 
 tools:
-	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pdf-tools node python shellcheck
+	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools node python shellcheck
 
 lint: rust-lint script-lint
 	shellcheck .ci/run scripts/*.sh

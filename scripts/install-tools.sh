@@ -18,6 +18,7 @@ is_installed() {
     fonts) has_font "Liberation Sans" ;;
     world-fonts) has_font :lang=ja && has_font :lang=ar && has_font :color=true ;;
     postgres) ./postgres.sh bin >/dev/null 2>&1 ;;
+    pgbouncer) has pgbouncer || [ -x /usr/sbin/pgbouncer ] ;;
     pdf-tools) has qpdf && has pdftotext ;;
     node) has node && has npm ;;
     python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
@@ -41,6 +42,7 @@ packages_of() {
     apt-get:postgres) echo postgresql ;;
     dnf:postgres) echo postgresql-server ;;
     brew:postgres) echo postgresql@17 ;;
+    *:pgbouncer) echo pgbouncer ;;
     brew:pdf-tools) echo qpdf poppler ;;
     *:pdf-tools) echo qpdf poppler-utils ;;
     brew:node) echo node ;;

@@ -155,7 +155,7 @@ impl FromRequestParts<Service> for SignedIn {
 }
 
 fn is_https(service: &Service) -> bool {
-    service.config.public_url.starts_with("https:")
+    service.public_url().starts_with("https:")
 }
 
 /// Browsers take the `__Host-` prefix only over HTTPS.

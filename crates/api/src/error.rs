@@ -4,7 +4,7 @@ use axum::{
     Json,
     http::{
         StatusCode,
-        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+        header::{CONTENT_RANGE, RETRY_AFTER, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
 };
@@ -80,6 +80,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         WebhookLimitReached => (StatusCode::CONFLICT, "webhook_limit_reached"),
         RequestTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
         UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type"),
+        RangeNotSatisfiable { .. } => (StatusCode::RANGE_NOT_SATISFIABLE, "range_not_satisfiable"),
         TooManyJobs => (StatusCode::TOO_MANY_REQUESTS, "account_concurrency_limited"),
         RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         HeadersTooLarge => (
@@ -109,8 +110,15 @@ pub(crate) fn error_response(error: &Error, request_id: &str) -> Response {
     };
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
     let retry_after = retry_after.map(|seconds| [(RETRY_AFTER, u16::from(seconds))]);
+    let content_range = match error.kind {
+        ErrorKind::RangeNotSatisfiable { size } => {
+            Some([(CONTENT_RANGE, format!("bytes */{size}"))])
+        }
+        _ => None,
+    };
     (
         status,
+        content_range,
         challenge,
         retry_after,
         Json(ErrorEnvelope { error: body }),

@@ -5,12 +5,16 @@ use std::time::Duration;
 use axum::{
     body::{Body, Bytes, HttpBody},
     extract::{FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, header::CONTENT_TYPE, request::Parts},
+    http::{
+        HeaderMap,
+        header::{CONTENT_TYPE, RANGE},
+        request::Parts,
+    },
     response::{IntoResponseParts, ResponseParts},
 };
 use http_body_util::BodyExt;
 use renderhook_service::{
-    Error, ErrorKind,
+    ByteRange, Error, ErrorKind,
     input::{IdempotencyKey, invalid_field, parse_json},
 };
 use serde::de::DeserializeOwned;
@@ -135,6 +139,21 @@ impl<S: Send + Sync> FromRequestParts<S> for Idempotency {
                 .map(|key| IdempotencyKey::parse(key.as_bytes()))
                 .transpose()?,
         ))
+    }
+}
+
+/// The `Range` header, if there is one that can be served.
+pub struct WantedRange(pub Option<ByteRange>);
+
+impl<S: Send + Sync> FromRequestParts<S> for WantedRange {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        let header = parts
+            .headers
+            .get(RANGE)
+            .and_then(|value| value.to_str().ok());
+        Ok(Self(header.and_then(ByteRange::parse)))
     }
 }
 

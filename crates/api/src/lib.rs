@@ -4,7 +4,7 @@ pub mod auth;
 mod envelope;
 mod error;
 pub mod extract;
-mod incoming;
+
 mod limits;
 mod listener;
 mod openapi;

@@ -1,29 +1,36 @@
 //! Accepts connections, and bounds what they can cost.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    io,
+    pin::{Pin, pin},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use axum::Router;
-use hyper::{
-    server::conn::http1,
-    service::{Service, service_fn},
-};
+use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::{
-    io::AsyncReadExt,
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    net::{TcpListener, TcpStream, tcp::ReadHalf},
     sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::incoming::{Incoming, Progress};
-
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that is buffered for one connection, and so the longest request head. It is above the limit in
+/// `envelope.rs`, so that a request a little past that one still gets the error envelope.
+const BUFFER_BYTES: usize = 40 << 10;
 /// When connections run out, how long each has left to finish sending its request.
 const CROWDED_GRACE: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
@@ -88,19 +95,20 @@ async fn serve_connection(
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT);
-    // Above our own limits, so that a request past those still gets the error envelope.
-    builder.max_headers(256).max_buf_size(160 * 1024);
+    builder.max_headers(256).max_buf_size(BUFFER_BYTES);
     // A request that has begun runs to its end even if the client goes, so no operation is left half done.
     builder.half_close(true);
     {
         let (reader, writer) = socket.split();
-        let progress = Progress::default();
-        let app = TowerToHyperService::new(app);
-        let io = TokioIo::new(tokio::io::join(Incoming::new(reader, &progress), writer));
-        let mut connection = pin!(builder.serve_connection(
-            io,
-            service_fn(|request| progress.serving(app.call(request)))
+        let is_cut_off = AtomicBool::new(false);
+        let io = TokioIo::new(tokio::io::join(
+            Input {
+                reader,
+                is_cut_off: &is_cut_off,
+            },
+            writer,
         ));
+        let mut connection = pin!(builder.serve_connection(io, TowerToHyperService::new(app)));
         if wind_down
             .run_until_cancelled(connection.as_mut())
             .await
@@ -111,7 +119,7 @@ async fn serve_connection(
                 if timeout(CROWDED_GRACE, connection.as_mut()).await.is_ok() {
                     return;
                 }
-                progress.cut_off();
+                is_cut_off.store(true, Relaxed);
             }
             connection.as_mut().graceful_shutdown();
             connection.await.ok();
@@ -125,4 +133,23 @@ async fn serve_connection(
     )
     .await
     .ok();
+}
+
+/// What the client sends, which can be ended early. A request that has arrived whole by then still gets its response.
+struct Input<'a> {
+    reader: ReadHalf<'a>,
+    is_cut_off: &'a AtomicBool,
+}
+
+impl AsyncRead for Input<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if self.is_cut_off.load(Relaxed) {
+            return Poll::Ready(Ok(()));
+        }
+        Pin::new(&mut self.reader).poll_read(context, buffer)
+    }
 }

@@ -120,7 +120,7 @@ impl Frame {
     pub fn render(&self, template: &impl Template) -> ApiResult<String> {
         let values: [(&str, &dyn Any); 2] = [
             ("now", &self.service.now()),
-            ("origin", &self.service.config.public_url),
+            ("origin", &self.service.public_url()),
         ];
         Ok(template
             .render_with_values(&values)

@@ -15,4 +15,4 @@ pub use ipnet::IpNet;
 pub use policy::Refusal;
 pub use resolve::{Resolve, SystemResolver};
 pub use target::Target;
-pub use tls::{TlsError, client_tls};
+pub use tls::{TlsError, client_tls, client_tls_for_any_name};

@@ -54,7 +54,7 @@ async fn handle(
     let (head, body) = request.into_parts();
     // Read here, so that the API's bounds on slow and large bodies hold.
     let body = read_body(&head, body, MAX_BODY_BYTES).await?;
-    let public_url: Uri = service.config.public_url.parse().map_err(Error::internal)?;
+    let public_url: Uri = service.public_url().parse().map_err(Error::internal)?;
     let config = StreamableHttpServerConfig::default()
         .with_allowed_hosts(
             public_url

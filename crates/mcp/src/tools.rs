@@ -213,7 +213,7 @@ async fn render<Request: Into<RenderRequest>>(
 /// An assistant hands the link to a person, and may not know where the server is.
 fn with_absolute_link(service: &Service, mut job: JobWithDownload) -> JobWithDownload {
     if let Some(download) = &mut job.download {
-        download.url.insert_str(0, &service.config.public_url);
+        download.url.insert_str(0, &service.public_url());
     }
     job
 }

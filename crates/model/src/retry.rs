@@ -11,6 +11,13 @@ const MAX_JITTER: f64 = 0.1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct RetrySchedule(pub [Duration; 7]);
 
+impl Default for RetrySchedule {
+    fn default() -> Self {
+        const HOUR: u64 = 3600;
+        Self([10, 120, 1800, 3 * HOUR, 5 * HOUR, 7 * HOUR, 8 * HOUR].map(Duration::from_secs))
+    }
+}
+
 impl RetrySchedule {
     /// When to follow the failed attempt numbered `retry_count`, or `None` if it was the last.
     /// `jitter` is a random number from 0 to 1.

@@ -16,6 +16,7 @@ use renderhook_signature::{Key, verify};
 use tokio::sync::Semaphore;
 
 use crate::event::Event;
+use crate::health::Health;
 use crate::{Inbox, unix_seconds};
 
 /// Twice the largest `data` that an event may carry.
@@ -29,6 +30,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 struct Endpoint {
     keys: Vec<Key>,
     inbox: Inbox,
+    health: Health,
     large_bodies: Semaphore,
 }
 
@@ -39,6 +41,7 @@ pub fn endpoint(keys: Vec<Key>, inbox: Inbox) -> Router {
     let endpoint = Endpoint {
         keys,
         inbox,
+        health: Health::default(),
         large_bodies: Semaphore::new(MAX_CONCURRENT_LARGE_BODIES),
     };
     Router::new()
@@ -48,7 +51,7 @@ pub fn endpoint(keys: Vec<Key>, inbox: Inbox) -> Router {
 }
 
 async fn health(State(endpoint): State<Arc<Endpoint>>) -> StatusCode {
-    if endpoint.inbox.is_writable().await {
+    if endpoint.health.check(&endpoint.inbox, MAX_BODY_BYTES).await {
         StatusCode::OK
     } else {
         StatusCode::SERVICE_UNAVAILABLE
@@ -91,6 +94,7 @@ impl Endpoint {
         tracing::debug!(event = event.id, kind = event.kind, "verified an event");
         self.inbox.accept(event).await.map_err(|error| {
             tracing::error!(%error, "cannot store an event");
+            self.health.note_failed_write();
             (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the event could not be stored; send it again".to_owned(),

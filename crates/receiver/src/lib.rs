@@ -11,6 +11,7 @@ mod collector;
 mod download;
 mod endpoint;
 mod event;
+mod health;
 mod inbox;
 mod job;
 mod program;

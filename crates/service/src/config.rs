@@ -2,16 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-pub use renderhook_delivery::Settings as DeliverySettings;
 use renderhook_egress::{Egress, IpNet, Resolve};
-use renderhook_model::SocketBudget;
+use renderhook_model::{RetrySchedule, SocketBudget};
 use secrecy::SecretString;
 
 use crate::MasterKey;
 
 pub struct Config {
-    /// Scheme and host, with no slash at the end.
-    pub public_url: String,
+    pub given: GivenSettings,
+    /// The public URL if none is given or stored. `None` if the node listens on a wildcard address.
+    pub default_url: Option<String>,
     pub roles: Roles,
     /// The `renderhook` binary, which is run again to evaluate templates.
     pub program: std::path::PathBuf,
@@ -19,19 +19,26 @@ pub struct Config {
     pub resolver: Arc<dyn Resolve>,
     pub tls: rustls::ClientConfig,
     pub sockets: SocketBudget,
-    pub delivery: DeliverySettings,
+    /// The longest pause between attempts at a destination that keeps failing.
+    pub probe_pause: Duration,
     pub render: crate::RenderSettings,
-    /// How long events and attempts are kept.
-    pub event_retention: Duration,
+}
+
+/// The flags that the store remembers. For one that is `None`, the stored value holds, or else the default.
+pub struct GivenSettings {
+    pub event_retention: Option<Duration>,
+    pub file_retention: Option<Duration>,
+    pub public_url: Option<String>,
+    pub retry_schedule: Option<RetrySchedule>,
 }
 
 impl Config {
-    pub(crate) fn egress(&self, trusted: &[IpNet], most_idle: usize) -> Egress {
+    pub(crate) fn egress(&self, trusted: &[IpNet], max_idle: usize) -> Egress {
         Egress::new(
             trusted.into(),
             self.resolver.clone(),
             self.tls.clone(),
-            most_idle,
+            max_idle,
         )
     }
 }

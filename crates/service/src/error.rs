@@ -39,6 +39,10 @@ pub enum ErrorKind {
     NotFound,
     /// A temporary failure: the same request may succeed later.
     Overloaded,
+    /// With the size of the file.
+    RangeNotSatisfiable {
+        size: u64,
+    },
     RateLimited,
     RequestTooLarge,
     TemplateNotFound,

@@ -18,7 +18,7 @@ use std::{ops::Deref, sync::Arc};
 
 use accounts::auth::Credentials;
 pub use accounts::*;
-use cluster::{Health, Maintenance, Node, Workers};
+use cluster::{Health, Maintenance, Node, SharedSettings, Workers};
 pub use config::*;
 pub use designs::*;
 pub use error::*;
@@ -40,6 +40,7 @@ pub struct Service(Arc<Shared>);
 
 pub struct Shared {
     pub config: Config,
+    settings: SharedSettings,
     store: Store,
     /// For destinations.
     egress: Egress,
@@ -77,6 +78,10 @@ pub enum StartError {
          the same bucket or shared folder, and if the files have moved, copy that file along with them"
     )]
     OtherFiles { mark: String },
+    #[error(
+        "--listen is a wildcard address, so say with --public-url where customers reach this server"
+    )]
+    NoPublicUrl,
 }
 
 impl Service {
@@ -97,6 +102,8 @@ impl Service {
         if store.is_shared() {
             config.render.files.check_shared_with(&store).await?;
         }
+        let settings =
+            SharedSettings::open(&store, &config.given, config.default_url.as_deref()).await?;
         let mut registry = Registry::with_prefix("renderhook");
         let egress = config.egress(&config.allow_egress, config.sockets.idle_deliveries);
         let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
@@ -107,7 +114,10 @@ impl Service {
         let deliverer = Deliverer::new(
             store.clone(),
             egress.clone(),
-            config.delivery,
+            renderhook_delivery::Settings {
+                retry_schedule: settings.get().retry_schedule,
+                probe_pause: config.probe_pause,
+            },
             config.sockets,
             open_secret,
             &mut registry,
@@ -122,6 +132,7 @@ impl Service {
                 delivers: config.roles.deliver,
                 leads: config.roles.api || config.roles.deliver,
             },
+            settings: settings.clone(),
             lease: lease_sender,
             workers: workers.clone(),
         };
@@ -130,6 +141,7 @@ impl Service {
             std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let service = Self(Arc::new(Shared {
             credentials: Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
+            settings,
             lease,
             workers,
             health: Health::new(registry),
@@ -162,7 +174,7 @@ impl Service {
         let maintenance = Maintenance {
             store: self.store.clone(),
             files: self.config.render.files.clone(),
-            event_retention: self.config.event_retention,
+            settings: self.settings.clone(),
         };
         let stopping = self.workers.stopping.clone();
         let leases = self.lease.clone();
@@ -186,9 +198,9 @@ impl Service {
             renderer: Renderer::new(browser, egress),
             files: settings.files.clone(),
             master_key: self.master_key.clone(),
-            public_url: self.config.public_url.clone(),
+            settings: self.settings.clone(),
             concurrency: settings.concurrency,
-            file_retention: settings.file_retention,
+
             metrics,
             stopping: self.workers.stopping.clone(),
         };
@@ -215,12 +227,17 @@ impl Service {
         self.store.close().await;
     }
 
+    /// Scheme and host, with no slash at the end.
+    pub fn public_url(&self) -> String {
+        self.settings.get().public_url.clone()
+    }
+
     pub fn now(&self) -> Time {
         self.store.clock().now()
     }
 
     /// Events and attempts from before this time have expired.
     fn retention_cutoff(&self) -> Time {
-        self.now() - self.config.event_retention
+        self.now() - self.settings.get().event_retention
     }
 }

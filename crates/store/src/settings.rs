@@ -1,10 +1,31 @@
 //! Named values that belong to the whole store.
 
+use std::collections::HashMap;
+
+use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
 use crate::{db::params, error::Result, store::Store, tx::Tx};
 
+#[derive(Deserialize)]
+struct Setting {
+    name: String,
+    value: ByteBuf,
+}
+
 impl Store {
+    pub async fn settings(&self) -> Result<HashMap<String, Vec<u8>>> {
+        let rows: Vec<Setting> = self
+            .read()
+            .await?
+            .query("SELECT name, value FROM settings", &[])
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| (row.name, row.value.into_vec()))
+            .collect())
+    }
+
     pub async fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT value FROM settings WHERE name = $1";
         let value = self.read().await?.find(sql, &params![name]).await?;

@@ -8,7 +8,7 @@ use axum::{
 };
 use renderhook_api::{
     ApiResult,
-    extract::{Path, Query},
+    extract::{Path, Query, WantedRange},
     file_response,
 };
 use renderhook_model::{Credit, Job, JobId, JobOutput, JobStatus};
@@ -126,12 +126,16 @@ async fn download(visit: Visit, Path(id): Path) -> ApiResult<Redirect> {
     Ok(Redirect::to(&download_link(&visit, &id).await?))
 }
 
-async fn preview(visit: Visit, Path(id): Path) -> ApiResult<impl IntoResponse> {
+async fn preview(
+    visit: Visit,
+    Path(id): Path,
+    WantedRange(range): WantedRange,
+) -> ApiResult<impl IntoResponse> {
     let link = download_link(&visit, &id).await?;
     let token = link.rsplit('/').next().unwrap_or_default();
     Ok((
         [(CONTENT_SECURITY_POLICY, FILE_POLICY)],
-        file_response(visit.service.download(token).await?, "inline"),
+        file_response(visit.service.download(token, range).await?, "inline"),
     ))
 }
 

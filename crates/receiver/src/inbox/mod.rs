@@ -1,4 +1,4 @@
-//! The durable inbox: one SQLite table.
+//! The durable inbox: a SQLite table of events.
 
 mod report;
 
@@ -38,7 +38,8 @@ const SCHEMA: &str = "
         turn_at     INTEGER NOT NULL,           -- the next try while it waits, and afterwards when it was settled
         body        BLOB NOT NULL
     );
-    CREATE INDEX IF NOT EXISTS events_by_turn ON events (state, turn_at);";
+    CREATE INDEX IF NOT EXISTS events_by_turn ON events (state, turn_at);
+    CREATE TABLE IF NOT EXISTS write_check (id INTEGER PRIMARY KEY, filler BLOB);";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum InboxError {
@@ -159,8 +160,12 @@ impl Inbox {
         self.writer.run(insert).await
     }
 
-    pub(crate) async fn is_writable(&self) -> bool {
-        self.writer.run(|_| Ok(())).await.is_ok()
+    /// Commits that many bytes to disk, in place of those of the previous call.
+    pub(crate) async fn try_writing(&self, bytes: usize) -> Result<(), InboxError> {
+        let sql = "REPLACE INTO write_check (id, filler) VALUES (1, randomblob(?1))";
+        self.writer
+            .run(move |connection| connection.execute(sql, [bytes as i64]).map(drop))
+            .await
     }
 
     /// The waiting events that are due first.

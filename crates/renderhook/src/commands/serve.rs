@@ -45,7 +45,7 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         } else {
             tracing::info!(
                 "to see the dashboard, open {} and sign in with that key",
-                server.service.config.public_url
+                server.service.public_url()
             );
         }
     }
@@ -57,7 +57,7 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
     {
         let command = format!(
             "renderhook accounts create NAME --api {}",
-            server.service.config.public_url
+            server.service.public_url()
         );
         tracing::info!(
             "there is no account yet; with {} set, make one with: {command}",

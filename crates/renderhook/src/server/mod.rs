@@ -23,7 +23,7 @@ pub use render_options::RenderOptions;
 use render_options::open_files;
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
 use renderhook_model::{Account, Clock};
-use renderhook_service::{Config, DeliverySettings, Roles, Service};
+use renderhook_service::{Config, GivenSettings, Roles, Service};
 use renderhook_store::{Database, Store};
 pub use secrets::GivenSecrets;
 use tokio::{net::TcpListener, task::JoinHandle};
@@ -67,10 +67,6 @@ impl Server {
         given: GivenSecrets,
         environment: Environment,
     ) -> Result<Self> {
-        ensure!(
-            options.public_url.is_some() || !options.listen.ip().is_unspecified(),
-            "--listen is a wildcard address, so say with --public-url where customers reach this server"
-        );
         let listener = listen(options.listen)
             .with_context(|| format!("cannot listen on {}", options.listen))?;
         let url = local_url(listener.local_addr()?);
@@ -165,10 +161,13 @@ fn front_ends() -> axum::Router<Service> {
 fn configure(options: &Options, local_url: &str, environment: &Environment) -> Result<Config> {
     let has = |role| options.roles.contains(&role);
     Ok(Config {
-        public_url: options
-            .public_url
-            .clone()
-            .unwrap_or_else(|| local_url.into()),
+        given: GivenSettings {
+            event_retention: options.event_retention,
+            file_retention: options.render.file_retention,
+            public_url: options.public_url.clone(),
+            retry_schedule: options.retry_schedule,
+        },
+        default_url: (!options.listen.ip().is_unspecified()).then(|| local_url.into()),
         roles: Roles {
             api: has(Role::Api),
             deliver: has(Role::Deliver),
@@ -179,12 +178,8 @@ fn configure(options: &Options, local_url: &str, environment: &Environment) -> R
         resolver: environment.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         sockets: claim_sockets(),
-        delivery: DeliverySettings {
-            retry_schedule: options.retry_schedule,
-            probe_pause: options.probe_pause,
-        },
+        probe_pause: options.probe_pause,
         render: options.render.settings(open_files(options)?),
-        event_retention: options.event_retention,
     })
 }
 

@@ -18,7 +18,7 @@ pub struct Options {
     /// Address of the API and the dashboard
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_address)]
     pub listen: SocketAddr,
-    /// Origin at which customers reach this server [default: from --listen]
+    /// Origin at which customers reach this server [default: as last given on PostgreSQL, or from --listen]
     #[arg(long, value_name = "URL", value_parser = parse_origin)]
     pub public_url: Option<String>,
     /// A postgres:// URL, for several nodes; best given as its variable [default: SQLite in --data]
@@ -42,15 +42,15 @@ pub struct Options {
     /// PEM file of extra trusted root certificates
     #[arg(long, value_name = "FILE", help_heading = "Delivery")]
     pub egress_ca: Option<PathBuf>,
-    /// The seven waits between eight attempts
-    #[arg(long, value_name = "D,…", default_value = "10s,2m,30m,3h,5h,7h,8h", value_parser = parse_schedule, help_heading = "Delivery")]
-    pub retry_schedule: RetrySchedule,
+    /// The seven waits between eight attempts [default: as last given on PostgreSQL, or 10s,2m,30m,3h,5h,7h,8h]
+    #[arg(long, value_name = "D,…",  value_parser = parse_schedule, help_heading = "Delivery")]
+    pub retry_schedule: Option<RetrySchedule>,
     /// Longest pause between attempts to a destination that keeps failing
     #[arg(long, value_name = "D", default_value = "15m", value_parser = parse_duration, help_heading = "Delivery")]
     pub probe_pause: Duration,
-    /// How long events and attempts are kept
-    #[arg(long, value_name = "D", default_value = "30d", value_parser = parse_duration, help_heading = "Delivery")]
-    pub event_retention: Duration,
+    /// How long events and attempts are retained [default: as last given, or 30d]
+    #[arg(long, value_name = "D",  value_parser = parse_duration, help_heading = "Delivery")]
+    pub event_retention: Option<Duration>,
 
     #[command(flatten)]
     pub render: super::RenderOptions,

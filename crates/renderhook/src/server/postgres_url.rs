@@ -3,12 +3,13 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use renderhook_egress::client_tls;
+use renderhook_egress::{client_tls, client_tls_for_any_name};
 use renderhook_store::PostgresSettings;
 use tokio_postgres::config::{Config, Host, SslMode};
 
 /// TLS is required unless the server is on this machine or the URL says otherwise. Whenever it is used,
-/// the certificate and its name are checked: `require` means `verify-full`.
+/// the certificate and its name are checked: `require` means `verify-full`. Only `verify-ca` with an
+/// `sslrootcert` leaves the name out.
 pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
     let url = url.trim();
     ensure!(
@@ -17,12 +18,12 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
     );
     // The driver knows neither `sslrootcert` nor the `verify-` modes, which the URLs of hosted databases carry.
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let mut mode = None;
+    let mut mode = None::<String>;
     let mut roots = None;
     let mut others = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match url::form_urlencoded::parse(pair.replace('+', "%2B").as_bytes()).next() {
-            Some((name, value)) if name == "sslmode" => mode = Some(parse_mode(&value)?),
+            Some((name, value)) if name == "sslmode" => mode = Some(value.into()),
             Some((name, value)) if name == "sslrootcert" => roots = Some(PathBuf::from(&*value)),
             _ => others.push(pair),
         }
@@ -50,9 +51,13 @@ pub fn parse_postgres_url(url: &str) -> Result<PostgresSettings> {
     } else {
         SslMode::Require
     };
-    config.ssl_mode(mode.unwrap_or(usual));
+    config.ssl_mode(mode.as_deref().map_or(Ok(usual), parse_mode)?);
     let roots = roots.filter(|path| path != "system");
-    let tls = client_tls(roots.as_deref()).context("cannot use the database URL's sslrootcert")?;
+    let tls = match (mode.as_deref(), roots.as_deref()) {
+        (Some("verify-ca"), Some(roots)) => client_tls_for_any_name(roots),
+        (_, roots) => client_tls(roots),
+    };
+    let tls = tls.context("cannot use the database URL's sslrootcert")?;
     Ok(PostgresSettings { config, tls })
 }
 
@@ -62,7 +67,7 @@ fn parse_mode(mode: &str) -> Result<SslMode> {
         "allow" | "prefer" => Ok(SslMode::Prefer),
         "require" | "verify-ca" | "verify-full" => Ok(SslMode::Require),
         _ => Err(anyhow!(
-            "the database URL's sslmode must be disable, prefer, require or verify-full"
+            "the database URL's sslmode must be disable, prefer, require, verify-ca or verify-full"
         )),
     }
 }
@@ -87,7 +92,9 @@ pub fn with_advice(error: renderhook_store::Error) -> anyhow::Error {
     let advice = if cause.contains("server does not support TLS") {
         "turn on TLS in PostgreSQL, or on a network that you trust add sslmode=disable to the database URL"
     } else if cause.contains("invalid peer certificate") {
-        "name the host as its certificate does, and add sslrootcert=FILE to the database URL for a private authority"
+        "add sslrootcert=FILE to the database URL for a private authority or a self-signed certificate, and name the host as its certificate does or add sslmode=verify-ca"
+    } else if cause.contains("database does not allow writes") {
+        "it is a standby or read-only, so name the primary in the database URL, or list every host"
     } else if cause.contains("permission denied for schema") {
         "make this role the database's owner"
     } else {

@@ -46,9 +46,9 @@ pub struct RenderOptions {
     /// Most queued and running jobs for one account
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
     pub max_live_jobs: u32,
-    /// How long files are kept
-    #[arg(long, value_name = "D", default_value = "30d", value_parser = parse_duration)]
-    pub file_retention: Duration,
+    /// How long files are retained [default: as last given, or 30d]
+    #[arg(long, value_name = "D",  value_parser = parse_duration)]
+    pub file_retention: Option<Duration>,
 }
 
 impl RenderOptions {
@@ -88,7 +88,6 @@ impl RenderOptions {
                 .render_concurrency
                 .map_or_else(usual_concurrency, NonZero::get),
             max_live_jobs: self.max_live_jobs,
-            file_retention: self.file_retention,
         }
     }
 }

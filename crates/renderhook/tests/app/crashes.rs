@@ -1,6 +1,6 @@
 //! The proof of no loss: the real process is killed at random moments, under load, beside flaky receivers.
 //!
-//! `RENDERHOOK_TEST_KILLS=200` runs the long form, and `RENDERHOOK_TEST_SEED` picks other moments.
+//! `RENDERHOOK_TEST_KILLS=1000` runs the long form, and `RENDERHOOK_TEST_SEED` picks other moments.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use reqwest::Method;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use crate::harness::*;
 
@@ -104,16 +105,20 @@ async fn kill_while_starting(site: &Site, chance: &mut StdRng) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_server_is_killed() {
+    kill_under_load(&Site::new().await, 1).await;
+}
+
+/// Each time it kills one of the nodes, while the others go on taking and delivering events.
+pub async fn kill_under_load(site: &Site, node_count: usize) {
     let kills = setting("RENDERHOOK_TEST_KILLS", 8);
     let seed = setting("RENDERHOOK_TEST_SEED", 1);
-    let site = Site::new().await;
     let mut chance = StdRng::seed_from_u64(seed);
-    kill_while_starting(&site, &mut chance).await;
-    let mut server = ServerProcess::start(&site, &[]).await;
+    kill_while_starting(site, &mut chance).await;
+    let mut nodes = join_all((0..node_count).map(|_| ServerProcess::start(site, &[]))).await;
     let mut publishers = Vec::new();
     let mut destinations = Vec::new();
     for _ in 0..3 {
-        let account = server.new_account().await;
+        let account = nodes[0].new_account().await;
         for has_keys in [true, false] {
             let receiver = flaky_receiver(chance.random()).await;
             destinations.push((
@@ -134,23 +139,27 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
     }
 
     for _ in 0..kills {
-        let url = server.url.clone();
-        let load = join_all(
-            publishers
-                .iter_mut()
-                .map(async |publisher| while publisher.publish(&url).await.is_ok() {}),
-        );
+        let urls: Vec<_> = nodes.iter().map(|node| node.url.clone()).collect();
+        let victim = chance.random_range(0..node_count);
+        let replaced = CancellationToken::new();
+        // A publisher keeps its node for one round, so a request that a kill cut off is repeated at any node.
+        let load = publishers.iter_mut().map(|publisher| {
+            let url = &urls[chance.random_range(0..node_count)];
+            async { while !replaced.is_cancelled() && publisher.publish(url).await.is_ok() {} }
+        });
+        let load = join_all(load.collect::<Vec<_>>());
         tokio::join!(load, async {
             sleep(Duration::from_millis(chance.random_range(10..400))).await;
-            server.kill().await;
+            nodes[victim].kill().await;
+            if chance.random_bool(0.2) {
+                kill_while_starting(site, &mut chance).await;
+            }
+            nodes[victim] = ServerProcess::start(site, &[]).await;
+            replaced.cancel();
         });
-        if chance.random_bool(0.2) {
-            kill_while_starting(&site, &mut chance).await;
-        }
-        server = ServerProcess::start(&site, &[]).await;
     }
     for publisher in &mut publishers {
-        publisher.publish(&server.url).await.unwrap();
+        publisher.publish(&nodes[0].url).await.unwrap();
     }
     let mut waiting = site.count("deliveries").await;
     while waiting > 0 {
@@ -188,7 +197,7 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
             }
         }
         // One that was stored just before a kill cut off its answer arrives too, and no request makes two.
-        let logged = account.at(&server.url).logged_events().await;
+        let logged = account.at(&nodes[0].url).logged_events().await;
         assert_eq!(
             bodies.keys().collect::<HashSet<_>>(),
             logged.iter().collect()
@@ -211,7 +220,7 @@ async fn every_accepted_event_arrives_with_its_id_and_bytes_however_often_the_se
         .sum();
     let repeated = requests - site.count("attempts").await;
     println!(
-        "{kills} kills: {accepted} events accepted, {stored} deliveries, none lost; {repeated} of {requests} requests were repeats after a kill"
+        "{kills} kills among {node_count} nodes: {accepted} events accepted, {stored} deliveries, none lost; {repeated} of {requests} requests were repeats after a kill"
     );
 }
 

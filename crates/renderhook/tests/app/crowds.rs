@@ -68,9 +68,9 @@ impl Capped {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn thousands_of_long_unfinished_headers_fit() {
+async fn thousands_of_the_longest_unfinished_headers_fit() {
     let capped = Capped::start(CAP).await;
-    let head = format!("GET /healthz HTTP/1.1\r\nX-More: {}", "x".repeat(150_000));
+    let head = format!("GET /healthz HTTP/1.1\r\nX-More: {}", "x".repeat(39_000));
     let _crowd = capped.crowd(4000, head.as_bytes()).await;
     capped.expect_others_to_go_on().await;
 }

@@ -198,10 +198,12 @@ async fn with_headers(app: &TestApp, count: usize, bytes: usize) -> Answer {
 async fn headers_are_limited_to_64_and_32_kib() {
     let app = TestApp::start().await;
     with_headers(&app, 64, 32 * 1024).await.expect(200);
-    for (count, bytes) in [(65, 1000), (2, 32 * 1024 + 1), (256, 128 * 1024)] {
+    for (count, bytes) in [(65, 1000), (2, 32 * 1024 + 1), (256, 36 * 1024)] {
         with_headers(&app, count, bytes)
             .await
             .expect_error(431, "request_headers_too_large");
     }
-    assert_eq!(with_headers(&app, 1000, 5000).await.status, 431);
+    for (count, bytes) in [(1000, 5000), (2, 128 * 1024)] {
+        assert_eq!(with_headers(&app, count, bytes).await.status, 431);
+    }
 }

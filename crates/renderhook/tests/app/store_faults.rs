@@ -56,8 +56,8 @@ async fn a_locked_store_shows_in_readyz_and_the_workers_carry_on_afterwards() {
     receiver.answer(200);
     drop(gate);
     let (meanwhile, ()) = tokio::join!(app.publish_as("render.failed", json!({})), async {
-        app.anonymous()
-            .get("/readyz")
+        let not_ready = async || Some(app.get("/readyz").await).filter(|it| it.status != 200);
+        eventually("the last check has run out", not_ready)
             .await
             .expect_error(503, "overloaded");
         app.anonymous().get("/healthz").await.expect(200);

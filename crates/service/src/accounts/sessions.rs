@@ -48,7 +48,7 @@ impl Service {
             .await?;
         // A fragment is not sent to any server, so logs and link previews never see it.
         Ok(SignInLink {
-            url: format!("{}/sign-in#{token}", self.config.public_url),
+            url: format!("{}/sign-in#{token}", self.public_url()),
             expires_at,
         })
     }

@@ -1,6 +1,9 @@
 //! Readiness and metrics.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use prometheus_client::{
     encoding::text::{encode_eof, encode_registry},
@@ -20,6 +23,7 @@ use tokio::{
 
 use crate::{Error, ErrorKind, Result, Service};
 
+const CHECK_LIFETIME: Duration = Duration::from_secs(1);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 /// A backlog this large takes a while to count, so a scrape gets the previous count, unless that is old.
 const LARGE_BACKLOG: i64 = 100_000;
@@ -27,8 +31,8 @@ const MAX_COUNT_AGE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Health {
     registry: Registry,
-    /// Anyone may ask for a check, so only one at a time gets to queue for the writer.
-    checking: Mutex<()>,
+    /// The latest check of the store, and when it ended. Anyone may ask for one, and each costs a write.
+    checked: Mutex<Option<(renderhook_store::Result<()>, Instant)>>,
     counting: Arc<Mutex<()>>,
     /// The latest count of the backlog, and when it ended.
     counted: watch::Sender<Option<(Backlog, Time)>>,
@@ -38,7 +42,7 @@ impl Health {
     pub(crate) fn new(registry: Registry) -> Self {
         Self {
             registry,
-            checking: Mutex::new(()),
+            checked: Mutex::default(),
             counting: Arc::default(),
             counted: Default::default(),
         }
@@ -53,8 +57,15 @@ impl Service {
             return Err(not_ready("This node is shutting down."));
         }
         let check = async {
-            let _lock = self.health.checking.lock().await;
-            self.store.check().await
+            let mut checked = self.health.checked.lock().await;
+            if let Some((outcome, at)) = &*checked
+                && at.elapsed() < CHECK_LIFETIME
+            {
+                return outcome.clone();
+            }
+            let outcome = self.store.check().await;
+            *checked = Some((outcome.clone(), Instant::now()));
+            outcome
         };
         match timeout(CHECK_TIMEOUT, check).await {
             Err(_) => Err(not_ready("The store is not responding.")),

@@ -2,24 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use renderhook_model::{AttemptSeq, EventSeq, Seq, Time, WebhookSeq};
 use renderhook_store::{Lease, Result, Store};
 use tokio::{sync::watch, time::sleep};
 
-use super::valid_lease;
-use crate::{Files, FilesError};
+use super::{SharedSettings, valid_lease};
+use crate::Files;
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(1);
-const MAX_CHART_INTERVAL: Duration = Duration::from_secs(15);
+const MAX_ROUND_INTERVAL: Duration = Duration::from_secs(15);
 const ROUNDS_PER_CREDENTIAL_SWEEP: u64 = 60;
+const FILE_RETRY_DELAY: Duration = Duration::from_secs(600);
 const FILES_PER_STEP: i64 = 100;
 const CONCURRENT_FILE_REMOVALS: usize = 8;
 
 pub(crate) struct Maintenance {
     pub(crate) store: Store,
     pub(crate) files: Files,
-    pub(crate) event_retention: Duration,
+    pub(crate) settings: SharedSettings,
 }
 
 impl Maintenance {
@@ -35,6 +36,7 @@ impl Maintenance {
                 }
                 tokio::join!(
                     self.expire_rows(),
+                    self.expire_jobs(),
                     self.expire_files(),
                     self.update_charts()
                 );
@@ -46,8 +48,9 @@ impl Maintenance {
         }
     }
 
-    fn retention_cutoff(&self) -> Time {
-        self.store.clock().now() - self.event_retention
+    /// From the store every time, since another node may just have been given a longer retention.
+    async fn retention_cutoff(&self) -> Result<Time> {
+        Ok(self.store.clock().now() - self.settings.reload().await?.event_retention)
     }
 
     async fn expire_rows(&self) {
@@ -61,7 +64,7 @@ impl Maintenance {
 
     async fn expire_rows_once(&self, round: u64) -> Result<()> {
         while throttled(self.store.purge_some()).await? {}
-        let cutoff = self.retention_cutoff();
+        let cutoff = self.retention_cutoff().await?;
         let mut after = EventSeq::MIN;
         while let Some(next) = throttled(self.store.expire_some_events(after, cutoff)).await? {
             after = next;
@@ -70,6 +73,25 @@ impl Maintenance {
         if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
             self.store.expire_credentials().await?;
         }
+        Ok(())
+    }
+
+    async fn expire_jobs(&self) {
+        loop {
+            let started = Instant::now();
+            if let Err(error) = self.expire_jobs_once().await {
+                tracing::warn!(%error, "could not remove expired jobs, and will try again");
+            }
+            rest_after_round(started).await;
+        }
+    }
+
+    /// A job outlasts both its file and the event that points to it.
+    async fn expire_jobs_once(&self) -> Result<()> {
+        let settings = self.settings.reload().await?;
+        let cutoff =
+            self.store.clock().now() - settings.event_retention.max(settings.file_retention);
+        while throttled(self.store.expire_some_jobs(cutoff)).await? {}
         Ok(())
     }
 
@@ -87,19 +109,34 @@ impl Maintenance {
         }
     }
 
-    /// Returns whether there were any.
-    async fn remove_some_files(&self) -> std::result::Result<bool, FilesError> {
+    /// Returns whether any were removed. One that cannot be goes to the back of the queue, so that it blocks no other.
+    async fn remove_some_files(&self) -> Result<bool> {
         let due = self.store.files_due(FILES_PER_STEP).await?;
         if due.is_empty() {
             return Ok(false);
         }
-        let remove = |name: String| async move { self.files.remove(&name).await };
-        stream::iter(due.clone())
-            .map(Ok)
-            .try_for_each_concurrent(CONCURRENT_FILE_REMOVALS, remove)
+        let remove = |name: String| async move { (self.files.remove(&name).await, name) };
+        let mut removals = stream::iter(due)
+            .map(remove)
+            .buffer_unordered(CONCURRENT_FILE_REMOVALS);
+        let mut removed = Vec::new();
+        let mut failed = Vec::new();
+        while let Some((outcome, name)) = removals.next().await {
+            match outcome {
+                Ok(()) => removed.push(name),
+                Err(error) => {
+                    if failed.is_empty() {
+                        tracing::warn!(%error, "could not remove an expired file, and will try again later");
+                    }
+                    failed.push(name);
+                }
+            }
+        }
+        let retry_at = self.store.clock().now() + FILE_RETRY_DELAY;
+        self.store
+            .record_file_removals(&removed, &failed, retry_at)
             .await?;
-        self.store.forget_files(&due).await?;
-        Ok(true)
+        Ok(!removed.is_empty())
     }
 
     async fn update_charts(&self) {
@@ -109,8 +146,7 @@ impl Maintenance {
             if let Err(error) = self.roll_up(&mut seen).await {
                 tracing::warn!(%error, "could not count attempts for the charts, and will try again");
             }
-            // A round takes longer with more destinations, so rounds become less frequent.
-            sleep((started.elapsed() * 20).clamp(ROUND_INTERVAL, MAX_CHART_INTERVAL)).await;
+            rest_after_round(started).await;
         }
     }
 
@@ -122,9 +158,15 @@ impl Maintenance {
             after = throttled(self.store.roll_up_some(from)).await?;
         }
         *seen = newest;
-        while throttled(self.store.expire_some_counts(self.retention_cutoff())).await? {}
+        let cutoff = self.retention_cutoff().await?;
+        while throttled(self.store.expire_some_counts(cutoff)).await? {}
         Ok(())
     }
+}
+
+/// For a task whose rounds take longer as the store grows: they then become less frequent.
+async fn rest_after_round(started: Instant) {
+    sleep((started.elapsed() * 20).clamp(ROUND_INTERVAL, MAX_ROUND_INTERVAL)).await;
 }
 
 /// Runs one step, then sleeps as long as it took, so that a task never uses more than half of the writer's time.

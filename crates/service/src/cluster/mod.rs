@@ -3,9 +3,11 @@
 mod health;
 mod maintenance;
 mod node;
+mod settings;
 mod workers;
 
 pub(crate) use health::Health;
 pub(crate) use maintenance::Maintenance;
 pub(crate) use node::{Node, valid_lease};
+pub(crate) use settings::SharedSettings;
 pub(crate) use workers::Workers;

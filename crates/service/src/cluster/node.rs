@@ -13,7 +13,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Workers;
+use super::{SharedSettings, Workers};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A shard that is being handed over is served by nobody, so it is released as soon as it is idle.
@@ -32,7 +32,8 @@ struct Term {
     unsearched: u64,
     searched_at: Instant,
     nodes: Watcher,
-    nodes_changed: bool,
+    /// Set until the nodes and the settings have been read again.
+    cluster_changed: bool,
     missed: Watcher,
 }
 
@@ -41,6 +42,7 @@ pub(crate) struct Node {
     pub(crate) store: Store,
     pub(crate) deliverer: Arc<Deliverer>,
     pub(crate) duties: Duties,
+    pub(crate) settings: SharedSettings,
     /// `None` while it is cut off from the store.
     pub(crate) lease: watch::Sender<Option<Lease>>,
     pub(crate) workers: Workers,
@@ -79,6 +81,7 @@ impl Node {
             membership.lease().clone(),
         ));
         let serving = membership.rebalance(0).await?;
+        self.settings.reload().await?;
         let unsearched = lanes.serve(serving);
         self.lease.send_replace(Some(membership.lease().clone()));
         Ok(Term {
@@ -88,7 +91,7 @@ impl Node {
             unsearched,
             searched_at: Instant::now(),
             nodes,
-            nodes_changed: false,
+            cluster_changed: false,
             missed,
         })
     }
@@ -134,7 +137,7 @@ impl Node {
             };
             tokio::select! {
                 () = sleep(interval) => {}
-                () = term.nodes.notified() => term.nodes_changed = true,
+                () = term.nodes.notified() => term.cluster_changed = true,
                 () = term.missed.notified() => {
                     term.lanes.reload_all();
                     term.unsearched = u64::MAX;
@@ -150,8 +153,11 @@ impl Node {
             // One slow receiver or render must not hold up all of this node's other destinations.
             term.membership.wind_down();
         }
-        if std::mem::take(&mut term.nodes_changed) || term.membership.needs_rebalancing() {
+        term.cluster_changed |= term.membership.needs_rebalancing();
+        if term.cluster_changed {
             term.serving = term.membership.rebalance(term.lanes.busy_shards()).await?;
+            self.settings.reload().await?;
+            term.cluster_changed = false;
         }
         if self.workers.stopping.is_cancelled() {
             return Ok(());

@@ -1,14 +1,12 @@
 //! Links to files. A link is its own credential: a job's id and a deadline, signed.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use bytes::Bytes;
-use futures_util::stream::BoxStream;
 use renderhook_model::{AccountSeq, AccountStatus, Job, Time, download_token};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{JobWithDownload, request::extension};
+use super::{ByteRange, JobWithDownload, files::Content, request::extension};
 use crate::{Error, ErrorKind, Found, Result, Service};
 
 const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -26,11 +24,14 @@ pub struct DownloadedFile {
     pub filename: String,
     pub media_type: String,
     pub byte_size: i64,
-    pub content: BoxStream<'static, std::io::Result<Bytes>>,
+    pub sha256: String,
+    /// The part that `content` holds, if one was asked for.
+    pub range: Option<Range<u64>>,
+    pub content: Content,
 }
 
 impl Service {
-    pub async fn download(&self, token: &str) -> Result<DownloadedFile> {
+    pub async fn download(&self, token: &str, wanted: Option<ByteRange>) -> Result<DownloadedFile> {
         let (id, expires_at) = download_token::read(token, self.link_signer()).or_not_found()?;
         if expires_at <= self.now() {
             return Err(Error::new(
@@ -43,11 +44,21 @@ impl Service {
             return Err(Error::suspended());
         }
         let artifact = job.retained_artifact().or_not_found()?;
+        let size = artifact.byte_size as u64;
+        let unsatisfiable = || {
+            Error::new(
+                ErrorKind::RangeNotSatisfiable { size },
+                "The range lies beyond the end of the file.",
+            )
+        };
+        let range = wanted
+            .map(|range| range.within(size).ok_or_else(unsatisfiable))
+            .transpose()?;
         let content = self
             .config
             .render
             .files
-            .get(&artifact.file)
+            .get_range(&artifact.file, range.clone())
             .await
             .map_err(Error::overloaded)?
             .or_not_found()?;
@@ -59,6 +70,8 @@ impl Service {
                 .unwrap_or_else(|| format!("{id}.{}", extension(&artifact.media_type))),
             media_type: artifact.media_type.clone(),
             byte_size: artifact.byte_size,
+            sha256: artifact.sha256.clone(),
+            range,
             content,
         })
     }

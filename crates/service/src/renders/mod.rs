@@ -1,5 +1,6 @@
 //! The operations on render jobs. `runner` does the work, `files` stores the results and `downloads` serves them.
 
+mod byte_range;
 mod downloads;
 mod files;
 mod idempotency;
@@ -11,6 +12,7 @@ mod shared_files;
 
 use std::time::Duration;
 
+pub use byte_range::ByteRange;
 pub use downloads::{DownloadLink, DownloadedFile};
 pub use files::{Files, FilesError};
 use renderhook_egress::IpNet;
@@ -42,7 +44,6 @@ pub struct RenderSettings {
     /// Concurrent renders on this node. An account with none in progress may add one more.
     pub concurrency: usize,
     pub max_live_jobs: u32,
-    pub file_retention: Duration,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -165,7 +166,7 @@ impl Service {
     pub async fn cancel_render(&self, account: &Account, id: &str) -> Result<JobWithDownload> {
         let job = self
             .store
-            .cancel_job(account.seq, parse_id(id)?, &self.config.public_url)
+            .cancel_job(account.seq, parse_id(id)?, &self.public_url())
             .await?;
         Ok(self.with_download(job.or_not_found()?))
     }

@@ -22,7 +22,11 @@ use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{Explanation, Files, input, job_ended, scheduler::Scheduler};
-use crate::{ErrorKind, MasterKey, cluster::valid_lease, designs::embed_brand_assets};
+use crate::{
+    ErrorKind, MasterKey,
+    cluster::{SharedSettings, valid_lease},
+    designs::embed_brand_assets,
+};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// A job that is in progress whenever its node dies may be the cause.
@@ -34,9 +38,9 @@ pub(crate) struct JobRunner {
     pub(crate) renderer: Renderer,
     pub(crate) files: Files,
     pub(crate) master_key: MasterKey,
-    pub(crate) public_url: String,
+    pub(crate) settings: SharedSettings,
     pub(crate) concurrency: usize,
-    pub(crate) file_retention: Duration,
+
     pub(crate) metrics: RenderMetrics,
     pub(crate) stopping: CancellationToken,
 }
@@ -173,7 +177,7 @@ impl JobRunner {
         self.record_metrics(&claim, &outcome, started.elapsed());
         let diagnostics = explanation
             .map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
-        let public_url = &self.public_url;
+        let public_url = &self.settings.get().public_url;
         retry_forever(|| {
             self.store
                 .finish_job(&lease, &claim, &outcome, diagnostics.as_deref(), public_url)
@@ -227,7 +231,7 @@ impl JobRunner {
             media_type: options.output.media_type().into(),
             byte_size: rendered.bytes.len() as i64,
             sha256: hex::encode(Sha256::digest(&rendered.bytes)),
-            expires_at: self.store.clock().now() + self.file_retention,
+            expires_at: self.store.clock().now() + self.settings.get().file_retention,
             removed_reason: None,
             file: claim.file.clone(),
         };

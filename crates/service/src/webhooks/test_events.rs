@@ -17,7 +17,7 @@ impl Service {
         let webhook = self.webhook(account, id).await?;
         let mut watcher = self.store.watch(Topic::Test(webhook.seq));
         let data = job_event_data(
-            &self.config.public_url,
+            &self.public_url(),
             JobId::SAMPLE,
             JobStatus::Succeeded,
             None,

@@ -26,11 +26,20 @@ impl Store {
             .await
     }
 
-    /// For files that are no longer in the storage.
-    pub async fn forget_files(&self, names: &[String]) -> Result<()> {
-        let rows: Vec<_> = names.iter().map(|name| params![name]).collect();
+    /// Forgets the files that were `removed` from the storage, and makes those that `failed` due again at `retry_at`.
+    pub async fn record_file_removals(
+        &self,
+        removed: &[String],
+        failed: &[String],
+        retry_at: Time,
+    ) -> Result<()> {
+        let rows: Vec<_> = removed.iter().map(|name| params![name]).collect();
         let mut tx = self.begin_unlocked().await?;
         tx.defer_rows("DELETE FROM files WHERE (name) IN {rows}", &rows)?;
+        for name in failed {
+            let sql = "UPDATE files SET remove_at = $2 WHERE name = $1 AND remove_at < $2";
+            tx.defer(sql, &params![name, retry_at])?;
+        }
         tx.commit().await
     }
 }

@@ -2,6 +2,7 @@
 
 mod credits;
 pub(crate) mod ending;
+mod expiry;
 mod files;
 pub(crate) mod jobs;
 pub(crate) mod queue;

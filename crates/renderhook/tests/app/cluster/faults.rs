@@ -48,6 +48,7 @@ async fn nodes_survive_a_crash_of_postgresql_and_closed_connections() {
     };
     cluster.postgres.crash();
     for node in &nodes {
+        wait_for_readiness(node, 503).await;
         node.operator
             .get("/readyz")
             .await

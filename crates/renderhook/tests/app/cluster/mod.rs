@@ -4,8 +4,12 @@
 mod support;
 
 mod any_node;
+mod connections;
 mod faults;
+mod kills;
 mod moving;
+mod nodes;
 mod once;
 mod renders;
+mod settings;
 mod starting;

@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 mod app;
+mod certificates;
 mod checks;
 mod client;
 mod database;
@@ -15,6 +16,7 @@ mod wire;
 use std::time::Duration;
 
 pub use app::*;
+pub use certificates::*;
 pub use checks::*;
 pub use client::*;
 pub use database::*;

@@ -162,3 +162,31 @@ async fn a_wrong_set_up_shows_at_start_up() {
         .await
         .fails("cannot listen on");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_disk_shows_in_the_health_check() {
+    let shell = shell();
+    let limited = r#"trap '' XFSZ && ulimit -f 2000 && exec "$0" receive --listen 127.0.0.1:0"#;
+    let mut receiver =
+        Running::start(
+            shell
+                .command("sh")
+                .args(["-c", limited, env!("CARGO_BIN_EXE_renderhook")]),
+        );
+    let url = url_in(&receiver.line().await);
+    let client = Client::new(&url, None);
+    client.get("/healthz").await.expect(200);
+    for number in 0.. {
+        assert!(number < 100, "the disk never filled");
+        let large = json!({"id": format!("evt_{number}"), "data": "x".repeat(200_000)});
+        if post_signed(&url, SECRET, large).await.status == 503 {
+            break;
+        }
+    }
+    // Long enough for a new check, which must not be satisfied with the few bytes that are left.
+    let started = std::time::Instant::now();
+    while started.elapsed().as_millis() < 1500 {
+        client.get("/healthz").await.expect(503);
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+}

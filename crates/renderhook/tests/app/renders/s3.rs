@@ -2,7 +2,8 @@ use std::process::Stdio;
 
 use reqwest::Method;
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
     process::{Child, Command},
 };
 
@@ -67,10 +68,43 @@ async fn files_go_to_a_bucket_and_come_back_through_the_server() {
     account.delete(&path_of(&deleted)).await.expect(200);
     assert!(!is_in_bucket(&deleted).await);
     assert_eq!(pdf_text(&account, &kept).await, "second");
+    super::files::expect_ranges_to_work(&account, &kept).await;
 
     s3_process.kill().await.unwrap();
     download(&account, &kept)
         .await
         .expect_error(503, "overloaded");
     server.terminate().await;
+}
+
+/// A bucket, or our own timeout, ends a request whose reader is slow. Here every response ends early.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_download_arrives_whole_however_often_the_bucket_cuts_it_off() {
+    const BYTES_PER_CONNECTION: u64 = 1200;
+    let site = Site::new().await;
+    let (_s3_process, s3) = start_s3().await;
+    send(s3.request(Method::PUT, "/renders")).await.expect(200);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let flaky = Client::new(&format!("http://{}", listener.local_addr().unwrap()), None);
+    let address = s3.url.trim_start_matches("http://").to_owned();
+    tokio::spawn(async move {
+        while let Ok((node, _)) = listener.accept().await {
+            let (mut from_node, mut to_node) = node.into_split();
+            let (from_s3, mut to_s3) = TcpStream::connect(&address).await.unwrap().into_split();
+            tokio::spawn(async move { tokio::io::copy(&mut from_node, &mut to_s3).await });
+            tokio::spawn(async move {
+                tokio::io::copy(&mut from_s3.take(BYTES_PER_CONNECTION), &mut to_node).await?;
+                to_node.shutdown().await
+            });
+        }
+    });
+    let mut command = ServerProcess::command(&site, &["--files-url=s3://renders"]);
+    let server = ServerProcess::spawn(using_s3(&mut command, &flaky))
+        .await
+        .unwrap();
+    let account = server.new_account().await;
+    let job = render(&account, "/v1/pdf", json!({"html": "the whole file"})).await;
+    // More than the S3 library's own three retries would fetch.
+    assert!(job["artifact"]["byte_size"].as_u64().unwrap() > 4 * BYTES_PER_CONNECTION);
+    assert_eq!(pdf_text(&account, &job).await, "the whole file");
 }

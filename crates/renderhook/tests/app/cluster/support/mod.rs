@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 pub use jobs::*;
 pub use link::Link;
 pub use load::Load;
-pub use postgres::Postgres;
+pub use postgres::{Postgres, free_port};
 
 pub use crate::{harness::*, renders::ALLOW_ASSETS};
 

@@ -4,11 +4,10 @@ use std::{
     fs,
     net::TcpListener,
     os::unix::fs::{MetadataExt, PermissionsExt, chown},
-    path::PathBuf,
     process::{Command, Output},
 };
 
-use rcgen::{CertifiedKey, generate_simple_self_signed};
+use rcgen::{Certificate, KeyPair};
 use tempfile::TempDir;
 use tokio::task::block_in_place;
 use tokio_postgres::{Client, NoTls};
@@ -24,17 +23,18 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub async fn start() -> Self {
-        // Below the range that the kernel hands out, so that no connection takes it during a restart.
-        let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..20_000));
-        let port = ports
-            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-            .unwrap();
+    fn unstarted() -> Self {
         // Not in TMPDIR, which the user that PostgreSQL runs as may be unable to enter.
-        let postgres = Self {
-            port,
-            folder: TempDir::with_prefix_in("renderhook-postgres.", "/tmp").unwrap(),
-        };
+        let folder = TempDir::with_prefix_in("renderhook-postgres.", "/tmp").unwrap();
+        Self {
+            port: free_port(),
+            folder,
+        }
+    }
+
+    pub async fn start() -> Self {
+        let postgres = Self::unstarted();
+        let port = postgres.port;
         postgres.resume();
         let admin = connect(&format!("postgres://postgres@127.0.0.1:{port}/postgres")).await;
         admin
@@ -77,31 +77,63 @@ impl Postgres {
         })
     }
 
-    /// From now on `app` needs TLS and its password. Returns the certificate, which is for `127.0.0.1` alone.
-    pub fn require_tls(&self) -> PathBuf {
-        self.crash();
+    /// Writes a file in the data folder, as the user that owns it.
+    fn write(&self, name: &str, content: &str) {
         let data = self.folder.path().join("data");
-        let write = |name: &str, content: &str| {
-            fs::write(data.join(name), content).unwrap();
-            fs::set_permissions(data.join(name), fs::Permissions::from_mode(0o600)).unwrap();
-            chown(
-                data.join(name),
-                Some(fs::metadata(&data).unwrap().uid()),
-                None,
-            )
-            .unwrap();
-        };
-        let CertifiedKey { cert, signing_key } =
-            generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        write("server.crt", &cert.pem());
-        write("server.key", &signing_key.serialize_pem());
-        write("postgresql.auto.conf", "ssl = on\n");
-        write(
+        let path = data.join(name);
+        fs::write(&path, content).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        chown(&path, Some(fs::metadata(&data).unwrap().uid()), None).unwrap();
+    }
+
+    /// From now on `app` needs TLS and its password.
+    pub fn require_tls(&self, certificate: &Certificate, key: &KeyPair) {
+        self.crash();
+        self.write("server.crt", &certificate.pem());
+        self.write("server.key", &key.serialize_pem());
+        self.write("postgresql.auto.conf", "ssl = on\n");
+        self.write(
             "pg_hba.conf",
             "hostssl all app 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n",
         );
         self.resume();
-        data.join("server.crt")
+    }
+
+    /// Starts a synchronous replica, so that a failover loses no commit.
+    pub async fn replicate(&self) -> Self {
+        let replica = Self::unstarted();
+        self.crash();
+        let mut copy = Command::new("cp");
+        copy.arg("-a")
+            .arg(self.folder.path().join("."))
+            .arg(replica.folder.path());
+        expect_success(block_in_place(|| copy.output().unwrap()));
+        self.write("postgresql.auto.conf", "synchronous_standby_names = '*'\n");
+        self.resume();
+        replica.resume_as_standby_of(self);
+        self.wait_until("EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')")
+            .await;
+        replica
+    }
+
+    pub fn resume_as_standby_of(&self, primary: &Self) {
+        self.write("standby.signal", "");
+        self.write(
+            "postgresql.auto.conf",
+            &format!(
+                "primary_conninfo = 'host=127.0.0.1 port={} user=postgres'\n",
+                primary.port
+            ),
+        );
+        self.resume();
+    }
+
+    pub async fn promote(&self) {
+        self.admin()
+            .await
+            .batch_execute("SELECT pg_promote()")
+            .await
+            .unwrap();
     }
 
     /// A session of the superuser in the nodes' database.
@@ -149,6 +181,14 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         self.script("stop");
     }
+}
+
+/// Below the range that the kernel hands out, so that no connection takes it during a restart.
+pub fn free_port() -> u16 {
+    let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..20_000));
+    ports
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 async fn connect(url: &str) -> Client {

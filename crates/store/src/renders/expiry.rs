@@ -1,0 +1,26 @@
+//! Removes old jobs from the history.
+
+use renderhook_model::{JobSeq, Time};
+
+use crate::{db::params, error::Result, store::Store};
+
+const JOBS_PER_STEP: i64 = 200;
+
+impl Store {
+    /// Removes some jobs that ended before `cutoff`. One whose file was promised for longer stays as long as that does.
+    /// False when none are left.
+    pub async fn expire_some_jobs(&self, cutoff: Time) -> Result<bool> {
+        let sql = "SELECT seq FROM jobs WHERE finished_at < $1 AND (expires_at IS NULL OR expires_at <= $2 OR deleted = 1)
+                   ORDER BY finished_at LIMIT $3";
+        let params = params![cutoff, self.clock().now(), JOBS_PER_STEP];
+        let jobs: Vec<JobSeq> = self.read().await?.query(sql, &params).await?;
+        if jobs.is_empty() {
+            return Ok(false);
+        }
+        let keys: Vec<_> = jobs.into_iter().map(|job| params![job]).collect();
+        let mut tx = self.begin_unlocked().await?;
+        tx.defer_rows("DELETE FROM jobs WHERE seq IN {rows}", &keys)?;
+        tx.commit().await?;
+        Ok(true)
+    }
+}

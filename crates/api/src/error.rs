@@ -70,6 +70,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         CsrfRejected => (StatusCode::FORBIDDEN, "csrf_rejected"),
         DownloadExpired => (StatusCode::FORBIDDEN, "download_expired"),
         NotFound => (StatusCode::NOT_FOUND, "not_found"),
+        ImageAssetNotFound => (StatusCode::NOT_FOUND, "image_asset_not_found"),
         TemplateNotFound => (StatusCode::NOT_FOUND, "template_not_found"),
         MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
         AccountNotSuspended => (StatusCode::CONFLICT, "invalid_request"),

@@ -21,7 +21,9 @@ pub use routes::renders::file_response;
 /// Everything that a node serves. `front_ends` are served beside the API, under the same limits, request ids and log.
 pub fn app(service: Service, front_ends: Router<Service>) -> Router {
     let router = match service.config.roles.api {
-        true => Router::from(routes::all()).merge(front_ends),
+        true => Router::from(routes::all())
+            .merge(routes::not_built::routes())
+            .merge(front_ends),
         false => routes::cluster::routes().into(),
     };
     let limits = AccountLimits::new(service.config.sockets.incoming);

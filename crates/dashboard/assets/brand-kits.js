@@ -1,4 +1,4 @@
-/** The brand-kit page: its one dialog, uploads, and samples of the fonts. */
+/** The brand-kit page: its one dialog, and samples of the fonts. */
 
 import { clearErrors, explain, finish } from "./actions.js";
 import { post, request } from "./request.js";
@@ -60,19 +60,6 @@ on("submit", "#kit form", async (form, event) => {
     explain(form, error);
   } finally {
     button.ariaBusy = null;
-  }
-});
-
-on("change", "[data-upload]", async (element) => {
-  const input = /** @type {HTMLInputElement} */ (element);
-  const file = input.files?.[0];
-  if (!file) return;
-  try {
-    await post(input.dataset.upload ?? "", file);
-    await finish({ message: "The file is in the kit.", location: location.href });
-  } catch (error) {
-    input.value = "";
-    explain(input, error);
   }
 });
 

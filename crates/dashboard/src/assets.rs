@@ -37,6 +37,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "schema-form.js",
     "sheets.js",
     "sign-in.js",
+    "uploads.js",
     "widgets.js",
 ];
 

@@ -25,6 +25,7 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/gallery", "Gallery", "image"),
     ("/templates", "Templates", "grid"),
     ("/brand-kits", "Brand kits", "brush"),
+    ("/images", "Images", "image"),
     ("/keys", "API keys", "key"),
     ("/reference", "API reference", "book"),
 ];

@@ -69,7 +69,7 @@ fn brand_tools() -> Vec<Tool> {
                 let file = file.map_err(|_| {
                     Error::invalid_value("base64", "Send standard base64, with no data: prefix.")
                 })?;
-                service.add_brand_asset(&account, &id, &file).await
+                service.set_brand_asset(&account, &id, None, &file).await
             },
         ),
         Tool::new(
@@ -84,8 +84,8 @@ fn brand_tools() -> Vec<Tool> {
             "list_brand_kits",
             "List brand kits, with their colours, tone and files.",
             Without,
-            async |Assistant { service, account }, _, page| {
-                service.brand_kits(&account, &page).await
+            async |Assistant { service, account }, _, query| {
+                service.brand_kits(&account, query).await
             },
         ),
     ]

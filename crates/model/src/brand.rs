@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AssetId, BrandKitId, BrandKitSeq, Time, string_enum};
+use crate::{ArchivePeriod, AssetId, BrandKitId, BrandKitSeq, Time, string_enum};
 
 pub const MAX_BRAND_ASSET_BYTES: usize = 10 << 20;
 pub const MAX_ASSETS_IN_A_KIT: usize = 20;
@@ -20,8 +20,32 @@ pub struct BrandKit {
     #[schema(required)]
     pub tone_guidance: Option<String>,
     pub created_at: Time,
-    /// Oldest first.
+    pub updated_at: Time,
+    /// An archived kit can be read and restored, but not changed or used in a render.
+    #[schema(required)]
+    pub archived_at: Option<Time>,
+    /// In the order that they were added. A replacement takes the place of the file that it replaced.
     pub assets: Vec<BrandAsset>,
+    #[serde(skip)]
+    pub archive_history: Vec<ArchivePeriod>,
+}
+
+/// A kit with the history that lists leave out.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct BrandKitDetail {
+    #[serde(flatten)]
+    pub kit: BrandKit,
+    /// Oldest first.
+    pub archive_history: Vec<ArchivePeriod>,
+}
+
+impl From<BrandKit> for BrandKitDetail {
+    fn from(kit: BrandKit) -> Self {
+        Self {
+            archive_history: kit.archive_history.clone(),
+            kit,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]

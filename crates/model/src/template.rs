@@ -1,6 +1,6 @@
 //! Saved templates and their versions.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
@@ -26,8 +26,23 @@ pub struct TemplateContent {
     /// Jinja that makes HTML.
     pub source: String,
     /// The JSON Schema that data must satisfy, as it was written.
-    #[schema(required, value_type = Option<Object>)]
+    #[schema(required, value_type = Value)]
     pub schema: Option<Box<RawValue>>,
+    pub sizes: NoSizes,
+}
+
+/// Always empty: saved sizes are not built.
+#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[schema(value_type = Vec<Object>)]
+pub struct NoSizes([(); 0]);
+
+/// A time for which a template or a brand kit was archived.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ArchivePeriod {
+    pub archived_at: Time,
+    /// Null while it is still archived.
+    #[schema(required)]
+    pub restored_at: Option<Time>,
 }
 
 impl TemplateContent {
@@ -43,6 +58,8 @@ pub struct Template {
     pub summary: TemplateSummary,
     #[serde(flatten)]
     pub content: TemplateContent,
+    /// Oldest first.
+    pub archive_history: Vec<ArchivePeriod>,
 }
 
 /// Never changes.

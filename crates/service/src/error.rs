@@ -29,6 +29,7 @@ pub enum ErrorKind {
     DownloadExpired,
     HeadersTooLarge,
     IdempotencyConflict,
+    ImageAssetNotFound,
     InsufficientCredits,
     Internal,
     InvalidCursor,
@@ -121,6 +122,16 @@ impl Error {
 
     pub fn invalid_value(field: impl Into<String>, message: impl Into<Cow<'static, str>>) -> Self {
         Self::invalid(field, "invalid value", message)
+    }
+
+    /// For a field that asks for a feature of thirds.ai that is not built.
+    pub fn not_built(field: &str, feature: &str) -> Self {
+        Self::invalid_value(
+            field,
+            format!(
+                "Renderhook does not support {feature}. Leave {field} out. See /docs/thirds-ai."
+            ),
+        )
     }
 
     /// The same for an id that is malformed, unknown or someone else's.

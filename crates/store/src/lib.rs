@@ -27,7 +27,8 @@ pub use db::{
     transfer::{EmbeddedStore, MoveTarget},
 };
 pub use designs::{
-    brand_kits::{BrandFile, BrandKitChanges},
+    brand_kits::BrandKitChanges,
+    image_assets::{AssetFile, AssetInfo, NewImageAsset},
     templates::{TemplateChanges, TemplateFilter},
 };
 pub use error::{Error, Result};

@@ -3,6 +3,7 @@
 mod accounts;
 pub(crate) mod cluster;
 mod designs;
+pub(crate) mod not_built;
 pub(crate) mod renders;
 mod webhooks;
 

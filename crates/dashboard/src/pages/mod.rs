@@ -5,6 +5,7 @@ mod brand_kits;
 mod deliveries;
 mod events;
 mod gallery;
+mod images;
 mod keys;
 mod reference;
 mod renders;
@@ -27,6 +28,7 @@ pub fn routes() -> Routes {
         .merge(deliveries::routes())
         .merge(events::routes())
         .merge(gallery::routes())
+        .merge(images::routes())
         .merge(keys::routes())
         .merge(reference::routes())
         .merge(renders::routes())

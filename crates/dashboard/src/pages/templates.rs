@@ -11,8 +11,8 @@ use renderhook_api::{
 };
 use renderhook_model::{BrandKit, TemplateSummary};
 use renderhook_service::{
-    EditorSave, Error, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate, PageQuery, TemplatePatch,
-    TemplateQuery, TemplateStatus,
+    ArchiveStatus, BrandKitQuery, EditorSave, Error, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
+    TemplatePage, TemplatePatch, TemplateQuery,
 };
 use serde_json::{Value, json};
 
@@ -38,12 +38,12 @@ pub fn routes() -> Routes {
 #[derive(Template)]
 #[template(path = "templates.html")]
 struct Templates {
-    templates: ItemPage<TemplateSummary>,
+    templates: TemplatePage,
     shows_archived: bool,
 }
 
 async fn list(visit: Visit, Query(query): Query<TemplateQuery>) -> ApiResult<Page> {
-    let shows_archived = query.status == Some(TemplateStatus::Archived);
+    let shows_archived = query.status == Some(ArchiveStatus::Archived);
     let templates = visit.service.templates(&visit.account, query).await?;
     visit.page(
         "Templates",
@@ -57,9 +57,7 @@ async fn list(visit: Visit, Query(query): Query<TemplateQuery>) -> ApiResult<Pag
 async fn create(visit: Visit) -> ApiResult<Done> {
     let blank = NewTemplate {
         source: BLANK_SOURCE.into(),
-        name: None,
-        schema: None,
-        tags: Vec::new(),
+        ..NewTemplate::default()
     };
     let template = visit.service.create_template(&visit.account, blank).await?;
     Ok(Done::default().then_go(format!("/templates/{}", template.summary.id)))
@@ -81,9 +79,9 @@ async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
         .service
         .brand_kits(
             account,
-            &PageQuery {
-                cursor: None,
+            BrandKitQuery {
                 limit: Some(100),
+                ..BrandKitQuery::default()
             },
         )
         .await?

@@ -90,6 +90,12 @@ impl Route {
             };
             path = format!("{path}/{value}");
         }
+        if self.name() == "listTemplateSchemas" {
+            let template = owner
+                .post("/v1/templates", json!({"source": "Hello"}))
+                .await;
+            path = format!("{path}?template_id={}", text(&template.json["id"]));
+        }
         path
     }
 
@@ -100,7 +106,7 @@ impl Route {
             _ if self.operation.get("requestBody").is_none() => return request,
             _ if self.method == Method::PATCH => json!({}),
             _ if matches!(path, "/v1/pdf" | "/v1/image") => render(path),
-            "addBrandAsset" => return with_logo(request),
+            "addBrandAsset" | "replaceBrandAsset" | "uploadImage" => return with_logo(request),
             "createAccount" | "createAccountKey" | "createKey" | "createBrandKit"
             | "createEventType" => {
                 json!({"name": "Name"})
@@ -171,7 +177,7 @@ async fn each_route_serves_its_owner_and_gives_a_stranger_the_404_of_any_wrong_i
     {
         let owner = app.new_account().await;
         let path = route.path_owned_by(&owner, &receiver).await;
-        if route.takes("api_key") && path != route.path && !route.path.contains("{slug}") {
+        if route.takes("api_key") && route.path.contains('{') && !route.path.contains("{slug}") {
             let foreign = route.refuse(route.request(&app, &path, &owner), 404).await;
             let id = path.split('/').nth(3).unwrap();
             let unknown = path.replace(
@@ -274,7 +280,7 @@ async fn each_route_has_the_405_413_415_and_431_and_no_method_that_is_not_listed
             },
             route.path_with("1"),
         );
-        let answer = send(caller.request(Method::PUT, &path)).await;
+        let answer = send(caller.request(Method::TRACE, &path)).await;
         let allowed: BTreeSet<_> = answer
             .header("allow")
             .split(',')

@@ -72,6 +72,7 @@ impl Maintenance {
         while throttled(self.store.expire_some_attempts(cutoff)).await? {}
         if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
             self.store.expire_credentials().await?;
+            while throttled(self.store.purge_some_images()).await? {}
         }
         Ok(())
     }

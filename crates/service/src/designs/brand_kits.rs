@@ -1,12 +1,13 @@
 //! An account's brand kits, with their logos and fonts.
 
 use renderhook_model::{
-    Account, AssetId, BrandAsset, BrandAssetType, BrandKit, MAX_BRAND_ASSET_BYTES,
+    Account, AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitDetail, MAX_BRAND_ASSET_BYTES,
 };
-use renderhook_store::{BrandFile, BrandKitChanges};
-use serde::Deserialize;
-use utoipa::ToSchema;
+use renderhook_store::{AssetFile, BrandKitChanges};
+use serde::{Deserialize, de::IgnoredAny};
+use utoipa::{IntoParams, ToSchema};
 
+use super::{ArchiveStatus, archiving::restores, image_files::damaged};
 use crate::{
     Error, Found, ItemPage, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
@@ -43,6 +44,55 @@ pub struct BrandKitPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>, max_length = 2000)]
     pub tone_guidance: Option<Option<String>>,
+    /// Null restores an archived kit. No other value is accepted.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub archived_at: Option<Option<IgnoredAny>>,
+}
+
+impl BrandKitPatch {
+    pub fn restore() -> Self {
+        Self {
+            archived_at: Some(None),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct BrandKitQuery {
+    /// Active ones if left out.
+    #[param(inline)]
+    pub status: Option<ArchiveStatus>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+    /// Clamped to 1–100; 20 if left out.
+    pub limit: Option<i64>,
+}
+
+fn lowercase(colours: Vec<String>) -> Vec<String> {
+    colours
+        .iter()
+        .map(|colour| colour.to_ascii_lowercase())
+        .collect()
+}
+
+fn require_active(kit: BrandKit) -> Result<BrandKit> {
+    match kit.archived_at {
+        None => Ok(kit),
+        Some(_) => Err(Error::not_found()
+            .with_message("This brand kit is archived. Restore it with {\"archived_at\": null}.")),
+    }
+}
+
+fn current_asset<'a>(kit: &'a BrandKit, id: &str) -> Result<&'a BrandAsset> {
+    let id: AssetId = parse_id(id)?;
+    kit.assets
+        .iter()
+        .find(|asset| asset.id == id)
+        .or_not_found()
 }
 
 fn check_kit(name: Option<&str>, colours: &[String], tone: Option<&str>) -> Result<()> {
@@ -77,10 +127,7 @@ fn checked_type(file: &[u8]) -> Result<BrandAssetType> {
     }
     match BrandAssetType::of(file) {
         Some(media_type) if media_type.is_complete(file) => Ok(media_type),
-        Some(_) => Err(Error::invalid_value(
-            "body",
-            "The file is cut short or damaged. Save it again.",
-        )),
+        Some(_) => Err(damaged()),
         None => Err(Error::invalid_value(
             "body",
             "The file is not PNG, JPEG, WebP or WOFF2. Convert it to one of them.",
@@ -93,32 +140,40 @@ impl Service {
         &self,
         account: &Account,
         request: NewBrandKit,
-    ) -> Result<BrandKit> {
+    ) -> Result<BrandKitDetail> {
         let NewBrandKit {
             name,
             colours,
             tone_guidance,
         } = request;
         check_kit(Some(&name), &colours, tone_guidance.as_deref())?;
-        Ok(self
+        let kit = self
             .store
-            .create_brand_kit(account.seq, name, colours, tone_guidance)
-            .await?)
+            .create_brand_kit(account.seq, name, lowercase(colours), tone_guidance);
+        Ok(kit.await?.into())
     }
 
     /// Newest first.
     pub async fn brand_kits(
         &self,
         account: &Account,
-        page: &PageQuery,
+        query: BrandKitQuery,
     ) -> Result<ItemPage<BrandKit>> {
-        let fetch = |before, limit| self.store.brand_kits(account.seq, before, limit);
+        let BrandKitQuery {
+            status,
+            cursor,
+            limit,
+        } = query;
+        let archived = status.unwrap_or_default().is_archived();
+        let fetch = |before, limit| self.store.brand_kits(account.seq, archived, before, limit);
+        let page = PageQuery { cursor, limit };
         Ok(page
             .newest_first(|kit: &BrandKit| kit.seq, fetch)
             .await?
             .into())
     }
 
+    /// An archived one too.
     pub async fn brand_kit(&self, account: &Account, id: &str) -> Result<BrandKit> {
         self.store
             .brand_kit(account.seq, parse_id(id)?)
@@ -126,59 +181,86 @@ impl Service {
             .or_not_found()
     }
 
+    pub(crate) async fn active_brand_kit(&self, account: &Account, id: &str) -> Result<BrandKit> {
+        require_active(self.brand_kit(account, id).await?)
+    }
+
     pub async fn update_brand_kit(
         &self,
         account: &Account,
         id: &str,
         patch: BrandKitPatch,
-    ) -> Result<BrandKit> {
+    ) -> Result<BrandKitDetail> {
         let kit = self.brand_kit(account, id).await?;
         let BrandKitPatch {
             name,
             colours,
             tone_guidance,
+            archived_at,
         } = patch;
+        let is_restored = restores(archived_at)?;
+        let kit = if is_restored {
+            kit
+        } else {
+            require_active(kit)?
+        };
         let tone = tone_guidance.as_ref().and_then(Option::as_deref);
         check_kit(
             name.as_deref(),
             colours.as_deref().unwrap_or_default(),
             tone,
         )?;
+        let changes = BrandKitChanges {
+            name,
+            colours: colours.map(lowercase),
+            tone_guidance,
+            archived: is_restored.then_some(false),
+        };
         self.store
-            .update_brand_kit(
-                account.seq,
-                kit.seq,
-                BrandKitChanges {
-                    name,
-                    colours,
-                    tone_guidance,
-                },
-            )
+            .update_brand_kit(account.seq, kit.seq, changes)
             .await?;
-        self.brand_kit(account, id).await
+        Ok(self.brand_kit(account, id).await?.into())
     }
 
     /// Jobs that were already accepted keep their branding.
     pub async fn archive_brand_kit(&self, account: &Account, id: &str) -> Result<()> {
+        let kit = self.brand_kit(account, id).await?;
+        if kit.archived_at.is_some() {
+            return Ok(());
+        }
+        let changes = BrandKitChanges {
+            archived: Some(true),
+            ..BrandKitChanges::default()
+        };
         Ok(self
             .store
-            .archive_brand_kit(account.seq, self.brand_kit(account, id).await?.seq)
+            .update_brand_kit(account.seq, kit.seq, changes)
             .await?)
     }
 
-    pub async fn add_brand_asset(
+    /// With `replaced_id`, the file takes the place of that logo or font.
+    pub async fn set_brand_asset(
         &self,
         account: &Account,
         kit_id: &str,
+        replaced_id: Option<&str>,
         file: &[u8],
     ) -> Result<BrandAsset> {
-        let kit = self.brand_kit(account, kit_id).await?;
-        let asset = self
+        let kit = self.active_brand_kit(account, kit_id).await?;
+        let replaced = replaced_id.map(|id| current_asset(&kit, id)).transpose()?;
+        let media_type = checked_type(file)?;
+        if replaced.is_some_and(|old| old.kind != media_type.kind()) {
+            let message = "Replace a logo with a logo, and a font with a font.";
+            return Err(Error::invalid_value("body", message));
+        }
+        let replaced = replaced.map(|old| old.id);
+        let added = self
             .store
-            .add_brand_asset(account.seq, kit.seq, checked_type(file)?, file)
-            .await?;
-        asset
-            .ok_or_else(|| Error::invalid_value("body", "This kit has 20 files. Remove one first."))
+            .add_brand_asset(account.seq, kit.seq, replaced, media_type, file);
+        added.await?.ok_or_else(|| match replaced {
+            Some(_) => Error::not_found(),
+            None => Error::invalid_value("body", "This kit has 20 files. Remove one first."),
+        })
     }
 
     pub async fn brand_asset_file(
@@ -186,9 +268,10 @@ impl Service {
         account: &Account,
         kit_id: &str,
         id: &str,
-    ) -> Result<BrandFile> {
+    ) -> Result<AssetFile> {
+        let kit = self.brand_kit(account, kit_id).await?;
         self.store
-            .brand_file(account.seq, self.asset_in_kit(account, kit_id, id).await?)
+            .brand_file(kit.seq, parse_id(id)?)
             .await?
             .or_not_found()
     }
@@ -200,20 +283,11 @@ impl Service {
         kit_id: &str,
         id: &str,
     ) -> Result<()> {
+        let kit = self.active_brand_kit(account, kit_id).await?;
+        let id = current_asset(&kit, id)?.id;
         Ok(self
             .store
-            .take_asset_out_of_kit(account.seq, self.asset_in_kit(account, kit_id, id).await?)
+            .take_asset_out_of_kit(account.seq, kit.seq, id)
             .await?)
-    }
-
-    async fn asset_in_kit(&self, account: &Account, kit_id: &str, id: &str) -> Result<AssetId> {
-        let id = parse_id(id)?;
-        self.brand_kit(account, kit_id)
-            .await?
-            .assets
-            .iter()
-            .any(|asset| asset.id == id)
-            .then_some(id)
-            .or_not_found()
     }
 }

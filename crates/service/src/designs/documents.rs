@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 
 use crate::{
     Detail, Error, ErrorKind, Result, Service,
-    designs::branding::{brand_variable, check_embedded_size, embed_brand_assets},
+    designs::asset_references::{check_assets, embed_assets},
+    designs::branding::brand_variable,
     designs::templates::{template_id, template_not_found},
 };
 
@@ -26,7 +27,7 @@ pub(crate) struct DocumentInput<'a> {
 }
 
 pub(crate) struct Document<'a> {
-    /// Logos and fonts are still references: see [`embed_brand_assets`].
+    /// Stored images and fonts are still references: see [`embed_assets`].
     pub html: Cow<'a, str>,
     pub template: Option<JobTemplate>,
     _permit: Option<Share>,
@@ -40,7 +41,7 @@ pub struct PreviewRequest {
     #[schema(value_type = Object)]
     pub data: Box<RawValue>,
     /// A JSON Schema that `data` must satisfy.
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
     pub brand_kit_id: Option<String>,
 }
@@ -66,7 +67,7 @@ impl Service {
             brand_kit_id,
         } = input;
         let missing = |field, message| Err(Error::invalid(field, "missing field", message));
-        let data = data.map(RawValue::get);
+        let data = data.map(RawValue::get).or(brand_kit_id.map(|_| "{}"));
         match (html, id) {
             (Some(_), Some(_)) => Err(Error::invalid_value(
                 "template_id",
@@ -77,20 +78,20 @@ impl Service {
                 "version",
                 "Send version only with template_id.",
             )),
-            _ if data.is_none() && (id.is_some() || brand_kit_id.is_some()) => missing(
-                "data",
-                "Send data with template_id or brand_kit_id. It may be {}.",
-            ),
+            (None, Some(_)) if data.is_none() => {
+                missing("data", "Send data with template_id. It may be {}.")
+            }
             (Some(html), None) if data.is_none() => {
-                match html.len() <= MAX_HTML_BYTES {
-                    true => Ok(Document {
-                        html: html.into(),
-                        template: None,
-                        _permit: None,
-                    }),
-                    false => Err(Error::too_large("html", MAX_HTML_BYTES)
-                        .with_detail("html", "invalid value")),
+                if html.len() > MAX_HTML_BYTES {
+                    let error = Error::too_large("html", MAX_HTML_BYTES);
+                    return Err(error.with_detail("html", "invalid value"));
                 }
+                check_assets(&self.store, account.seq, html).await?;
+                Ok(Document {
+                    html: html.into(),
+                    template: None,
+                    _permit: None,
+                })
             }
             (Some(source), None) => {
                 let request = Request {
@@ -116,8 +117,9 @@ impl Service {
                     .template(account.seq, template_id(id)?, version)
                     .await?;
                 let found = found.filter(|template| template.summary.archived_at.is_none());
-                let renderhook_model::Template { summary, content } =
-                    found.ok_or_else(template_not_found)?;
+                let renderhook_model::Template {
+                    summary, content, ..
+                } = found.ok_or_else(template_not_found)?;
                 let request = Request {
                     source: &content.source,
                     schema: content.schema_text(),
@@ -147,7 +149,7 @@ impl Service {
         let permit = self.template_permit(account).await;
         let html = self.fill_preview(account, &permit, preview).await?;
         Ok(Preview {
-            html: embed_brand_assets(&self.store, account.seq, html).await?,
+            html: embed_assets(&self.store, account.seq, html).await?,
         })
     }
 
@@ -201,16 +203,7 @@ impl Service {
         request: Request<'_>,
         brand_kit_id: Option<&str>,
     ) -> Result<String> {
-        let kit = match brand_kit_id {
-            Some(id) => Some(self.brand_kit(account, id).await.map_err(
-                |error| match error.kind {
-                    ErrorKind::NotFound => error.with_detail("brand_kit_id", "invalid value"),
-                    _ => error,
-                },
-            )?),
-            None => None,
-        };
-        let brand = kit.as_ref().map(brand_variable);
+        let brand = self.brand_json(account, brand_kit_id).await?;
         let request = Request {
             brand: brand.as_deref(),
             ..request
@@ -220,10 +213,25 @@ impl Service {
             .evaluate(request)
             .await
             .map_err(|error| explain(error, source_field))?;
-        if let Some(kit) = &kit {
-            check_embedded_size(kit, &html)?;
-        }
+        check_assets(&self.store, account.seq, &html).await?;
         Ok(html)
+    }
+
+    /// The template's `brand`, if a kit is named.
+    pub(crate) async fn brand_json(
+        &self,
+        account: &Account,
+        brand_kit_id: Option<&str>,
+    ) -> Result<Option<String>> {
+        let Some(id) = brand_kit_id else {
+            return Ok(None);
+        };
+        match self.active_brand_kit(account, id).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                Err(error.with_detail("brand_kit_id", "invalid value"))
+            }
+            kit => Ok(Some(brand_variable(&kit?))),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     Error, ErrorKind, NewTemplate, NewTemplateVersion, Result, Service, TemplatePatch,
-    designs::templates::{check_labels, template_not_found},
+    designs::templates::{checked_name, template_not_found},
     gallery_design,
 };
 
@@ -59,12 +59,12 @@ impl Service {
             source: source.into(),
             name,
             schema: Some(schema),
-            tags: Vec::new(),
+            ..NewTemplate::default()
         };
         let template = self.create_template(account, request).await?;
         let brand_kit_id = self
             .store
-            .brand_kits(account.seq, Seq::MAX, 1)
+            .brand_kits(account.seq, Some(false), Seq::MAX, 1)
             .await?
             .pop()
             .map(|kit| kit.id);
@@ -117,7 +117,7 @@ impl Service {
         if template.archived_at.is_some() {
             return Err(template_not_found());
         }
-        check_labels(name.as_deref(), &[])?;
+        let name = checked_name(name)?;
         if settings.data.get().len() > renderhook_template::MAX_DATA_BYTES {
             return Err(Error::too_large(
                 "The data",

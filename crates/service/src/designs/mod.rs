@@ -1,15 +1,23 @@
-//! Templates, brand kits and the gallery, and how they become a document's HTML.
+//! Templates, brand kits, uploaded images and the gallery, and how they become a document's HTML.
 
+mod archiving;
+mod asset_references;
 mod brand_kits;
 mod branding;
 mod documents;
 mod editor;
 mod gallery;
+mod image_assets;
+mod image_files;
+mod template_schemas;
 mod templates;
 
+pub use archiving::ArchiveStatus;
+pub(crate) use asset_references::embed_assets as embed_brand_assets;
 pub use brand_kits::*;
-pub(crate) use branding::embed_brand_assets;
 pub use documents::*;
 pub use editor::*;
 pub use gallery::*;
+pub use renderhook_store::AssetFile;
+pub use template_schemas::*;
 pub use templates::*;

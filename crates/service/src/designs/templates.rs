@@ -1,14 +1,16 @@
 //! Saved templates and their versions.
 
 use renderhook_model::{
-    Account, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion, string_enum,
+    Account, NoSizes, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion,
+    string_enum,
 };
 use renderhook_store::{TemplateChanges, TemplateFilter};
 use renderhook_template::Request;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
+use super::{ArchiveStatus, archiving::restores};
 use crate::{
     Error, ErrorKind, ItemPage, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
@@ -19,41 +21,60 @@ use crate::{
 pub const MAX_TEMPLATE_REQUEST_BYTES: usize = 8 << 20;
 const MAX_TAGS: usize = 20;
 const MAX_TAG_LENGTH: usize = 50;
+const MAX_TAG_OPTIONS: usize = 100;
 /// Each version comes with its source.
 const MAX_VERSIONS_PER_PAGE: i64 = 20;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewTemplate {
     /// Jinja that makes HTML, up to 1 MiB.
     #[schema(min_length = 1)]
     pub source: String,
-    #[schema(min_length = 1, max_length = 200)]
+    /// Trimmed. A blank one is no name.
+    #[schema(max_length = 200)]
     pub name: Option<String>,
     /// A JSON Schema that each render's data must satisfy.
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
     #[serde(default)]
     #[schema(max_items = 20)]
     pub tags: Vec<String>,
+    /// Must be empty: saved sizes are not built.
+    #[serde(default)]
+    #[schema(value_type = Vec<Object>, max_items = 0)]
+    pub sizes: Vec<IgnoredAny>,
+    /// Accepted from thirds.ai's clients. It has no effect.
+    pub input_mode: Option<InputMode>,
 }
 
-#[derive(Deserialize, ToSchema)]
+string_enum! {
+    pub enum InputMode {
+        Blank = "blank",
+        Html = "html",
+    }
+}
+
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewTemplateVersion {
     /// Jinja that makes HTML, up to 1 MiB.
     #[schema(min_length = 1)]
     pub source: String,
     /// Nothing is inherited: without it, this version checks no data.
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
+    /// Must be empty: saved sizes are not built.
+    #[serde(default)]
+    #[schema(value_type = Vec<Object>, max_items = 0)]
+    pub sizes: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TemplatePatch {
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>, min_length = 1, max_length = 200)]
+    #[schema(value_type = Option<String>, max_length = 200)]
     pub name: Option<Option<String>>,
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, max_items = 20)]
@@ -62,14 +83,20 @@ pub struct TemplatePatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     pub archived: Option<bool>,
+    /// Null does the same as `"archived": false`. No other value is accepted.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub archived_at: Option<Option<IgnoredAny>>,
 }
 
-string_enum! {
-    pub enum TemplateStatus {
-        Active = "active",
-        Archived = "archived",
-        All = "all",
-    }
+#[derive(Serialize, ToSchema)]
+pub struct TemplatePage {
+    pub items: Vec<TemplateSummary>,
+    /// Null on the last page.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+    /// The first 100 of the account's tags, sorted.
+    pub tag_options: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams, ToSchema)]
@@ -78,7 +105,7 @@ string_enum! {
 pub struct TemplateQuery {
     /// Active ones if left out.
     #[param(inline)]
-    pub status: Option<TemplateStatus>,
+    pub status: Option<ArchiveStatus>,
     /// Part of the name, in any case.
     pub q: Option<String>,
     pub tag: Option<String>,
@@ -99,19 +126,35 @@ pub(crate) fn template_id(text: &str) -> Result<TemplateId> {
     text.parse().map_err(|_| template_not_found())
 }
 
-pub(crate) fn check_labels(name: Option<&str>, tags: &[String]) -> Result<()> {
-    if let Some(name) = &name {
+/// Trimmed, and `None` if blank.
+pub(super) fn checked_name(name: Option<String>) -> Result<Option<String>> {
+    let name = name
+        .as_deref()
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    if let Some(name) = name {
         check_line("name", name, MAX_NAME_LENGTH)?;
     }
-    if tags.len() > MAX_TAGS {
+    Ok(name.map(Into::into))
+}
+
+/// Trimmed, and without repeats.
+fn checked_tags(given: Vec<String>) -> Result<Vec<String>> {
+    if given.len() > MAX_TAGS {
         return Err(Error::invalid_value(
             "tags",
             "Give a template 20 tags at most.",
         ));
     }
-    tags.iter()
-        .enumerate()
-        .try_for_each(|(index, tag)| check_line(&format!("tags.{index}"), tag, MAX_TAG_LENGTH))
+    let mut tags = Vec::new();
+    for (index, tag) in given.iter().enumerate() {
+        let tag = tag.trim().to_owned();
+        check_line(&format!("tags.{index}"), &tag, MAX_TAG_LENGTH)?;
+        if !tags.contains(&tag) {
+            tags.push(tag);
+        }
+    }
+    Ok(tags)
 }
 
 impl Service {
@@ -125,10 +168,20 @@ impl Service {
             name,
             schema,
             tags,
+            sizes,
+            input_mode: _,
         } = request;
-        check_labels(name.as_deref(), &tags)?;
+        let name = checked_name(name)?;
+        let tags = checked_tags(tags)?;
         let content = self
-            .checked_content(account, NewTemplateVersion { source, schema })
+            .checked_content(
+                account,
+                NewTemplateVersion {
+                    source,
+                    schema,
+                    sizes,
+                },
+            )
             .await?;
         Ok(self
             .store
@@ -137,11 +190,7 @@ impl Service {
     }
 
     /// Newest first.
-    pub async fn templates(
-        &self,
-        account: &Account,
-        query: TemplateQuery,
-    ) -> Result<ItemPage<TemplateSummary>> {
+    pub async fn templates(&self, account: &Account, query: TemplateQuery) -> Result<TemplatePage> {
         let TemplateQuery {
             status,
             q,
@@ -156,18 +205,21 @@ impl Service {
         if let Some(tag) = &tag {
             check_line("tag", tag, MAX_TAG_LENGTH)?;
         }
-        let archived = (status != Some(TemplateStatus::All))
-            .then_some(status == Some(TemplateStatus::Archived));
         let filter = TemplateFilter {
-            archived,
+            archived: status.unwrap_or_default().is_archived(),
             name_contains,
             tag: tag.as_deref(),
         };
         let fetch = |before, limit| self.store.templates(account.seq, filter, before, limit);
-        Ok(PageQuery { cursor, limit }
+        let page = PageQuery { cursor, limit }
             .newest_first(|template: &TemplateSummary| template.seq, fetch)
-            .await?
-            .into())
+            .await?;
+        let tags = self.store.template_tags(account.seq).await?;
+        Ok(TemplatePage {
+            items: page.data,
+            next_cursor: page.next_cursor,
+            tag_options: tags.into_iter().take(MAX_TAG_OPTIONS).collect(),
+        })
     }
 
     pub async fn template(&self, account: &Account, id: &str) -> Result<Template> {
@@ -199,21 +251,15 @@ impl Service {
             name,
             tags,
             archived,
+            archived_at,
         } = patch;
-        check_labels(
-            name.as_ref().and_then(Option::as_deref),
-            tags.as_deref().unwrap_or_default(),
-        )?;
+        let changes = TemplateChanges {
+            name: name.map(checked_name).transpose()?,
+            tags: tags.map(checked_tags).transpose()?,
+            archived: restores(archived_at)?.then_some(false).or(archived),
+        };
         self.store
-            .update_template(
-                account.seq,
-                template.seq,
-                TemplateChanges {
-                    name,
-                    tags,
-                    archived,
-                },
-            )
+            .update_template(account.seq, template.seq, changes)
             .await?;
         self.template(account, id).await
     }
@@ -289,19 +335,20 @@ impl Service {
         account: &Account,
         request: NewTemplateVersion,
     ) -> Result<TemplateContent> {
+        if !request.sizes.is_empty() {
+            return Err(Error::not_built("sizes", "saved sizes"));
+        }
         let content = TemplateContent {
             source: request.source,
             schema: request.schema,
+            sizes: NoSizes::default(),
         };
-        // `true` and `false` are JSON Schemas too, but say nothing about data and give the editor no form.
-        if content
-            .schema_text()
-            .is_some_and(|schema| !schema.starts_with('{'))
-        {
+        let is_schema = |text: &str| text.starts_with('{') || matches!(text, "true" | "false");
+        if !content.schema_text().is_none_or(is_schema) {
             return Err(Error::invalid(
                 "schema",
                 "wrong type",
-                "Send a JSON object as the schema, or leave it out.",
+                "Send a JSON object or a boolean as the schema, or leave it out.",
             ));
         }
         if content.source.is_empty() {

@@ -10,9 +10,11 @@ CREATE TABLE templates (
     tags TEXT NOT NULL,
     archived_at BIGINT,
     latest_version BIGINT NOT NULL CHECK (latest_version >= 1),
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    -- JSON: the periods for which it was archived and that have ended.
+    past_archives TEXT
 );
-INSERT INTO templates SELECT *, seq FROM old_templates WHERE account IN (SELECT seq FROM accounts);
+INSERT INTO templates SELECT *, seq, NULL FROM old_templates WHERE account IN (SELECT seq FROM accounts);
 DROP TABLE old_templates;
 CREATE INDEX templates_by_account ON templates (account, seq);
 
@@ -54,9 +56,13 @@ CREATE TABLE brand_kits (
     colours TEXT NOT NULL,
     tone_guidance TEXT,
     archived_at BIGINT,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    -- As for templates.
+    past_archives TEXT
 );
-INSERT INTO brand_kits SELECT *, seq FROM old_brand_kits WHERE account IN (SELECT seq FROM accounts);
+INSERT INTO brand_kits SELECT seq, id, account, name, lower(colours), tone_guidance, archived_at, seq, seq, NULL
+    FROM old_brand_kits WHERE account IN (SELECT seq FROM accounts);
 DROP TABLE old_brand_kits;
 CREATE INDEX brand_kits_by_account ON brand_kits (account, seq);
 
@@ -70,10 +76,28 @@ CREATE TABLE brand_assets (
     media_type TEXT NOT NULL,
     byte_size BIGINT NOT NULL CHECK (byte_size >= 0),
     created_at BIGINT NOT NULL,
+    -- Orders a kit's files. A replacement inherits it, and the file that it replaced has null.
+    place BIGINT,
     content BLOB NOT NULL
 );
-INSERT INTO brand_assets SELECT seq, id, account, kit, media_type, byte_size, seq, content FROM old_brand_assets
+INSERT INTO brand_assets SELECT seq, id, account, kit, media_type, byte_size, seq, seq, content FROM old_brand_assets
     WHERE account IN (SELECT seq FROM accounts) AND (kit IS NULL OR kit IN (SELECT seq FROM brand_kits));
 DROP TABLE old_brand_assets;
 CREATE INDEX brand_assets_by_account ON brand_assets (account, kit);
 CREATE INDEX brand_assets_by_kit ON brand_assets (kit);
+
+CREATE TABLE image_assets (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    account BIGINT NOT NULL REFERENCES accounts ON DELETE CASCADE,
+    media_type TEXT NOT NULL,
+    byte_size BIGINT NOT NULL CHECK (byte_size >= 0),
+    width BIGINT,
+    height BIGINT,
+    created_at BIGINT NOT NULL,
+    -- A deleted file is retained for a while, for the jobs that already use it.
+    deleted_at BIGINT,
+    content BLOB NOT NULL
+);
+CREATE INDEX image_assets_by_account ON image_assets (account, seq);
+CREATE INDEX image_assets_deleted ON image_assets (deleted_at) WHERE deleted_at IS NOT NULL;

@@ -13,6 +13,7 @@ const ACCOUNT_TABLES: &[(&str, &str)] = &[
     ("template_versions", "seq"),
     ("templates", "seq"),
     ("brand_assets", "seq"),
+    ("image_assets", "seq"),
     ("job_queue", "job"),
     ("job_inputs", "job"),
     ("jobs", "seq"),

@@ -6,24 +6,21 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
+use super::{archiving::ArchiveColumns, image_assets::AssetFile};
 use crate::{
     db::{Value, params, space_separated},
     error::Result,
     store::Store,
+    tx::Tx,
 };
 
 /// `None` leaves a field as it is.
+#[derive(Default)]
 pub struct BrandKitChanges {
     pub name: Option<String>,
     pub colours: Option<Vec<String>>,
     pub tone_guidance: Option<Option<String>>,
-}
-
-#[derive(Deserialize)]
-pub struct BrandFile {
-    pub media_type: BrandAssetType,
-    #[serde(with = "serde_bytes")]
-    pub content: Vec<u8>,
+    pub archived: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -35,6 +32,8 @@ struct KitRow {
     colours: Vec<String>,
     tone_guidance: Option<String>,
     created_at: Time,
+    updated_at: Time,
+    archive: ArchiveColumns,
 }
 
 #[derive(Deserialize)]
@@ -48,17 +47,20 @@ struct AssetRow {
 
 impl KitRow {
     /// Picks its own from `assets`.
-    fn into_kit(self, assets: &[AssetRow]) -> BrandKit {
+    fn into_kit(self, assets: &[AssetRow]) -> Result<BrandKit> {
         let assets = assets.iter().filter(|asset| asset.kit == self.seq);
-        BrandKit {
+        Ok(BrandKit {
             seq: self.seq,
             id: self.id,
             name: self.name,
             colours: self.colours,
             tone_guidance: self.tone_guidance,
             created_at: self.created_at,
+            updated_at: self.updated_at,
+            archived_at: self.archive.archived_at,
+            archive_history: self.archive.history()?,
             assets: assets.map(BrandAsset::from).collect(),
-        }
+        })
     }
 }
 
@@ -87,8 +89,8 @@ impl Store {
         let mut tx = self.begin(account).await?;
         let seq: BrandKitSeq = tx.new_seq().await?;
         let sql =
-            "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance, created_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *";
+            "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance, created_at, updated_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $7) RETURNING *";
         let params = params![
             seq,
             BrandKitId::random(),
@@ -100,10 +102,9 @@ impl Store {
         ];
         let row: KitRow = tx.one(sql, &params).await?;
         tx.commit().await?;
-        Ok(row.into_kit(&[]))
+        row.into_kit(&[])
     }
 
-    /// `None` for an archived one too.
     pub async fn brand_kit(&self, account: AccountSeq, id: BrandKitId) -> Result<Option<BrandKit>> {
         Ok(self
             .select_kits("id = $2", &params![account, id])
@@ -111,30 +112,31 @@ impl Store {
             .pop())
     }
 
-    /// Newest first, without archived ones.
+    /// Newest first. `None` for `archived` matches every kit.
     pub async fn brand_kits(
         &self,
         account: AccountSeq,
+        archived: Option<bool>,
         before: BrandKitSeq,
         limit: i64,
     ) -> Result<Vec<BrandKit>> {
-        let condition = "seq < $2 ORDER BY seq DESC LIMIT $3";
-        self.select_kits(condition, &params![account, before, limit])
+        let condition = "seq < $2 AND ($4 IS NULL OR ($4 = 1) = (archived_at IS NOT NULL)) ORDER BY seq DESC LIMIT $3";
+        self.select_kits(condition, &params![account, before, limit, archived])
             .await
     }
 
     /// `$1` is the account.
     async fn select_kits(&self, condition: &str, params: &[Value<'_>]) -> Result<Vec<BrandKit>> {
-        let kits =
-            format!("FROM brand_kits WHERE account = $1 AND archived_at IS NULL AND {condition}");
+        let kits = format!("FROM brand_kits WHERE account = $1 AND {condition}");
         let assets = format!(
-            "SELECT {ASSET_COLUMNS} FROM brand_assets WHERE account = $1 AND kit IN (SELECT seq {kits}) ORDER BY seq"
+            "SELECT {ASSET_COLUMNS} FROM brand_assets
+             WHERE account = $1 AND kit IN (SELECT seq {kits}) AND place IS NOT NULL ORDER BY place"
         );
         let mut conn = self.read().await?;
         let kits = conn.defer_query::<KitRow>(&format!("SELECT * {kits}"), params)?;
         let assets = conn.query(&assets, params).await?;
         let kits = conn.receive(kits).await?;
-        Ok(kits.into_iter().map(|kit| kit.into_kit(&assets)).collect())
+        kits.into_iter().map(|kit| kit.into_kit(&assets)).collect()
     }
 
     pub async fn update_brand_kit(
@@ -143,61 +145,88 @@ impl Store {
         kit: BrandKitSeq,
         changes: BrandKitChanges,
     ) -> Result<()> {
+        let mut tx = self.begin(account).await?;
         let sql =
             "UPDATE brand_kits SET name = coalesce($2, name), colours = coalesce($3, colours),
                    tone_guidance = CASE WHEN $4 = 1 THEN $5 ELSE tone_guidance END WHERE seq = $1";
         let colours = changes.colours.map(|colours| colours.join(" "));
         let tone = changes.tone_guidance;
         let params = params![kit, changes.name, colours, tone.is_some(), tone.flatten()];
-        self.write(account, sql, &params).await
+        tx.defer(sql, &params)?;
+        if let Some(archived) = changes.archived {
+            tx.set_archived("brand_kits", kit.0, archived).await?;
+        }
+        tx.touch_kit(kit)?;
+        tx.commit().await
     }
 
-    pub async fn archive_brand_kit(&self, account: AccountSeq, kit: BrandKitSeq) -> Result<()> {
-        let sql = "UPDATE brand_kits SET archived_at = $2 WHERE seq = $1";
-        self.write(account, sql, &params![kit, self.clock().now()])
-            .await
-    }
-
-    /// `None` if the kit is full.
+    /// `None` if the kit is full or, with `replaced`, no longer has that file.
     pub async fn add_brand_asset(
         &self,
         account: AccountSeq,
         kit: BrandKitSeq,
+        replaced: Option<AssetId>,
         media_type: BrandAssetType,
         content: &[u8],
     ) -> Result<Option<BrandAsset>> {
         let mut tx = self.begin(account).await?;
-        let sql = "SELECT count(*) FROM brand_assets WHERE account = $1 AND kit = $2";
-        if tx.one::<usize>(sql, &params![account, kit]).await? >= MAX_ASSETS_IN_A_KIT {
-            return Ok(None);
-        }
         let seq: AssetSeq = tx.new_seq().await?;
+        let place: Option<i64> = match replaced {
+            Some(old) => {
+                let sql = "SELECT place FROM brand_assets WHERE kit = $1 AND id = $2 AND place IS NOT NULL";
+                let place = tx.find(sql, &params![kit, old]).await?;
+                let sql = "UPDATE brand_assets SET place = NULL WHERE kit = $1 AND id = $2";
+                tx.defer(sql, &params![kit, old])?;
+                place
+            }
+            None => {
+                let sql = "SELECT count(place) FROM brand_assets WHERE kit = $1";
+                let count: usize = tx.one(sql, &params![kit]).await?;
+                (count < MAX_ASSETS_IN_A_KIT).then_some(seq.0)
+            }
+        };
+        let Some(place) = place else {
+            return Ok(None);
+        };
         let sql = format!(
-            "INSERT INTO brand_assets (seq, id, account, kit, media_type, byte_size, content, created_at)
-             VALUES ($1, $2, $3, $4, $5, length($6), $6, $7) RETURNING {ASSET_COLUMNS}"
+            "INSERT INTO brand_assets (seq, id, account, kit, media_type, place, created_at, byte_size, content)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, length($8), $8) RETURNING {ASSET_COLUMNS}"
         );
-        let params = params![
-            seq,
-            AssetId::random(),
-            account,
-            kit,
-            media_type.as_str(),
-            content,
-            tx.now
-        ];
+        let id = AssetId::random();
+        let media_type = media_type.as_str();
+        let params = params![seq, id, account, kit, media_type, place, tx.now, content];
         let row: AssetRow = tx.one(&sql, &params).await?;
+        tx.touch_kit(kit)?;
         tx.commit().await?;
         Ok(Some(BrandAsset::from(&row)))
     }
 
-    pub async fn take_asset_out_of_kit(&self, account: AccountSeq, id: AssetId) -> Result<()> {
-        let sql = "UPDATE brand_assets SET kit = NULL WHERE id = $1";
-        self.write(account, sql, &params![id]).await
+    pub async fn take_asset_out_of_kit(
+        &self,
+        account: AccountSeq,
+        kit: BrandKitSeq,
+        id: AssetId,
+    ) -> Result<()> {
+        let mut tx = self.begin(account).await?;
+        let sql = "UPDATE brand_assets SET kit = NULL WHERE kit = $1 AND id = $2";
+        tx.defer(sql, &params![kit, id])?;
+        tx.touch_kit(kit)?;
+        tx.commit().await
     }
 
-    /// Also one that has left its kit, or whose kit is archived.
-    pub async fn brand_file(&self, account: AccountSeq, id: AssetId) -> Result<Option<BrandFile>> {
-        let sql = "SELECT media_type, content FROM brand_assets WHERE account = $1 AND id = $2";
-        self.read().await?.find(sql, &params![account, id]).await
+    /// Also one that has been replaced.
+    pub async fn brand_file(&self, kit: BrandKitSeq, id: AssetId) -> Result<Option<AssetFile>> {
+        let sql = "SELECT media_type, content FROM brand_assets WHERE kit = $1 AND id = $2";
+        self.read().await?.find(sql, &params![kit, id]).await
+    }
+}
+
+impl Tx<'_> {
+    fn touch_kit(&mut self, kit: BrandKitSeq) -> Result<()> {
+        let params = params![kit, self.now];
+        self.defer(
+            "UPDATE brand_kits SET updated_at = $2 WHERE seq = $1",
+            &params,
+        )
     }
 }

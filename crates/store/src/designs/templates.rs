@@ -1,12 +1,15 @@
 //! Saved templates. A version is written once and never changed.
 
+use std::collections::BTreeSet;
+
 use renderhook_model::{
-    AccountSeq, Template, TemplateContent, TemplateId, TemplateSeq, TemplateSummary,
+    AccountSeq, NoSizes, Template, TemplateContent, TemplateId, TemplateSeq, TemplateSummary,
     TemplateVersion, TemplateVersionSeq, Time,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::archiving::ArchiveColumns;
 use crate::{
     db::{containing, params},
     error::{Error, Result},
@@ -14,7 +17,7 @@ use crate::{
     tx::Tx,
 };
 
-const COLUMNS: &str = "seq, id, name, tags, archived_at, latest_version, created_at";
+const COLUMNS: &str = "seq, id, name, tags, archived_at, past_archives, latest_version, created_at";
 
 /// `None` leaves a field as it is.
 pub struct TemplateChanges {
@@ -39,7 +42,7 @@ struct SummaryRow {
     /// Each between two line feeds.
     tags: String,
     created_at: Time,
-    archived_at: Option<Time>,
+    archive: ArchiveColumns,
     latest_version: i64,
 }
 
@@ -71,7 +74,7 @@ impl From<SummaryRow> for TemplateSummary {
             name: row.name,
             tags: row.tags.lines().skip(1).map(Into::into).collect(),
             created_at: row.created_at,
-            archived_at: row.archived_at,
+            archived_at: row.archive.archived_at,
             latest_version: row.latest_version,
         }
     }
@@ -84,6 +87,7 @@ impl TryFrom<ContentRow> for TemplateContent {
         Ok(Self {
             source: row.source,
             schema: schema.map_err(Error::fault)?,
+            sizes: NoSizes::default(),
         })
     }
 }
@@ -120,7 +124,11 @@ impl Store {
         let summary = tx.one::<SummaryRow>(&sql, &params).await?.into();
         let content = tx.insert_version(account, &summary, content).await?.content;
         tx.commit().await?;
-        Ok(Template { summary, content })
+        Ok(Template {
+            summary,
+            content,
+            archive_history: Vec::new(),
+        })
     }
 
     /// With the content of `version`, or of the latest.
@@ -144,6 +152,7 @@ impl Store {
             return Ok(None);
         };
         Ok(Some(Template {
+            archive_history: row.summary.archive.history()?,
             summary: row.summary.into(),
             content: row.content.try_into()?,
         }))
@@ -188,9 +197,7 @@ impl Store {
         changes: TemplateChanges,
     ) -> Result<()> {
         let sql = "UPDATE templates SET name = CASE WHEN $2 IS NULL THEN name ELSE $3 END,
-                   lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags),
-                   archived_at = CASE $5 WHEN 1 THEN coalesce(archived_at, $6) WHEN 0 THEN NULL ELSE archived_at END
-                   WHERE seq = $1";
+                   lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags) WHERE seq = $1";
         let TemplateChanges {
             name,
             tags,
@@ -200,13 +207,20 @@ impl Store {
             .as_ref()
             .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
         let tags = tags.as_deref().map(tags_column);
-        let now = self.clock().now();
-        self.write(
-            account,
-            sql,
-            &params![template, lowercase, name.flatten(), tags, archived, now],
-        )
-        .await
+        let mut tx = self.begin(account).await?;
+        tx.defer(sql, &params![template, lowercase, name.flatten(), tags])?;
+        if let Some(archived) = archived {
+            tx.set_archived("templates", template.0, archived).await?;
+        }
+        tx.commit().await
+    }
+
+    /// Every tag that the account's templates have.
+    pub async fn template_tags(&self, account: AccountSeq) -> Result<BTreeSet<String>> {
+        let sql = "SELECT DISTINCT tags FROM templates WHERE account = $1";
+        let columns: Vec<String> = self.read().await?.query(sql, &params![account]).await?;
+        let tags = columns.iter().flat_map(|column| column.lines().skip(1));
+        Ok(tags.map(Into::into).collect())
     }
 
     /// `None` if the template is unknown or archived, or if `after` is given and is not its latest version.

@@ -1,14 +1,16 @@
 use axum::{
     Json,
+    body::Bytes,
     extract::{Request, State},
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
 use renderhook_model::{
-    AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitId, MAX_BRAND_ASSET_BYTES,
+    AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitDetail, BrandKitId,
+    MAX_BRAND_ASSET_BYTES,
 };
 use renderhook_service::{
-    BrandKitPatch, Error, ErrorKind, ItemPage, NewBrandKit, PageQuery, Service,
+    BrandKitPatch, BrandKitQuery, Error, ErrorKind, ItemPage, NewBrandKit, Service,
 };
 use utoipa_axum::routes;
 
@@ -27,19 +29,19 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(create, list))
         .routes(routes!(read, update, archive))
         .routes(routes!(add_asset))
-        .routes(routes!(read_asset, remove_asset))
+        .routes(routes!(read_asset, replace_asset, remove_asset))
 }
 
 /// Create a brand kit
 #[utoipa::path(post, path = "/v1/brand-kits", operation_id = "createBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])),
     request_body = NewBrandKit,
-    responses((status = 201, description = "The kit.", body = BrandKit)))]
+    responses((status = 201, description = "The kit.", body = BrandKitDetail)))]
 async fn create(
     State(service): State<Service>,
     caller: SignedIn,
     JsonBody(request): JsonBody<NewBrandKit, KIT_BODY>,
-) -> ApiResult<(StatusCode, Json<BrandKit>)> {
+) -> ApiResult<(StatusCode, Json<BrandKitDetail>)> {
     Ok((
         StatusCode::CREATED,
         Json(
@@ -52,39 +54,41 @@ async fn create(
 
 /// List brand kits
 #[utoipa::path(get, path = "/v1/brand-kits", operation_id = "listBrandKits", tag = "Brand kits",
-    security(("api_key" = []), ("session" = [])), params(PageQuery),
+    security(("api_key" = []), ("session" = [])), params(BrandKitQuery),
     responses((status = 200, description = "Newest first.", body = ItemPage<BrandKit>)))]
 async fn list(
     State(service): State<Service>,
     caller: SignedIn,
-    Query(page): Query<PageQuery>,
+    Query(query): Query<BrandKitQuery>,
 ) -> ApiResult<Json<ItemPage<BrandKit>>> {
-    Ok(Json(service.brand_kits(&caller.account()?, &page).await?))
+    Ok(Json(service.brand_kits(&caller.account()?, query).await?))
 }
 
 /// Read a brand kit
 #[utoipa::path(get, path = "/v1/brand-kits/{kit_id}", operation_id = "getBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
-    responses((status = 200, description = "The kit.", body = BrandKit)))]
+    responses((status = 200, description = "The kit.", body = BrandKitDetail)))]
 async fn read(
     State(service): State<Service>,
     caller: SignedIn,
     Path(id): Path,
-) -> ApiResult<Json<BrandKit>> {
-    Ok(Json(service.brand_kit(&caller.account()?, &id).await?))
+) -> ApiResult<Json<BrandKitDetail>> {
+    Ok(Json(
+        service.brand_kit(&caller.account()?, &id).await?.into(),
+    ))
 }
 
-/// Change a brand kit
+/// Change or restore a brand kit
 #[utoipa::path(patch, path = "/v1/brand-kits/{kit_id}", operation_id = "updateBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
     request_body = BrandKitPatch,
-    responses((status = 200, description = "The kit.", body = BrandKit)))]
+    responses((status = 200, description = "The kit.", body = BrandKitDetail)))]
 async fn update(
     State(service): State<Service>,
     caller: SignedIn,
     Path(id): Path,
     JsonBody(patch): JsonBody<BrandKitPatch, KIT_BODY>,
-) -> ApiResult<Json<BrandKit>> {
+) -> ApiResult<Json<BrandKitDetail>> {
     Ok(Json(
         service
             .update_brand_kit(&caller.account()?, &id, patch)
@@ -94,7 +98,7 @@ async fn update(
 
 /// Archive a brand kit
 ///
-/// Jobs that were already accepted keep their branding.
+/// It can still be read and restored. Jobs that were already accepted keep their branding.
 #[utoipa::path(delete, path = "/v1/brand-kits/{kit_id}", operation_id = "archiveBrandKit", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
     responses((status = 204, description = "It is archived.")))]
@@ -121,6 +125,34 @@ async fn add_asset(
     request: Request,
 ) -> ApiResult<(StatusCode, Json<BrandAsset>)> {
     let account = caller.account()?;
+    let file = read_asset_file(request).await?;
+    let asset = service.set_brand_asset(&account, &id, None, &file).await?;
+    Ok((StatusCode::CREATED, Json(asset)))
+}
+
+/// Replace a logo or a font
+///
+/// The new file gets an id of its own and takes the old one's place in the kit. Jobs that were already accepted keep the old one.
+#[utoipa::path(put, path = "/v1/brand-kits/{kit_id}/assets/{asset_id}", operation_id = "replaceBrandAsset", tag = "Brand kits",
+    security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path),
+        ("asset_id" = inline(AssetId), Path)),
+    request_body(content(("image/png"), ("image/jpeg"), ("image/webp"), ("font/woff2"))),
+    responses((status = 201, description = "The new asset.", body = BrandAsset)))]
+async fn replace_asset(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path((kit_id, id)): Path<(String, String)>,
+    request: Request,
+) -> ApiResult<(StatusCode, Json<BrandAsset>)> {
+    let account = caller.account()?;
+    let file = read_asset_file(request).await?;
+    let asset = service
+        .set_brand_asset(&account, &kit_id, Some(&id), &file)
+        .await?;
+    Ok((StatusCode::CREATED, Json(asset)))
+}
+
+async fn read_asset_file(request: Request) -> Result<Bytes, Error> {
     let (head, body) = request.into_parts();
     let is_declared = media_type(&head.headers)
         .to_ascii_lowercase()
@@ -129,12 +161,9 @@ async fn add_asset(
     let file = read_body(&head, body, MAX_BRAND_ASSET_BYTES).await?;
     if !is_declared && BrandAssetType::of(&file).is_none() {
         let message = "Send a PNG, JPEG, WebP or WOFF2 file as the whole body.";
-        return Err(Error::new(ErrorKind::UnsupportedMediaType, message).into());
+        return Err(Error::new(ErrorKind::UnsupportedMediaType, message));
     }
-    Ok((
-        StatusCode::CREATED,
-        Json(service.add_brand_asset(&account, &id, &file).await?),
-    ))
+    Ok(file)
 }
 
 /// Download a logo or a font
@@ -151,7 +180,7 @@ async fn read_asset(
     let file = service
         .brand_asset_file(&caller.account()?, &kit_id, &id)
         .await?;
-    Ok(([(CONTENT_TYPE, file.media_type.as_str())], file.content))
+    Ok(([(CONTENT_TYPE, file.media_type)], file.content))
 }
 
 /// Take a logo or a font out of its kit

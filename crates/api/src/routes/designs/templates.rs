@@ -1,8 +1,13 @@
-use axum::{Extension, Json, extract::State, http::StatusCode};
-use renderhook_model::{Template, TemplateId, TemplateSummary, TemplateVersion};
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::{StatusCode, Uri},
+};
+use renderhook_model::{Template, TemplateId, TemplateVersion};
 use renderhook_service::{
-    GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
-    NewTemplateVersion, PageQuery, Preview, PreviewRequest, Service, TemplatePatch, TemplateQuery,
+    Error, GalleryDesign, GalleryEntry, ItemPage, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
+    NewTemplateVersion, PageQuery, Preview, PreviewRequest, Service, TemplatePage, TemplatePatch,
+    TemplateQuery, TemplateSchemas,
 };
 use utoipa_axum::routes;
 
@@ -19,6 +24,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(read, update, archive))
         .routes(routes!(add_version, list_versions))
         .routes(routes!(read_version))
+        .routes(routes!(read_schemas))
         .routes(routes!(preview))
         .routes(routes!(list_gallery))
         .routes(routes!(read_design))
@@ -43,12 +49,12 @@ async fn create(
 /// List templates
 #[utoipa::path(get, path = "/v1/templates", operation_id = "listTemplates", tag = "Templates",
     security(("api_key" = []), ("session" = [])), params(TemplateQuery),
-    responses((status = 200, description = "Newest first, without their sources.", body = ItemPage<TemplateSummary>)))]
+    responses((status = 200, description = "Newest first, without their sources.", body = TemplatePage)))]
 async fn list(
     State(service): State<Service>,
     caller: SignedIn,
     Query(query): Query<TemplateQuery>,
-) -> ApiResult<Json<ItemPage<TemplateSummary>>> {
+) -> ApiResult<Json<TemplatePage>> {
     Ok(Json(service.templates(&caller.account()?, query).await?))
 }
 
@@ -158,6 +164,47 @@ async fn read_version(
         service
             .template_version(&caller.account()?, &id, &version)
             .await?,
+    ))
+}
+
+/// Read several templates' schemas
+#[utoipa::path(get, path = "/v1/templates/schemas", operation_id = "listTemplateSchemas", tag = "Templates",
+    security(("api_key" = []), ("session" = [])),
+    params(("template_id" = Vec<String>, Query, description = "Repeat it for each template, up to 100 times."),
+        ("form" = Option<String>, Query, nullable = false, description = "Only `saved`: the schema as it was saved.", example = "saved"),
+        ("version" = Option<u32>, Query, nullable = false, description = "Each template's latest if left out.")),
+    responses((status = 200, description = "The schemas.", body = TemplateSchemas),
+        (status = 404, description = "There is no such template or version.")))]
+async fn read_schemas(
+    State(service): State<Service>,
+    caller: SignedIn,
+    uri: Uri,
+) -> ApiResult<Json<TemplateSchemas>> {
+    let account = caller.account()?;
+    let mut ids = Vec::new();
+    let mut version = None;
+    // Read by hand, since serde's form decoder refuses a repeated name.
+    for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+        let invalid = |message| Error::invalid_value(&*name, message);
+        match &*name {
+            "template_id" => ids.push(value.into_owned()),
+            "version" => {
+                version = Some(
+                    value
+                        .parse()
+                        .map_err(|_| invalid("Send a whole number for version."))?,
+                )
+            }
+            "form" if value == "saved" => {}
+            "form" => return Err(invalid("Renderhook supports only form=saved.").into()),
+            _ => {
+                let message = "Send only template_id, form and version.";
+                return Err(Error::invalid(name, "unknown field", message).into());
+            }
+        }
+    }
+    Ok(Json(
+        service.template_schemas(&account, &ids, version).await?,
     ))
 }
 

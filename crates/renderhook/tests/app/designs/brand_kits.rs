@@ -35,7 +35,7 @@ async fn a_kit_is_made_changed_listed_and_archived() {
     );
     assert_eq!(logo["byte_size"], files::logo([1, 2, 3]).len());
 
-    let kit = app
+    let mut kit = app
         .patch(&path, json!({"colours": ["#445566", "#AABBCC"]}))
         .await
         .expect(200);
@@ -45,9 +45,10 @@ async fn a_kit_is_made_changed_listed_and_archived() {
     );
     assert_eq!(
         (&kit["colours"], &kit["assets"]),
-        (&json!(["#445566", "#AABBCC"]), &json!([logo, font]))
+        (&json!(["#445566", "#aabbcc"]), &json!([logo, font]))
     );
     let page = app.get("/v1/brand-kits?limit=1").await.expect(200);
+    kit.as_object_mut().unwrap().remove("archive_history");
     assert_eq!(page["items"], json!([kit]));
     let rest = app
         .get(&format!(
@@ -74,7 +75,7 @@ async fn a_kit_is_made_changed_listed_and_archived() {
     app.get(&logo_path).await.expect_error(404, "not_found");
 
     app.delete(&path).await.expect(204);
-    app.get(&path).await.expect_error(404, "not_found");
+    assert!(app.get(&path).await.expect(200)["archived_at"].is_string());
     branded(&app, &id, "x", json!({}))
         .await
         .expect_error(404, "not_found");

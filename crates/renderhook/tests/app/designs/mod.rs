@@ -2,10 +2,12 @@
 
 mod brand_kits;
 pub mod files;
+mod image_assets;
 mod limits;
 mod mcp;
 mod renders;
 mod templates;
+mod thirds_clients;
 
 use reqwest::Method;
 

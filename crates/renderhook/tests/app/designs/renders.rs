@@ -166,9 +166,9 @@ async fn a_refused_render_makes_no_job_and_costs_no_credit() {
         ),
         (json!({"html": "x", "version": 1}), 400, "invalid_request"),
         (
-            json!({"html": "x", "brand_kit_id": kit}),
+            json!({"html": "{{ brand.name }} {{ gone }}", "brand_kit_id": kit}),
             400,
-            "invalid_request",
+            "template_missing_data",
         ),
         (json!({"template_id": id}), 400, "invalid_request"),
         (

@@ -174,7 +174,7 @@ async fn a_broken_template_is_not_saved() {
             "schema/type",
         ),
         (
-            json!({"source": "x", "schema": false}),
+            json!({"source": "x", "schema": 1}),
             "invalid_request",
             "schema",
         ),
@@ -184,7 +184,7 @@ async fn a_broken_template_is_not_saved() {
             "tags.0",
         ),
         (
-            json!({"source": "x", "name": ""}),
+            json!({"source": "x", "name": "a\nb"}),
             "invalid_request",
             "name",
         ),

@@ -150,7 +150,7 @@ async fn a_template_is_its_account_s_alone() {
     }
     assert_eq!(
         other.get("/v1/templates?status=all").await.expect(200),
-        json!({"items": [], "next_cursor": null})
+        json!({"items": [], "next_cursor": null, "tag_options": []})
     );
     app.anonymous()
         .get("/v1/templates")

@@ -13,6 +13,7 @@ async fn a_template_gains_versions_that_never_change() {
         .unwrap()
         .extend(["id", "created_at"].map(|key| (key.into(), created[key].clone())));
     (expected["archived_at"], expected["latest_version"]) = (json!(null), json!(1));
+    (expected["sizes"], expected["archive_history"]) = (json!([]), json!([]));
     assert_eq!(created, expected);
 
     let path = format!("/v1/templates/{}", text(&created["id"]));

@@ -13,14 +13,16 @@ use super::{invalid_operation, require_defined};
 pub(super) const MAKE_MUTABLE: &str = "[]";
 
 pub(super) fn register(environment: &mut Environment) {
-    environment.add_filter(MAKE_MUTABLE, |state: &State, literal: &Value| {
-        Ok::<_, Error>(if literal.kind() == ValueKind::Map {
-            let entries = pairs(state, literal)?.into_iter().collect();
-            Value::from_object(Dict(Mutex::new(entries)))
-        } else {
-            List::value(items(state, literal)?)
-        })
-    });
+    environment.add_filter(MAKE_MUTABLE, mutable_copy);
+}
+
+pub(super) fn mutable_copy(state: &State, collection: &Value) -> Result<Value, Error> {
+    Ok(if collection.kind() == ValueKind::Map {
+        let entries = pairs(state, collection)?.into_iter().collect();
+        Value::from_object(Dict(Mutex::new(entries)))
+    } else {
+        List::value(items(state, collection)?)
+    })
 }
 
 pub(crate) fn is_list(value: &Value) -> bool {

@@ -1,10 +1,12 @@
 //! Python's methods on strings, lists and dicts, such as `name.upper()` and `prices.items()`.
 
-use minijinja::value::{Tuple, from_args};
+use std::sync::Arc;
+
+use minijinja::value::{Kwargs, Tuple, ValueKind, from_args};
 use minijinja::{Error, State, Value};
 use minijinja_contrib::pycompat;
 
-use super::collections::{is_list, items};
+use super::collections::{is_list, items, mutable_copy};
 use super::text::{self, Align};
 use super::{compare, format, invalid_operation, require_defined};
 
@@ -24,6 +26,9 @@ pub(super) fn call(
         ("index", [wanted]) if is_list(receiver) => compare::position(state, receiver, wanted)?
             .map(Value::from)
             .ok_or_else(|| invalid_operation("the list has no such item")),
+        ("copy", []) if is_list(receiver) || receiver.kind() == ValueKind::Map => {
+            mutable_copy(state, receiver)
+        }
         ("count", [wanted]) if is_list(receiver) => {
             let mut count = 0;
             for item in items(state, receiver)? {
@@ -57,6 +62,21 @@ fn string_method(
             let parts = items(state, list)?;
             return text::join(state, &parts, receiver);
         }
+        "split" => {
+            let (separator, max_splits, named): (Option<Arc<str>>, Option<i64>, Kwargs) =
+                from_args(arguments)?;
+            let separator = separator.or(named.get("sep")?);
+            let max_splits = max_splits.or(named.get("maxsplit")?);
+            named.assert_all_used()?;
+            return minijinja::filters::split(receiver, separator, max_splits);
+        }
+        "index" => {
+            let (needle,): (&str,) = from_args(arguments)?;
+            let offset = text
+                .find(needle)
+                .ok_or_else(|| invalid_operation("the text has no such part"))?;
+            return Ok(text[..offset].chars().count().into());
+        }
         "title" => title_case(text),
         "ljust" | "center" | "rjust" => {
             let (width, fill): (usize, Option<char>) = from_args(arguments)?;
@@ -81,12 +101,14 @@ fn string_method(
             let (suffix,): (&str,) = from_args(arguments)?;
             text.strip_suffix(suffix).unwrap_or(text).to_owned()
         }
-        "partition" => {
+        "partition" | "rpartition" => {
             let (separator,): (&str,) = from_args(arguments)?;
-            let parts = match text.split_once(separator) {
-                Some((before, after)) => [before, separator, after],
-                None => [text, "", ""],
+            let (split, unsplit) = if method == "partition" {
+                (text.split_once(separator), [text, "", ""])
+            } else {
+                (text.rsplit_once(separator), ["", "", text])
             };
+            let parts = split.map_or(unsplit, |(before, after)| [before, separator, after]);
             return Ok(Tuple::from(parts.map(Value::from)).into());
         }
         "rsplit" => {

@@ -59,7 +59,7 @@ pub struct LivedIn {
     receiver: Receiver,
     webhook: TestWebhook,
     /// Answers that a copy must give too, by path.
-    answers: Vec<(String, Value)>,
+    responses: Vec<(String, Value)>,
     pub files: Vec<(Value, Bytes)>,
 }
 
@@ -94,7 +94,7 @@ impl LivedIn {
         .await;
 
         let template = format!("/v1/templates/{}", text(&template.expect(201)["id"]));
-        let mut answers = Vec::new();
+        let mut responses = Vec::new();
         for path in [
             &log,
             &template,
@@ -104,7 +104,7 @@ impl LivedIn {
             "/v1/events",
             "/v1/pdf",
         ] {
-            answers.push((path.to_owned(), account.get(path).await.expect(200)));
+            responses.push((path.to_owned(), account.get(path).await.expect(200)));
         }
         Self {
             site,
@@ -112,7 +112,7 @@ impl LivedIn {
             account,
             receiver,
             webhook,
-            answers,
+            responses,
             files,
         }
     }
@@ -124,8 +124,8 @@ impl LivedIn {
         make_due: impl FnOnce(ServerProcess) -> Later,
     ) {
         let account = self.account.at(&copy.url);
-        for (path, answer) in &self.answers {
-            assert_eq!(&account.get(path).await.expect(200), answer, "{path}");
+        for (path, response) in &self.responses {
+            assert_eq!(&account.get(path).await.expect(200), response, "{path}");
         }
         for (job, bytes) in &self.files {
             assert_eq!(file_of(&account, job).await.as_ref(), Some(bytes));

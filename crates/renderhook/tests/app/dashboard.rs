@@ -14,13 +14,13 @@ struct Viewer {
 
 impl Viewer {
     async fn sign_in(app: &TestApp, key: &str) -> Self {
-        let answer = app
+        let response = app
             .anonymous()
             .post("/v1/sign-in", json!({"api_key": key}))
             .await;
         Self {
             client: app.anonymous(),
-            cookie: answer
+            cookie: response
                 .header("set-cookie")
                 .split(';')
                 .next()
@@ -40,9 +40,9 @@ impl Viewer {
     }
 
     async fn page(&self, path: &str) -> String {
-        let answer = self.get(path).await;
-        assert_eq!(answer.status, 200, "{path}");
-        String::from_utf8(answer.bytes.into()).unwrap()
+        let response = self.get(path).await;
+        assert_eq!(response.status, 200, "{path}");
+        String::from_utf8(response.bytes.into()).unwrap()
     }
 
     async fn post_with(&self, path: &str, csrf_token: &str) -> Answer {

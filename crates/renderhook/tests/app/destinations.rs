@@ -65,13 +65,14 @@ async fn the_list_is_newest_first_and_holds_only_the_accounts_own() {
 async fn ten_is_the_cap_also_under_concurrent_creation() {
     let app = TestApp::start().await;
     let create = || app.post("/v1/webhooks", json!({"url": UNUSED_URL}));
-    let answers = join_all((0..25).map(|_| create())).await;
-    let (created, refused): (Vec<_>, Vec<_>) =
-        answers.into_iter().partition(|answer| answer.status == 201);
+    let responses = join_all((0..25).map(|_| create())).await;
+    let (created, refused): (Vec<_>, Vec<_>) = responses
+        .into_iter()
+        .partition(|response| response.status == 201);
     assert_eq!(created.len(), 10);
     refused
         .into_iter()
-        .for_each(|answer| drop(answer.expect_error(409, "webhook_limit_reached")));
+        .for_each(|response| drop(response.expect_error(409, "webhook_limit_reached")));
     assert_eq!(
         app.get("/v1/webhooks").await.expect(200)["data"]
             .as_array()
@@ -207,14 +208,14 @@ async fn disabling_and_enabling_can_be_repeated() {
         ("disable", "disabled", json!("owner_request")),
         ("enable", "enabled", json!(null)),
     ] {
-        let answer = app.act(&webhook.route(action)).await.expect(200);
-        assert_fields(&answer, FIELDS);
+        let response = app.act(&webhook.route(action)).await.expect(200);
+        assert_fields(&response, FIELDS);
         assert_eq!(
-            (&answer["status"], &answer["disabled_reason"]),
+            (&response["status"], &response["disabled_reason"]),
             (&json!(status), &reason)
         );
-        assert_eq!(app.act(&webhook.route(action)).await.expect(200), answer);
-        assert_eq!(app.get(&webhook.path).await.expect(200), answer);
+        assert_eq!(app.act(&webhook.route(action)).await.expect(200), response);
+        assert_eq!(app.get(&webhook.path).await.expect(200), response);
     }
 }
 

@@ -112,8 +112,8 @@ async fn a_name_that_gains_a_refused_address_is_not_dialled() {
     let webhook = app
         .register(&format!("https://receiver.test:{}/", inside.port))
         .await;
-    for answers in [&["127.0.0.1"][..], &["127.0.0.2", "127.0.0.1"]] {
-        app.resolver.set("receiver.test", answers);
+    for addresses in [&["127.0.0.1"][..], &["127.0.0.2", "127.0.0.1"]] {
+        app.resolver.set("receiver.test", addresses);
         let failed = app
             .wait_for_state(&app.publish(json!({})).await, &webhook, "failed")
             .await;

@@ -147,10 +147,10 @@ impl Destination {
             Action::Disable | Action::Enable => drop(account.act(&route).await.expect(200)),
             Action::Replay => assert_eq!(account.act(&route).await.expect(200)["replayed"], queued),
             Action::Recover => {
-                let answer = account
+                let response = account
                     .post(&route, json!({"since": "2000-01-01T00:00:00Z"}))
                     .await;
-                assert_eq!(answer.expect(200)["recovered"], queued);
+                assert_eq!(response.expect(200)["recovered"], queued);
             }
             Action::Rotate => {
                 self.secrets = vec![

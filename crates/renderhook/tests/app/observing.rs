@@ -5,8 +5,8 @@ use reqwest::Method;
 use crate::harness::*;
 
 async fn metric(app: &TestApp, name: &str) -> f64 {
-    let answer = app.operator.get("/metrics").await;
-    let page = String::from_utf8_lossy(&answer.bytes);
+    let response = app.operator.get("/metrics").await;
+    let page = String::from_utf8_lossy(&response.bytes);
     let prefix = format!("renderhook_{name} ");
     let value = page.lines().find_map(|line| line.strip_prefix(&prefix));
     value
@@ -80,7 +80,7 @@ async fn exercise(server: &ServerProcess) -> Vec<String> {
         (
             axum::http::StatusCode::FOUND,
             [("location", "/private-place")],
-            "private answer",
+            "private response",
         )
     });
     let event = account.publish(json!({"private": "data"})).await;
@@ -176,8 +176,8 @@ async fn logs_name_each_request_and_at_the_lowest_level_hold_nothing_secret() {
         )
         .await;
         let secrets = exercise(&server).await;
-        let answer = server.operator.get("/v1/accounts/nobody").await;
-        let line = server.wait_for_log(answer.header("x-request-id")).await;
+        let response = server.operator.get("/v1/accounts/nobody").await;
+        let line = server.wait_for_log(response.header("x-request-id")).await;
         assert!(
             ["GET", "/v1/accounts/{account_id}", "404", "not_found"]
                 .iter()

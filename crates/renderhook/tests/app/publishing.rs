@@ -188,20 +188,21 @@ async fn concurrent_requests_with_one_key_make_one_event_and_spoil_no_other() {
     let rivals = [r#"{"n":1}"#, r#"{"n":2}"#].into_iter().cycle().take(40);
     let rivals = join_all(rivals.map(|data| publish(&app, Some(b"one"), FAILED, data)));
     let refused = join_all((0..10).map(|_| publish(&app, None, "undeclared", "{}")));
-    let (answers, refused, others) = tokio::join!(rivals, refused, app.publish_many(20));
-    assert!(refused.iter().all(|answer| answer.status == 400));
-    let (accepted, conflicts): (Vec<_>, Vec<_>) =
-        answers.into_iter().partition(|answer| answer.status == 202);
-    assert!(conflicts.len() == 20 && conflicts.iter().all(|answer| answer.status == 409));
+    let (responses, refused, others) = tokio::join!(rivals, refused, app.publish_many(20));
+    assert!(refused.iter().all(|response| response.status == 400));
+    let (accepted, conflicts): (Vec<_>, Vec<_>) = responses
+        .into_iter()
+        .partition(|response| response.status == 202);
+    assert!(conflicts.len() == 20 && conflicts.iter().all(|response| response.status == 409));
     assert!(
         accepted
             .iter()
-            .all(|answer| answer.json == accepted[0].json)
+            .all(|response| response.json == accepted[0].json)
     );
     assert_eq!(
         accepted
             .iter()
-            .filter(|answer| !answer.headers.contains_key("idempotency-replayed"))
+            .filter(|response| !response.headers.contains_key("idempotency-replayed"))
             .count(),
         1
     );

@@ -9,14 +9,14 @@ use crate::harness::*;
 
 /// The id of an accepted event. A refusal must be the 503 that invites another try.
 #[track_caller]
-fn accepted(answer: Answer) -> Option<String> {
-    if answer.status == 202 {
-        return Some(text(&answer.json["id"]));
+fn accepted(response: Answer) -> Option<String> {
+    if response.status == 202 {
+        return Some(text(&response.json["id"]));
     }
-    let seconds: u64 = answer.header("retry-after").parse().unwrap();
+    let seconds: u64 = response.header("retry-after").parse().unwrap();
     assert!((1..=60).contains(&seconds));
     assert_eq!(
-        answer.expect_error(503, "overloaded")["retry"]["retry_after_seconds"],
+        response.expect_error(503, "overloaded")["retry"]["retry_after_seconds"],
         seconds
     );
     None
@@ -91,11 +91,11 @@ async fn publishers_beyond_the_queue_are_refused_and_nothing_is_half_stored() {
         .map(|_| send(request().body(body.clone())))
         .collect();
     let mut stored = 0;
-    while let Some(answer) = flood.next().await {
-        let event = accepted(answer);
+    while let Some(response) = flood.next().await {
+        let event = accepted(response);
         assert!(
             lock.take().is_none() || event.is_none(),
-            "the first answer is a refusal"
+            "the first response is a refusal"
         );
         stored += event.iter().count();
     }
@@ -156,7 +156,8 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     .await;
     // A smaller write may still fit in what a refused one left.
     let other_write = async || {
-        Some(account.patch(&webhook.path, json!({})).await).filter(|answer| answer.status != 200)
+        Some(account.patch(&webhook.path, json!({})).await)
+            .filter(|response| response.status != 200)
     };
     eventually("no write fits", other_write)
         .await

@@ -1,4 +1,4 @@
-//! A request gets the same answer whichever node does the work.
+//! A request gets the same response whichever node does the work.
 
 use std::time::Duration;
 

@@ -88,7 +88,7 @@ async fn data_reaches_a_template_as_it_was_written() {
     let request = app
         .request(Method::POST, "/mcp")
         .header("accept", "application/json, text/event-stream");
-    let answer = send(
+    let response = send(
         request
             .header("content-type", "application/json")
             .body(call),
@@ -96,7 +96,7 @@ async fn data_reaches_a_template_as_it_was_written() {
     .await
     .expect(200);
     assert_eq!(
-        answer["result"]["structuredContent"]["html"],
+        response["result"]["structuredContent"]["html"],
         "tea cake 90071992547409931.25"
     );
 }

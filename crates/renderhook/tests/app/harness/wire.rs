@@ -21,7 +21,7 @@ pub async fn begin_request(url: &str, bytes: impl AsRef<[u8]>) -> TcpStream {
     socket
 }
 
-/// The head and the body of one request or answer. `None` if the peer closes first.
+/// The head and the body of one request or response. `None` if the peer closes first.
 pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
@@ -45,7 +45,7 @@ pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
 pub async fn read_answer(socket: &mut TcpStream) -> Answer {
     let (head, body) = read_message(socket)
         .await
-        .expect("it closed without an answer");
+        .expect("it closed without a response");
     let header = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
     let headers = head
         .lines()
@@ -108,13 +108,13 @@ impl RawReceiver {
     }
 
     /// Reads a request, sends these bytes and closes.
-    pub async fn answering(answer: impl Into<bytes::Bytes>) -> Self {
-        let answer = answer.into();
+    pub async fn answering(response: impl Into<bytes::Bytes>) -> Self {
+        let response = response.into();
         Self::start(move |mut socket| {
-            let answer = answer.clone();
+            let response = response.clone();
             async move {
                 read_message(&mut socket).await;
-                socket.write_all(&answer).await.ok();
+                socket.write_all(&response).await.ok();
             }
         })
         .await

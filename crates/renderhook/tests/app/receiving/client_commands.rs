@@ -207,7 +207,7 @@ async fn events_are_declared_published_and_listed_over_pages() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_publish_whose_answer_is_lost_makes_one_event() {
+async fn a_publish_whose_response_is_lost_makes_one_event() {
     let app = TestApp::start().await;
     let relay = Relay::to(&app.url, &[("/v1/events", Fault::Cut)]).await;
     Shell::of(&app)

@@ -161,8 +161,8 @@ async fn the_same_event_twenty_times_concurrently_gives_one_file_and_one_run() {
         .receive("--exec ./a;b$c --log-level trace")
         .await;
 
-    let answers = join_all((0..20).map(|_| post_signed(&url, SECRET, &fixture.event))).await;
-    assert!(answers.iter().all(|answer| answer.status == 200));
+    let responses = join_all((0..20).map(|_| post_signed(&url, SECRET, &fixture.event))).await;
+    assert!(responses.iter().all(|response| response.status == 200));
     fixture.expect_only_the_file().await;
     post_signed(&url, SECRET, &fixture.event).await.expect(200);
     let log = receiver.stop().await;

@@ -118,7 +118,7 @@ async fn no_event_is_skipped_or_repeated_when_either_side_drops_out() {
     // The developer's server is not up yet.
     let mut published = vec![app.publish(json!({})).await];
     listener.remark("Waiting").await;
-    // The answer that holds the next event breaks off.
+    // The response that holds the next event breaks off.
     relay.plan("/v1/events", Fault::Cut);
     published.push(app.publish(json!({})).await);
     let mut laptop = laptop.open(StatusCode::OK);

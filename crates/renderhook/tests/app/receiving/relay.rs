@@ -1,4 +1,4 @@
-//! Stands between a command and the real server, notes each request, and spoils the answers that a test names.
+//! Stands between a command and the real server, notes each request, and spoils the responses that a test names.
 
 use std::io;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::harness::*;
 
 #[derive(Clone, Copy)]
 pub enum Fault {
-    /// This status, in place of the server's answer.
+    /// This status, in place of the server's response.
     Status(u16),
     /// Half the body, and then the connection breaks.
     Cut,
@@ -106,15 +106,15 @@ async fn pass(state: Arc<Mutex<State>>, request: Request) -> Response {
     let request = Client::new(&server, None)
         .request(head.method, &head.uri.to_string())
         .headers(head.headers);
-    let Ok(answer) = request
+    let Ok(response) = request
         .body(axum::body::to_bytes(body, usize::MAX).await.unwrap())
         .send()
         .await
     else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let status = answer.status();
-    let mut bytes = Vec::from(answer.bytes().await.unwrap_or_default());
+    let status = response.status();
+    let mut bytes = Vec::from(response.bytes().await.unwrap_or_default());
     let half = stream::iter([Ok::<_, io::Error>(Bytes::copy_from_slice(
         &bytes[..bytes.len() / 2],
     ))]);

@@ -256,7 +256,7 @@ async fn next(lines: &mut Lines<BufReader<impl AsyncRead + Unpin>>) -> Option<St
         .unwrap()
 }
 
-/// Posts `body` as a sender would, and returns the answer.
+/// Posts `body` as a sender would, and returns the response.
 pub async fn post_signed(url: &str, secret: &str, body: impl ToString) -> Answer {
     let body = body.to_string();
     let keys = [renderhook_signature::Key::new(secret)];

@@ -18,17 +18,18 @@ async fn credits_are_exact_under_concurrent_requests_and_renew_each_month() {
     let failed = render(&account, "/v1/pdf", json!({"html": "<img src=gone.png>"})).await;
     assert!(failed["credit"] == "released" && credits().await["remaining"] == 4);
 
-    let answers = join_all((0..20).map(|_| account.post("/v1/pdf", gate.request("held")))).await;
-    let (accepted, refused): (Vec<_>, Vec<_>) =
-        answers.into_iter().partition(|answer| answer.status == 202);
+    let responses = join_all((0..20).map(|_| account.post("/v1/pdf", gate.request("held")))).await;
+    let (accepted, refused): (Vec<_>, Vec<_>) = responses
+        .into_iter()
+        .partition(|response| response.status == 202);
     assert!(
         accepted.len() == 4
             && accepted
                 .iter()
-                .all(|answer| answer.json["credit"] == "reserved")
+                .all(|response| response.json["credit"] == "reserved")
     );
-    for answer in refused {
-        answer.expect_error(402, "insufficient_credits");
+    for response in refused {
+        response.expect_error(402, "insufficient_credits");
     }
     let cancel = async |job: &Value| {
         account

@@ -76,12 +76,12 @@ async fn a_failed_job_of_either_output_says_why_and_sends_its_event() {
 async fn cancel_ends_a_running_or_queued_job_and_frees_its_place() {
     let app = TestApp::with(&[ALLOW_ASSETS, "--render-concurrency=1"]).await;
     let gate = Gate::shut().await;
-    let answer = app.post("/v1/pdf", gate.request("running")).await;
+    let response = app.post("/v1/pdf", gate.request("running")).await;
     assert_eq!(
-        [answer.header("location"), answer.header("retry-after")],
-        [&path_of(&answer.json), "1"]
+        [response.header("location"), response.header("retry-after")],
+        [&path_of(&response.json), "1"]
     );
-    let running = answer.expect(202);
+    let running = response.expect(202);
     gate.reached_by(1).await;
     let queued = app
         .post(
@@ -201,11 +201,12 @@ async fn a_flood_of_slow_jobs_neither_starves_another_account_nor_grows_without_
     let gate = Gate::shut().await;
     render(&other, "/v1/pdf", json!({"html": "warm"})).await;
     let flood = join_all((0..16).map(|_| app.post("/v1/pdf", gate.request("flood")))).await;
-    let (accepted, refused): (Vec<_>, Vec<_>) =
-        flood.into_iter().partition(|answer| answer.status == 202);
+    let (accepted, refused): (Vec<_>, Vec<_>) = flood
+        .into_iter()
+        .partition(|response| response.status == 202);
     assert_eq!(accepted.len(), 12);
-    for answer in refused {
-        answer.expect_error(429, "account_concurrency_limited");
+    for response in refused {
+        response.expect_error(429, "account_concurrency_limited");
     }
     gate.reached_by(2).await;
     for _ in 0..3 {

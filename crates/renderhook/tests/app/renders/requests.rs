@@ -234,22 +234,22 @@ async fn the_same_key_and_request_give_the_same_job_even_concurrently() {
         .await
     };
     let first = r#"{"html": "{{ a }}", "data": {"a": 1, "b": 2}, "wait": false}"#;
-    let answers = join_all((0..10).map(|_| post(&app, "/v1/pdf", first))).await;
+    let responses = join_all((0..10).map(|_| post(&app, "/v1/pdf", first))).await;
     assert!(
-        answers
+        responses
             .iter()
-            .all(|answer| answer.json["id"].is_string()
-                && answer.json["id"] == answers[0].json["id"])
+            .all(|response| response.json["id"].is_string()
+                && response.json["id"] == responses[0].json["id"])
     );
     assert_eq!(
-        answers
+        responses
             .iter()
-            .filter(|answer| answer.headers.contains_key("idempotency-replayed"))
+            .filter(|response| response.headers.contains_key("idempotency-replayed"))
             .count(),
         9
     );
 
-    let job = ended(&app, &answers[0].json).await;
+    let job = ended(&app, &responses[0].json).await;
     let again = post(
         &app,
         "/v1/pdf",
@@ -363,13 +363,13 @@ async fn history_is_paged_searched_and_private() {
     for (account, path) in outsiders {
         let cancel = format!("{path}/cancel");
         let diagnostics = format!("{path}/diagnostics");
-        for answer in [
+        for response in [
             account.get(&path).await,
             account.delete(&path).await,
             account.act(&cancel).await,
             account.get(&diagnostics).await,
         ] {
-            answer.expect_error(404, "not_found");
+            response.expect_error(404, "not_found");
         }
     }
 }

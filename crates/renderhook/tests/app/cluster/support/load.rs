@@ -51,19 +51,19 @@ impl Load {
             for account in accounts.iter().cycle() {
                 let event =
                     json!({"account_id": account.id, "type": "render.succeeded", "data": {}});
-                if let Ok(answer) = client
+                if let Ok(response) = client
                     .request(Method::POST, "/v1/events")
                     .json(&event)
                     .send()
                     .await
                 {
                     assert!(
-                        matches!(answer.status().as_u16(), 202 | 503),
+                        matches!(response.status().as_u16(), 202 | 503),
                         "it returned {}",
-                        answer.status()
+                        response.status()
                     );
                     if let (true, Ok(event)) =
-                        (answer.status() == 202, answer.json::<Value>().await)
+                        (response.status() == 202, response.json::<Value>().await)
                     {
                         accepted.send_modify(|accepted| accepted.extend([text(&event["id"])]));
                     }

@@ -10,13 +10,15 @@ use tokio_rustls::TlsConnector;
 
 use crate::{
     Refusal, Resolve, Target,
-    connection::{Broken, Connection},
+    connection::{Broken, Connection, ReadLimits, Received},
     dial::dial,
     policy::{check_addresses, without_untrusted_ipv6_loopback},
     pool::Pool,
 };
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a body that decides nothing is waited for. Reading it to its end keeps the connection usable.
+const OPTIONAL_BODY_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Request {
     pub method: Method,
@@ -109,27 +111,56 @@ impl Egress {
             .or_else(|refusal| target.require_https_443().and(Err(refusal)))
     }
 
+    /// Fails unless the whole response arrives within the limits.
     pub async fn exchange(
         &self,
         target: &Target,
         request: Request,
         limits: Limits,
     ) -> Result<Response, Failure> {
-        let mut status = None;
-        let exchange = self.send(target, &request, limits.max_bytes, &mut status);
-        let outcome = tokio::time::timeout(limits.timeout, exchange)
-            .await
-            .unwrap_or(Err(Reason::Timeout));
-        outcome.map_err(|reason| Failure { status, reason })
+        let (received, outcome) = self.receive(target, request, limits, limits.timeout).await;
+        let status = received.status;
+        outcome
+            .and_then(|()| into_response(received).ok_or(Reason::Connect))
+            .map_err(|reason| Failure { status, reason })
+    }
+
+    /// Succeeds once the status and headers have arrived. A body that is too large, slow or broken is cut short.
+    pub async fn exchange_for_status(
+        &self,
+        target: &Target,
+        request: Request,
+        limits: Limits,
+    ) -> Result<Response, Reason> {
+        let receiving = self.receive(target, request, limits, OPTIONAL_BODY_TIMEOUT);
+        let (received, outcome) = receiving.await;
+        into_response(received).ok_or_else(|| outcome.err().unwrap_or(Reason::Connect))
+    }
+
+    async fn receive(
+        &self,
+        target: &Target,
+        request: Request,
+        limits: Limits,
+        body_timeout: Duration,
+    ) -> (Received, Result<(), Reason>) {
+        let mut received = Received::default();
+        let read_limits = ReadLimits {
+            max_bytes: limits.max_bytes,
+            body_timeout,
+        };
+        let sending = self.send(target, &request, read_limits, &mut received);
+        let outcome = tokio::time::timeout(limits.timeout, sending).await;
+        (received, outcome.unwrap_or(Err(Reason::Timeout)))
     }
 
     async fn send(
         &self,
         target: &Target,
         request: &Request,
-        max_bytes: usize,
-        status: &mut Option<StatusCode>,
-    ) -> Result<Response, Reason> {
+        limits: ReadLimits,
+        received: &mut Received,
+    ) -> Result<(), Reason> {
         let mut idle = self.idle_connection(target).await;
         loop {
             let reused = idle.is_some();
@@ -139,14 +170,14 @@ impl Egress {
                 None => Box::pin(self.connect(target)).await?,
             };
             match connection
-                .send(to_http(target, request), max_bytes, status)
+                .send(to_http(target, request), limits, received)
                 .await
             {
-                Ok(response) => {
+                Ok(()) => {
                     if connection.is_open().await {
                         self.0.pool.put(&target.origin, connection);
                     }
-                    return Ok(response);
+                    return Ok(());
                 }
                 // The peer closed a kept-alive connection just as it was reused.
                 Err(Broken::NoResponse) if reused => {}
@@ -188,6 +219,14 @@ impl Egress {
         check_addresses(target, &addresses, &self.0.trusted)?;
         Ok(addresses)
     }
+}
+
+fn into_response(received: Received) -> Option<Response> {
+    Some(Response {
+        status: received.status?,
+        headers: received.headers,
+        body: received.body.into(),
+    })
 }
 
 fn to_http(target: &Target, request: &Request) -> http::Request<Full<Bytes>> {

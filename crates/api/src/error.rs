@@ -78,6 +78,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         JobNotFinished => (StatusCode::CONFLICT, "job_not_finished"),
         KeyLimitReached => (StatusCode::CONFLICT, "key_limit_reached"),
         TemplateVersionConflict => (StatusCode::CONFLICT, "template_version_conflict"),
+        WebhookDisabled => (StatusCode::CONFLICT, "webhook_disabled"),
         WebhookLimitReached => (StatusCode::CONFLICT, "webhook_limit_reached"),
         RequestTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
         UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type"),

@@ -45,6 +45,24 @@ impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S>
     }
 }
 
+/// A small JSON body that may be left out, or empty.
+pub struct OptionalJsonBody<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for OptionalJsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
+        let (head, body) = request.into_parts();
+        let bytes = read_body(&head, body, SMALL_BODY).await?;
+        if bytes.trim_ascii().is_empty() {
+            return Ok(Self(T::default()));
+        }
+        let request = Request::from_parts(head, bytes.into());
+        let JsonBody(parsed) = JsonBody::<T>::from_request(request, state).await?;
+        Ok(Self(parsed))
+    }
+}
+
 /// The `Content-Type` without its parameters.
 pub fn media_type(headers: &HeaderMap) -> &str {
     let content_type = headers

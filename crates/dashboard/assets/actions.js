@@ -12,7 +12,7 @@ import { confirm, find, showDialog, toast } from "./widgets.js";
 /** @typedef {{message?: string, html?: string, location?: string}} Done */
 
 /**
- * Checkboxes of one name make a list, an empty number is null, and a local time becomes UTC.
+ * Checkboxes of one name make a list, one without a value is a boolean, an empty number is null, and a local time becomes UTC.
  * @param {HTMLFormElement} form
  */
 function fieldsOf(form) {
@@ -20,7 +20,9 @@ function fieldsOf(form) {
   const fields = {};
   for (const field of form.querySelectorAll("input[name], select[name], textarea[name]")) {
     const { name, type, value, checked } = /** @type {HTMLInputElement} */ (field);
-    if (type === "checkbox") fields[name] = [...(fields[name] ?? []), ...(checked ? [value] : [])];
+    if (type === "checkbox" && !field.hasAttribute("value")) fields[name] = checked;
+    else if (type === "password") fields[name] = value;
+    else if (type === "checkbox") fields[name] = [...(fields[name] ?? []), ...(checked ? [value] : [])];
     else if (type === "number") fields[name] = value === "" ? null : Number(value);
     else if (type === "datetime-local") fields[name] = new Date(value).toISOString();
     else if (type !== "radio" || checked) fields[name] = value.trim();
@@ -73,6 +75,29 @@ export async function finish({ message, html, location: next }, into) {
   if (message) toast(message);
 }
 
+/**
+ * Until a write has succeeded, each new try carries the same idempotency key, even after a reload. So a write whose
+ * response was lost is not made twice.
+ * @param {string} url
+ * @param {unknown} [body]
+ * @returns {Promise<Done>}
+ */
+async function postOnce(url, body) {
+  const name = `idempotency-key ${url}`;
+  const key = sessionStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(name, key);
+  try {
+    const done = await post(url, body, { "idempotency-key": key });
+    sessionStorage.removeItem(name);
+    return done;
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.code !== "idempotency_conflict") throw error;
+    sessionStorage.removeItem(name);
+    const message = "Your earlier try went through, with the values it had then. Reload to see it, or send this as well.";
+    throw new Refusal(error.status, { message });
+  }
+}
+
 /** @param {HTMLElement} source A button or a form with `data-post`. */
 export async function act(source) {
   const { post: url = "", confirm: text, title = "", into } = source.dataset;
@@ -86,7 +111,7 @@ export async function act(source) {
   button.ariaBusy = "true";
   let done;
   try {
-    done = await post(url, form && fieldsOf(form));
+    done = await postOnce(url, form && fieldsOf(form));
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) return location.reload();
     return explain(source, error);
@@ -95,5 +120,5 @@ export async function act(source) {
   }
   source.closest("dialog")?.close();
   await finish(done, into);
-  form?.reset();
+  if (!form?.hasAttribute("data-keep")) form?.reset();
 }

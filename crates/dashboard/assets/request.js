@@ -32,13 +32,15 @@ export async function request(url, options) {
  * Sends a write with the CSRF token.
  * @param {string} url
  * @param {unknown} [body] A file goes as it is, and anything else as JSON.
+ * @param {Record<string, string>} [headers]
  * @returns {Promise<any>} The answer's JSON, or null if it has none.
  */
-export async function post(url, body = {}) {
+export async function post(url, body = {}, headers = {}) {
   const isFile = body instanceof Blob;
   const response = await request(url, {
     method: "POST",
     headers: {
+      ...headers,
       "content-type": isFile ? body.type : "application/json",
       "x-csrf-token": document.getElementById("app")?.dataset.csrf ?? "",
     },

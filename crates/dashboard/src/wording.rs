@@ -1,7 +1,7 @@
 //! States and reasons in plain words.
 
 use renderhook_model::{Attempt, DisabledReason, Job, JobStatus};
-use renderhook_service::WebhookHealth;
+use renderhook_service::{Capped, WebhookHealth};
 
 use crate::filters::grouped;
 
@@ -16,6 +16,7 @@ pub fn health(health: &WebhookHealth) -> Badge {
         (Some(DisabledReason::DeliveryFailure), _) => ("Disabled by failures", "bad"),
         (Some(DisabledReason::OwnerRequest), _) => ("Disabled", ""),
         _ if health.webhook.failure_count > 0 => ("Failing", "warn"),
+        _ if has_missed(health) => ("Missed events", "warn"),
         (
             _,
             Some(Attempt {
@@ -34,6 +35,27 @@ pub fn health(health: &WebhookHealth) -> Badge {
         _ => ("Healthy", "good"),
     };
     Badge { label, tone }
+}
+
+/// Whether there are events that will never arrive unless it is repaired.
+pub fn has_missed(health: &WebhookHealth) -> bool {
+    health.skipped.count + health.queue.failed.count > 0 || health.skipped.has_more
+}
+
+/// "3 waiting, 1 failed, 60 skipped while it was disabled"
+pub fn undelivered(health: &WebhookHealth) -> String {
+    let parts = [
+        (health.queue.waiting, "waiting"),
+        (health.queue.failed, "failed"),
+        (health.skipped, "skipped while it was disabled"),
+    ];
+    let describe = |(size, state): (Capped, &str)| match (size.count, size.has_more) {
+        (0, false) => None,
+        (0, true) => Some(format!("perhaps some {state}")),
+        (count, false) => Some(format!("{} {state}", grouped(count))),
+        (count, true) => Some(format!("{}+ {state}", grouped(count))),
+    };
+    Vec::from_iter(parts.into_iter().filter_map(describe)).join(", ")
 }
 
 pub fn job_status(job: &Job) -> Badge {
@@ -80,16 +102,20 @@ pub fn advice(attempt: &Attempt) -> &'static str {
         (Some("http_status"), Some(404 | 405 | 410)) => {
             "Check the URL's path, and that the route takes POST."
         }
+        (Some("http_status"), Some(429)) => {
+            "Deliveries slow down to a rate that the receiver accepts. A rate limit in the settings avoids these."
+        }
+        (Some("http_status"), _) if attempt.response.is_some() => {
+            "Only a 2xx response counts as delivered."
+        }
         (Some("http_status"), _) => {
-            "Only a 2xx response counts as delivered. Look in the receiver's log."
+            "Only a 2xx response counts as delivered. Look in the receiver's log, or keep responses in the settings."
         }
         (Some("redirect"), _) => "Redirects are never followed. Change the URL to the final one.",
         (Some("timeout"), _) => {
             "The receiver has ten seconds. Respond first, and do slow work afterwards."
         }
-        (Some("response_too_large"), _) => {
-            "A response may hold 16 KiB with its headers. Send an empty body."
-        }
+        (Some("response_too_large"), _) => "A response's headers may hold 16 KiB. Send fewer.",
         (Some("connect"), _) => {
             "Check that the receiver is running, and that no firewall is in the way."
         }

@@ -25,7 +25,7 @@ test("events are filtered by type, time and id, and the filter follows to older 
   assert.equal(new URL(page.url()).searchParams.get("until"), "2020-02-03T04:30:00.000Z");
   assert.equal(await page.getByLabel("Before").inputValue(), "2020-02-03T10:00");
 
-  await page.getByLabel("Event id").fill(` ${first.id}`);
+  await page.getByLabel("Search").fill(` ${first.id}`);
   await press(page, "Filter");
   await page.waitForURL(`/events/${first.id}`);
 });
@@ -55,6 +55,51 @@ test("an event shows its body as text, and its delivery state at each destinatio
   await page.goto(`/webhooks/${failing.id}`);
   await page.getByRole("row", { name: /500 Server error.*1 of 8.*in (5\d min|1 h)/ }).getByRole("link").click();
   await page.waitForURL(`/events/${event.id}`);
+});
+
+test("support finds an invoice, reads the refusal, sends it again and erases it", async (t) => {
+  const [receiver, account] = [await startReceiver(t), await site.newAccount()];
+  Object.assign(receiver, { status: 422, body: "<b>Unknown customer</b>" });
+  const { id } = await account.api("POST", "/v1/webhooks", { url: receiver.url, settings: { keep_responses: true } });
+  const invoice = { account_id: account.id, type: "render.failed", data: { to: "Müller" }, reference: "INV-17" };
+  const event = await site.operator("POST", "/v1/events", invoice);
+  await account.publish({ note: "replaces INV-17" });
+  const page = await site.signIn(t, account.key, "/events");
+  const search = async (text) => {
+    await page.getByLabel("Search").fill(text);
+    await press(page, "Filter");
+    await page.waitForURL((url) => url.searchParams.get("q") === text);
+    return page.locator("tbody code").allTextContents();
+  };
+  assert.deepEqual(await search("INV-17"), ['{"to":"Müller"}']);
+  await page.getByRole("link", { name: "Search the data" }).click();
+  await see(page, "replaces INV-17");
+  assert.deepEqual(await search("MÜLLER"), ['{"to":"Müller"}']);
+  await page.getByRole("link", { name: "render.failed" }).click();
+  await see(page, "<b>Unknown customer</b>");
+  await press(page, "Show as curl");
+  await see(page, `id=${event.id}`);
+  await press(page, "Done");
+
+  receiver.status = 200;
+  await account.api("PATCH", `/v1/webhooks/${id}`, { url: `${receiver.url}/new` });
+  await press(page, "Send again");
+  await see(page, "200 Delivered");
+  await see(page, `Sent to ${receiver.url}`);
+  await account.api("POST", `/v1/webhooks/${id}/disable`);
+  await page.reload();
+  await press(page, "Enable and send");
+  await press(page, "Enable and send");
+  await page.getByText("200 Delivered").nth(1).waitFor();
+  await account.api("DELETE", `/v1/webhooks/${id}`);
+  await page.reload();
+  await see(page, "This destination has been deleted");
+  await see(page, "200 Delivered");
+
+  await press(page, "Erase");
+  await press(page, "Erase");
+  await see(page, "The event is erased");
+  assert.deepEqual(await search("Müller"), []);
 });
 
 test("every page fits a phone, however long its text", async (t) => {

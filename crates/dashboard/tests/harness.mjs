@@ -78,13 +78,13 @@ export async function startServer(flags = {}) {
   };
 }
 
-/** A destination that responds with `status`, and keeps what it was sent. */
+/** A destination that responds with `status` and `body`, and keeps what it was sent. */
 export async function startReceiver(t) {
   const receiver = { status: 200, requests: [] };
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     receiver.requests.push({ path: request.url, headers: request.headers, body, status: receiver.status });
-    response.writeHead(receiver.status).end();
+    response.writeHead(receiver.status).end(receiver.body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.after(() => server.close().closeAllConnections());

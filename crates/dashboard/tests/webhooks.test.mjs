@@ -89,9 +89,10 @@ test("one click repairs a destination that failures disabled", async (t) => {
   events.push(await account.publish());
 
   await page.goto("/webhooks");
+  await see(page, /[1-9] failed, [1-9] skipped while it was disabled/);
   receiver.status = 200;
-  await press(page, "Enable, replay and recover");
-  await see(page, /Enabled. Replayed [1-9] failed deliver(y|ies) and recovered [1-9] missed event/);
+  await press(page, "Enable and send everything");
+  await see(page, `Sending ${events.length} events now`);
   const arrived = () => receiver.requests.filter(({ status }) => status === 200).map(({ headers }) => headers["webhook-id"]);
   await eventually("all have arrived", () => arrived().length >= events.length);
   assert.deepEqual(arrived().sort(), events.map(({ id }) => id).sort());
@@ -132,4 +133,78 @@ test("a destination is edited, rotated, disabled, enabled, recovered and deleted
   await press(page, "Delete");
   await see(page, "No destinations yet");
   await see(page, "The destination is deleted");
+});
+
+test("what a destination missed while it was disabled is counted, and one click sends it", async (t) => {
+  const { page, receiver, account, id } = await withDestination(t);
+  await account.api("POST", `/v1/webhooks/${id}/disable`);
+  await Promise.all(Array.from({ length: 100 }, () => account.publish()));
+  await see(page, "So far: 100 skipped");
+  await press(page, "Enable");
+  await see(page, "Missed events");
+  await see(page, "Some events have not arrived");
+  await press(page, "Send everything now");
+  await see(page, "Sending 100 events now");
+  await eventually("all have arrived", () => receiver.requests.length === 100);
+  await see(page, "Healthy");
+});
+
+test("options and headers are saved and sent, and no page shows a header's value", async (t) => {
+  const { page, receiver, account, id } = await withDestination(t, "/settings");
+  await page.getByLabel("Description").fill("Billing <b>");
+  await page.getByLabel("Rate limit").fill("50");
+  await page.getByLabel("Keep responses").check();
+  await press(page, "Save options");
+  await see(page, "Billing <b>");
+  await press(page, "Add header");
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Name").fill("Host");
+  await dialog.getByLabel("Value").fill("s3cret-key");
+  await press(page, "Add");
+  await see(page, "cannot be set");
+  await dialog.getByLabel("Name").fill("X-Key#1");
+  await press(page, "Add");
+  await see(page, "X-Key#1: •");
+  await press(page, "Set basic auth");
+  await dialog.getByLabel("User name").fill("ada");
+  await dialog.getByLabel("Password").fill(" pä:ss ");
+  await press(page, "Set");
+  await see(page, "Authorization: •");
+  await account.publish();
+  const { headers } = await eventually("it has arrived", () => receiver.requests[0]);
+  assert.equal(headers.authorization, `Basic ${Buffer.from("ada: pä:ss ").toString("base64")}`);
+  assert.equal(headers["x-key#1"], "s3cret-key");
+  await page.reload();
+  assert.ok(!(await page.content()).includes("s3cret"));
+
+  await press(page, "Remove X-Key#1");
+  await press(page, "Remove");
+  await see(page, "The header is removed");
+  const settings = { description: "Billing <b>", rate_limit: 50, keep_responses: true, headers: { Authorization: null } };
+  assert.deepEqual(await account.api("GET", `/v1/webhooks/${id}/settings`), settings);
+  await page.getByLabel("URL").fill((await startReceiver(t)).url);
+  await press(page, "Save");
+  await see(page, "The headers were for the old server");
+});
+
+test("a rotation whose response is lost gives the same secret at the next click, even after a reload", async (t) => {
+  const { page, read } = await withDestination(t, "/settings");
+  let lost;
+  const loseResponse = async (route) => {
+    lost = await (await route.fetch()).text();
+    await route.abort();
+  };
+  await page.route("**/rotate", loseResponse, { times: 1 });
+  const rotate = async () => {
+    await press(page, "Rotate secret");
+    await press(page, "Rotate secret");
+  };
+  await rotate();
+  await see(page, "Check your connection");
+  await page.reload();
+  await rotate();
+  const [secret] = await shownSecrets(page);
+  assert.ok(lost.includes(secret) && secret.startsWith((await read()).display_prefix));
+  await rotate();
+  assert.notEqual((await shownSecrets(page))[0], secret);
 });

@@ -8,13 +8,13 @@ use http::{
 };
 use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
-    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Time, WebhookId, parse_retry_after,
+    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Time, WebhookHeaders, WebhookId,
+    parse_retry_after,
 };
 use renderhook_signature::{Key, standard_signature, thirds_signature};
 use renderhook_store::WebhookRow;
-use secrecy::ExposeSecret;
 
-use crate::{Deliverer, lane::AttemptReport};
+use crate::{Deliverer, kept_response::ResponseKeeper, lane::AttemptReport};
 
 const LIMITS: Limits = Limits {
     timeout: ATTEMPT_TIMEOUT,
@@ -25,6 +25,10 @@ const LIMITS: Limits = Limits {
 pub(crate) struct PreparedWebhook {
     id: WebhookId,
     target: Target,
+    url_version: i64,
+    extra_headers: Vec<(HeaderName, HeaderValue)>,
+    /// `None` unless the webhook keeps responses.
+    response_keeper: Option<ResponseKeeper>,
     /// The current secret's, then the previous one's.
     keys: Vec<Key>,
     previous_key_expires_at: Time,
@@ -34,14 +38,30 @@ impl PreparedWebhook {
     /// `None` only if the stored row is damaged.
     pub(crate) fn new(deliverer: &Deliverer, row: &WebhookRow) -> Option<Self> {
         let key = |sealed: &[u8]| {
-            let secret = (deliverer.open_secret)(row.id, sealed)?;
-            Some(Key::new(secret.expose_secret()))
+            let secret = (deliverer.open_secret)(&row.id.to_string(), sealed)?;
+            Some(Key::new(std::str::from_utf8(&secret).ok()?))
         };
         let mut keys = vec![key(&row.secret)?];
         if let Some(previous) = &row.previous_secret {
             keys.push(key(previous)?);
         }
+        let headers = match &row.headers {
+            Some(sealed) => {
+                let context = WebhookHeaders::encryption_context(row.id);
+                serde_json::from_slice(&(deliverer.open_secret)(&context, sealed)?).ok()?
+            }
+            None => WebhookHeaders::default(),
+        };
+        let parse_header = |(name, value): (&String, &String)| {
+            let mut value = HeaderValue::try_from(value).ok()?;
+            value.set_sensitive(true);
+            Some((name.parse().ok()?, value))
+        };
+        let keeps_responses = row.settings.keep_responses;
         Some(Self {
+            url_version: row.url_version,
+            extra_headers: headers.0.iter().map(parse_header).collect::<Option<_>>()?,
+            response_keeper: keeps_responses.then(|| ResponseKeeper::new(&headers)),
             id: row.id,
             target: Target::parse(&row.url).ok()?,
             keys,
@@ -55,27 +75,31 @@ impl PreparedWebhook {
         let request = self.request(delivery, clock.now());
         let exchanged = deliverer
             .egress
-            .exchange(&self.target, request, LIMITS)
+            .exchange_for_status(&self.target, request, LIMITS)
             .await;
         let now = clock.now();
         let (status, reason) = match &exchanged {
             Ok(response) => (Some(response.status), failure_reason(response.status)),
-            Err(failure) => (failure.status, Some(failure.reason.code())),
+            Err(reason) => (None, Some(reason.code())),
         };
+        let response = exchanged.ok();
+        let keeper = self.response_keeper.as_ref().filter(|_| reason.is_some());
         let outcome = Outcome {
             status_code: status
                 .map(|status| i64::from(status.as_u16()))
                 .filter(|code| (200..600).contains(code)),
             reason,
             duration: started.elapsed(),
+            url_version: self.url_version,
+            response: keeper
+                .zip(response.as_ref())
+                .map(|(keeper, response)| keeper.text_of(&response.body)),
         };
         deliverer.metrics.count(delivery, &outcome, now);
         self.log(delivery, &outcome);
         AttemptReport {
             outcome,
-            retry_after: exchanged
-                .ok()
-                .and_then(|response| retry_after(&response, now)),
+            retry_after: response.and_then(|response| retry_after(&response, now)),
             jitter: rand::random(),
         }
     }
@@ -105,7 +129,7 @@ impl PreparedWebhook {
         let text = |value: String| {
             HeaderValue::try_from(value).expect("ids and signatures are printable ASCII")
         };
-        let headers = HeaderMap::from_iter([
+        let mut headers = HeaderMap::from_iter([
             (
                 CONTENT_TYPE,
                 const { HeaderValue::from_static("application/json") },
@@ -128,6 +152,9 @@ impl PreparedWebhook {
             ),
             (const { HeaderName::from_static("webhook-id") }, text(id)),
         ]);
+        for (name, value) in &self.extra_headers {
+            headers.entry(name).or_insert_with(|| value.clone());
+        }
         Request {
             method: Method::POST,
             headers,

@@ -1,7 +1,9 @@
 //! One lane per webhook: attempts, pacing and results.
 
 mod attempt;
+mod kept_response;
 mod lane;
+mod memory;
 mod metrics;
 mod registry;
 mod sockets;
@@ -12,12 +14,11 @@ use std::{sync::Arc, time::Duration};
 use prometheus_client::registry::Registry;
 pub use registry::Lanes;
 use renderhook_egress::Egress;
-use renderhook_model::{RetrySchedule, SocketBudget, WebhookId};
+use renderhook_model::{RetrySchedule, SocketBudget};
 use renderhook_store::Store;
-use secrecy::SecretString;
 
-/// Decrypts a webhook's stored signing secret.
-pub type OpenSecret = Box<dyn Fn(WebhookId, &[u8]) -> Option<SecretString> + Send + Sync>;
+/// Decrypts a stored secret, given the context that it was encrypted for.
+pub type OpenSecret = Box<dyn Fn(&str, &[u8]) -> Option<Vec<u8>> + Send + Sync>;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Settings {
@@ -33,6 +34,7 @@ pub struct Deliverer {
     settings: Settings,
     open_secret: OpenSecret,
     sockets: sockets::Sockets,
+    memory: memory::MemoryBudget,
     metrics: metrics::Metrics,
 }
 
@@ -51,6 +53,7 @@ impl Deliverer {
             settings,
             open_secret,
             sockets: sockets::Sockets::new(sockets),
+            memory: memory::MemoryBudget::new(),
             metrics: metrics::Metrics::new(registry),
         })
     }

@@ -2,8 +2,9 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures_util::future::{BoxFuture, OptionFuture};
 use renderhook_model::{Time, WebhookSeq};
-use renderhook_store::{AttemptResult, LaneSignal, Result, Store};
+use renderhook_store::{AttemptResult, LaneSignal, Result, Store, Waiting};
 use tokio::{
     sync::mpsc::UnboundedReceiver,
     task::{JoinError, JoinSet},
@@ -13,6 +14,7 @@ use tokio::{
 use crate::{
     attempt::PreparedWebhook,
     lane::{Action, Attempt, AttemptReport, Input, Lane, StoredState, Verdict},
+    memory::{Grant, Reservation},
     registry::LaneRegistry,
     sockets::SocketClass,
 };
@@ -29,6 +31,17 @@ pub(crate) struct LaneTask {
     lane: Lane,
     webhook: Option<Arc<PreparedWebhook>>,
     attempts: JoinSet<Ended>,
+    memory: Reservation,
+    memory_request: Option<BoxFuture<'static, Grant>>,
+    /// Held for the read that it was requested for.
+    memory_grant: Option<Grant>,
+}
+
+/// Why a lane has nothing to do. See the [`Action`]s of the same meaning.
+enum Rest {
+    Until(Option<Time>),
+    Idle,
+    Stop,
 }
 
 impl LaneTask {
@@ -40,10 +53,13 @@ impl LaneTask {
         Self {
             key,
             lane: Lane::new(registry.deliverer.settings),
+            memory: registry.deliverer.memory.reservation(),
             registry,
             signals,
             webhook: None,
             attempts: JoinSet::new(),
+            memory_request: None,
+            memory_grant: None,
         }
     }
 
@@ -52,7 +68,10 @@ impl LaneTask {
         let mut timer = pin!(tokio::time::sleep(IDLE_TIMEOUT));
         let mut timeouts_in_a_row = 0_u64;
         loop {
-            match self.work().await {
+            let rest = self.work().await;
+            self.memory_grant = None;
+            self.memory.shrink_to(self.lane.bytes_held());
+            match rest {
                 Rest::Until(Some(time)) => {
                     let deadline = Instant::now() + self.now().until(time).min(IDLE_TIMEOUT);
                     if deadline < timer.deadline() {
@@ -69,8 +88,13 @@ impl LaneTask {
             }
             let earlier_timeouts = std::mem::take(&mut timeouts_in_a_row);
             tokio::select! {
-                Some(signal) = self.signals.recv() => self.input(Input::Signal(signal)),
+                Some(signal) = self.signals.recv() => self.signal_received(signal),
                 Some(ended) = self.attempts.join_next() => self.attempt_ended(ended),
+                Some(grant) = OptionFuture::from(self.memory_request.as_mut()) => {
+                    self.memory_request = None;
+                    self.memory_grant = Some(grant);
+                    self.input(Input::MemoryGranted);
+                }
                 () = &mut timer => {
                     timeouts_in_a_row = earlier_timeouts + 1;
                     timer.as_mut().reset(Instant::now() + IDLE_TIMEOUT);
@@ -86,26 +110,40 @@ impl LaneTask {
             if !self.lane.has_decided() {
                 self.take_pending_inputs();
             }
-            let is_leased = self.registry.is_leased(self.key);
-            match self.lane.next_action(is_leased, self.now()) {
-                Action::LoadWebhook => {
-                    let loaded = self.load_webhook().await;
-                    self.read_ended(loaded.map(Input::WebhookLoaded));
+            let key = self.key;
+            let is_leased = self.registry.is_leased(key);
+            let now = self.now();
+            let store = &self.registry.deliverer.store;
+            let read = match self.lane.next_action(is_leased, now) {
+                Action::LoadWebhook => self.load_webhook().await.map(Input::WebhookLoaded),
+                Action::ListOldest { limit } => {
+                    store.waiting(key, limit).await.map(Input::OldestListed)
                 }
-                Action::ListQueue { limit } => {
-                    let listed = self.store().waiting(self.key, limit).await;
-                    self.read_ended(listed.map(Input::QueueListed));
+                Action::ListNewest { since, limit } => {
+                    let listed = store.newest_untried(key, since, limit).await;
+                    listed.map(Input::NewestListed)
                 }
-                Action::LoadBodies(rows) => {
-                    let loaded = self.store().with_bodies(&rows).await;
-                    self.read_ended(loaded.map(Input::BodiesLoaded));
+                Action::FindDelivery(event) => {
+                    let found = store.waiting_delivery(key, event).await;
+                    found.map(|row| Input::DeliveryFound(event, row))
                 }
-                Action::Send(attempt, class) => self.send(attempt, class),
-                Action::Record(verdict) => self.record(verdict),
+                Action::LoadBodies(rows) => self.load_bodies(&rows).await,
+                Action::Send(attempt, class) => {
+                    self.send(attempt, class);
+                    continue;
+                }
+                Action::Record(verdict) => {
+                    self.record(verdict);
+                    continue;
+                }
                 Action::Wait(until) => return Rest::Until(until),
                 Action::Idle => return Rest::Idle,
                 Action::Stop => return Rest::Stop,
-            }
+            };
+            self.input(read.unwrap_or_else(|error| {
+                tracing::warn!(%error, "a lane cannot read the store, and will try again");
+                Input::ReadFailed
+            }));
         }
     }
 
@@ -123,24 +161,28 @@ impl LaneTask {
 
     fn take_pending_inputs(&mut self) {
         while let Ok(signal) = self.signals.try_recv() {
-            self.input(Input::Signal(signal));
+            self.signal_received(signal);
         }
         while let Some(ended) = self.attempts.try_join_next() {
             self.attempt_ended(ended);
         }
     }
 
-    fn read_ended(&mut self, read: Result<Input>) {
-        let input = read.unwrap_or_else(|error| {
-            tracing::warn!(%error, "a lane cannot read the store, and will try again");
-            Input::ReadFailed
-        });
-        self.input(input);
+    fn signal_received(&mut self, signal: LaneSignal) {
+        let fits = |task: &mut Self, bytes| task.memory.try_grow_to(task.lane.bytes_held() + bytes);
+        let signal = match signal {
+            LaneSignal::Queued(delivery) if !fits(self, delivery.body.len()) => LaneSignal::Due,
+            other => other,
+        };
+        self.input(Input::Signal(signal));
     }
 
     fn attempt_ended(&mut self, ended: std::result::Result<Ended, JoinError>) {
         match ended.map_err(JoinError::try_into_panic) {
-            Ok((attempt, report)) => self.input(Input::AttemptEnded(attempt, report)),
+            Ok((attempt, report)) => {
+                self.memory.attempt_took(report.outcome.duration);
+                self.input(Input::AttemptEnded(attempt, report));
+            }
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
             // Cancelled: the runtime is shutting down.
             Err(Err(_)) => {}
@@ -148,7 +190,8 @@ impl LaneTask {
     }
 
     async fn load_webhook(&mut self) -> Result<Option<StoredState>> {
-        let Some(row) = self.store().webhook_row(self.key).await? else {
+        let store = &self.registry.deliverer.store;
+        let Some(row) = store.webhook_row(self.key).await? else {
             return Ok(None);
         };
         let Some(webhook) = PreparedWebhook::new(&self.registry.deliverer, &row) else {
@@ -163,8 +206,39 @@ impl LaneTask {
             is_held: row.is_held,
             failure_count: row.failure_count,
             pause: row.pause(),
+            rate_limit: row.settings.rate_limit,
             test: row.test(self.now()),
         }))
+    }
+
+    /// Loads as many as there is memory for.
+    async fn load_bodies(&mut self, rows: &[Waiting]) -> Result<Input> {
+        let mut total = self.lane.bytes_held();
+        // What ended attempts held goes back first, so that lanes that are waiting for it get their turn.
+        self.memory.shrink_to(total);
+        if let Some(grant) = self.memory_grant.take() {
+            self.memory.add(grant);
+        }
+        let fits = |row: &&Waiting| {
+            total += row.body_bytes;
+            self.memory.try_grow_to(total)
+        };
+        let count = rows.iter().take_while(fits).count();
+        if count == 0 {
+            let wanted = if self.memory.is_fast() {
+                rows
+            } else {
+                &rows[..1]
+            };
+            let bytes = wanted.iter().map(|row| row.body_bytes).sum();
+            self.memory_request = Some(self.memory.request(bytes));
+            return Ok(Input::NoMemory);
+        }
+        let store = &self.registry.deliverer.store;
+        Ok(Input::BodiesLoaded {
+            deliveries: store.with_bodies(&rows[..count]).await?,
+            is_complete: count == rows.len(),
+        })
     }
 
     fn send(&mut self, attempt: Attempt, class: SocketClass) {
@@ -193,11 +267,4 @@ impl LaneTask {
             verdict.pause,
         ));
     }
-}
-
-/// Why a lane has nothing to do. See the [`Action`]s of the same meaning.
-enum Rest {
-    Until(Option<Time>),
-    Idle,
-    Stop,
 }

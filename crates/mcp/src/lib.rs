@@ -4,6 +4,7 @@
 
 mod tool;
 mod tools;
+mod webhook_tools;
 
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, pin::Pin};
 
 use renderhook_api::status_and_code;
+use renderhook_model::json::parse_for_display;
 use renderhook_service::{Error, Result, input::parse_json};
 use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 use serde::{Serialize, de::DeserializeOwned};
@@ -74,7 +75,8 @@ impl Tool {
             let request = parse_json(&serde_json::to_vec(&arguments).map_err(Error::internal)?)?;
             let running = operation(assistant, extra, request);
             Ok(Box::pin(async {
-                serde_json::to_value(running.await?).map_err(Error::internal)
+                let output = serde_json::to_vec(&running.await?).map_err(Error::internal)?;
+                parse_for_display(&output).map_err(Error::internal)
             }))
         };
         let only_reads = ["get_", "list_", "preview_"]

@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use renderhook_model::Attempt;
 use renderhook_service::{
-    Error, ImageRequest, JobWithDownload, PageQuery, PdfRequest, RenderRequest, Result, Service,
-    TestOutcome, input::IdempotencyKey,
+    Error, ImageRequest, JobWithDownload, PdfRequest, RenderRequest, Result, Service,
+    input::IdempotencyKey,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
@@ -18,6 +17,7 @@ use crate::{
         Extra::{Optional, Required, Without},
         Tool,
     },
+    webhook_tools::webhook_tools,
 };
 
 pub(crate) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
@@ -34,7 +34,7 @@ pub(crate) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Nothing {}
+pub(crate) struct Nothing {}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -216,59 +216,4 @@ fn with_absolute_link(service: &Service, mut job: JobWithDownload) -> JobWithDow
         download.url.insert_str(0, &service.public_url());
     }
     job
-}
-
-fn webhook_tools() -> Vec<Tool> {
-    vec![
-        Tool::new(
-            "list_webhooks",
-            "List webhook destinations, with their status and failures in a row.",
-            Without,
-            async |Assistant { service, account }, _, Nothing {}| {
-                Ok(json!({"data": service.webhooks(&account).await?}))
-            },
-        ),
-        Tool::new(
-            "list_webhook_deliveries",
-            "List a destination's delivery attempts, newest first, with the reason for each failure.",
-            Required("webhook_id"),
-            async |Assistant { service, account }, id, page: PageQuery| {
-                let page = service
-                    .attempts(&service.webhook(&account, &id).await?, &page)
-                    .await?;
-                Ok(
-                    json!({"data": page.data.iter().map(describe).collect::<Vec<_>>(), "next_cursor": page.next_cursor}),
-                )
-            },
-        ),
-        Tool::new(
-            "test_webhook",
-            "Send one signed test event to a destination, free of charge and at most once a minute.",
-            Required("webhook_id"),
-            async |Assistant { service, account }, id, Nothing {}| match service
-                .send_test_event(&account, &id)
-                .await?
-            {
-                TestOutcome::Finished(attempt) => Ok(describe(&attempt)),
-                TestOutcome::InProgress => Ok(json!({"delivered": false, "under_way": true})),
-            },
-        ),
-        Tool::new(
-            "get_event",
-            "Read an event, and what became of it at each destination.",
-            Required("event_id"),
-            async |Assistant { service, account }, id, Nothing {}| {
-                service.event(&account, &id).await
-            },
-        ),
-    ]
-}
-
-fn describe(attempt: &Attempt) -> Value {
-    let mut described = json!(attempt);
-    described["delivered"] = json!(attempt.reason.is_none());
-    described["event"] = json!(attempt.kind);
-    described["event_id"] = json!(attempt.event);
-    described["is_test"] = json!(attempt.is_test);
-    described
 }

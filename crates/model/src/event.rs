@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::{EventId, JobId, JobOutput, JobStatus, Time};
@@ -15,6 +16,7 @@ pub const RENDER_SUCCEEDED: &str = "render.succeeded";
 pub const RENDER_EVENTS: [&str; 3] = [RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED];
 
 pub const MAX_EVENT_DATA_BYTES: usize = 256 * 1024;
+pub const MAX_REFERENCE_LENGTH: usize = 200;
 pub const MAX_EVENT_TYPE_LENGTH: usize = 100;
 
 /// A name such as `invoice.paid`. It needs no escaping in JSON, a URL or a space-separated list.
@@ -28,11 +30,14 @@ pub fn is_event_type_name(name: &str) -> bool {
     name.len() <= MAX_EVENT_TYPE_LENGTH && name.split('.').all(is_word)
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct EventType {
     pub name: String,
     #[schema(required)]
     pub description: Option<String>,
+    /// The data that a test of this type sends.
+    #[schema(required, value_type = Option<Object>)]
+    pub example: Option<Box<RawValue>>,
 }
 
 /// An event without its data.

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor, value::MapAccessDeserializer};
-use serde_json::value::RawValue;
+use serde_bytes::ByteBuf;
+use serde_json::{Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
 /// Parsers at the receiving end give up at about twice this.
@@ -11,11 +12,12 @@ pub const MAX_DEPTH: usize = 64;
 
 /// Whether well-formed JSON nests deeper than [`MAX_DEPTH`].
 pub fn is_too_deep(json: &[u8]) -> bool {
+    nests_deeper_than(MAX_DEPTH, json)
+}
+
+fn nests_deeper_than(limit: usize, json: &[u8]) -> bool {
     // Counting is many times faster than walking, and settles nearly every case.
-    if memchr::memchr2_iter(b'{', b'[', json)
-        .nth(MAX_DEPTH)
-        .is_none()
-    {
+    if memchr::memchr2_iter(b'{', b'[', json).nth(limit).is_none() {
         return false;
     }
     let mut depth = 0_usize;
@@ -25,7 +27,7 @@ pub fn is_too_deep(json: &[u8]) -> bool {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,
             (b'\\', true) => drop(bytes.next()),
-            (b'{' | b'[', false) if depth == MAX_DEPTH => return true,
+            (b'{' | b'[', false) if depth == limit => return true,
             (b'{' | b'[', false) => depth += 1,
             (b'}' | b']', false) => depth = depth.saturating_sub(1),
             _ => {}
@@ -54,6 +56,38 @@ pub fn fingerprint(json: &RawValue) -> [u8; 32] {
         hash.update(text);
     }
     hash.finalize().into()
+}
+
+/// For showing JSON that holds users' data. That is stored as it was sent, so it may hold what a [`Value`] cannot:
+/// half a surrogate pair, which becomes U+FFFD, or a number such as 1e999, which becomes text.
+pub fn parse_for_display(json: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(json).or_else(|error| match nests_deeper_than(2 * MAX_DEPTH, json) {
+        true => Err(error),
+        false => lossy_value(serde_json::from_slice(json)?),
+    })
+}
+
+fn lossy_value(json: &RawValue) -> serde_json::Result<Value> {
+    let text = json.get();
+    match (serde_json::from_str(text), text.as_bytes()[0]) {
+        (Ok(value), _) => Ok(value),
+        (_, b'{') => {
+            let members: BTreeMap<ByteBuf, &RawValue> = serde_json::from_str(text)?;
+            let member = |(name, value): (ByteBuf, _)| Ok((lossy_text(&name), lossy_value(value)?));
+            members.into_iter().map(member).collect()
+        }
+        (_, b'[') => {
+            let items: Vec<&RawValue> = serde_json::from_str(text)?;
+            items.into_iter().map(lossy_value).collect()
+        }
+        (_, b'"') => Ok(lossy_text(&serde_json::from_str::<ByteBuf>(text)?).into()),
+        _ => Ok(text.into()),
+    }
+}
+
+/// As bytes, serde_json gives half a surrogate pair as three that are not UTF-8.
+fn lossy_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace("\u{fffd}\u{fffd}\u{fffd}", "\u{fffd}")
 }
 
 /// For `#[serde(deserialize_with = "object")]` on a field that is a struct, which serde would also fill from an array.
@@ -94,6 +128,16 @@ mod tests {
             format!(r#"["\"{}"]"#, "[".repeat(500)).as_bytes()
         ));
         assert!(!is_too_deep(format!("[{}1]", "[],".repeat(500)).as_bytes()));
+    }
+
+    #[test]
+    fn what_a_value_cannot_hold_is_still_displayed() {
+        let json = br#"{"a":[1e999,2],"\udc00":"x\ud83dy\ud83d\ude00"}"#;
+        let expected = serde_json::json!({"a": ["1e999", 2], "\u{fffd}": "x\u{fffd}y😀"});
+        assert_eq!(parse_for_display(json).unwrap(), expected);
+        assert!(parse_for_display(b"<html>").is_err());
+        let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+        assert!(parse_for_display(deep.as_bytes()).is_err());
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AccountSeq, Time, WebhookId, WebhookSeq, string_enum};
+use crate::{AccountSeq, Time, WebhookId, WebhookSeq, WebhookSettings, string_enum};
 
 pub const MAX_WEBHOOKS: i64 = 10;
 pub const FAILURES_THAT_DISABLE: i64 = 50;
@@ -35,6 +35,8 @@ pub struct Webhook {
     /// Until when its deliveries are paused after repeated failures.
     #[serde(skip)]
     pub paused_until: Option<Time>,
+    #[serde(skip)]
+    pub settings: WebhookSettings,
     pub id: WebhookId,
     pub url: String,
     /// Sorted and distinct.

@@ -52,6 +52,7 @@ pub enum ErrorKind {
     TooManyJobs,
     Unauthorized,
     UnsupportedMediaType,
+    WebhookDisabled,
     WebhookLimitReached,
     /// Signed in, but as the operator where an account is needed, or the reverse.
     WrongCaller,
@@ -88,6 +89,14 @@ impl Error {
             line: None,
             column: None,
         });
+        self
+    }
+
+    /// For an error in a part of a request that is the field `parent` of the whole.
+    pub(crate) fn inside(mut self, parent: &str) -> Self {
+        for detail in &mut self.details {
+            detail.field = format!("{parent}.{}", detail.field);
+        }
         self
     }
 

@@ -7,6 +7,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, IgnoredAny},
 };
+use serde_json::value::RawValue;
 
 use crate::{Error, Result};
 
@@ -157,6 +158,14 @@ pub(crate) fn check_line(field: &str, text: &str, max_characters: usize) -> Resu
         let message =
             format!("Give {field} 1 to {max_characters} characters, with no control characters.");
         return Err(Error::invalid_value(field, message));
+    }
+    Ok(())
+}
+
+pub(crate) fn require_object(field: &str, json: &RawValue) -> Result<()> {
+    if !json.get().starts_with('{') {
+        let message = format!("Send a JSON object as {field}.");
+        return Err(Error::invalid(field, "wrong type", message));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod cluster;
 mod config;
 mod designs;
 mod error;
+mod idempotency;
 pub mod input;
 mod master_key;
 mod page;
@@ -27,7 +28,7 @@ pub use page::*;
 use prometheus_client::registry::Registry;
 use renderhook_delivery::Deliverer;
 use renderhook_egress::Egress;
-use renderhook_model::{Shares, Time, WebhookId};
+use renderhook_model::{Shares, Time};
 use renderhook_render::{INSTALL_ADVICE, Renderer};
 use renderhook_store::{Duties, Lease, Store};
 pub use renders::*;
@@ -106,11 +107,8 @@ impl Service {
             SharedSettings::open(&store, &config.given, config.default_url.as_deref()).await?;
         let mut registry = Registry::with_prefix("renderhook");
         let egress = config.egress(&config.allow_egress, config.sockets.idle_deliveries);
-        let open_secret = Box::new(move |webhook: WebhookId, sealed: &[u8]| {
-            String::from_utf8(secrets.master_key.open(&webhook.to_string(), sealed)?)
-                .ok()
-                .map(Into::into)
-        });
+        let open_secret =
+            Box::new(move |context: &str, sealed: &[u8]| secrets.master_key.open(context, sealed));
         let deliverer = Deliverer::new(
             store.clone(),
             egress.clone(),

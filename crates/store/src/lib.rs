@@ -8,6 +8,7 @@ mod cluster;
 mod db;
 mod designs;
 mod error;
+mod idempotency;
 mod renders;
 mod settings;
 mod store;
@@ -32,6 +33,7 @@ pub use designs::{
     templates::{TemplateChanges, TemplateFilter},
 };
 pub use error::{Error, Result};
+pub use idempotency::{EarlierRequest, Idempotent, IdempotentRequest};
 pub use renders::{
     ending::JobOutcome,
     jobs::{Admission, JobFilter, NewJob},
@@ -44,8 +46,10 @@ pub use webhooks::{
     charts::{HOUR, MINUTE, Periods, Tally},
     event_log::EventFilter,
     event_row::StoredEvent,
-    queue::{Backlog, Waiting},
+    queue::{Backlog, Candidate, Waiting},
+    requeue::Resent,
     results::{AttemptResult, Next},
     row::{SealedSecret, WebhookRow},
+    search::{EventSearch, FoundEvents},
     test_events::TestQueued,
 };

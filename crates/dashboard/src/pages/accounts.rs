@@ -4,7 +4,7 @@ use askama::Template;
 use axum::routing::{get, post};
 use renderhook_api::{
     ApiResult,
-    extract::{JsonBody, Path, Query},
+    extract::{Idempotency, JsonBody, Path, Query},
 };
 use renderhook_model::{Account, AccountStatus};
 use renderhook_service::{AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, WebhookHealth};
@@ -89,10 +89,17 @@ async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<
 
 async fn create(
     OperatorVisit(frame): OperatorVisit,
+    Idempotency(key): Idempotency,
     JsonBody(request): JsonBody<NewAccount>,
 ) -> ApiResult<Done> {
-    let created = frame.service.create_account(request).await?;
-    Ok(show_key(&frame, &created.api_key)?.then_go(format!("/accounts/{}", created.account.id)))
+    let created = frame.service.create_account(request, key).await?.value;
+    let done = match &created.api_key {
+        Some(key) => show_key(&frame, key)?,
+        None => Done::say(
+            "The account was created by your earlier try. Its key cannot be shown again, so create a new one.",
+        ),
+    };
+    Ok(done.then_go(format!("/accounts/{}", created.account.id)))
 }
 
 async fn update(

@@ -8,10 +8,10 @@ use renderhook_api::{
     ApiResult,
     extract::{JsonBody, Path, Query},
 };
-use renderhook_model::{Attempt, DisabledReason, Time};
+use renderhook_model::{Attempt, AttemptOutcome, DisabledReason, RENDER_SUCCEEDED, Time};
 use renderhook_service::{
-    AttemptWithDelivery, ChartRange, ErrorKind, PageQuery, Recovery, TestOutcome, Undelivered,
-    WebhookHealth,
+    AttemptQuery, AttemptWithDelivery, ChartRange, ErrorKind, PageQuery, Recovery, TestOutcome,
+    TestRequest, Undelivered, WebhookHealth,
 };
 use serde::Deserialize;
 
@@ -55,13 +55,11 @@ struct Deliveries {
     health: WebhookHealth,
     range: ChartRange,
     bars: Bars,
-    /// `attempts`, `waiting` or `failed`.
+    /// `attempts`, `errors`, `waiting` or `failed`.
     list: &'static str,
     attempts: Vec<AttemptWithDelivery>,
     undelivered: Vec<Undelivered>,
     next_cursor: Option<String>,
-    /// What the form for recovering starts with.
-    recover_since: Time,
 }
 
 impl Deliveries {
@@ -70,6 +68,11 @@ impl Deliveries {
             .iter()
             .find(|(range, _)| *range == self.range)
             .map_or("", |(_, label)| label)
+    }
+
+    /// Whether a test can be anything but the default.
+    fn offers_test_types(&self) -> bool {
+        self.health.webhook.events != [RENDER_SUCCEEDED]
     }
 
     /// A pause puts off whatever is due before it ends.
@@ -107,13 +110,20 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
             let failed = service.failed_deliveries(webhook, &page).await?;
             ("failed", Vec::new(), failed.data, failed.next_cursor)
         }
-        _ => {
-            let attempts = service.attempts_with_deliveries(webhook, &page).await?;
-            ("attempts", attempts.data, Vec::new(), attempts.next_cursor)
+        other => {
+            let outcome = (other == "errors").then_some(AttemptOutcome::Failed);
+            let PageQuery { cursor, limit } = page;
+            let query = AttemptQuery {
+                outcome,
+                cursor,
+                limit,
+            };
+            let attempts = service.attempts_with_deliveries(webhook, query).await?;
+            let list = outcome.map_or("attempts", |_| "errors");
+            (list, attempts.data, Vec::new(), attempts.next_cursor)
         }
     };
     let bars = service.chart(webhook, range).await?.into();
-    let recover_since = now - 24 * HOUR;
     let deliveries = Deliveries {
         health,
         range,
@@ -122,7 +132,6 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
         attempts,
         undelivered,
         next_cursor,
-        recover_since,
     };
     Ok(visit
         .page("Deliveries and test", &deliveries)?
@@ -134,13 +143,21 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
 #[template(path = "webhooks/test.html")]
 enum TestResult {
     #[template(block = "finished")]
-    Finished { attempt: Attempt },
+    Finished { attempt: Box<Attempt> },
     #[template(block = "under_way")]
     InProgress,
 }
 
-async fn test(visit: Visit, Path(id): Path) -> ApiResult<Done> {
-    let result = match visit.service.send_test_event(&visit.account, &id).await {
+async fn test(
+    visit: Visit,
+    Path(id): Path,
+    JsonBody(request): JsonBody<TestRequest>,
+) -> ApiResult<Done> {
+    let result = match visit
+        .service
+        .send_test_event(&visit.account, &id, request)
+        .await
+    {
         Ok(TestOutcome::Finished(attempt)) => TestResult::Finished { attempt },
         Ok(TestOutcome::InProgress) => TestResult::InProgress,
         Err(mut error) => {
@@ -183,12 +200,11 @@ async fn recover(
 }
 
 async fn repair(visit: Visit, Path(id): Path) -> ApiResult<Done> {
-    let (replayed, recovered) = visit.service.repair_webhook(&visit.account, &id).await?;
-    let replayed = failed_deliveries(replayed);
-    let recovered = missed_events(recovered);
-    Ok(Done::say(format!(
-        "Enabled. Replayed {replayed} and recovered {recovered}."
-    )))
+    let repair = visit.service.repair_webhook(&visit.account, &id).await?;
+    Ok(Done::say(match repair.queued {
+        0 => "It is enabled, and has missed nothing.".into(),
+        queued => format!("Sending {} now.", counted(queued, "event", "events")),
+    }))
 }
 
 fn failed_deliveries(count: u64) -> String {

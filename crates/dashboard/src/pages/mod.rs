@@ -11,6 +11,7 @@ mod reference;
 mod renders;
 mod sign_in;
 mod templates;
+mod webhook_settings;
 mod webhooks;
 
 use askama::Template;
@@ -34,6 +35,7 @@ pub fn routes() -> Routes {
         .merge(renders::routes())
         .merge(sign_in::routes())
         .merge(templates::routes())
+        .merge(webhook_settings::routes())
         .merge(webhooks::routes())
 }
 

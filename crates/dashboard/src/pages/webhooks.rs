@@ -4,10 +4,12 @@ use askama::Template;
 use axum::routing::{get, post};
 use renderhook_api::{
     ApiResult,
-    extract::{JsonBody, Path},
+    extract::{Idempotency, JsonBody, Path},
 };
 use renderhook_model::{DisabledReason, EventType, MAX_WEBHOOKS, RENDER_EVENTS};
-use renderhook_service::{ChartRange, Error, NewWebhook, WebhookHealth, WebhookPatch};
+use renderhook_service::{
+    ChartRange, Error, NewWebhook, SettingsView, WebhookHealth, WebhookPatch,
+};
 use renderhook_signature::standard_secret;
 
 use super::{Routes, Secret};
@@ -40,6 +42,7 @@ struct List {
 #[template(path = "webhooks/settings.html")]
 struct Settings {
     health: WebhookHealth,
+    view: SettingsView,
     choices: Vec<(EventType, bool)>,
 }
 
@@ -78,6 +81,7 @@ async fn settings(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let health = visit.service.webhook_health(&visit.account, &id).await?;
     let settings = Settings {
         choices: choices(&visit, &health.webhook.events).await?,
+        view: visit.service.webhook_settings(&health.webhook).await?,
         health,
     };
     Ok(visit
@@ -85,14 +89,19 @@ async fn settings(visit: Visit, Path(id): Path) -> ApiResult<Page> {
         .with("deliveries.css"))
 }
 
-async fn create(visit: Visit, JsonBody(request): JsonBody<NewWebhook>) -> ApiResult<Done> {
+async fn create(
+    visit: Visit,
+    Idempotency(key): Idempotency,
+    JsonBody(request): JsonBody<NewWebhook>,
+) -> ApiResult<Done> {
     let created = visit
         .service
-        .create_webhook(&visit.account, request)
+        .create_webhook(&visit.account, request, key)
         .await
-        .map_err(with_local_url_advice)?;
+        .map_err(with_local_url_advice)?
+        .value;
     let advice = "Your receiver checks each event with it. Copy it now: it is not shown again.";
-    Ok(show_secret(&visit, &created.secret, advice)?
+    Ok(show_secret(&visit, created.secret.as_deref(), advice)?
         .then_go(format!("/webhooks/{}", created.webhook.id)))
 }
 
@@ -101,22 +110,28 @@ async fn update(
     Path(id): Path,
     JsonBody(patch): JsonBody<WebhookPatch>,
 ) -> ApiResult<Done> {
-    visit
-        .service
+    let service = &visit.service;
+    let webhook = service.webhook(&visit.account, &id).await?;
+    let had_headers = !service.webhook_settings(&webhook).await?.headers.is_empty();
+    service
         .update_webhook(&visit.account, &id, patch)
         .await
         .map_err(with_local_url_advice)?;
-    Ok(Done::say("Saved."))
+    let has_headers = !service.webhook_settings(&webhook).await?.headers.is_empty();
+    Ok(Done::say(match had_headers && !has_headers {
+        true => "Saved. The headers were for the old server, and have been removed.",
+        false => "Saved.",
+    }))
 }
 
-async fn rotate(visit: Visit, Path(id): Path) -> ApiResult<Done> {
+async fn rotate(visit: Visit, Path(id): Path, Idempotency(key): Idempotency) -> ApiResult<Done> {
     let rotated = visit
         .service
-        .rotate_webhook_secret(&visit.account, &id)
+        .rotate_webhook_secret(&visit.account, &id, key)
         .await?;
     show_secret(
         &visit,
-        &rotated.secret,
+        rotated.value.secret.as_deref(),
         "Copy it now: it is not shown again. The previous one signs for 24 hours more.",
     )
 }
@@ -136,7 +151,12 @@ async fn delete(visit: Visit, Path(id): Path) -> ApiResult<Done> {
     Ok(Done::say("The destination is deleted.").then_go("/webhooks"))
 }
 
-fn show_secret(visit: &Visit, secret: &str, advice: &str) -> ApiResult<Done> {
+fn show_secret(visit: &Visit, secret: Option<&str>, advice: &str) -> ApiResult<Done> {
+    let Some(secret) = secret else {
+        return Ok(Done::say(
+            "Your earlier try succeeded, but its secret can no longer be shown. Rotate it to get a new one.",
+        ));
+    };
     let standard = standard_secret(secret);
     let values = &[
         ("Signing secret", secret),

@@ -3,93 +3,30 @@
 //! It is a pure state machine: [`Lane::handle`] takes an input, [`Lane::next_action`] says what to do next, and both
 //! are given the time. `task.rs` does the I/O.
 
+mod inputs;
+mod probe;
+mod protocol;
 #[cfg(test)]
 mod simulator;
 #[cfg(test)]
 mod tests;
 mod window;
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
 
-use renderhook_model::{Delivery, EventSeq, Outcome, Pace, Pause, Time};
-use renderhook_store::{LaneSignal, Next, Waiting};
+use probe::ProbeSearch;
+pub(crate) use protocol::*;
+use renderhook_model::{
+    Delivery, EventSeq, MAX_IN_FLIGHT, Pace, Pause, Probe, Purpose, Throttle, Time,
+};
 use window::{Capacity, Window};
 
 use crate::{Settings, sockets::SocketClass};
 
-/// The wait before asking again for a socket, or reading again from a store that failed.
-const BACKOFF: Duration = Duration::from_millis(250);
 /// Bounds what would be sent twice if the store went away and the node then died.
 const MAX_UNRECORDED: usize = 512;
-
-pub(crate) enum Input {
-    Signal(LaneSignal),
-    /// The result of [`Action::LoadWebhook`]. `None` if the webhook is deleted or its row is damaged.
-    WebhookLoaded(Option<StoredState>),
-    /// The result of [`Action::ListQueue`].
-    QueueListed(Vec<Waiting>),
-    /// The result of [`Action::LoadBodies`].
-    BodiesLoaded(Vec<Delivery>),
-    /// One of those three reads failed.
-    ReadFailed,
-    /// An [`Action::Send`] could not start.
-    NoSocket(Attempt),
-    AttemptEnded(Attempt, AttemptReport),
-}
-
-/// After a read, its result must be the next input. A row that is read just as its attempt is recorded is then still
-/// known to be in progress, and is not sent twice.
-pub(crate) enum Action {
-    LoadWebhook,
-    /// List the deliveries that are due soonest.
-    ListQueue {
-        limit: usize,
-    },
-    LoadBodies(Vec<Waiting>),
-    Send(Attempt, SocketClass),
-    Record(Verdict),
-    /// Wait for an input, or until that time.
-    Wait(Option<Time>),
-    /// Nothing is queued or in progress, so the lane may end unless work arrives soon.
-    Idle,
-    /// Nothing is in progress and nothing may be sent, so the lane can end.
-    Stop,
-}
-
-/// What the store holds about a webhook's delivery.
-pub(crate) struct StoredState {
-    pub(crate) is_held: bool,
-    pub(crate) failure_count: i64,
-    pub(crate) pause: Pause,
-    pub(crate) test: Option<Delivery>,
-}
-
-pub(crate) struct Attempt {
-    pub(crate) delivery: Delivery,
-    purpose: Purpose,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Purpose {
-    Normal,
-    Probe,
-    Test,
-}
-
-pub(crate) struct AttemptReport {
-    pub(crate) outcome: Outcome,
-    pub(crate) retry_after: Option<Duration>,
-    /// A random number from 0 to 1, which spreads retries.
-    pub(crate) jitter: f64,
-}
-
-/// An attempt's outcome and its consequences, to be stored together.
-pub(crate) struct Verdict {
-    pub(crate) delivery: Delivery,
-    pub(crate) outcome: Outcome,
-    pub(crate) next: Next,
-    pub(crate) pause: Pause,
-}
+/// For a webhook that refuses some events. Their retries are likely to fail too, and all count towards the fifty.
+const MAX_RETRIES_IN_FLIGHT: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
@@ -108,15 +45,54 @@ enum Reload {
     WebhookAndPace,
 }
 
+/// The end of the queue that is read from. Refused events can pile up at the old end, so a lane that keeps running
+/// into them takes each end in turn.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Oldest,
+    /// The same, after a run of refusals. After the next run, it is the other end's turn.
+    OldestAfterRefusals,
+    NewestUntried,
+}
+
+#[derive(Default)]
+struct InFlight {
+    attempts: usize,
+    retries: usize,
+    bytes: usize,
+}
+
+impl InFlight {
+    fn add(&mut self, delivery: &Delivery) {
+        self.attempts += 1;
+        self.retries += usize::from(delivery.retry_count > 0);
+        self.bytes += delivery.body.len();
+    }
+
+    fn remove(&mut self, delivery: &Delivery) {
+        self.attempts -= 1;
+        self.retries -= usize::from(delivery.retry_count > 0);
+        self.bytes -= delivery.body.len();
+    }
+}
+
 pub(crate) struct Lane {
     settings: Settings,
     status: Status,
     reload: Reload,
     pace: Pace,
+    throttle: Throttle,
+    search: ProbeSearch,
+    order: Order,
+    /// No untried delivery became due before this, so a search need not pass the retries that did.
+    untried_since: Time,
     window: Window,
-    in_flight: usize,
+    in_flight: InFlight,
+    /// Events that the owner has asked to send now.
+    resends: Vec<EventSeq>,
     /// The test event that has been sent and whose result is not stored yet.
     test: Option<EventSeq>,
+    awaits_memory: bool,
     /// Actions that inputs have already decided.
     decided: VecDeque<Action>,
 }
@@ -128,34 +104,16 @@ impl Lane {
             status: Status::Missing,
             reload: Reload::WebhookAndPace,
             pace: Pace::new(0, Pause::default()),
+            throttle: Throttle::default(),
+            search: ProbeSearch::default(),
+            order: Order::Oldest,
+            untried_since: Time::default(),
             window: Window::new(),
-            in_flight: 0,
+            in_flight: InFlight::default(),
+            resends: Vec::new(),
             test: None,
+            awaits_memory: false,
             decided: VecDeque::new(),
-        }
-    }
-
-    pub(crate) fn handle(&mut self, input: Input, now: Time) {
-        match input {
-            Input::Signal(signal) => self.on_signal(signal),
-            Input::WebhookLoaded(stored) => self.on_webhook_loaded(stored),
-            Input::QueueListed(rows) => {
-                let due = self.window.choose(rows, Capacity::at(&self.pace), now);
-                if !due.is_empty() {
-                    self.decided.push_back(Action::LoadBodies(due));
-                }
-            }
-            Input::BodiesLoaded(deliveries) => self.window.extend(deliveries),
-            Input::ReadFailed => {
-                self.window.store_has_more();
-                self.decided.push_back(Action::Wait(Some(now + BACKOFF)));
-            }
-            Input::NoSocket(attempt) => {
-                self.in_flight -= 1;
-                self.window.put_back(attempt.delivery);
-                self.decided.push_back(Action::Wait(Some(now + BACKOFF)));
-            }
-            Input::AttemptEnded(attempt, report) => self.on_attempt_ended(attempt, report, now),
         }
     }
 
@@ -169,6 +127,11 @@ impl Lane {
         self.status == Status::Active && self.pace.is_probing()
     }
 
+    /// The size of the bodies that are ready or in flight.
+    pub(crate) fn bytes_held(&self) -> usize {
+        self.window.ready_bytes() + self.in_flight.bytes
+    }
+
     /// `is_leased` says whether this node still holds the webhook's shard.
     pub(crate) fn next_action(&mut self, is_leased: bool, now: Time) -> Action {
         if let Some(action) = self.decided.pop_front() {
@@ -179,26 +142,113 @@ impl Lane {
         }
         if !is_leased || self.status != Status::Active {
             self.window.release_ready();
+            self.resends.clear();
             return self.when_quiet(Action::Stop);
         }
         self.window.advance_to(now);
-        let may_start = self.may_start(now);
-        if may_start && let Some(delivery) = self.window.pop() {
-            return self.send(delivery);
-        }
-        let next_due = if self.window.has_ready() {
-            Some(now)
+        if let Some(action) = self.next_resend(now) {
+            action
+        } else if self.pace.is_probing() {
+            self.next_probe(now)
         } else {
-            self.window.more_at()
-        };
-        match next_due.map(|due| due.max(self.pace.pause.until)) {
-            Some(due) if due > now => Action::Wait(Some(due)),
-            Some(_) if may_start => Action::ListQueue {
-                limit: self.window.list_limit(Capacity::at(&self.pace)),
+            self.next_delivery(now)
+        }
+    }
+
+    /// A resend skips the queue and any pause. Only the owner's rate limit delays it.
+    fn next_resend(&mut self, now: Time) -> Option<Action> {
+        if self.resends.is_empty() || self.in_flight.attempts >= MAX_IN_FLIGHT {
+            return None;
+        }
+        let is_resend = |delivery: &Delivery| self.resends.contains(&delivery.event.seq());
+        if self.window.move_to_front(is_resend) {
+            let at = self.throttle.within_limit_at();
+            return Some(match at > now {
+                true => Action::Wait(Some(at)),
+                false => self.send(Purpose::Resend, now),
+            });
+        }
+        let mut events = self.resends.iter().copied();
+        let event = events.find(|event| !self.window.is_claimed(*event))?;
+        Some(self.read(Action::FindDelivery(event)))
+    }
+
+    fn next_delivery(&mut self, now: Time) -> Action {
+        let next_due = match self.window.peek() {
+            Some(_) => now,
+            None => match self.window.more_at() {
+                Some(at) => at,
+                None => return self.when_quiet(Action::Idle),
             },
-            // The end of an attempt, or its record, makes the next one possible.
-            Some(_) => Action::Wait(None),
-            None => self.when_quiet(Action::Idle),
+        };
+        let at = next_due.max(self.throttle.ready_at());
+        if at > now {
+            return Action::Wait(Some(at));
+        }
+        // The end of an attempt, or its record, makes the next one possible.
+        if self.in_flight.attempts >= self.pace.max_in_flight()
+            || self.window.unrecorded() >= MAX_UNRECORDED
+        {
+            return Action::Wait(None);
+        }
+        let retries_must_wait =
+            self.in_flight.retries >= MAX_RETRIES_IN_FLIGHT && self.pace.refuses_some_events();
+        match self.window.peek() {
+            Some(next) if next.retry_count > 0 && retries_must_wait => Action::Wait(None),
+            Some(_) => self.send(Purpose::Normal, now),
+            None if self.order == Order::NewestUntried => self.read(self.list_newest()),
+            None => self.read(self.list_oldest()),
+        }
+    }
+
+    fn next_probe(&mut self, now: Time) -> Action {
+        // The last result must be stored first, since it may disable the webhook.
+        if self.in_flight.attempts > 0 || self.window.unrecorded() > 0 {
+            return Action::Wait(None);
+        }
+        if let Some(next) = self.window.peek() {
+            match self.pace.probe(now) {
+                _ if self.throttle.ready_at() > now => self.window.release_ready(),
+                Some(Probe::Scheduled) => return self.send(Purpose::ScheduledProbe, now),
+                Some(_) if next.retry_count == 0 => return self.send(Purpose::EarlyProbe, now),
+                _ => self.window.release_ready(),
+            }
+        }
+        let Some(next_due) = self.window.more_at() else {
+            return self.when_quiet(Action::Idle);
+        };
+        let scheduled_at = next_due.max(self.pace.pause.until);
+        let early_at = self.search.early_search_at(&self.pace, now);
+        let at = early_at
+            .map_or(scheduled_at, |early_at| early_at.min(scheduled_at))
+            .max(self.throttle.ready_at());
+        match at > now {
+            true => Action::Wait(Some(at)),
+            false => self.read(self.list_newest()),
+        }
+    }
+
+    fn list_oldest(&self) -> Action {
+        let limit = self.window.list_limit(Capacity::at(&self.pace));
+        Action::ListOldest { limit }
+    }
+
+    fn list_newest(&self) -> Action {
+        let limit = self.newest_limit();
+        Action::ListNewest {
+            since: self.untried_since,
+            limit,
+        }
+    }
+
+    fn newest_limit(&self) -> usize {
+        self.window.unrecorded() + ProbeSearch::candidates(&self.pace)
+    }
+
+    fn read(&self, action: Action) -> Action {
+        match self.awaits_memory {
+            true => Action::Wait(None),
+            false => action,
         }
     }
 
@@ -210,109 +260,26 @@ impl Lane {
         }
     }
 
-    fn may_start(&self, now: Time) -> bool {
-        // A probe waits for the last result to be stored, since that result may disable the webhook.
-        let max_unrecorded = if self.pace.is_probing() {
-            1
-        } else {
-            MAX_UNRECORDED
+    /// Starts the delivery at the front of the window.
+    fn send(&mut self, purpose: Purpose, now: Time) -> Action {
+        let delivery = self.window.pop().expect("the caller has seen it");
+        let class = match purpose {
+            Purpose::Resend => SocketClass::Reserved,
+            _ => SocketClass::of(&self.pace, self.in_flight.attempts),
         };
-        self.in_flight < self.pace.allowed(now) && self.window.unrecorded() < max_unrecorded
+        self.resends.retain(|event| *event != delivery.event.seq());
+        self.start(delivery, purpose, class, now)
     }
 
-    fn send(&mut self, delivery: Delivery) -> Action {
-        let purpose = if self.pace.is_probing() {
-            Purpose::Probe
-        } else {
-            Purpose::Normal
-        };
-        let class = SocketClass::of(&self.pace, self.in_flight);
-        self.in_flight += 1;
+    fn start(
+        &mut self,
+        delivery: Delivery,
+        purpose: Purpose,
+        class: SocketClass,
+        now: Time,
+    ) -> Action {
+        self.in_flight.add(&delivery);
+        self.throttle.request_started(now);
         Action::Send(Attempt { delivery, purpose }, class)
-    }
-
-    fn on_signal(&mut self, signal: LaneSignal) {
-        match signal {
-            LaneSignal::Queued(delivery) => self.window.offer(delivery, Capacity::at(&self.pace)),
-            LaneSignal::Due => self.window.store_has_more(),
-            LaneSignal::Changed => self.reload = self.reload.max(Reload::Webhook),
-            LaneSignal::Resumed => {
-                // A healthy lane keeps the concurrency that it has earned.
-                let reload = if self.pace.is_failing() {
-                    Reload::WebhookAndPace
-                } else {
-                    Reload::Webhook
-                };
-                self.reload = self.reload.max(reload);
-                self.window.store_has_more();
-            }
-            LaneSignal::Recorded { event, .. } if self.test == Some(event) => self.test = None,
-            LaneSignal::Recorded { event, retry_at } => self.window.recorded(event, retry_at),
-        }
-    }
-
-    fn on_webhook_loaded(&mut self, stored: Option<StoredState>) {
-        let reload = std::mem::replace(&mut self.reload, Reload::Nothing);
-        let Some(stored) = stored else {
-            self.status = Status::Missing;
-            return;
-        };
-        self.status = if stored.is_held {
-            Status::Held
-        } else {
-            Status::Active
-        };
-        if reload == Reload::WebhookAndPace {
-            self.pace = Pace::new(stored.failure_count, stored.pause);
-        }
-        // A test is sent at once, whatever the pace, and to a disabled webhook too.
-        if let Some(delivery) = stored.test
-            && self.test.is_none()
-        {
-            self.test = Some(delivery.event.seq());
-            self.in_flight += 1;
-            let purpose = Purpose::Test;
-            let attempt = Attempt { delivery, purpose };
-            self.decided
-                .push_back(Action::Send(attempt, SocketClass::Reserved));
-        }
-    }
-
-    fn on_attempt_ended(&mut self, attempt: Attempt, report: AttemptReport, now: Time) {
-        self.in_flight -= 1;
-        let succeeded = report.outcome.reason.is_none();
-        let next = match (attempt.purpose, succeeded) {
-            (Purpose::Test, true) => {
-                self.pace.pause = Pause::default();
-                Next::TestOver
-            }
-            (Purpose::Test, false) => Next::TestOver,
-            (_, true) => {
-                self.pace.succeeded();
-                Next::Delivered
-            }
-            (_, false) => self.on_failure(&attempt, &report, now),
-        };
-        self.decided.push_back(Action::Record(Verdict {
-            delivery: attempt.delivery,
-            outcome: report.outcome,
-            next,
-            pause: self.pace.pause,
-        }));
-    }
-
-    fn on_failure(&mut self, attempt: &Attempt, report: &AttemptReport, now: Time) -> Next {
-        let was_probe = attempt.purpose == Purpose::Probe;
-        self.pace.failed(was_probe, self.settings.probe_pause, now);
-        if self.pace.is_probing() {
-            self.window.release_ready();
-        }
-        let retry_at = self.settings.retry_schedule.next(
-            attempt.delivery.retry_count,
-            report.retry_after,
-            report.jitter,
-            now,
-        );
-        retry_at.map_or(Next::GiveUp, Next::RetryAt)
     }
 }

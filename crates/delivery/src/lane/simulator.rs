@@ -2,10 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
+    num::NonZeroU32,
     time::Duration,
 };
 
-use renderhook_model::{EventId, FAILURES_THAT_DISABLE, MAX_IN_FLIGHT, RetrySchedule};
+use renderhook_model::{EventId, FAILURES_THAT_DISABLE, Outcome, RetrySchedule};
+use renderhook_store::{Candidate, LaneSignal, Next, Waiting};
 
 use super::*;
 
@@ -30,6 +32,7 @@ pub(super) fn default_settings() -> Settings {
 pub(super) struct Request {
     /// Events are numbered from zero, in the order of publishing.
     pub(super) event: usize,
+    pub(super) kind: &'static str,
     /// Since the simulation began.
     pub(super) at: Duration,
 }
@@ -53,6 +56,7 @@ impl Reply {
 
 /// One event's delivery, in the simulated store.
 pub(super) struct Row {
+    pub(super) kind: &'static str,
     pub(super) published_at: Duration,
     pub(super) delivered_at: Option<Duration>,
     pub(super) attempts: i64,
@@ -61,9 +65,10 @@ pub(super) struct Row {
 }
 
 enum Step {
-    Publish,
+    Publish(&'static str),
     Respond(Attempt, Reply),
     Commit(Verdict),
+    GrantMemory,
     Wake,
 }
 
@@ -74,7 +79,9 @@ pub(super) struct Simulator {
     pub(super) is_disabled: bool,
     pub(super) is_leased: bool,
     pub(super) commit_takes: Duration,
-    /// So many of the next reads fail, and so many of the next requests for a socket.
+    pub(super) rate_limit: Option<NonZeroU32>,
+    /// So many of the next reads fail, and so many of the next requests for a socket or for memory.
+    pub(super) missing_memory: usize,
     pub(super) failing_reads: usize,
     pub(super) missing_sockets: usize,
     lane: Lane,
@@ -87,6 +94,7 @@ pub(super) struct Simulator {
     queue: BTreeSet<(Time, usize)>,
     failure_count: i64,
     pause: Pause,
+    awaits_memory: bool,
     in_flight: usize,
     unrecorded: HashSet<usize>,
 }
@@ -104,6 +112,8 @@ impl Simulator {
             is_disabled: false,
             is_leased: true,
             commit_takes: 2 * MILLISECOND,
+            rate_limit: None,
+            missing_memory: 0,
             failing_reads: 0,
             missing_sockets: 0,
             lane: Lane::new(default_settings()),
@@ -115,6 +125,7 @@ impl Simulator {
             queue: Default::default(),
             failure_count: 0,
             pause: Pause::default(),
+            awaits_memory: false,
             in_flight: 0,
             unrecorded: HashSet::new(),
         }
@@ -122,8 +133,12 @@ impl Simulator {
 
     /// Schedules `count` events, the first of them now.
     pub(super) fn publish(&mut self, count: u32, interval: Duration) {
+        self.publish_as("invoice.paid", count, interval);
+    }
+
+    pub(super) fn publish_as(&mut self, kind: &'static str, count: u32, interval: Duration) {
         for index in 0..count {
-            self.schedule(self.now + interval * index, Step::Publish);
+            self.schedule(self.now + interval * index, Step::Publish(kind));
         }
     }
 
@@ -135,7 +150,11 @@ impl Simulator {
         {
             self.now = entry.key().0;
             match entry.remove() {
-                Step::Publish => self.append(),
+                Step::Publish(kind) => self.append(kind),
+                Step::GrantMemory => {
+                    self.awaits_memory = false;
+                    self.lane.handle(Input::MemoryGranted, self.now);
+                }
                 Step::Respond(attempt, reply) => self.respond(attempt, reply),
                 Step::Commit(verdict) => self.commit(verdict),
                 Step::Wake => self.wake_at = None,
@@ -157,10 +176,39 @@ impl Simulator {
         self.signal(LaneSignal::Resumed);
     }
 
+    pub(super) fn resend(&mut self, event: usize) {
+        self.requeue(event);
+        self.signal(LaneSignal::Resend(EventSeq(event as i64)));
+    }
+
+    pub(super) fn repair(&mut self) {
+        for event in 0..self.rows.len() {
+            if self.rows[event].attempts > 0 && self.rows[event].delivered_at.is_none() {
+                self.requeue(event);
+            }
+        }
+        self.enable();
+    }
+
+    fn requeue(&mut self, event: usize) {
+        self.rows[event].attempts = 0;
+        self.rows[event].delivered_at = None;
+        self.set_due(event, Some(self.now));
+    }
+
+    /// The longest that any of these events took to arrive.
+    pub(super) fn slowest(&self, is_counted: impl Fn(usize, &Row) -> bool) -> Duration {
+        let rows = self.rows.iter().enumerate();
+        let counted = rows.filter(|(event, row)| is_counted(*event, row));
+        let took =
+            |(_, row): (_, &Row)| row.delivered_at.unwrap_or(Duration::MAX) - row.published_at;
+        counted.map(took).max().expect("some event is counted")
+    }
+
     /// Stops gracefully, and goes on with a new lane.
     pub(super) fn restart(&mut self) {
         self.is_leased = false;
-        while !self.unrecorded.is_empty() {
+        while !self.unrecorded.is_empty() || self.awaits_memory {
             self.run_for(10 * MILLISECOND);
         }
         self.lane = Lane::new(default_settings());
@@ -188,7 +236,7 @@ impl Simulator {
     fn delivery(&self, event: usize) -> Delivery {
         Delivery {
             event: EventId::new(EventSeq(event as i64), 0),
-            kind: "invoice.paid".into(),
+            kind: self.rows[event].kind.into(),
             created_at: Time(0),
             body: BODY.into(),
             retry_count: self.rows[event].attempts,
@@ -202,9 +250,10 @@ impl Simulator {
         self.queue.extend(due_at.map(|due_at| (due_at, event)));
     }
 
-    fn append(&mut self) {
+    fn append(&mut self, kind: &'static str) {
         let event = self.rows.len();
         self.rows.push(Row {
+            kind,
             published_at: self.elapsed(),
             delivered_at: None,
             attempts: 0,
@@ -232,7 +281,10 @@ impl Simulator {
                 }
                 Action::Wait(Some(time)) => return self.wake(time),
                 Action::Wait(None) => {
-                    return assert!(!self.unrecorded.is_empty(), "nothing will wake the lane");
+                    return assert!(
+                        self.awaits_memory || !self.unrecorded.is_empty(),
+                        "nothing will wake the lane"
+                    );
                 }
                 Action::Idle => return assert!(self.queue.is_empty(), "idle with a backlog"),
                 Action::Stop => return assert!(self.unrecorded.is_empty(), "stopped too soon"),
@@ -241,10 +293,30 @@ impl Simulator {
                     Input::ReadFailed
                 }
                 Action::LoadWebhook => Input::WebhookLoaded(Some(self.stored_state())),
-                Action::ListQueue { limit } => Input::QueueListed(self.list(limit)),
+                Action::ListOldest { limit } => {
+                    let rows = self.queue.iter().take(limit);
+                    Input::OldestListed(rows.map(|row| self.waiting(*row)).collect())
+                }
+                Action::ListNewest { since, limit } => {
+                    Input::NewestListed(self.list_newest(since, limit))
+                }
+                Action::FindDelivery(seq) => {
+                    let event = seq.0 as usize;
+                    let due_at = self.rows[event].due_at;
+                    Input::DeliveryFound(seq, due_at.map(|at| self.waiting((at, event))))
+                }
+                Action::LoadBodies(_) if self.missing_memory > 0 => {
+                    self.missing_memory -= 1;
+                    self.awaits_memory = true;
+                    self.schedule(self.now + SECOND, Step::GrantMemory);
+                    Input::NoMemory
+                }
                 Action::LoadBodies(rows) => {
                     let load = |row: &Waiting| self.delivery(row.event.0 as usize);
-                    Input::BodiesLoaded(rows.iter().map(load).collect())
+                    Input::BodiesLoaded {
+                        deliveries: rows.iter().map(load).collect(),
+                        is_complete: true,
+                    }
                 }
             };
             self.lane.handle(input, self.now);
@@ -265,32 +337,50 @@ impl Simulator {
             is_held: self.is_disabled,
             failure_count: self.failure_count,
             pause: self.pause,
+            rate_limit: self.rate_limit,
             test: None,
         }
     }
 
-    fn list(&self, limit: usize) -> Vec<Waiting> {
-        let row = |&(due_at, event): &(Time, usize)| Waiting {
+    fn waiting(&self, (due_at, event): (Time, usize)) -> Waiting {
+        Waiting {
             event: EventSeq(event as i64),
             retry_count: self.rows[event].attempts,
             due_at,
             body_bytes: BODY.len(),
+        }
+    }
+
+    fn list_newest(&self, since: Time, limit: usize) -> Vec<Candidate> {
+        let due = self.queue.range((since, 0)..);
+        let due = due.filter(|row| self.rows[row.1].attempts == 0);
+        let candidate = |row: &(Time, usize)| Candidate {
+            delivery: self.waiting(*row),
+            r#type: self.rows[row.1].kind.into(),
         };
-        self.queue.iter().take(limit).map(row).collect()
+        due.rev().take(limit).map(candidate).collect()
     }
 
     fn send(&mut self, attempt: Attempt) {
         let event = number(&attempt.delivery);
         let row = &self.rows[event];
         assert!(self.is_leased && !self.is_disabled, "sent while stopped");
-        assert!(row.due_at.is_some_and(|due| due <= self.now), "not due");
+        let is_resend = attempt.purpose == Purpose::Resend;
+        assert!(
+            row.due_at.is_some_and(|due| due <= self.now || is_resend),
+            "not due"
+        );
         assert_eq!(attempt.delivery.retry_count, row.attempts);
         assert!(self.unrecorded.insert(event), "sent twice at once");
         self.in_flight += 1;
         assert!(self.in_flight <= MAX_IN_FLIGHT);
         self.peak_in_flight = self.peak_in_flight.max(self.in_flight);
         let at = self.elapsed();
-        let request = Request { event, at };
+        let request = Request {
+            event,
+            kind: row.kind,
+            at,
+        };
         self.requests.push(request);
         let reply = (self.receiver)(request);
         self.schedule(self.now + reply.takes, Step::Respond(attempt, reply));
@@ -303,6 +393,7 @@ impl Simulator {
                 status_code: Some(reply.status),
                 reason: (reply.status != 200).then_some("http_status"),
                 duration: reply.takes,
+                ..Outcome::default()
             },
             retry_after: reply.retry_after,
             jitter: (self.scheduled % 11) as f64 / 10.0,
@@ -315,14 +406,17 @@ impl Simulator {
     fn commit(&mut self, verdict: Verdict) {
         let event = number(&verdict.delivery);
         self.unrecorded.remove(&event);
-        self.rows[event].attempts += 1;
         self.pause = verdict.pause;
         let retry_at = match verdict.next {
             Next::RetryAt(time) => Some(time),
             _ => None,
         };
-        self.set_due(event, retry_at);
-        if matches!(verdict.next, Next::Delivered) {
+        let is_delivered = matches!(verdict.next, Next::Delivered);
+        if is_delivered || self.rows[event].attempts == verdict.delivery.retry_count {
+            self.rows[event].attempts += 1;
+            self.set_due(event, retry_at);
+        }
+        if is_delivered {
             self.rows[event].delivered_at = Some(self.elapsed());
             self.failure_count = 0;
         } else {

@@ -49,6 +49,8 @@ pub(super) struct Window {
     ready_bytes: usize,
     /// Events that are ready, in flight, or waiting for their result to be stored. The store still lists them all.
     claimed: HashSet<EventSeq>,
+    /// Retries that failed. A repair may have requeued them meanwhile, and then their result does not reschedule them.
+    maybe_requeued: HashSet<EventSeq>,
     /// When the first delivery that is only in the store is due. `None` if there is none.
     more_at: Option<Time>,
 }
@@ -59,6 +61,7 @@ impl Window {
             ready: VecDeque::new(),
             ready_bytes: 0,
             claimed: HashSet::new(),
+            maybe_requeued: HashSet::new(),
             more_at: Some(OVERDUE),
         }
     }
@@ -94,8 +97,26 @@ impl Window {
         self.ready.push_front(delivery);
     }
 
-    pub(super) fn has_ready(&self) -> bool {
-        !self.ready.is_empty()
+    pub(super) fn peek(&self) -> Option<&Delivery> {
+        self.ready.front()
+    }
+
+    /// False if no ready delivery is wanted.
+    pub(super) fn move_to_front(&mut self, is_wanted: impl Fn(&Delivery) -> bool) -> bool {
+        let position = self.ready.iter().position(is_wanted);
+        position.inspect(|at| self.ready.swap(0, *at)).is_some()
+    }
+
+    pub(super) fn ready_bytes(&self) -> usize {
+        self.ready_bytes
+    }
+
+    pub(super) fn is_claimed(&self, event: EventSeq) -> bool {
+        self.claimed.contains(&event)
+    }
+
+    pub(super) fn may_be_requeued(&mut self, event: EventSeq) {
+        self.maybe_requeued.insert(event);
     }
 
     /// Attempts that have started and whose results are not stored yet.
@@ -106,6 +127,9 @@ impl Window {
     pub(super) fn recorded(&mut self, event: EventSeq, retry_at: Option<Time>) {
         self.claimed.remove(&event);
         self.more_at = self.more_at.into_iter().chain(retry_at).min();
+        if self.maybe_requeued.remove(&event) {
+            self.store_has_more();
+        }
     }
 
     pub(super) fn store_has_more(&mut self) {
@@ -136,27 +160,35 @@ impl Window {
         self.claimed.len() + capacity.deliveries + 1
     }
 
-    /// Picks the rows to load from a listing, and notes when the first of the others is due.
-    pub(super) fn choose(
+    /// Picks the rows to load from a listing of the soonest due, and notes when the first of the others is due.
+    pub(super) fn choose_oldest(
         &mut self,
-        rows: Vec<Waiting>,
+        mut rows: Vec<Waiting>,
         capacity: Capacity,
         now: Time,
     ) -> Vec<Waiting> {
-        let mut due = Vec::new();
+        rows.retain(|row| !self.is_claimed(row.event));
+        let due = rows.iter().copied().take_while(|row| row.due_at <= now);
+        let chosen = self.choose(due, capacity);
+        self.more_at = rows.get(chosen.len()).map(|row| row.due_at);
+        chosen
+    }
+
+    /// The first of `rows` that are not claimed, up to the capacity.
+    pub(super) fn choose(
+        &self,
+        rows: impl Iterator<Item = Waiting>,
+        capacity: Capacity,
+    ) -> Vec<Waiting> {
+        let mut chosen = Vec::new();
         let mut bytes = 0;
-        self.more_at = None;
-        for row in rows {
-            if self.claimed.contains(&row.event) {
-                continue;
-            }
-            if row.due_at > now || capacity.is_reached_by(due.len(), bytes) {
-                self.more_at = Some(row.due_at);
+        for row in rows.filter(|row| !self.is_claimed(row.event)) {
+            if capacity.is_reached_by(chosen.len(), bytes) {
                 break;
             }
             bytes += row.body_bytes;
-            due.push(row);
+            chosen.push(row);
         }
-        due
+        chosen
     }
 }

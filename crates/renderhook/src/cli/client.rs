@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use renderhook::server::DataFolder;
+use renderhook_model::json::parse_for_display;
 use renderhook_receiver::{Api, ApiError, backoff};
 use reqwest::RequestBuilder;
 use secrecy::SecretString;
@@ -57,6 +58,13 @@ pub struct ClientArgs {
     /// Print JSON, for programs
     #[arg(long, global = true, help_heading = "Client")]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct IdempotencyArgs {
+    /// With the same key, running the command again does nothing new, and shows the same result
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
 }
 
 impl ClientArgs {
@@ -135,7 +143,7 @@ impl Client {
         for_people: impl FnOnce(&Value) -> Result<()>,
     ) -> Result<Value> {
         let body = if body.is_empty() { b"{}" } else { body };
-        let answer = serde_json::from_slice(body).map_err(|_| ApiError::Unexpected)?;
+        let answer = parse_for_display(body).map_err(|_| ApiError::Unexpected)?;
         if self.json {
             output::line(String::from_utf8_lossy(body).trim_end())
         } else {
@@ -146,9 +154,22 @@ impl Client {
 
     /// Prints one object, with the fields in `first` on top.
     pub async fn show(&self, request: RequestBuilder, first: &[&str]) -> Result<()> {
-        let answer = self
-            .print(request, |answer| output::record(answer, first))
-            .await?;
+        self.show_body(&self.api.bytes(request).await?, first)
+    }
+
+    /// The same for a request that makes something. It is repeated if its response is lost, and makes only one.
+    pub async fn show_created(
+        &self,
+        request: RequestBuilder,
+        key: IdempotencyArgs,
+        first: &[&str],
+    ) -> Result<()> {
+        let request = idempotent(request, key.idempotency_key);
+        self.show_body(&self.patiently(request).await?, first)
+    }
+
+    fn show_body(&self, body: &[u8], first: &[&str]) -> Result<()> {
+        let answer = self.print_body(body, |answer| output::record(answer, first))?;
         if !self.json && answer.get("secret").or(answer.get("api_key")).is_some() {
             eprintln!("\nSave the secret now. It is not shown again.");
         }
@@ -165,7 +186,8 @@ impl Client {
         let mut items = Vec::new();
         let mut request = self.api.get(route);
         loop {
-            let mut page: Value = self.api.json(request).await?;
+            let body = self.api.bytes(request).await?;
+            let mut page = parse_for_display(&body).map_err(|_| ApiError::Unexpected)?;
             items.append(page["data"].as_array_mut().ok_or(ApiError::Unexpected)?);
             let Some(cursor) = page["next_cursor"].as_str() else {
                 break;

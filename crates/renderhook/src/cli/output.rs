@@ -1,7 +1,7 @@
 //! Standard output: tables for people. Remarks go to standard error, so that pipes get the result alone.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write, stdout};
+use std::io::{ErrorKind, IsTerminal, Write, stdout};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
@@ -23,6 +23,14 @@ pub fn line(text: impl Display) -> Result<()> {
 /// Names and messages are other people's text, which must not steer the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// For text that must reach a pipe unchanged. A terminal gets it [`printable`].
+pub fn exact(text: &str) -> Result<()> {
+    match stdout().is_terminal() {
+        true => line(printable(text)),
+        false => line(text),
+    }
 }
 
 /// One row an item, and one column for each of the dotted paths in `columns`.

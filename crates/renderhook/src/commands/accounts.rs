@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::cli::client::{ClientCommand, Role, without_nulls};
+use crate::cli::client::{ClientCommand, IdempotencyArgs, Role, without_nulls};
 
 const COLUMNS: &[&str] = &["id", "name", "status", "monthly_credits", "created_at"];
 
@@ -17,6 +17,8 @@ pub enum Action {
         /// Renders a month [default: unmetered]
         #[arg(long, value_name = "N")]
         monthly_credits: Option<u32>,
+        #[command(flatten)]
+        key: IdempotencyArgs,
     },
     /// Show an account
     #[command(alias = "get")]
@@ -55,10 +57,11 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Create {
             name,
             monthly_credits,
+            key,
         } => {
             let body = without_nulls(json!({"name": name, "monthly_credits": monthly_credits}));
             client
-                .show(api.post(&["accounts"]).json(&body), COLUMNS)
+                .show_created(api.post(&["accounts"]).json(&body), key, COLUMNS)
                 .await
         }
         Action::Show { id } => client.show(api.get(&["accounts", &id]), COLUMNS).await,

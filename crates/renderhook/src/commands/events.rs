@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::webhooks::attempt_table;
 use crate::cli::client::{
     Client, ClientArgs, ClientCommand, Role, idempotent, parse_since, spinner, without_nulls,
 };
@@ -18,11 +19,25 @@ pub type Args = ClientCommand<Action>;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List the account's events, oldest first
+    /// List or search the account's events, oldest first
     List(Filter),
     /// Show an event, and its attempts at each destination
     #[command(alias = "get")]
     Show { id: String },
+    /// Send an event to a destination again, now
+    Resend {
+        id: String,
+        /// The destination's id
+        webhook: String,
+    },
+    /// Print a curl command that sends an event to a destination from this machine
+    Curl {
+        id: String,
+        /// The destination's id
+        webhook: String,
+    },
+    /// Erase an event, its waiting deliveries and its stored responses
+    Delete { id: String },
     /// Publish an event of your own (publish or operator key)
     Publish {
         /// A render type, or one that has been declared
@@ -37,6 +52,9 @@ pub enum Action {
         /// The same key again makes no second event
         #[arg(long, value_name = "KEY")]
         idempotency_key: Option<String>,
+        /// What to find it by later, such as an invoice number
+        #[arg(long, value_name = "TEXT")]
+        reference: Option<String>,
     },
     /// List the event types
     Types,
@@ -46,6 +64,9 @@ pub enum Action {
         /// What it means, for those who subscribe
         #[arg(long, value_name = "TEXT")]
         description: Option<String>,
+        /// A JSON object, which a test of this type sends as its data
+        #[arg(long, value_name = "FILE")]
+        example: Option<PathBuf>,
     },
 }
 
@@ -57,6 +78,15 @@ pub struct Filter {
     /// Only events of this type
     #[arg(long = "type", value_name = "TYPE")]
     kind: Option<String>,
+    /// Only events with exactly this reference or idempotency key
+    #[arg(long, value_name = "TEXT")]
+    reference: Option<String>,
+    /// Only events with this text anywhere in their data
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// List the newest first
+    #[arg(long)]
+    newest_first: bool,
     /// The most events to list
     #[arg(long, value_name = "N", default_value = "100")]
     limit: std::num::NonZeroUsize,
@@ -69,7 +99,9 @@ pub struct Filter {
 #[derive(Deserialize, Serialize)]
 pub struct EventPage {
     pub data: Vec<Box<RawValue>>,
-    pub next_cursor: String,
+    pub next_cursor: Option<String>,
+    #[serde(default)]
+    has_more: bool,
 }
 
 #[derive(Serialize)]
@@ -78,6 +110,16 @@ struct NewEvent {
     #[serde(rename = "type")]
     kind: String,
     data: Box<RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reference: Option<String>,
+}
+
+#[derive(Serialize)]
+struct NewEventType {
+    name: String,
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example: Option<Box<RawValue>>,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -93,11 +135,27 @@ pub async fn run(args: Args) -> Result<()> {
             .print(api.get(&["events", &id]), show)
             .await
             .map(drop),
+        Action::Resend { id, webhook } => {
+            let request = api.post(&["events", &id, "resend"]);
+            let request = request.json(&json!({"webhook_id": webhook}));
+            let done = "It is being sent. `renderhook events show` will have the result.";
+            client.confirm(request, done).await
+        }
+        Action::Curl { id, webhook } => {
+            let request = api.get(&["webhooks", &webhook, "events", &id, "curl"]);
+            let print = |body: &Value| output::exact(body["command"].as_str().unwrap_or_default());
+            client.print(request, print).await.map(drop)
+        }
+        Action::Delete { id } => {
+            let request = api.delete(&["events", &id]);
+            client.confirm(request, "The event is erased.").await
+        }
         Action::Publish {
             kind,
             file,
             account,
             idempotency_key,
+            reference,
         } => {
             let data = input::json_object(&file)?;
             let account_id = match account {
@@ -110,6 +168,7 @@ pub async fn run(args: Args) -> Result<()> {
                 account_id,
                 kind,
                 data,
+                reference,
             });
             let answer = client
                 .patiently(idempotent(request, idempotency_key))
@@ -127,8 +186,17 @@ pub async fn run(args: Args) -> Result<()> {
                 )
                 .await
         }
-        Action::Declare { name, description } => {
-            let body = without_nulls(json!({"name": name, "description": description}));
+        Action::Declare {
+            name,
+            description,
+            example,
+        } => {
+            let example = example.as_deref().map(input::json_object).transpose()?;
+            let body = NewEventType {
+                name,
+                description,
+                example,
+            };
             client
                 .show(api.post(&["event-types"]).json(&body), &["name"])
                 .await
@@ -145,49 +213,41 @@ async fn own_account(args: &ClientArgs) -> Result<String> {
         .to_owned())
 }
 
-async fn list(
-    client: &Client,
-    Filter {
-        since,
-        kind,
-        limit,
-        mut cursor,
-    }: Filter,
-) -> Result<()> {
+async fn list(client: &Client, filter: Filter) -> Result<()> {
     let progress = spinner("Listing");
-    let mut data = Vec::new();
-    let is_cut = loop {
-        let wanted = PAGE.min(limit.get() - data.len());
-        let query =
-            without_nulls(json!({"since": since, "type": kind, "cursor": cursor, "limit": wanted}));
-        let page: EventPage = client
-            .api
-            .json(client.api.get(&["events"]).query(&query))
-            .await?;
-        let is_full = page.data.len() >= wanted;
-        cursor = Some(page.next_cursor);
-        data.extend(page.data);
-        if !is_full || data.len() >= limit.get() {
-            break is_full;
-        }
+    let limit = filter.limit.get();
+    let mut all = EventPage {
+        data: Vec::new(),
+        next_cursor: filter.cursor,
+        has_more: true,
     };
+    while all.has_more && all.data.len() < limit {
+        let query = without_nulls(json!({
+            "since": filter.since,
+            "type": filter.kind,
+            "reference": filter.reference,
+            "q": filter.search,
+            "order": filter.newest_first.then_some("desc"),
+            "cursor": all.next_cursor,
+            "limit": PAGE.min(limit - all.data.len()),
+        }));
+        let request = client.api.get(&["events"]).query(&query);
+        let page: EventPage = client.api.json(request).await?;
+        all.data.extend(page.data);
+        all.next_cursor = page.next_cursor;
+        all.has_more = page.has_more;
+    }
     drop(progress);
 
-    let all = EventPage {
-        data,
-        next_cursor: cursor.unwrap_or_default(),
-    };
     client.print_body(&serde_json::to_vec(&all)?, |all| {
         match items(&all["data"]) {
             [] => output::line("No events."),
             events => output::table(events, &["created_at", "type", "id", "data.job.id"]),
         }
     })?;
-    if is_cut && !client.json {
-        eprintln!(
-            "\nThere may be later events: add --cursor {}, or use --since.",
-            output::printable(&all.next_cursor)
-        );
+    if let Some(cursor) = all.next_cursor.filter(|_| all.has_more && !client.json) {
+        let cursor = output::printable(&cursor);
+        eprintln!("\nThere may be more events: add --cursor {cursor}, or use --since.");
     }
     Ok(())
 }
@@ -207,10 +267,7 @@ fn show(answer: &Value) -> Result<()> {
         )?;
         if let attempts @ [_, ..] = items(&delivery["attempts"]) {
             output::line("")?;
-            output::table(
-                attempts,
-                &["created_at", "status_code", "reason", "duration_ms"],
-            )?;
+            attempt_table(attempts, &["created_at"])?;
         }
     }
     Ok(())

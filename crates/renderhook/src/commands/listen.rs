@@ -138,7 +138,7 @@ async fn follow(api: &Api, since: Timestamp, forwarder: &Forwarder) -> Result<()
                 for event in &page.data {
                     forwarder.forward(event.get()).await?;
                 }
-                cursor = Some(page.next_cursor);
+                cursor = page.next_cursor;
             }
             Err(error) if error.is_transient() => outage.wait(&error).await,
             Err(error) => return Err(error.into()),

@@ -28,7 +28,7 @@ fn answer_of_size(bytes: usize) -> String {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn only_a_complete_2xx_within_16_kib_succeeds() {
+async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
     let (app, elsewhere) = (
         TestApp::with(&[HOURLY_RETRIES]).await,
         RawReceiver::silent().await,
@@ -57,15 +57,26 @@ async fn only_a_complete_2xx_within_16_kib_succeeds() {
         ),
         (chunked(10), json!([200, null])),
         (answer_of_size(16 * 1024), json!([200, null])),
-        (
-            answer_of_size(16 * 1024 + 1),
-            json!([200, "response_too_large"]),
-        ),
-        (answer_of_size(1 << 20), json!([200, "response_too_large"])),
-        (chunked(20_000), json!([200, "response_too_large"])),
+        (answer_of_size(16 * 1024 + 1), json!([200, null])),
+        (answer_of_size(1 << 20), json!([200, null])),
+        (chunked(20_000), json!([200, null])),
         (
             empty(200, &format!("A: {}\r\n", "b".repeat(17_000))),
             json!([null, "response_too_large"]),
+        ),
+        (empty(200, "X-A : b\r\n"), json!([200, null])),
+        (
+            empty(200, "X-A: b\r\n c\r\nno colon\r\n"),
+            json!([200, null]),
+        ),
+        (empty(200, "Content-Length: abc\r\n"), json!([200, null])),
+        (
+            "HTTP/1.1 200 OK\r\nX-A: cut".into(),
+            json!([null, "connect"]),
+        ),
+        (
+            answer_of_size(1 << 20).replace("200 OK", "500 No"),
+            json!([500, "http_status"]),
         ),
         (empty(302, &location), json!([302, "redirect"])),
         (empty(307, &location), json!([307, "redirect"])),
@@ -78,7 +89,7 @@ async fn only_a_complete_2xx_within_16_kib_succeeds() {
         ),
         (
             "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut".into(),
-            json!([200, "connect"]),
+            json!([200, null]),
         ),
         ("220 not HTTP\r\n\r\n".into(), json!([null, "connect"])),
         (String::new(), json!([null, "connect"])),
@@ -139,8 +150,9 @@ async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
         first_attempt(&app, &dripping.url),
         app.act(&test),
     );
-    for (attempt, status) in [(no_handshake, None), (no_answer, None), (no_end, Some(200))] {
-        assert_eq!(outcome(&attempt), json!([status, "timeout"]));
+    assert_eq!(outcome(&no_end), json!([200, null]));
+    for attempt in [no_handshake, no_answer] {
+        assert_eq!(outcome(&attempt), json!([null, "timeout"]));
         assert!(
             (10_000..15_000).contains(&attempt["duration_ms"].as_u64().unwrap()),
             "{attempt}"

@@ -22,7 +22,7 @@ async fn the_log_is_oldest_first_and_can_be_narrowed() {
     let second = app.publish_as("render.failed", json!({})).await.expect(202);
     let third = app.publish(json!({})).await;
     let page = app.get("/v1/events?limit=1").await.expect(200);
-    assert_fields(&page, "data next_cursor");
+    assert_fields(&page, "data next_cursor has_more");
     assert_fields(&page["data"][0], "id type created_at data");
     let cursor = text(&page["next_cursor"]);
 
@@ -194,13 +194,16 @@ async fn an_event_shows_its_delivery_state_at_each_destination() {
     let done = app.wait_for_state(&event, &delivered, "delivered").await;
     let waiting = app.wait_for_attempts(&event, &retried, 1).await;
     let view = app.get(&format!("/v1/events/{event}")).await.expect(200);
-    assert_fields(&view, "id type created_at data deliveries");
+    assert_fields(&view, "id type created_at data reference deliveries");
     assert_eq!(
         (&view["data"], &view["deliveries"]),
         (&json!({"n": 1}), &json!([waiting, done]))
     );
 
-    assert_fields(&waiting, "webhook_id url state next_attempt_at attempts");
+    assert_fields(
+        &waiting,
+        "webhook_id webhook_deleted url state next_attempt_at attempts",
+    );
     assert_eq!(
         (&waiting["state"], &done["next_attempt_at"]),
         (&json!("pending"), &Value::Null)
@@ -208,7 +211,7 @@ async fn an_event_shows_its_delivery_state_at_each_destination() {
     let attempt = &waiting["attempts"][0];
     assert_fields(
         attempt,
-        "id created_at status_code reason duration_ms retry_count",
+        "id event_id type is_test url created_at status_code reason duration_ms retry_count response",
     );
     assert_eq!(
         (&attempt["status_code"], &attempt["reason"]),

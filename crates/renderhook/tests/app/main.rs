@@ -31,4 +31,5 @@ mod settings;
 mod signatures;
 mod startup;
 mod store_faults;
+mod support;
 mod test_events;

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::join_all, stream};
 use renderhook_model::Time;
+use tokio::io::AsyncWriteExt;
 
 use crate::harness::*;
 
@@ -94,7 +95,7 @@ async fn an_hour_of_outage_at_full_speed_disables_nothing_and_loses_nothing() {
 async fn the_fifth_failure_starts_a_pause_of_a_second_that_doubles_up_to_the_flag() {
     let flags = ["--retry-schedule=1d,1d,1d,1d,1d,1d,1d", "--probe-pause=5s"];
     let (app, receiver, webhook) = TestApp::with_receiver(&flags).await;
-    receiver.answer(500);
+    receiver.answer(503);
     for seconds in [0, 0, 0, 0, 1, 2, 4, 5, 5] {
         app.skip(MINUTE).await;
         let before = app.clock.now();
@@ -117,7 +118,7 @@ async fn the_fifth_failure_starts_a_pause_of_a_second_that_doubles_up_to_the_fla
 async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
     let (mut app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
     for repair in ["test", "enable", "replay", "recover", "patch"] {
-        receiver.answer(500);
+        receiver.answer(503);
         app.publish_many(8).await;
         fail_until_paused_for(&app, &webhook, 4 * MINUTE).await;
         receiver.answer(200);
@@ -150,9 +151,8 @@ async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_event_that_is_always_refused_holds_up_no_other() {
-    let (app, receiver, webhook) =
-        TestApp::with_receiver(&[HOURLY_RETRIES, "--probe-pause="]).await;
+async fn events_that_are_always_refused_hold_up_no_other() {
+    let (app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
     receiver.answer_with(|request| async move {
         if request.json()["data"]["poison"] == true {
             StatusCode::BAD_REQUEST
@@ -160,15 +160,41 @@ async fn an_event_that_is_always_refused_holds_up_no_other() {
             StatusCode::OK
         }
     });
-    let poison = app.publish(json!({"poison": true})).await;
-    for attempts in 1..=8 {
-        app.wait_for_attempts(&poison, &webhook, attempts).await;
-        receiver.wait_for_events(&app.publish_many(20).await).await;
-        app.wait_for_field(&webhook, "failure_count", json!(0))
-            .await;
-        app.skip(HOUR).await;
+    for _ in 0..30 {
+        app.publish(json!({"poison": true})).await;
     }
-    assert_eq!(receiver.received().len(), 8 + 8 * 20);
+    // Scheduled probes go to refused events until the pause is far longer than this test waits.
+    eventually("the pause is long", async || {
+        app.skip(MINUTE).await;
+        let mut sql = app.site.sql().await;
+        let probes = sql.run("SELECT failed_probes FROM webhooks").await;
+        (probes[0].parse::<i64>().unwrap() >= 10).then_some(())
+    })
+    .await;
+    let next = app.publish(json!({})).await;
+    app.wait_for_state(&next, &webhook, "delivered").await;
+
+    let mut good = Vec::new();
+    for n in 0..100 {
+        app.publish(json!({"poison": true})).await;
+        good.push(app.publish(json!({"n": n})).await);
+    }
+    receiver.wait_for_events(&good).await;
+}
+
+/// The lane's own tests have the rates that follow, on a simulated clock.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_retry_after_holds_the_whole_destination_and_costs_the_others_no_attempt() {
+    let (app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
+    receiver.answer_with(|_| async { (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "300")]) });
+    let first = app.publish(json!({})).await;
+    app.wait_for_attempts(&first, &webhook, 1).await;
+    receiver.answer(200);
+    let events = app.publish_many(20).await;
+    assert!(pause_left(&app, &webhook).await > 3 * MINUTE);
+    assert_eq!(receiver.received().len(), 1);
+    app.skip(5 * MINUTE).await;
+    receiver.wait_for_events(&events).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -194,6 +220,49 @@ async fn a_thousand_hung_receivers_do_not_hold_up_a_healthy_one() {
     healthy.wait_for_events(&app.publish_many(100).await).await;
     let tried = *hung.connections.borrow();
     assert!(tried < 10_000, "the healthy events waited for the others");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn slow_receivers_of_large_events_share_one_memory_budget_and_delay_no_small_event() {
+    const BYTES: usize = 260_000;
+    const FIT: usize = (96 << 20) / (BYTES + 200);
+    allow_many_sockets();
+    let (app, healthy, _) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
+    let (release, held) = tokio::sync::watch::channel(());
+    let slow = RawReceiver::start(move |mut socket| {
+        let mut held = held.clone();
+        async move {
+            read_message(&mut socket).await;
+            held.changed().await.ok();
+            socket.write_all(b"HTTP/1.0 204 OK\r\n\r\n").await.ok();
+        }
+    })
+    .await;
+    let mut accounts = Vec::new();
+    for _ in 0..42 {
+        let account = app.new_account().await;
+        join_all((0..10).map(|_| account.register(&slow.url))).await;
+        accounts.push(account);
+    }
+    let large = json!({"pad": "x".repeat(BYTES)});
+    join_all(accounts.iter().map(|it| it.publish(large.clone()))).await;
+    let started = || *slow.connections.borrow();
+    eventually("the budget is used", async || {
+        (started() >= FIT).then_some(())
+    })
+    .await;
+    healthy.wait_for_events(&app.publish_many(50).await).await;
+    // On a very busy machine some have timed out by now, and have made room.
+    let started = started();
+    let mut sql = app.site.sql().await;
+    let timed_out = sql.run("SELECT count(reason) FROM attempts").await;
+    assert!(started <= FIT + 1 || timed_out != ["0"], "{started}");
+
+    drop(release);
+    eventually("the rest have had their turn", async || {
+        (*slow.connections.borrow() == 420).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

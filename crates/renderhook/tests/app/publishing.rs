@@ -103,8 +103,8 @@ async fn a_declared_type_goes_only_to_destinations_that_name_it() {
             .expect_invalid("name", "invalid value");
     }
     for declared in [
-        json!({"name": "invoice.paid", "description": null}),
-        json!({"name": "invoice.paid", "description": "Paid."}),
+        json!({"name": "invoice.paid", "description": null, "example": null}),
+        json!({"name": "invoice.paid", "description": "Paid.", "example": {"n": 1}}),
     ] {
         assert_eq!(
             app.operator

@@ -111,6 +111,8 @@ async fn retry_after_on_a_429_or_503_lengthens_a_wait_up_to_eight_hours() {
         (503, "7200", 2 * HOUR),
         (503, "999999", 8 * HOUR),
         (429, "Fri, 01 Jan 2100 00:00:00 GMT", 8 * HOUR),
+        (429, "Thursday, 01-Jan-60 00:00:00 GMT", 8 * HOUR),
+        (503, "Fri Jan  1 00:00:00 2100", 8 * HOUR),
         (429, "1", HOUR),
         (429, "soon", HOUR),
         (500, "7200", HOUR),

@@ -17,6 +17,8 @@ struct Route {
     components: Value,
     /// For its answers, by status.
     validators: Mutex<HashMap<u16, Validator>>,
+    /// A destination of the account that last owned its path.
+    webhook: Mutex<String>,
 }
 
 async fn routes(app: &TestApp) -> Vec<Route> {
@@ -34,6 +36,7 @@ async fn routes(app: &TestApp) -> Vec<Route> {
                 operation: operation.clone(),
                 components,
                 validators: Mutex::default(),
+                webhook: Mutex::default(),
             });
         }
     }
@@ -64,6 +67,10 @@ impl Route {
 
     /// The path, naming things that are made for `owner` on the way.
     async fn path_owned_by(&self, owner: &TestAccount, receiver: &Receiver) -> String {
+        if self.name() == "resendEvent" {
+            let webhook = owner.register(&receiver.url).await;
+            *self.webhook.lock() = webhook.id;
+        }
         let mut path = String::new();
         for part in self.path.split('/').skip(1) {
             let create = async |request: RequestBuilder| text(&send(request).await.json["id"]);
@@ -114,6 +121,8 @@ impl Route {
             "createTemplate" | "createTemplateVersion" => json!({"source": "Hello"}),
             "previewTemplate" => json!({"source": "Hello", "data": {}}),
             "createWebhook" => json!({"url": UNUSED_URL}),
+            "testWebhook" => json!({}),
+            "resendEvent" => json!({"webhook_id": self.webhook.lock().clone()}),
             "recoverWebhook" => json!({"since": "2000-01-01T00:00:00Z"}),
             "publishEvent" => json!({"account_id": owner.id, "type": "render.failed", "data": {}}),
             "signIn" => json!({"api_key": owner.api_key}),

@@ -8,20 +8,21 @@ pub use auth::{Caller, random_secret};
 pub use keys::*;
 pub use sessions::*;
 
-use renderhook_model::{Account, AccountStatus};
-use renderhook_store::AccountChanges;
+use renderhook_model::{Account, AccountSeq, AccountStatus};
+use renderhook_store::{AccountChanges, Idempotent};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
     Error, ErrorKind, Found, Page, PageQuery, Result, Service,
-    input::{check_line, parse_id, present},
+    idempotency::require_same_request,
+    input::{Created, IdempotencyKey, check_line, parse_id, present},
 };
 
 pub(crate) const MAX_NAME_LENGTH: usize = 200;
 const FIRST_KEY_NAME: &str = "First key";
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewAccount {
     #[schema(min_length = 1, max_length = 200)]
@@ -50,20 +51,38 @@ pub struct AccountPatch {
 pub struct AccountWithKey {
     #[serde(flatten)]
     pub account: Account,
-    /// Shown this once.
-    pub api_key: String,
+    /// Shown this once. A repeat with the same `Idempotency-Key` leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub api_key: Option<String>,
 }
 
 impl Service {
-    pub async fn create_account(&self, request: NewAccount) -> Result<AccountWithKey> {
-        check_line("name", &request.name, MAX_NAME_LENGTH)?;
+    pub async fn create_account(
+        &self,
+        new: NewAccount,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<AccountWithKey>> {
+        check_line("name", &new.name, MAX_NAME_LENGTH)?;
+        let request = self.idempotent_request("accounts".into(), key, &new)?;
         let api_key = new_api_key();
-        let credits = request.monthly_credits.map(i64::from);
-        let account = self
+        let first_key = stored_key(FIRST_KEY_NAME, &api_key);
+        let credits = new.monthly_credits.map(i64::from);
+        let creation = self
             .store
-            .create_account(&request.name, credits, stored_key(FIRST_KEY_NAME, &api_key))
-            .await?;
-        Ok(AccountWithKey { account, api_key })
+            .create_account(&new.name, credits, first_key, request.as_ref());
+        let (account, api_key) = match creation.await? {
+            Idempotent::Done(account) => (account, Some(api_key)),
+            Idempotent::Repeat(earlier) => {
+                require_same_request(request.as_ref(), &earlier)?;
+                let account = self.store.account_by_seq(AccountSeq(earlier.object));
+                (account.await?.or_not_found()?, None)
+            }
+        };
+        Ok(Created {
+            is_replay: api_key.is_none(),
+            value: AccountWithKey { account, api_key },
+        })
     }
 
     /// Makes an account the first time that a store is started. It exists only if `save_key` succeeds.

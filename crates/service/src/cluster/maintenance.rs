@@ -73,6 +73,7 @@ impl Maintenance {
         if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
             self.store.expire_credentials().await?;
             while throttled(self.store.purge_some_images()).await? {}
+            while throttled(self.store.expire_some_history(cutoff)).await? {}
         }
         Ok(())
     }

@@ -10,7 +10,6 @@ use utoipa::ToSchema;
 
 use crate::{DocumentInput, Error, Result, input::check_line};
 
-const MAX_REFERENCE_CHARACTERS: usize = 200;
 const MAX_FILENAME_CHARACTERS: usize = 120;
 
 /// A request for either output. Its JSON is what an idempotency key is checked against.
@@ -116,7 +115,7 @@ impl ImageRequest {
 impl RenderRequest {
     pub(super) fn check(&self) -> Result<()> {
         if let Some(text) = &self.reference {
-            check_line("reference", text, MAX_REFERENCE_CHARACTERS)?;
+            check_line("reference", text, renderhook_model::MAX_REFERENCE_LENGTH)?;
         }
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" ._-".contains(&byte);
         let is_name = |name: &str| {

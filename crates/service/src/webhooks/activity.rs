@@ -1,25 +1,25 @@
 //! The state of destinations and events, for the dashboard. No query here gets slower as the store grows.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
 
 use renderhook_model::{Account, Attempt, EventSeq, Seq, Time, Webhook, cursor};
 pub use renderhook_store::{BacklogSize, Capped, EventSummary, QueueSize, Undelivered};
 
 use crate::{
-    Page, PageQuery, Recovery, Result, Service, accounts::MAX_NAME_LENGTH, input::check_line,
-    webhooks::event_types::check_type_name,
+    AttemptQuery, EventOrder, EventQuery, Page, PageQuery, Result, Service,
+    accounts::MAX_NAME_LENGTH, input::check_line,
 };
 
 /// Where counting stops, for one figure and for each of a list.
 const COUNT_CAP: i64 = 10_000;
 const LIST_COUNT_CAP: i64 = 1000;
 const FAILING_SHOWN: i64 = 20;
-/// More than nodes' clocks differ by.
-const CLOCK_MARGIN: Duration = Duration::from_secs(60);
 
 pub struct WebhookHealth {
     pub webhook: Webhook,
     pub queue: QueueSize,
+    /// Events of its types that were published while it was disabled, and have not been queued since.
+    pub skipped: Capped,
     pub last_attempt: Option<Attempt>,
 }
 
@@ -54,11 +54,15 @@ impl Service {
     async fn health_of(&self, webhook: Webhook, cap: i64) -> Result<WebhookHealth> {
         let last_attempt = self
             .store
-            .attempts(webhook.seq, self.retention_cutoff(), Seq::MAX, 1)
+            .attempts(webhook.seq, None, self.retention_cutoff(), Seq::MAX, 1)
             .await?
             .pop();
         Ok(WebhookHealth {
             queue: self.store.queue_size(webhook.seq, cap).await?,
+            skipped: self
+                .store
+                .count_skipped(&webhook, self.retention_cutoff(), cap)
+                .await?,
             last_attempt,
             webhook,
         })
@@ -68,9 +72,9 @@ impl Service {
     pub async fn attempts_with_deliveries(
         &self,
         webhook: &Webhook,
-        page: &PageQuery,
+        query: AttemptQuery,
     ) -> Result<Page<AttemptWithDelivery>> {
-        let Page { data, next_cursor } = self.attempts(webhook, page).await?;
+        let Page { data, next_cursor } = self.attempts(webhook, query).await?;
         let events: HashSet<_> = data
             .iter()
             .filter_map(|attempt| Some(attempt.event?.seq()))
@@ -119,57 +123,22 @@ impl Service {
             .await
     }
 
-    /// Enables a destination, replays what failed, and recovers what it missed while it was disabled.
-    /// Returns how many were replayed and how many recovered.
-    pub async fn repair_webhook(&self, account: &Account, id: &str) -> Result<(u64, u64)> {
-        let webhook = self.webhook(account, id).await?;
-        let started = self.now();
-        // That event was queued, so the destination was still enabled when it was made.
-        let since = self
-            .store
-            .last_attempted_event(webhook.seq)
-            .await?
-            .unwrap_or(webhook.created_at);
-        let replayed = self.replay_webhook(account, id).await?;
-        let mut recovered = self
-            .recover_webhook(account, id, Recovery { since })
-            .await?;
-        // Late, so that a repair that is cut short leaves it disabled, to be repaired again.
-        self.enable_webhook(account, id).await?;
-        recovered += self
-            .recover_webhook(
-                account,
-                id,
-                Recovery {
-                    since: since.max(started - CLOCK_MARGIN),
-                },
-            )
-            .await?;
-        Ok((replayed, recovered))
-    }
-
-    /// Newest first. With a `kind`, a page may be short or empty and still have a next one.
+    /// Newest first, from before `until`. A page of a scan may be short or empty and still have a next one.
     pub async fn recent_events(
         &self,
         account: &Account,
-        kind: Option<&str>,
+        mut query: EventQuery,
         until: Option<Time>,
-        page: &PageQuery,
     ) -> Result<Page<EventSummary>> {
-        if let Some(kind) = &kind {
-            check_type_name("type", kind)?;
+        query.order = Some(EventOrder::Desc);
+        let mut search = query.to_search()?;
+        if let Some(until) = until {
+            search.before = search.before.min(EventSeq(until.0));
         }
-        let before = page
-            .position()?
-            .or(until.map(|until| EventSeq(until.0)))
-            .unwrap_or(Seq::MAX);
-        let (data, next) = self
-            .store
-            .events_before(account.seq, before, kind, page.limit())
-            .await?;
+        let found = self.store.search_events(account.seq, search).await?;
         Ok(Page {
-            data,
-            next_cursor: next.map(cursor::write),
+            data: self.store.event_summaries(&found.events).await?,
+            next_cursor: found.reached.filter(|_| found.has_more).map(cursor::write),
         })
     }
 

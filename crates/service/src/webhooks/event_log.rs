@@ -2,20 +2,31 @@
 
 use std::time::Duration;
 
-use renderhook_model::{Account, EventDelivery, EventId, EventSeq, Time, cursor};
-use renderhook_store::{EventFilter, StoredEvent, Topic};
+use renderhook_model::{Account, EventDelivery, EventId, EventSeq, Seq, TextSearch, Time, cursor};
+use renderhook_store::{EventFilter, EventSearch, StoredEvent, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Caller, Error, Found, PageQuery, Result, Service, input::parse_id,
+    Caller, Error, Found, PageQuery, Result, Service,
+    input::{check_line, parse_id},
     webhooks::event_types::check_type_name,
 };
 
 const MAX_WAIT_SECONDS: u64 = 25;
+/// As long as an idempotency key, which `reference` matches too.
+const MAX_SEARCH_LENGTH: usize = 255;
 
-#[derive(Debug, Default, Deserialize, IntoParams)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EventOrder {
+    #[default]
+    Asc,
+    Desc,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
@@ -26,6 +37,16 @@ pub struct EventQuery {
     /// Only events of this type.
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    /// Only events with exactly this reference or idempotency key.
+    #[param(example = "INV-17")]
+    pub reference: Option<String>,
+    /// Only events with this text anywhere in their data, in any letter case. The log is scanned a part at a time,
+    /// so continue while `has_more` is true, even after an empty page.
+    #[param(example = "ada@example.com")]
+    pub q: Option<String>,
+    /// `asc`, the default, is oldest first. `desc` is newest first, and cannot be combined with `wait`.
+    #[param(inline)]
+    pub order: Option<EventOrder>,
     /// Clamped to 1–100; 20 if left out.
     pub limit: Option<i64>,
     /// Seconds to wait for an event when there is none yet, 25 at most.
@@ -45,17 +66,64 @@ pub struct Event {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct EventPage {
-    /// Oldest first.
     pub data: Vec<Event>,
-    /// Where to continue from. It is there even when `data` is empty, since the log has no last page.
-    pub next_cursor: String,
+    /// Where to continue from. Oldest first, it is always set, since the log has no last page. Newest first, it is
+    /// null on the last page.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+    /// Whether to ask for the next page at once. If it is false, the end of the log was reached.
+    pub has_more: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct EventWithDeliveries {
     #[serde(flatten)]
     pub event: Event,
+    /// What it was published with, or its render's.
+    #[schema(required, example = "INV-17")]
+    pub reference: Option<String>,
     pub deliveries: Vec<EventDelivery>,
+}
+
+impl EventQuery {
+    pub(super) fn page(&self) -> PageQuery {
+        PageQuery {
+            cursor: self.cursor.clone(),
+            limit: self.limit,
+        }
+    }
+
+    pub(super) fn to_search(&self) -> Result<EventSearch<'_>> {
+        if let Some(kind) = &self.kind {
+            check_type_name("type", kind)?;
+        }
+        for (field, text) in [("reference", &self.reference), ("q", &self.q)] {
+            if let Some(text) = text {
+                check_line(field, text, MAX_SEARCH_LENGTH)?;
+            }
+        }
+        let page = self.page();
+        let position = page.position()?;
+        let newest_first = self.order == Some(EventOrder::Desc);
+        if newest_first && self.wait.is_some_and(|seconds| seconds > 0) {
+            let message = "Only the oldest-first log can be waited on. Leave out wait or order.";
+            return Err(Error::invalid_value("wait", message));
+        }
+        let since = EventSeq(self.since.map_or(0, |since| since.0 - 1));
+        let (after, before) = match newest_first {
+            true => (since, position.unwrap_or(Seq::MAX)),
+            false => (since.max(position.unwrap_or_default()), Seq::MAX),
+        };
+        Ok(EventSearch {
+            after,
+            before,
+            newest_first,
+            kind: self.kind.as_deref(),
+            reference: self.reference.as_deref(),
+            text: self.q.as_deref().map(TextSearch::new),
+            limit: page.limit() as usize,
+        })
+    }
 }
 
 fn parse_body(stored: &StoredEvent) -> Result<Event> {
@@ -67,73 +135,69 @@ impl Service {
     pub async fn events<Check: Future<Output = Result<Caller>>>(
         &self,
         account: &Account,
-        query: EventQuery,
+        mut query: EventQuery,
         authenticate: impl Fn() -> Check,
     ) -> Result<EventPage> {
-        let EventQuery {
-            cursor,
-            since,
-            kind,
-            limit,
-            wait,
-        } = query;
-        if let Some(kind) = &kind {
-            check_type_name("type", kind)?;
-        }
-        let page = PageQuery { cursor, limit };
-        let mut after = page
-            .position::<EventSeq>()?
-            .unwrap_or_default()
-            .max(EventSeq(since.map_or(0, |since| since.0 - 1)));
-        let deadline = tokio::time::Instant::now()
-            + Duration::from_secs(wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
+        let wait = Duration::from_secs(query.wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
+        let deadline = tokio::time::Instant::now() + wait;
         let mut watcher = self.store.watch(Topic::Events(account.seq));
         loop {
-            let events;
-            (events, after) = self
-                .store
-                .events(
-                    account.seq,
-                    EventFilter {
-                        after,
-                        kind: kind.as_deref(),
-                        limit: page.limit(),
-                    },
-                )
-                .await?;
+            let page = self.event_page(account, &query).await?;
             let left = deadline.saturating_duration_since(tokio::time::Instant::now());
-            if !events.is_empty()
-                || left.is_zero()
-                || self
-                    .workers
-                    .wait_up_to(left, watcher.changed())
-                    .await
-                    .is_none()
-            {
-                let data = events.iter().map(parse_body).collect::<Result<_>>()?;
-                return Ok(EventPage {
-                    data,
-                    next_cursor: cursor::write(after),
-                });
+            let is_final = !page.data.is_empty() || page.has_more || left.is_zero();
+            if is_final || (self.workers.wait_up_to(left, watcher.changed()).await).is_none() {
+                return Ok(page);
             }
             authenticate().await?;
+            query.cursor = page.next_cursor;
         }
     }
 
+    /// One page, without waiting.
+    pub async fn event_page(&self, account: &Account, query: &EventQuery) -> Result<EventPage> {
+        let search = query.to_search()?;
+        let after = search.after;
+        let newest_first = search.newest_first;
+        let (events, next, has_more) =
+            if newest_first || search.reference.is_some() || search.text.is_some() {
+                let found = self.store.search_events(account.seq, search).await?;
+                let next = match newest_first {
+                    true => found.reached.filter(|_| found.has_more),
+                    false => found.reached.or(Some(after)),
+                };
+                let events = self.store.events_by_seq(&found.events).await?;
+                (events, next, found.has_more)
+            } else {
+                let filter = EventFilter {
+                    after,
+                    kind: search.kind,
+                    limit: search.limit as i64,
+                };
+                let (events, reached) = self.store.events(account.seq, filter).await?;
+                let has_more = reached < self.store.newest_event(account.seq).await?;
+                (events, Some(reached), has_more)
+            };
+        Ok(EventPage {
+            data: events.iter().map(parse_body).collect::<Result<_>>()?,
+            next_cursor: next.map(cursor::write),
+            has_more,
+        })
+    }
+
     pub async fn event(&self, account: &Account, id: &str) -> Result<EventWithDeliveries> {
-        let event = parse_body(
-            &self
-                .store
-                .event(account.seq, parse_id(id)?)
-                .await?
-                .or_not_found()?,
-        )?;
+        let stored = self.store.event(account.seq, parse_id(id)?).await?;
+        let event = parse_body(&stored.or_not_found()?)?;
+        let seq = event.id.seq();
         Ok(EventWithDeliveries {
-            deliveries: self
-                .store
-                .deliveries_of(account.seq, event.id.seq())
-                .await?,
+            reference: self.store.event_reference(seq).await?,
+            deliveries: self.store.deliveries_of(account.seq, seq).await?,
             event,
         })
+    }
+
+    /// Its data, its waiting deliveries and its stored responses are gone when this returns.
+    pub async fn erase_event(&self, account: &Account, id: &str) -> Result<()> {
+        let erased = self.store.erase_event(account.seq, parse_id(id)?).await?;
+        erased.then_some(()).or_not_found()
     }
 }

@@ -1,13 +1,17 @@
 //! The event types that may be published and subscribed to.
 
 use renderhook_model::{
-    EventType, MAX_EVENT_TYPE_LENGTH, RENDER_CANCELLED, RENDER_EVENTS, RENDER_FAILED,
-    RENDER_SUCCEEDED, is_event_type_name,
+    EventType, JobId, JobStatus, MAX_EVENT_TYPE_LENGTH, RENDER_CANCELLED, RENDER_EVENTS,
+    RENDER_FAILED, RENDER_SUCCEEDED, is_event_type_name, job_event_data,
 };
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{Error, Result, Service, input::check_line};
+use crate::{
+    Error, Result, Service,
+    input::{check_line, require_object},
+};
 
 const MAX_DECLARED_TYPES: usize = 1000;
 const BUILT_IN: [(&str, &str); 3] = [
@@ -30,6 +34,9 @@ pub struct NewEventType {
     pub name: String,
     #[schema(min_length = 1, max_length = 500)]
     pub description: Option<String>,
+    /// The data that a test of this type sends.
+    #[schema(value_type = Option<Object>, example = json!({"invoice": 17}))]
+    pub example: Option<Box<RawValue>>,
 }
 
 pub(crate) fn check_type_name(field: &str, name: &str) -> Result<()> {
@@ -52,11 +59,18 @@ impl Service {
     /// Declaring a type again is no error, so a deployment can declare its types at every start.
     pub async fn declare_event_type(
         &self,
-        NewEventType { name, description }: NewEventType,
+        NewEventType {
+            name,
+            description,
+            example,
+        }: NewEventType,
     ) -> Result<EventType> {
         check_type_name("name", &name)?;
         if let Some(description) = &description {
             check_line("description", description, 500)?;
+        }
+        if let Some(example) = &example {
+            require_object("example", example)?;
         }
         if RENDER_EVENTS.contains(&&*name) {
             return Err(Error::invalid_value(
@@ -68,7 +82,14 @@ impl Service {
             format!("{MAX_DECLARED_TYPES} event types are declared already. Use one of them.");
         let declared = self
             .store
-            .declare_event_type(EventType { name, description }, MAX_DECLARED_TYPES)
+            .declare_event_type(
+                EventType {
+                    name,
+                    description,
+                    example,
+                },
+                MAX_DECLARED_TYPES,
+            )
             .await?;
         declared.ok_or_else(|| Error::invalid_value("name", too_many))
     }
@@ -79,8 +100,22 @@ impl Service {
         types.extend(BUILT_IN.map(|(name, about)| EventType {
             name: name.into(),
             description: Some(about.into()),
+            example: self.sample_job_data(name),
         }));
         types.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(types)
+    }
+
+    /// Its job id is all zeros, so that a receiver can tell a test.
+    fn sample_job_data(&self, kind: &str) -> Option<Box<RawValue>> {
+        let state = [
+            JobStatus::Succeeded,
+            JobStatus::Failed,
+            JobStatus::Cancelled,
+        ]
+        .into_iter()
+        .find(|state| state.event_type() == Some(kind))?;
+        let data = job_event_data(&self.public_url(), JobId::SAMPLE, state, None);
+        serde_json::from_slice(&data).ok()
     }
 }

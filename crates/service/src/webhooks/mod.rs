@@ -2,31 +2,37 @@
 
 mod activity;
 mod charts;
+mod curl;
+mod deliveries;
 mod event_log;
 mod event_types;
 mod publish;
+mod secrets;
+mod settings;
 mod test_events;
 
 pub use activity::*;
 pub use charts::*;
+pub use deliveries::*;
 pub use event_log::*;
 pub use event_types::*;
 pub use publish::*;
+pub use secrets::WebhookWithSecret;
+pub use settings::*;
 pub use test_events::*;
 
 use renderhook_egress::{Refusal, Target};
-use renderhook_model::{Account, Attempt, RENDER_EVENTS, Time, Webhook, WebhookId};
-use renderhook_store::{SealedSecret, WebhookRow};
+use renderhook_model::{Account, RENDER_EVENTS, Webhook, WebhookId, json::object};
+use renderhook_store::{Idempotent, WebhookRow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Error, ErrorKind, Found, Page, PageQuery, Result, Service,
-    accounts::auth::{display_prefix, random_secret},
-    input::{parse_id, present},
+    Error, ErrorKind, Found, Result, Service,
+    input::{Created, IdempotencyKey, parse_id, present},
 };
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewWebhook {
     /// HTTPS on port 443, with no credentials, at public addresses only.
@@ -36,11 +42,14 @@ pub struct NewWebhook {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_items = 1)]
     pub events: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "object")]
+    pub settings: SettingsPatch,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookPatch {
+    /// A new scheme, host or port removes the destination's extra headers.
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, format = "uri", max_length = 2048)]
     pub url: Option<String>,
@@ -49,45 +58,31 @@ pub struct WebhookPatch {
     pub events: Option<Vec<String>>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct WebhookWithSecret {
-    #[serde(flatten)]
-    pub webhook: Webhook,
-    /// Shown this once.
-    #[schema(pattern = "^thirds_whsec_[0-9a-f]{64}$")]
-    pub secret: String,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Recovery {
-    /// Events made at or after this time are looked at.
-    pub since: Time,
-}
-
 impl Service {
     pub async fn create_webhook(
         &self,
         account: &Account,
-        request: NewWebhook,
-    ) -> Result<WebhookWithSecret> {
-        let events = self
-            .checked_events(
-                request
-                    .events
-                    .unwrap_or_else(|| RENDER_EVENTS.map(Into::into).into()),
-            )
-            .await?;
-        let url = self.checked_url(request.url).await?;
+        new: NewWebhook,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<WebhookWithSecret>> {
+        let request = self.idempotent_request(format!("{}/webhooks", account.id), key, &new)?;
+        let events = new
+            .events
+            .unwrap_or_else(|| RENDER_EVENTS.map(Into::into).into());
+        let events = self.checked_events(events).await?;
+        let url = self.checked_url(new.url).await?;
         let id = WebhookId::random();
         let (secret, sealed) = self.new_signing_secret(id);
-        let row = WebhookRow::new(account.seq, id, url, events, sealed);
-        match self.store.create_webhook(row).await? {
-            Some(webhook) => Ok(WebhookWithSecret { webhook, secret }),
-            None => Err(Error::new(
+        let mut row = WebhookRow::new(account.seq, id, url, events, sealed);
+        self.apply_settings(&mut row, new.settings)
+            .map_err(|error| error.inside("settings"))?;
+        match self.store.create_webhook(row, request.as_ref()).await? {
+            Idempotent::Done(Some(webhook)) => Ok(secrets::with_new_secret(webhook, secret)),
+            Idempotent::Done(None) => Err(Error::new(
                 ErrorKind::WebhookLimitReached,
                 "This account has ten destinations. Delete one first.",
             )),
+            Idempotent::Repeat(earlier) => self.repeat_with_secret(request.as_ref(), earlier).await,
         }
     }
 
@@ -121,6 +116,10 @@ impl Service {
         };
         let change = |row: &mut WebhookRow| {
             if let Some(url) = url {
+                // Header values are credentials for one server, and must reach no other.
+                if origin_of(&url) != origin_of(&row.url) {
+                    row.headers = None;
+                }
                 row.url = url;
             }
             if let Some(events) = events {
@@ -140,23 +139,6 @@ impl Service {
             .await?)
     }
 
-    pub async fn rotate_webhook_secret(
-        &self,
-        account: &Account,
-        id: &str,
-    ) -> Result<WebhookWithSecret> {
-        let webhook = self.webhook(account, id).await?;
-        let (secret, sealed) = self.new_signing_secret(webhook.id);
-        Ok(WebhookWithSecret {
-            webhook: self
-                .store
-                .rotate_webhook_secret(&webhook, sealed)
-                .await?
-                .or_not_found()?,
-            secret,
-        })
-    }
-
     pub async fn disable_webhook(&self, account: &Account, id: &str) -> Result<Webhook> {
         self.store
             .disable_webhook(&self.webhook(account, id).await?)
@@ -169,48 +151,6 @@ impl Service {
             .enable_webhook(&self.webhook(account, id).await?)
             .await?
             .or_not_found()
-    }
-
-    /// Returns how many failed deliveries went back to the queue.
-    pub async fn replay_webhook(&self, account: &Account, id: &str) -> Result<u64> {
-        Ok(self.store.replay(&self.webhook(account, id).await?).await?)
-    }
-
-    /// Returns how many missed events were queued.
-    pub async fn recover_webhook(
-        &self,
-        account: &Account,
-        id: &str,
-        request: Recovery,
-    ) -> Result<u64> {
-        let webhook = self.webhook(account, id).await?;
-        // The attempts of an older event may have expired, so whether it arrived is unknown.
-        Ok(self
-            .store
-            .recover(&webhook, request.since.max(self.retention_cutoff()))
-            .await?)
-    }
-
-    /// Newest first.
-    pub async fn attempts(&self, webhook: &Webhook, page: &PageQuery) -> Result<Page<Attempt>> {
-        let fetch = |before, limit| {
-            self.store
-                .attempts(webhook.seq, self.retention_cutoff(), before, limit)
-        };
-        page.newest_first(|attempt: &Attempt| attempt.seq, fetch)
-            .await
-    }
-
-    fn new_signing_secret(&self, webhook: WebhookId) -> (String, SealedSecret) {
-        let secret = random_secret("thirds_whsec_");
-        let ciphertext = self
-            .master_key
-            .seal(&webhook.to_string(), secret.as_bytes());
-        let sealed = SealedSecret {
-            ciphertext,
-            display_prefix: display_prefix(&secret).into(),
-        };
-        (secret, sealed)
     }
 
     async fn checked_url(&self, url: String) -> Result<String> {
@@ -237,4 +177,8 @@ impl Service {
         }
         Ok(events)
     }
+}
+
+fn origin_of(url: &str) -> Option<url::Origin> {
+    url::Url::parse(url).ok().map(|url| url.origin())
 }

@@ -1,6 +1,8 @@
 //! Accepts a team's own events.
 
-use renderhook_model::{AccountId, EventHead, MAX_EVENT_DATA_BYTES, json::fingerprint};
+use renderhook_model::{
+    AccountId, EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, json::fingerprint,
+};
 use renderhook_store::{NewEvent, Published, StoredEvent};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Error, Result, Service,
-    input::{Created, IdempotencyKey, parse_id},
+    input::{Created, IdempotencyKey, check_line, parse_id, require_object},
     webhooks::event_types::undeclared_type,
 };
 
@@ -23,6 +25,9 @@ pub struct EventToPublish {
     /// Up to 256 KiB. It becomes the body's `data`, byte for byte.
     #[schema(value_type = Object)]
     pub data: Box<RawValue>,
+    /// Your own name for what it is about, to find it by later. It is not delivered.
+    #[schema(min_length = 1, max_length = 200, example = "INV-17")]
+    pub reference: Option<String>,
 }
 
 impl Service {
@@ -36,13 +41,11 @@ impl Service {
             account_id,
             kind,
             data,
+            reference,
         } = event;
-        if !data.get().starts_with('{') {
-            return Err(Error::invalid(
-                "data",
-                "wrong type",
-                "Send a JSON object as data.",
-            ));
+        require_object("data", &data)?;
+        if let Some(reference) = &reference {
+            check_line("reference", reference, MAX_REFERENCE_LENGTH)?;
         }
         if data.get().len() > MAX_EVENT_DATA_BYTES {
             return Err(Error::too_large("The event's data", MAX_EVENT_DATA_BYTES));
@@ -55,6 +58,7 @@ impl Service {
             account,
             kind: std::sync::Arc::clone(&kind),
             data: data.clone(),
+            reference: reference.clone(),
             idempotency_key,
         };
         match self.store.publish(event).await? {
@@ -63,6 +67,9 @@ impl Service {
                 is_replay: false,
             }),
             Published::KeyInUse(first) if first.head.kind == *kind && has_data(&first, &data) => {
+                if self.store.event_reference(first.head.id.seq()).await? != reference {
+                    return Err(Error::idempotency_conflict());
+                }
                 Ok(Created {
                     value: first.head,
                     is_replay: true,

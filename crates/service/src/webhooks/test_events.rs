@@ -2,29 +2,46 @@
 
 use std::time::Duration;
 
-use renderhook_model::{ATTEMPT_TIMEOUT, Account, Attempt, JobId, JobStatus, job_event_data};
+use renderhook_model::{ATTEMPT_TIMEOUT, Account, Attempt, RENDER_SUCCEEDED};
 use renderhook_store::{TestQueued, Topic};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
 
+use super::event_types::undeclared_type;
 use crate::{Error, ErrorKind, Found, Result, Service};
 
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestRequest {
+    /// The event type whose example to send, with empty data if it has none. `render.succeeded` if left out.
+    #[serde(rename = "type")]
+    #[schema(example = "invoice.paid")]
+    pub kind: Option<String>,
+}
+
 pub enum TestOutcome {
-    Finished(Attempt),
+    Finished(Box<Attempt>),
     InProgress,
 }
 
 impl Service {
-    pub async fn send_test_event(&self, account: &Account, id: &str) -> Result<TestOutcome> {
+    pub async fn send_test_event(
+        &self,
+        account: &Account,
+        id: &str,
+        request: TestRequest,
+    ) -> Result<TestOutcome> {
         let webhook = self.webhook(account, id).await?;
         let mut watcher = self.store.watch(Topic::Test(webhook.seq));
-        let data = job_event_data(
-            &self.public_url(),
-            JobId::SAMPLE,
-            JobStatus::Succeeded,
-            None,
-        );
+        let kind = request.kind.as_deref().unwrap_or(RENDER_SUCCEEDED);
+        let types = self.event_types().await?;
+        let found = types.iter().find(|known| known.name == kind);
+        let example = &found.ok_or_else(|| undeclared_type("type"))?.example;
+        let data = example.as_deref().map_or("{}", RawValue::get);
         let queued = match self
             .store
-            .queue_test(&webhook, &data)
+            .queue_test(&webhook, kind, data.as_bytes())
             .await?
             .or_not_found()?
         {
@@ -42,7 +59,7 @@ impl Service {
             loop {
                 watcher.changed().await;
                 if let Some(attempt) = self.store.test_attempt(webhook.seq, queued).await? {
-                    return Ok(TestOutcome::Finished(attempt));
+                    return Ok(TestOutcome::Finished(attempt.into()));
                 }
                 // Gives a 404 if it was deleted meanwhile.
                 self.webhook(account, id).await?;

@@ -19,18 +19,21 @@ const ACCOUNT_TABLES: &[(&str, &str)] = &[
     ("jobs", "seq"),
     ("credit_use", "account, month"),
     ("events", "seq"),
+    ("past_urls", "webhook, version"),
 ];
-/// The same for a `webhook` column.
+/// The same for a `webhook` column. The first outlives its webhook, but not its account.
 const WEBHOOK_TABLES: &[(&str, &str)] = &[
-    ("deliveries", "event, webhook"),
     ("attempts", "seq"),
+    ("deliveries", "event, webhook"),
+    ("skipped_ranges", "webhook, after_event"),
     ("attempt_counts", "webhook, span, start"),
 ];
 
 #[derive(Deserialize)]
 struct Purge {
     owner: i64,
-    is_account: bool,
+    /// `account`, `webhook`, or `backlog` for a webhook whose attempts stay.
+    kind: String,
 }
 
 impl Store {
@@ -45,12 +48,20 @@ impl Store {
         for webhook in tx.query::<WebhookSeq>(sql, &params![account]).await? {
             tx.delete_webhook(webhook)?;
         }
-        for credentials in ["api_keys", "sessions", "sign_in_links"] {
+        for credentials in [
+            "api_keys",
+            "sessions",
+            "sign_in_links",
+            "idempotent_requests",
+        ] {
             tx.defer(
                 &format!("DELETE FROM {credentials} WHERE account = $1"),
                 &params![account],
             )?;
         }
+        let sql = "INSERT INTO purges (owner, kind) SELECT DISTINCT webhook, 'webhook' FROM past_urls WHERE account = $1
+                   ON CONFLICT (owner) DO UPDATE SET kind = 'webhook'";
+        tx.defer(sql, &params![account])?;
         tx.routing_changed();
         tx.commit().await?;
         Ok(true)
@@ -58,14 +69,15 @@ impl Store {
 
     /// Removes some rows of a deleted account or webhook. False when none are left.
     pub async fn purge_some(&self) -> Result<bool> {
-        let sql = "SELECT owner, 0 AS is_account FROM purges
-                   UNION ALL SELECT seq, 1 FROM accounts WHERE status = 'erased' LIMIT 1";
-        let Some(Purge { owner, is_account }) = self.read().await?.find(sql, &[]).await? else {
+        let sql = "SELECT owner, kind FROM purges
+                   UNION ALL SELECT seq, 'account' FROM accounts WHERE status = 'erased' LIMIT 1";
+        let Some(Purge { owner, kind }) = self.read().await?.find(sql, &[]).await? else {
             return Ok(false);
         };
-        let (column, tables) = match is_account {
-            true => ("account", ACCOUNT_TABLES),
-            false => ("webhook", WEBHOOK_TABLES),
+        let (column, tables) = match &*kind {
+            "account" => ("account", ACCOUNT_TABLES),
+            "backlog" => ("webhook", &WEBHOOK_TABLES[1..]),
+            _ => ("webhook", WEBHOOK_TABLES),
         };
         let filter = format!("WHERE {column} = $1 LIMIT $2");
         let params = params![owner, ROWS_PER_STEP];
@@ -80,7 +92,8 @@ impl Store {
         let abandon_files = "UPDATE files SET account = 0, remove_at = 0
                              WHERE name IN (SELECT name FROM files WHERE account = $1 LIMIT $2)";
         if removed == 0 && tx.execute(abandon_files, &params).await? == 0 {
-            tx.defer("DELETE FROM purges WHERE owner = $1", &params![owner])?;
+            let sql = "DELETE FROM purges WHERE owner = $1 AND kind = $2";
+            tx.defer(sql, &params![owner, kind])?;
             tx.defer(
                 "DELETE FROM accounts WHERE seq = $1 AND status = 'erased'",
                 &params![owner],

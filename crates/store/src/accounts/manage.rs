@@ -7,6 +7,7 @@ use crate::{
     cluster::notifications::LaneSignal,
     db::{containing, params},
     error::Result,
+    idempotency::{Idempotent, IdempotentRequest},
     store::Store,
     tx::Tx,
 };
@@ -24,11 +25,16 @@ impl Store {
         name: &str,
         monthly_credits: Option<i64>,
         key: NewKey<'_>,
-    ) -> Result<Account> {
+        request: Option<&IdempotentRequest>,
+    ) -> Result<Idempotent<Account>> {
         let mut tx = self.begin_global().await?;
+        if let Some(earlier) = tx.earlier_request(request, "accounts").await? {
+            return Ok(Idempotent::Repeat(earlier));
+        }
         let account = tx.insert_account(name, monthly_credits, key).await?;
+        tx.remember_request(request, account.seq, account.seq.0, None)?;
         tx.commit().await?;
-        Ok(account)
+        Ok(Idempotent::Done(account))
     }
 
     /// Creates an account if the store has never had one. `before_commit` saves its key, or fails and nothing is created.

@@ -46,6 +46,8 @@ pub enum LaneSignal {
     Changed,
     /// As `Changed` and `Due`, and its pause is over.
     Resumed,
+    /// This event is in the store, and is to be sent before anything else.
+    Resend(EventSeq),
     /// The result of an attempt at this event is stored.
     Recorded {
         event: EventSeq,
@@ -59,6 +61,7 @@ enum Remote {
     Due(WebhookSeq),
     Changed(WebhookSeq),
     Resumed(WebhookSeq),
+    Resend(WebhookSeq, EventSeq),
     #[serde(untagged)]
     Topic(Topic),
 }
@@ -79,6 +82,7 @@ impl Outbox {
                 LaneSignal::Queued(_) | LaneSignal::Due => Some(Remote::Due(*webhook)),
                 LaneSignal::Changed => Some(Remote::Changed(*webhook)),
                 LaneSignal::Resumed => Some(Remote::Resumed(*webhook)),
+                LaneSignal::Resend(event) => Some(Remote::Resend(*webhook, *event)),
                 LaneSignal::Recorded { .. } => None,
             });
         let distinct: HashSet<_> = signals
@@ -157,6 +161,9 @@ impl Notifier {
                 Remote::Due(webhook) => outbox.signals.push((webhook, LaneSignal::Due)),
                 Remote::Changed(webhook) => outbox.signals.push((webhook, LaneSignal::Changed)),
                 Remote::Resumed(webhook) => outbox.signals.push((webhook, LaneSignal::Resumed)),
+                Remote::Resend(webhook, event) => {
+                    outbox.signals.push((webhook, LaneSignal::Resend(event)))
+                }
                 Remote::Topic(topic) => outbox.topics.push(topic),
             }
         }

@@ -19,6 +19,7 @@ pub(crate) const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/3/accounts.sql"),
         include_str!("../../migrations/3/designs.sql"),
         include_str!("../../migrations/3/job_expiry.sql"),
+        include_str!("../../migrations/3/support.sql"),
     ],
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;

@@ -22,5 +22,5 @@ pub use driver::Database;
 pub(crate) use driver::Driver;
 pub use postgres::connect::PostgresSettings;
 pub(crate) use postgres::{connect::Notifications, pool::Postgres};
-pub(crate) use row::space_separated;
+pub(crate) use row::{json_text, space_separated};
 pub(crate) use value::{Param, Value, containing, params, placeholders};

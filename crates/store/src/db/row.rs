@@ -75,6 +75,15 @@ pub(crate) fn space_separated<'de, D: Deserializer<'de>>(
     Ok(text.split_whitespace().map(Into::into).collect())
 }
 
+/// The same for a value that is stored as JSON.
+pub(crate) fn json_text<'de, T: DeserializeOwned, D: Deserializer<'de>>(
+    column: D,
+) -> std::result::Result<T, D::Error> {
+    let text = Option::<String>::deserialize(column)?;
+    serde_json::from_str(text.as_deref().unwrap_or("null"))
+        .map_err(|_| de::Error::custom("expected JSON of another shape"))
+}
+
 /// Unlike serde's own errors, it never quotes a value, which may be a secret.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the column `{}`: {problem}", column.as_deref().unwrap_or_default())]

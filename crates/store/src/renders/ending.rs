@@ -128,6 +128,7 @@ impl Tx<'_> {
             kind: kind.into(),
             data,
             idempotency_key: None,
+            reference,
         }])
         .await?;
         Ok(())

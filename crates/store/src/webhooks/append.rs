@@ -25,6 +25,7 @@ pub struct NewEvent {
     /// A JSON object.
     pub data: Bytes,
     pub idempotency_key: Option<String>,
+    pub reference: Option<String>,
 }
 
 #[derive(Debug)]
@@ -149,6 +150,7 @@ impl Tx<'_> {
                 *account,
                 &*event.kind,
                 key,
+                event.reference.as_deref(),
                 &delivery.body[..]
             ]);
             self.notify(Topic::Events(*account));
@@ -158,7 +160,7 @@ impl Tx<'_> {
             }
         }
         self.outbox.new_events += accepted.len() as u64;
-        let sql = "INSERT INTO events (seq, salt, account, type, idempotency_key, body) {rows}";
+        let sql = "INSERT INTO events (seq, salt, account, type, idempotency_key, reference, body) {rows}";
         self.defer_rows(sql, &events)?;
         let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}";
         self.defer_rows(sql, &deliveries)

@@ -1,6 +1,8 @@
 //! Reads the log of attempts.
 
-use renderhook_model::{Attempt, AttemptId, AttemptSeq, EventId, EventSeq, Time, WebhookSeq};
+use renderhook_model::{
+    Attempt, AttemptId, AttemptOutcome, AttemptSeq, EventId, EventSeq, Time, WebhookSeq,
+};
 use serde::Deserialize;
 
 use crate::{
@@ -23,6 +25,8 @@ struct AttemptRow {
     reason: Option<String>,
     duration_ms: i64,
     retry_count: i64,
+    url: String,
+    response: Option<String>,
 }
 
 impl From<AttemptRow> for Attempt {
@@ -42,6 +46,8 @@ impl From<AttemptRow> for Attempt {
             reason: row.reason,
             duration_ms: row.duration_ms,
             retry_count: row.retry_count,
+            url: row.url,
+            response: row.response,
         }
     }
 }
@@ -51,13 +57,20 @@ impl Store {
     pub async fn attempts(
         &self,
         webhook: WebhookSeq,
+        outcome: Option<AttemptOutcome>,
         since: Time,
         before: AttemptSeq,
         limit: i64,
     ) -> Result<Vec<Attempt>> {
-        let filter =
-            "WHERE t.webhook = $1 AND t.seq > $2 AND t.seq < $3 ORDER BY t.seq DESC LIMIT $4";
-        self.select_attempts(filter, &params![webhook, since, before, limit])
+        let outcome = match outcome {
+            Some(AttemptOutcome::Succeeded) => "AND t.reason IS NULL",
+            Some(AttemptOutcome::Failed) => "AND t.reason IS NOT NULL",
+            None => "",
+        };
+        let filter = format!(
+            "WHERE t.webhook = $1 AND t.seq > $2 AND t.seq < $3 {outcome} ORDER BY t.seq DESC LIMIT $4"
+        );
+        self.select_attempts(&filter, &params![webhook, since, before, limit])
             .await
     }
 
@@ -82,7 +95,10 @@ impl Store {
         params: &[Value<'_>],
     ) -> Result<Vec<Attempt>> {
         let sql = format!(
-            "SELECT t.*, t.seq AS created_at, (SELECT salt FROM events WHERE seq = t.event) AS salt FROM attempts t {filter}"
+            "SELECT t.*, t.seq AS created_at, (SELECT salt FROM events WHERE seq = t.event) AS salt,
+                    coalesce((SELECT url FROM past_urls WHERE webhook = t.webhook AND version = t.url_version),
+                             (SELECT url FROM webhooks WHERE seq = t.webhook), '') AS url
+             FROM attempts t {filter}"
         );
         let rows: Vec<AttemptRow> = self.read().await?.query(&sql, params).await?;
         Ok(rows.into_iter().map(Attempt::from).collect())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use renderhook_model::{Account, AccountSeq, EventHead, EventSeq, Time, Webhook, WebhookSeq};
+use renderhook_model::{Account, EventHead, EventSeq, Time, Webhook, WebhookSeq};
 use serde::Deserialize;
 
 use super::{
@@ -11,12 +11,10 @@ use super::{
 };
 use crate::{db::params, error::Result, store::Store};
 
-/// No index leads to one type of event, so a search scans this many at a time.
-const EVENTS_PER_SCAN: i64 = 20_000;
 const BODY_START_BYTES: i64 = 600;
 
 /// A count that stops at a limit.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Capped {
     pub count: i64,
     pub has_more: bool,
@@ -60,6 +58,7 @@ pub struct Undelivered {
 #[derive(Debug, Clone)]
 pub struct EventSummary {
     pub head: EventHead,
+    pub reference: Option<String>,
     pub body_start: String,
     pub delivered: i64,
     pub waiting: i64,
@@ -77,6 +76,7 @@ struct QueueSizeRow {
 struct SummaryRow {
     /// With only the start of its body.
     event: StoredEvent,
+    reference: Option<String>,
     delivered: i64,
     waiting: i64,
     failed: i64,
@@ -87,6 +87,7 @@ impl From<SummaryRow> for EventSummary {
         let body_start = String::from_utf8_lossy(&row.event.body);
         Self {
             head: row.event.head,
+            reference: row.reference,
             body_start: body_start.trim_end_matches('\u{fffd}').into(),
             delivered: row.delivered,
             waiting: row.waiting,
@@ -199,52 +200,27 @@ impl Store {
             .collect())
     }
 
-    /// When the event of the webhook's latest attempt was created. Tests do not count.
-    pub async fn last_attempted_event(&self, webhook: WebhookSeq) -> Result<Option<Time>> {
-        let sql = "SELECT event FROM attempts WHERE webhook = $1 AND event + 0 IS NOT NULL ORDER BY seq DESC LIMIT 1";
-        self.read().await?.find(sql, &params![webhook]).await
-    }
-
-    /// Newest first, with where to continue from. A search by type may stop short before it has found any.
-    pub async fn events_before(
-        &self,
-        account: AccountSeq,
-        before: EventSeq,
-        kind: Option<&str>,
-        limit: i64,
-    ) -> Result<(Vec<EventSummary>, Option<EventSeq>)> {
-        let mut conn = self.read().await?;
-        let scan_size = if kind.is_some() {
-            EVENTS_PER_SCAN
-        } else {
-            limit
-        };
-        let sql = "SELECT seq FROM events WHERE account = $1 AND seq < $2 ORDER BY seq DESC LIMIT 1 OFFSET $3";
-        let beyond: Option<EventSeq> = conn.find(sql, &params![account, before, scan_size]).await?;
+    /// Newest first.
+    pub async fn event_summaries(&self, events: &[EventSeq]) -> Result<Vec<EventSummary>> {
+        // A deleted webhook's deliveries are removed a moment later, and must not count meanwhile.
+        let undelivered = "SELECT count(*) FROM deliveries d WHERE event = e.seq
+                           AND EXISTS (SELECT 1 FROM webhooks WHERE seq = d.webhook)";
         let sql = format!(
-            "SELECT {HEAD_COLUMNS}, substr(e.body, 1, CAST($6 AS INTEGER)) AS body,
+            "SELECT {HEAD_COLUMNS}, e.reference, substr(e.body, 1, {BODY_START_BYTES}) AS body,
                     (SELECT count(DISTINCT webhook) FROM attempts WHERE event = e.seq AND reason IS NULL) AS delivered,
-                    (SELECT count(*) FROM deliveries WHERE event = e.seq AND due_at + 0 >= 0) AS waiting,
-                    (SELECT count(*) FROM deliveries WHERE event = e.seq AND due_at + 0 < 0) AS failed
-             FROM events e WHERE e.account = $1 AND e.seq < $2 AND e.seq > $3 AND ($4 IS NULL OR e.type = $4)
-             ORDER BY e.seq DESC LIMIT $5"
+                    ({undelivered} AND due_at + 0 >= 0) AS waiting,
+                    ({undelivered} AND due_at + 0 < 0) + (
+                        SELECT count(*) FROM (
+                            SELECT 1 FROM attempts t WHERE event = e.seq
+                            AND NOT EXISTS (SELECT 1 FROM webhooks WHERE seq = t.webhook)
+                            GROUP BY webhook HAVING count(reason) = count(*)) AS at_deleted_webhooks) AS failed
+             FROM events e WHERE e.seq IN {{rows}}"
         );
-        let params = params![
-            account,
-            before,
-            beyond.unwrap_or_default(),
-            kind,
-            limit + 1,
-            BODY_START_BYTES
-        ];
-        let rows: Vec<SummaryRow> = conn.query(&sql, &params).await?;
+        let keys: Vec<_> = events.iter().map(|event| params![*event]).collect();
+        let rows: Vec<SummaryRow> = self.read().await?.query_rows(&sql, &keys).await?;
         let mut events: Vec<_> = rows.into_iter().map(EventSummary::from).collect();
-        let next = events
-            .get(limit as usize)
-            .map(|event| event.head.id.seq())
-            .or(beyond);
-        events.truncate(limit as usize);
-        Ok((events, next.map(|seq| EventSeq(seq.0 + 1))))
+        events.sort_by_key(|event| std::cmp::Reverse(event.head.id));
+        Ok(events)
     }
 
     /// Of every account: those that failures disabled or that are failing now, the worst first, and how many there are.

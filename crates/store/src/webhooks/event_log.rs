@@ -1,15 +1,8 @@
-//! Reads an account's events, and what became of each.
+//! Reads an account's events in order.
 
-use renderhook_model::{
-    AccountSeq, DeliveryState, EventDelivery, EventId, EventSeq, Time, WebhookId, WebhookSeq,
-};
-use serde::Deserialize;
+use renderhook_model::{AccountSeq, EventId, EventSeq};
 
-use super::{
-    event_row::{HEAD_COLUMNS, StoredEvent},
-    results::FAILED,
-    row::IS_HELD,
-};
+use super::event_row::{HEAD_COLUMNS, StoredEvent};
 use crate::{db::params, error::Result, store::Store};
 
 const FIRST_SCAN_EVENTS: i64 = 1000;
@@ -19,17 +12,6 @@ pub struct EventFilter<'a> {
     pub after: EventSeq,
     pub kind: Option<&'a str>,
     pub limit: i64,
-}
-
-/// A webhook, with its delivery of one event.
-#[derive(Deserialize)]
-struct DeliveryRow {
-    seq: WebhookSeq,
-    id: WebhookId,
-    url: String,
-    is_held: bool,
-    paused_until: Time,
-    due_at: Option<Time>,
 }
 
 impl Store {
@@ -89,49 +71,7 @@ impl Store {
             .await
     }
 
-    /// One entry for each of the account's webhooks that the event was queued for.
-    pub async fn deliveries_of(
-        &self,
-        account: AccountSeq,
-        event: EventSeq,
-    ) -> Result<Vec<EventDelivery>> {
-        let sql = format!(
-            "SELECT w.seq, w.id, w.url, {IS_HELD} AS is_held, w.paused_until,
-                    (SELECT due_at FROM deliveries WHERE event = $2 AND webhook = w.seq) AS due_at
-             FROM webhooks w WHERE w.account = $1 ORDER BY w.seq DESC"
-        );
-        let rows: Vec<DeliveryRow> = self
-            .read()
-            .await?
-            .query(&sql, &params![account, event])
-            .await?;
-        // Read second, so that a delivery that has just left the queue is sure to show its success.
-        let filter = "WHERE t.event = $1 ORDER BY t.seq";
-        let mut attempts = self.select_attempts(filter, &params![event]).await?;
-        let mut deliveries = Vec::new();
-        for row in rows {
-            let attempts: Vec<_> = attempts
-                .extract_if(.., |attempt| attempt.webhook == row.seq)
-                .collect();
-            let (state, next_attempt_at) = match row.due_at {
-                None if attempts.is_empty() => continue,
-                None => (DeliveryState::Delivered, None),
-                Some(FAILED) => (DeliveryState::Failed, None),
-                Some(_) if row.is_held => (DeliveryState::Held, None),
-                Some(due_at) => (DeliveryState::Pending, Some(row.paused_until.max(due_at))),
-            };
-            deliveries.push(EventDelivery {
-                webhook_id: row.id,
-                url: row.url,
-                state,
-                next_attempt_at,
-                attempts,
-            });
-        }
-        Ok(deliveries)
-    }
-
-    pub(super) async fn newest_event(&self, account: AccountSeq) -> Result<EventSeq> {
+    pub async fn newest_event(&self, account: AccountSeq) -> Result<EventSeq> {
         let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         self.read().await?.one(sql, &params![account]).await
     }

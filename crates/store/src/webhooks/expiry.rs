@@ -1,5 +1,7 @@
 //! Removes old events and attempts, in transactions small enough to delay nobody.
 
+use std::time::Duration;
+
 use renderhook_model::{AttemptSeq, EventSeq, Seq, Time};
 use serde::de::DeserializeOwned;
 
@@ -42,6 +44,28 @@ impl Store {
         tx.defer(sql, &params![after, end])?;
         tx.commit().await?;
         Ok(Some(end))
+    }
+
+    /// Removes some past URLs, skipped ranges and idempotency keys from before `cutoff`. False when none are left.
+    pub async fn expire_some_history(&self, cutoff: Time) -> Result<bool> {
+        // An attempt that was in flight is recorded after its URL was retired.
+        let values = params![cutoff - Duration::from_secs(60), ROWS_PER_STEP];
+        let mut tx = self.begin_unlocked().await?;
+        let mut removed = 0;
+        for (table, key, age) in [
+            ("past_urls", "webhook, version", "retired_at"),
+            ("skipped_ranges", "webhook, after_event", "last_event"),
+            (
+                "idempotent_requests",
+                "scope, idempotency_key",
+                "created_at",
+            ),
+        ] {
+            let filter = format!("WHERE {age} < $1 LIMIT $2");
+            removed += tx.delete_selected(table, key, &filter, &values).await?;
+        }
+        tx.commit().await?;
+        Ok(removed > 0)
     }
 
     async fn step_end<S: Seq + DeserializeOwned>(

@@ -8,24 +8,33 @@ use super::row::{SealedSecret, WebhookRow};
 use crate::{
     cluster::notifications::{LaneSignal, Topic},
     db::{Value, params},
-    error::Result,
+    error::{Error, Result},
+    idempotency::{Idempotent, IdempotentRequest},
     store::Store,
     tx::Tx,
 };
 
 impl Store {
     /// `None` if the account has reached its limit of webhooks.
-    pub async fn create_webhook(&self, mut row: WebhookRow) -> Result<Option<Webhook>> {
+    pub async fn create_webhook(
+        &self,
+        mut row: WebhookRow,
+        request: Option<&IdempotentRequest>,
+    ) -> Result<Idempotent<Option<Webhook>>> {
         let mut tx = self.begin(row.account).await?;
+        if let Some(earlier) = tx.earlier_request(request, "webhooks").await? {
+            return Ok(Idempotent::Repeat(earlier));
+        }
         let sql = "SELECT count(*) FROM webhooks WHERE account = $1";
         if tx.one::<i64>(sql, &params![row.account]).await? >= MAX_WEBHOOKS {
-            return Ok(None);
+            return Ok(Idempotent::Done(None));
         }
         row.seq = tx.new_seq().await?;
         row.save(&mut tx)?;
+        tx.remember_request(request, row.account, row.seq.0, Some(&row.display_prefix))?;
         tx.routing_changed();
         tx.commit().await?;
-        Ok(Some(row.into_webhook(self.clock().now())))
+        Ok(Idempotent::Done(Some(row.into_webhook(self.clock().now()))))
     }
 
     /// Newest first.
@@ -60,30 +69,55 @@ impl Store {
     ) -> Result<Option<Webhook>> {
         let change = |row: &mut WebhookRow| {
             change(row);
-            row.end_pause();
+            Ok(())
         };
-        self.change_webhook(webhook, LaneSignal::Resumed, change)
-            .await
+        self.try_update_webhook(webhook, change).await
+    }
+
+    /// The same for a change that can be refused, and then changes nothing.
+    pub async fn try_update_webhook<E: From<Error>>(
+        &self,
+        webhook: &Webhook,
+        change: impl FnOnce(&mut WebhookRow) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Option<Webhook>, E> {
+        let mut tx = self.begin(webhook.account).await?;
+        let Some(before) = tx.webhook_row(webhook.seq).await? else {
+            return Ok(None);
+        };
+        let mut row = before.clone();
+        change(&mut row)?;
+        row.end_pause();
+        Ok(Some(
+            tx.commit_row(&before, row, LaneSignal::Resumed).await?,
+        ))
     }
 
     pub async fn rotate_webhook_secret(
         &self,
         webhook: &Webhook,
         secret: SealedSecret,
-    ) -> Result<Option<Webhook>> {
+        request: Option<&IdempotentRequest>,
+    ) -> Result<Idempotent<Option<Webhook>>> {
+        let mut tx = self.begin(webhook.account).await?;
+        if let Some(earlier) = tx.earlier_request(request, "webhooks").await? {
+            return Ok(Idempotent::Repeat(earlier));
+        }
+        let prefix = Some(secret.display_prefix.as_str());
+        tx.remember_request(request, webhook.account, webhook.seq.0, prefix)?;
         let rotate = |row: &mut WebhookRow| {
             row.previous_secret = Some(std::mem::replace(&mut row.secret, secret.ciphertext));
             row.previous_secret_expires_at = Some(self.clock().now() + ROTATION_OVERLAP);
             row.display_prefix = secret.display_prefix;
         };
-        self.change_webhook(webhook, LaneSignal::Changed, rotate)
-            .await
+        let rotated = tx.commit_change(webhook.seq, LaneSignal::Changed, rotate);
+        Ok(Idempotent::Done(rotated.await?))
     }
 
     pub async fn disable_webhook(&self, webhook: &Webhook) -> Result<Option<Webhook>> {
         let disable =
             |row: &mut WebhookRow| row.disabled_reason = Some(DisabledReason::OwnerRequest);
-        self.change_webhook(webhook, LaneSignal::Changed, disable)
+        let tx = self.begin(webhook.account).await?;
+        tx.commit_change(webhook.seq, LaneSignal::Changed, disable)
             .await
     }
 
@@ -110,27 +144,49 @@ impl Store {
         let now = self.clock().now();
         Ok(rows.into_iter().map(|row| row.into_webhook(now)).collect())
     }
-
-    async fn change_webhook(
-        &self,
-        webhook: &Webhook,
-        signal: LaneSignal,
-        change: impl FnOnce(&mut WebhookRow),
-    ) -> Result<Option<Webhook>> {
-        let mut tx = self.begin(webhook.account).await?;
-        let Some(mut row) = tx.webhook_row(webhook.seq).await? else {
-            return Ok(None);
-        };
-        change(&mut row);
-        row.save(&mut tx)?;
-        tx.routing_changed();
-        tx.signal(row.seq, signal);
-        tx.commit().await?;
-        Ok(Some(row.into_webhook(self.clock().now())))
-    }
 }
 
 impl Tx<'_> {
+    async fn commit_change(
+        mut self,
+        webhook: WebhookSeq,
+        signal: LaneSignal,
+        change: impl FnOnce(&mut WebhookRow),
+    ) -> Result<Option<Webhook>> {
+        let Some(before) = self.webhook_row(webhook).await? else {
+            return Ok(None);
+        };
+        let mut row = before.clone();
+        change(&mut row);
+        self.commit_row(&before, row, signal).await.map(Some)
+    }
+
+    /// Saves the changed row with what follows from the change, and commits.
+    async fn commit_row(
+        mut self,
+        before: &WebhookRow,
+        mut row: WebhookRow,
+        signal: LaneSignal,
+    ) -> Result<Webhook> {
+        let webhook = row.seq;
+        if row.url != before.url {
+            self.retire_url(webhook)?;
+            row.url_version += 1;
+            row.test_finished_at = None;
+        }
+        match (before.disabled_reason, row.disabled_reason) {
+            (None, Some(_)) => self.start_skipping(webhook)?,
+            (Some(_), None) => self.stop_skipping(webhook)?,
+            _ => {}
+        }
+        row.save(&mut self)?;
+        self.routing_changed();
+        self.signal(webhook, signal);
+        let now = self.now;
+        self.commit().await?;
+        Ok(row.into_webhook(now))
+    }
+
     pub(super) async fn webhook_row(&mut self, webhook: WebhookSeq) -> Result<Option<WebhookRow>> {
         Ok(
             WebhookRow::select(self, "WHERE w.seq = $1", &params![webhook])
@@ -139,13 +195,22 @@ impl Tx<'_> {
         )
     }
 
-    /// Its backlog may be huge, so that is removed later, a little at a time.
+    /// Keeps its URL for the attempts that went there.
+    fn retire_url(&mut self, webhook: WebhookSeq) -> Result<()> {
+        let sql = "INSERT INTO past_urls (webhook, version, account, webhook_id, url, retired_at)
+                   SELECT seq, url_version, account, id, url, $2 FROM webhooks WHERE seq = $1";
+        let values = params![webhook, self.now];
+        self.defer(sql, &values)
+    }
+
+    /// Its backlog may be huge, so that is removed later, a little at a time. Its attempts stay until they expire.
     pub(crate) fn delete_webhook(&mut self, webhook: WebhookSeq) -> Result<()> {
+        self.retire_url(webhook)?;
         self.defer("DELETE FROM webhooks WHERE seq = $1", &params![webhook])?;
         self.routing_changed();
         self.signal(webhook, LaneSignal::Changed);
         self.notify(Topic::Test(webhook));
-        let sql = "INSERT INTO purges (owner, kind) VALUES ($1, 'webhook') ON CONFLICT (owner) DO NOTHING";
+        let sql = "INSERT INTO purges (owner, kind) VALUES ($1, 'backlog') ON CONFLICT (owner) DO NOTHING";
         self.defer(sql, &params![webhook])
     }
 }

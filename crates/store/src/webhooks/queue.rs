@@ -11,12 +11,28 @@ use super::{
 };
 use crate::{db::params, error::Result, store::Store};
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 pub struct Waiting {
     pub event: EventSeq,
     pub retry_count: i64,
     pub due_at: Time,
     pub body_bytes: usize,
+}
+
+/// A delivery that a probe could use.
+#[derive(Deserialize)]
+pub struct Candidate {
+    pub delivery: Waiting,
+    pub r#type: String,
+}
+
+/// Reads as [`Candidate`] the rows of `deliveries` that `filter` selects, less those whose event is being erased.
+fn select_candidates(filter: &str) -> String {
+    format!(
+        "SELECT d.event, d.retry_count, d.due_at, length(e.body) AS body_bytes, e.type
+         FROM (SELECT * FROM deliveries {filter}) AS d CROSS JOIN events e WHERE e.seq = d.event + 0
+         ORDER BY d.due_at DESC, d.event DESC"
+    )
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -48,6 +64,33 @@ impl Store {
         self.read()
             .await?
             .query(sql, &params![webhook, limit as i64])
+            .await
+    }
+
+    /// Those with no attempt yet that became due from `since` on, the latest first.
+    pub async fn newest_untried(
+        &self,
+        webhook: WebhookSeq,
+        since: Time,
+        limit: usize,
+    ) -> Result<Vec<Candidate>> {
+        let sql = select_candidates(
+            "WHERE webhook = $1 AND due_at >= $2 AND retry_count = 0 ORDER BY due_at DESC, event DESC LIMIT $3",
+        );
+        let values = params![webhook, since, limit as i64];
+        self.read().await?.query(&sql, &values).await
+    }
+
+    /// `None` if it has arrived, or is out of attempts.
+    pub async fn waiting_delivery(
+        &self,
+        webhook: WebhookSeq,
+        event: EventSeq,
+    ) -> Result<Option<Waiting>> {
+        let sql = select_candidates("WHERE webhook = $1 AND event = $2 AND due_at + 0 >= 0");
+        self.read()
+            .await?
+            .find(&sql, &params![webhook, event])
             .await
     }
 

@@ -1,32 +1,65 @@
-//! Replay and recover. Both walk forward in small transactions, so other writes continue between them,
+//! Resend, replay and recover. The last two walk forward in small transactions, so other writes continue between them,
 //! and a delivery that fails again meanwhile is not queued twice.
 
-use renderhook_model::{EventSeq, Seq, Time, Webhook, WebhookSeq};
+use renderhook_model::{EventId, EventSeq, Seq, Time, Webhook, WebhookSeq};
 use serde::Deserialize;
 
 use super::row::WebhookRow;
 use crate::{cluster::notifications::LaneSignal, db::params, error::Result, store::Store, tx::Tx};
 
-const EVENTS_PER_WRITE: i64 = 200;
-const EVENTS_PER_SCAN: i64 = 5000;
+pub(super) const EVENTS_PER_WRITE: i64 = 200;
+pub(super) const EVENTS_PER_SCAN: i64 = 5000;
 /// The last of the next `$4` events of account `$1`, from after `$2` up to `$3`.
-const STEP_END: &str = "SELECT max(seq) FROM (
+pub(super) const STEP_END: &str = "SELECT max(seq) FROM (
     SELECT seq FROM events WHERE account = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4) AS step";
 /// Those between the same points that webhook `$4` missed. LIKE matches the types in `$5`, and a few that resemble
 /// them. `+ 0` keeps the planner on an event's few attempts, not the webhook's many.
-const MISSED: &str = "SELECT e.seq, e.type FROM events e
+pub(super) const MISSED: &str = "SELECT e.seq, e.type,
+    (SELECT count(*) FROM deliveries WHERE event = e.seq AND webhook = $4) AS has_failed FROM events e
     WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND $5 LIKE '%' || e.type || '%'
     AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
     AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
     AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4) ORDER BY e.seq LIMIT $6";
 
 #[derive(Deserialize)]
-struct Missed {
+pub(super) struct Missed {
     seq: EventSeq,
     r#type: String,
+    /// It was queued, and ran out of attempts.
+    pub(super) has_failed: bool,
+}
+
+impl Missed {
+    pub(super) fn is_for(&self, webhook: &Webhook) -> bool {
+        webhook.events.contains(&self.r#type)
+    }
+}
+
+pub enum Resent {
+    Queued,
+    WebhookDisabled,
+    /// The event or the webhook.
+    NotFound,
 }
 
 impl Store {
+    /// Queues one event afresh, whatever became of it, and has the lane send it at once.
+    pub async fn resend(&self, webhook: &Webhook, event: EventId) -> Result<Resent> {
+        let mut tx = self.begin(webhook.account).await?;
+        let sql = "SELECT disabled_reason IS NOT NULL FROM webhooks WHERE seq = $1
+                   AND EXISTS (SELECT 1 FROM events WHERE seq = $2 AND salt = $3 AND account = $4)";
+        let values = params![webhook.seq, event.seq(), event.salt(), webhook.account];
+        match tx.find(sql, &values).await? {
+            None => return Ok(Resent::NotFound),
+            Some(true) => return Ok(Resent::WebhookDisabled),
+            Some(false) => {}
+        }
+        tx.requeue(webhook.seq, &[event.seq()])?;
+        tx.signal(webhook.seq, LaneSignal::Resend(event.seq()));
+        tx.commit().await?;
+        Ok(Resent::Queued)
+    }
+
     /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
     pub async fn replay(&self, webhook: &Webhook) -> Result<u64> {
         self.update_webhook(webhook, WebhookRow::end_pause).await?;
@@ -51,15 +84,27 @@ impl Store {
     /// and that are not waiting. Says how many.
     pub async fn recover(&self, webhook: &Webhook, since: Time) -> Result<u64> {
         self.update_webhook(webhook, WebhookRow::end_pause).await?;
+        let after = EventSeq(since.0.saturating_sub(1));
+        let newest = self.newest_event(webhook.account).await?;
+        let recovered = self.requeue_missed(webhook, after, newest).await?;
+        self.forget_skipped(webhook, after, newest).await?;
+        Ok(recovered)
+    }
+
+    /// The same for the events after `after`, and up to `last`.
+    pub(super) async fn requeue_missed(
+        &self,
+        webhook: &Webhook,
+        mut after: EventSeq,
+        last: EventSeq,
+    ) -> Result<u64> {
         let account = webhook.account;
-        let newest = self.newest_event(account).await?;
         let types = webhook.events.join(" ");
-        let mut after = EventSeq(since.0.saturating_sub(1));
         let mut recovered = 0;
         // Most events have arrived, so a reader skips to the next that has not, and no write waits meanwhile.
         loop {
             let mut reader = self.read().await?;
-            let range = params![account, after, newest, EVENTS_PER_SCAN];
+            let range = params![account, after, last, EVENTS_PER_SCAN];
             let Some(end) = reader.one(STEP_END, &range).await? else {
                 return Ok(recovered);
             };
@@ -74,13 +119,13 @@ impl Store {
 
             loop {
                 let mut tx = self.begin(account).await?;
-                let range = params![account, after, newest, EVENTS_PER_WRITE];
+                let range = params![account, after, last, EVENTS_PER_WRITE];
                 let Some(end) = tx.one(STEP_END, &range).await? else {
                     break;
                 };
                 let range = params![account, after, end, webhook.seq, &types, EVENTS_PER_WRITE];
                 let mut missed: Vec<Missed> = tx.query(MISSED, &range).await?;
-                missed.retain(|event| webhook.events.contains(&event.r#type));
+                missed.retain(|event| event.is_for(webhook));
                 after = end;
                 if missed.is_empty() {
                     break;

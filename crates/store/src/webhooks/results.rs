@@ -98,13 +98,14 @@ impl Tx<'_> {
         let before = self.health_of(&results).await?;
         let mut after = before.clone();
         let mut attempts = Vec::new();
+        let mut responses = Vec::new();
         let mut delivered = Vec::new();
         let mut undelivered = Vec::new();
         for result in &results {
             let &&AttemptResult {
                 webhook,
                 ref delivery,
-                outcome,
+                ref outcome,
                 next,
                 ..
             } = result;
@@ -126,34 +127,36 @@ impl Tx<'_> {
             }
             health.count(result);
             let event = (!matches!(next, Next::TestOver)).then_some(event);
-            let Outcome {
-                status_code,
-                reason,
-                duration,
-            } = outcome;
             let seq: AttemptSeq = self.new_seq().await?;
             let kind = &*delivery.kind;
-            let duration_ms = duration.as_millis() as i64;
+            let duration_ms = outcome.duration.as_millis() as i64;
             attempts.push(params![
                 seq,
                 webhook,
                 event,
                 kind,
-                status_code,
-                reason,
+                outcome.status_code,
+                outcome.reason,
                 duration_ms,
-                retry_count
+                retry_count,
+                outcome.url_version
             ]);
+            responses.extend(outcome.response.as_ref().map(|text| params![seq, text]));
         }
-        let sql = "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count) {rows}";
+        let sql = "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count, url_version) {rows}";
         self.defer_rows(sql, &attempts)?;
+        // A response may quote its event, so none is kept of an event that was erased during the attempt.
+        let sql = "UPDATE attempts SET response = r.column2 FROM ({rows}) AS r WHERE seq = r.column1
+                   AND (event IS NULL OR EXISTS (SELECT 1 FROM events e WHERE e.seq = attempts.event))";
+        self.defer_rows(sql, &responses)?;
         self.defer_rows(
             "DELETE FROM deliveries WHERE (event, webhook) IN {rows}",
             &delivered,
         )?;
+        // One that was requeued during the attempt has a count of zero again, and stays due.
         let sql =
             "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
-                   WHERE event = r.column1 AND webhook = r.column2";
+                   WHERE event = r.column1 AND webhook = r.column2 AND retry_count = r.column3 - 1";
         self.defer_rows(sql, &undelivered)?;
         // Before the `Recorded` signals below: a lane must know that it is disabled before it continues.
         self.save_health(&before, after)?;
@@ -196,6 +199,7 @@ impl Tx<'_> {
         let mut rows = Vec::new();
         for (webhook, health) in after {
             if health.disabled_reason != before[&webhook].disabled_reason {
+                self.start_skipping(webhook)?;
                 self.routing_changed();
                 self.signal(webhook, LaneSignal::Changed);
             }

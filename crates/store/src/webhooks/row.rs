@@ -1,13 +1,13 @@
-//! A webhook's row. A new setting is a column, a field here, and a line in `columns`.
+//! A webhook's row. A new column is a field here, and a line in `columns`.
 
 use renderhook_model::{
     AccountSeq, Delivery, DisabledReason, EventId, Pause, RENDER_SUCCEEDED, Time, Webhook,
-    WebhookId, WebhookSeq, WebhookStatus,
+    WebhookId, WebhookSeq, WebhookSettings, WebhookStatus,
 };
 use serde::Deserialize;
 
 use crate::{
-    db::{Conn, Param, Value, placeholders, space_separated},
+    db::{Conn, Param, Value, json_text, placeholders, space_separated},
     error::Result,
 };
 
@@ -25,6 +25,13 @@ pub struct WebhookRow {
     pub id: WebhookId,
     pub account: AccountSeq,
     pub url: String,
+    /// The store raises it when the URL changes.
+    pub url_version: i64,
+    #[serde(deserialize_with = "json_text")]
+    pub settings: WebhookSettings,
+    /// Encrypted [`WebhookHeaders`](renderhook_model::WebhookHeaders). `None` if there are none.
+    #[serde(with = "serde_bytes")]
+    pub headers: Option<Vec<u8>>,
     /// Sorted and distinct.
     #[serde(deserialize_with = "space_separated")]
     pub events: Vec<String>,
@@ -42,6 +49,7 @@ pub struct WebhookRow {
     pub previous_secret_expires_at: Option<Time>,
     /// The test event that is waiting, if any. Tests are not in the event log.
     pub test_event: Option<EventId>,
+    pub test_type: Option<String>,
     #[serde(with = "serde_bytes")]
     pub test_body: Option<Vec<u8>>,
     pub test_finished_at: Option<Time>,
@@ -75,11 +83,15 @@ impl WebhookRow {
     fn columns(&self) -> Vec<(&'static str, Value<'_>)> {
         let disabled_reason = self.disabled_reason.map(DisabledReason::as_str);
         let previous_expiry = self.previous_secret_expires_at;
+        let settings = serde_json::to_string(&self.settings).expect("plain fields serialise");
         vec![
             ("seq", self.seq.into_value()),
             ("id", self.id.into_value()),
             ("account", self.account.into_value()),
             ("url", self.url.as_str().into_value()),
+            ("url_version", self.url_version.into_value()),
+            ("settings", settings.into_value()),
+            ("headers", self.headers.as_deref().into_value()),
             ("events", self.events.join(" ").into_value()),
             ("disabled_reason", disabled_reason.into_value()),
             ("failure_count", self.failure_count.into_value()),
@@ -93,6 +105,7 @@ impl WebhookRow {
             ),
             ("previous_secret_expires_at", previous_expiry.into_value()),
             ("test_event", self.test_event.into_value()),
+            ("test_type", self.test_type.as_deref().into_value()),
             ("test_body", self.test_body.as_deref().into_value()),
             ("test_finished_at", self.test_finished_at.into_value()),
         ]
@@ -105,6 +118,7 @@ impl WebhookRow {
             account: self.account,
             id: self.id,
             url: self.url,
+            settings: self.settings,
             events: self.events,
             status: match self.disabled_reason {
                 Some(_) => WebhookStatus::Disabled,
@@ -136,7 +150,7 @@ impl WebhookRow {
     pub fn test(&self, now: Time) -> Option<Delivery> {
         Some(Delivery {
             event: self.test_event?,
-            kind: RENDER_SUCCEEDED.into(),
+            kind: self.test_type.as_deref().unwrap_or(RENDER_SUCCEEDED).into(),
             created_at: now,
             body: self.test_body.clone()?.into(),
             retry_count: 0,

@@ -1,8 +1,6 @@
 //! Test events. One waits in its webhook's row, and is not in the event log.
 
-use renderhook_model::{
-    AttemptSeq, EventHead, EventId, RENDER_SUCCEEDED, TEST_INTERVAL, Time, Webhook,
-};
+use renderhook_model::{AttemptSeq, EventHead, EventId, TEST_INTERVAL, Time, Webhook};
 
 use crate::{cluster::notifications::LaneSignal, error::Result, store::Store};
 
@@ -15,8 +13,13 @@ pub enum TestQueued {
 }
 
 impl Store {
-    /// Queues a `render.succeeded` event with this `data` for one webhook. `None` if it has been deleted.
-    pub async fn queue_test(&self, webhook: &Webhook, data: &[u8]) -> Result<Option<TestQueued>> {
+    /// Queues an event of this type and `data` for one webhook. `None` if it has been deleted.
+    pub async fn queue_test(
+        &self,
+        webhook: &Webhook,
+        kind: &str,
+        data: &[u8],
+    ) -> Result<Option<TestQueued>> {
         let mut tx = self.begin(webhook.account).await?;
         let Some(mut row) = tx.webhook_row(webhook.seq).await? else {
             return Ok(None);
@@ -30,10 +33,11 @@ impl Store {
         }
         let head = EventHead {
             id: EventId::new(tx.new_seq().await?, rand::random()),
-            kind: RENDER_SUCCEEDED.into(),
+            kind: kind.into(),
             created_at: tx.now,
         };
         row.test_event = Some(head.id);
+        row.test_type = Some(kind.into());
         row.test_body = Some(head.body(data).into());
         row.save(&mut tx)?;
         tx.signal(row.seq, LaneSignal::Changed);

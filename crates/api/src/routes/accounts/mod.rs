@@ -15,7 +15,7 @@ use super::Routes;
 use crate::{
     ApiResult,
     auth::Operator,
-    extract::{JsonBody, Path, Query},
+    extract::{Idempotency, JsonBody, Path, Query, Replayed},
 };
 
 pub(super) fn routes() -> Routes {
@@ -31,15 +31,21 @@ pub(super) fn routes() -> Routes {
 /// Create an account
 #[utoipa::path(post, path = "/v1/accounts", operation_id = "createAccount", tag = "Accounts",
     security(("operator_key" = [])), request_body = NewAccount,
-    responses((status = 201, description = "The account and its first API key.", body = AccountWithKey)))]
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+        description = "The same key and request give the same account again, without its API key.")),
+    responses((status = 201, description = "The account and its first API key.", body = AccountWithKey),
+        (status = 409, description = "The idempotency key was used with another request.")))]
 async fn create(
     State(service): State<Service>,
     _: Operator,
+    Idempotency(key): Idempotency,
     JsonBody(request): JsonBody<NewAccount>,
-) -> ApiResult<(StatusCode, Json<AccountWithKey>)> {
+) -> ApiResult<(StatusCode, Replayed, Json<AccountWithKey>)> {
+    let created = service.create_account(request, key).await?;
     Ok((
         StatusCode::CREATED,
-        Json(service.create_account(request).await?),
+        Replayed(created.is_replay),
+        Json(created.value),
     ))
 }
 

@@ -1,7 +1,7 @@
 use axum::{Json, extract::State, http::StatusCode};
-use renderhook_model::{Attempt, AttemptId, Time, WebhookId};
-use renderhook_service::{PageQuery, Recovery, Service, TestOutcome};
-use serde::Serialize;
+use renderhook_model::{Attempt, AttemptId, EventId, Time, WebhookId};
+use renderhook_service::{AttemptQuery, Page, Recovery, Repair, Service, TestOutcome, TestRequest};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -9,13 +9,16 @@ use super::{List, Routes};
 use crate::{
     ApiResult,
     auth::{KeyHolder, SignedIn},
-    extract::{JsonBody, Path},
+    extract::{JsonBody, OptionalJsonBody, Path, Query},
 };
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(test))
         .routes(routes!(log))
+        .routes(routes!(attempts))
+        .routes(routes!(curl))
+        .routes(routes!(repair))
         .routes(routes!(replay))
         .routes(routes!(recover))
 }
@@ -28,7 +31,7 @@ struct WebhookTest {
     delivered: bool,
 }
 
-/// An attempt, in the closed shape that the protocol gives it. `GET /v1/events/{id}` has more detail.
+/// An attempt, in the closed shape that the protocol gives it. `GET /v1/webhooks/{id}/attempts` has more detail.
 #[derive(Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct WebhookDelivery {
@@ -79,10 +82,11 @@ struct WebhookRecovery {
 
 /// Send a test event
 ///
-/// One signed `render.succeeded` with an all-zero job id, tried once, to a disabled destination too.
+/// One signed example of an event type, tried once, to a disabled destination too. With no body, it is a
+/// `render.succeeded` with an all-zero job id.
 #[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/test", operation_id = "testWebhook",
     tag = "Webhooks", security(("api_key" = []), ("session" = [])),
-    params(("webhook_id" = inline(WebhookId), Path)),
+    params(("webhook_id" = inline(WebhookId), Path)), request_body = Option<TestRequest>,
     responses((status = 200, description = "The attempt has ended.", body = WebhookTest),
         (status = 202, description = "A test is still in progress; its result will be in the log.", body = WebhookTest),
         (status = 429, description = "A test ended less than a minute ago.")))]
@@ -90,16 +94,19 @@ async fn test(
     State(service): State<Service>,
     caller: SignedIn,
     Path(id): Path,
+    OptionalJsonBody(request): OptionalJsonBody<TestRequest>,
 ) -> ApiResult<(StatusCode, Json<WebhookTest>)> {
-    let (status, status_code, delivered) =
-        match service.send_test_event(&caller.account()?, &id).await? {
-            TestOutcome::Finished(attempt) => (
-                StatusCode::OK,
-                attempt.status_code,
-                attempt.reason.is_none(),
-            ),
-            TestOutcome::InProgress => (StatusCode::ACCEPTED, None, false),
-        };
+    let (status, status_code, delivered) = match service
+        .send_test_event(&caller.account()?, &id, request)
+        .await?
+    {
+        TestOutcome::Finished(attempt) => (
+            StatusCode::OK,
+            attempt.status_code,
+            attempt.reason.is_none(),
+        ),
+        TestOutcome::InProgress => (StatusCode::ACCEPTED, None, false),
+    };
     Ok((
         status,
         Json(WebhookTest {
@@ -123,15 +130,76 @@ async fn log(
     let attempts = service
         .attempts(
             &webhook,
-            &PageQuery {
-                cursor: None,
+            AttemptQuery {
                 limit: Some(20),
+                ..AttemptQuery::default()
             },
         )
         .await?;
     Ok(Json(List {
         data: attempts.data.into_iter().map(Into::into).collect(),
     }))
+}
+
+/// List attempts
+///
+/// Each has its event, the URL that it went to, why it failed and, if the destination keeps them, the response.
+#[utoipa::path(get, path = "/v1/webhooks/{webhook_id}/attempts", operation_id = "listWebhookAttempts",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path), AttemptQuery),
+    responses((status = 200, description = "Newest first.", body = Page<Attempt>)))]
+async fn attempts(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+    Query(query): Query<AttemptQuery>,
+) -> ApiResult<Json<Page<Attempt>>> {
+    let webhook = service.webhook(&account, &id).await?;
+    Ok(Json(service.attempts(&webhook, query).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct CurlCommand {
+    /// For a POSIX shell with `curl` and `openssl`.
+    #[schema(example = "id=evt_…\nbody='{…}'\n…")]
+    command: String,
+}
+
+/// Get an attempt as a curl command
+///
+/// The command sends this event to this destination from your own machine. It holds no secret: it reads the signing
+/// secret from `WEBHOOK_SECRET`, and each extra header from a variable such as `HEADER_AUTHORIZATION`.
+#[utoipa::path(get, path = "/v1/webhooks/{webhook_id}/events/{event_id}/curl", operation_id = "getCurlCommand",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path), ("event_id" = inline(EventId), Path)),
+    responses((status = 200, description = "The command.", body = CurlCommand)))]
+async fn curl(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path((webhook, event)): Path<(String, String)>,
+) -> ApiResult<Json<CurlCommand>> {
+    let command = service.curl_command(&account, &event, &webhook).await?;
+    Ok(Json(CurlCommand { command }))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoFields {}
+
+/// Repair a destination
+///
+/// Enables it, and sends now everything that is held, waiting or failed, or that was published while it was disabled.
+#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/repair", operation_id = "repairWebhook",
+    tag = "Webhooks", security(("api_key" = [])),
+    params(("webhook_id" = inline(WebhookId), Path)),
+    responses((status = 200, description = "How many events are due now.", body = Repair)))]
+async fn repair(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+    _: OptionalJsonBody<NoFields>,
+) -> ApiResult<Json<Repair>> {
+    Ok(Json(service.repair_webhook(&account, &id).await?))
 }
 
 /// Replay failed deliveries

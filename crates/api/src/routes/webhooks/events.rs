@@ -5,7 +5,8 @@ use axum::{
 };
 use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
 use renderhook_service::{
-    EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, Service,
+    EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, QueuedResend, Resend,
+    Service,
 };
 use utoipa_axum::routes;
 
@@ -21,7 +22,8 @@ const MAX_PUBLISH_BODY: usize = MAX_EVENT_DATA_BYTES + SMALL_BODY;
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(publish, list))
-        .routes(routes!(read))
+        .routes(routes!(read, erase))
+        .routes(routes!(resend))
         .routes(routes!(declare_type, list_types))
 }
 
@@ -49,12 +51,12 @@ async fn publish(
     ))
 }
 
-/// Follow the event log
+/// Follow or search the event log
 ///
-/// Following `next_cursor` never skips an event.
+/// Following `next_cursor` never skips an event. Find one by its `reference`, or by any text in its data with `q`.
 #[utoipa::path(get, path = "/v1/events", operation_id = "listEvents", tag = "Events",
     security(("api_key" = [])), params(EventQuery),
-    responses((status = 200, description = "Event bodies, oldest first.", body = EventPage)))]
+    responses((status = 200, description = "Event bodies, oldest first unless `order` is `desc`.", body = EventPage)))]
 async fn list(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
@@ -81,9 +83,42 @@ async fn read(
     Ok(Json(service.event(&account, &id).await?))
 }
 
+/// Erase an event
+///
+/// Its data, its waiting deliveries and its stored responses are removed. Its attempts stay, without an event id.
+#[utoipa::path(delete, path = "/v1/events/{event_id}", operation_id = "deleteEvent", tag = "Events",
+    security(("api_key" = [])), params(("event_id" = inline(EventId), Path)),
+    responses((status = 204, description = "It is gone.")))]
+async fn erase(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+) -> ApiResult<StatusCode> {
+    service.erase_event(&account, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Send an event again
+///
+/// It goes to that destination now, with the same id and bytes, whether it was delivered, is waiting, has failed or was
+/// never queued. If that attempt fails, seven retries follow.
+#[utoipa::path(post, path = "/v1/events/{event_id}/resend", operation_id = "resendEvent", tag = "Events",
+    security(("api_key" = [])), params(("event_id" = inline(EventId), Path)), request_body = Resend,
+    responses((status = 202, description = "It is queued ahead of everything else.", body = QueuedResend),
+        (status = 409, description = "The destination is disabled.")))]
+async fn resend(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+    JsonBody(request): JsonBody<Resend>,
+) -> ApiResult<(StatusCode, Json<QueuedResend>)> {
+    let queued = service.resend_event(&account, &id, request).await?;
+    Ok((StatusCode::ACCEPTED, Json(queued)))
+}
+
 /// Declare an event type
 ///
-/// Declaring a name again replaces its description, if one is given.
+/// Declaring a name again replaces its description and its example, if they are given.
 #[utoipa::path(post, path = "/v1/event-types", operation_id = "createEventType", tag = "Events",
     security(("operator_key" = [])), request_body = NewEventType,
     responses((status = 201, description = "The type.", body = EventType)))]

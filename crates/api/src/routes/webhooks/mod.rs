@@ -2,6 +2,7 @@
 
 mod deliveries;
 mod events;
+mod settings;
 
 use axum::{Json, extract::State, http::StatusCode};
 use renderhook_model::{Webhook, WebhookId};
@@ -12,13 +13,14 @@ use super::{List, Routes};
 use crate::{
     ApiResult,
     auth::KeyHolder,
-    extract::{JsonBody, Path},
+    extract::{Idempotency, JsonBody, Path, Replayed},
 };
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .merge(deliveries::routes())
         .merge(events::routes())
+        .merge(settings::routes())
         .routes(routes!(create, list))
         .routes(routes!(read, update, delete))
         .routes(routes!(rotate))
@@ -32,16 +34,21 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(post, path = "/v1/webhooks", operation_id = "createWebhook",
     tag = "Webhooks", security(("api_key" = [])),
     request_body = NewWebhook,
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+        description = "The same key and request give the same destination again, with its secret for ten minutes.")),
     responses((status = 201, description = "The destination, enabled, with its signing secret.", body = WebhookWithSecret),
-        (status = 409, description = "The account has ten destinations.")))]
+        (status = 409, description = "The account has ten destinations, or the idempotency key was used with another request.")))]
 async fn create(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
+    Idempotency(key): Idempotency,
     JsonBody(request): JsonBody<NewWebhook>,
-) -> ApiResult<(StatusCode, Json<WebhookWithSecret>)> {
+) -> ApiResult<(StatusCode, Replayed, Json<WebhookWithSecret>)> {
+    let created = service.create_webhook(&account, request, key).await?;
     Ok((
         StatusCode::CREATED,
-        Json(service.create_webhook(&account, request).await?),
+        Replayed(created.is_replay),
+        Json(created.value),
     ))
 }
 
@@ -89,7 +96,7 @@ async fn update(
 
 /// Delete a destination
 ///
-/// What was waiting for it is dropped.
+/// What was waiting for it is dropped. Its attempts stay with their events until those expire.
 #[utoipa::path(delete, path = "/v1/webhooks/{webhook_id}", operation_id = "deleteWebhook",
     tag = "Webhooks", security(("api_key" = [])),
     params(("webhook_id" = inline(WebhookId), Path)),
@@ -108,14 +115,18 @@ async fn delete(
 /// For 24 hours deliveries carry two signatures: the new secret's, then the previous one's.
 #[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/rotate", operation_id = "rotateWebhookSecret",
     tag = "Webhooks", security(("api_key" = [])),
-    params(("webhook_id" = inline(WebhookId), Path)),
+    params(("webhook_id" = inline(WebhookId), Path),
+        ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+        description = "The same key rotates only once, and gives the same secret again for ten minutes.")),
     responses((status = 200, description = "The destination, with its new secret.", body = WebhookWithSecret)))]
 async fn rotate(
     State(service): State<Service>,
     KeyHolder(account): KeyHolder,
     Path(id): Path,
-) -> ApiResult<Json<WebhookWithSecret>> {
-    Ok(Json(service.rotate_webhook_secret(&account, &id).await?))
+    Idempotency(key): Idempotency,
+) -> ApiResult<(Replayed, Json<WebhookWithSecret>)> {
+    let rotated = service.rotate_webhook_secret(&account, &id, key).await?;
+    Ok((Replayed(rotated.is_replay), Json(rotated.value)))
 }
 
 /// Disable a destination

@@ -73,6 +73,12 @@ assert.ok((await refused("test_webhook", { webhook_id })).retry.retry_after_seco
 let delivery;
 while (!delivery) delivery = (await call("list_webhook_deliveries", { webhook_id })).data.find((attempt) => !attempt.is_test);
 assert.equal((await call("get_event", { event_id: delivery.event_id })).deliveries[0].state, "delivered");
+const { event_id } = delivery;
+assert.ok((await call("list_events", { q: "OUTPUT", order: "desc" })).data.some((event) => event.id === event_id));
+assert.deepEqual(await call("resend_event", { event_id, webhook_id }), { event_id, webhook_id });
+await call("update_webhook_settings", { webhook_id, keep_responses: true, headers: { Authorization: key } });
+assert.deepEqual((await call("get_webhook_settings", { webhook_id })).headers, { Authorization: null });
+assert.ok((await call("repair_webhook", { webhook_id })).queued >= 0);
 
 await assert.rejects(client.callTool({ name: "create_key", arguments: {} }));
 assert.deepEqual([...unused], [], "each tool's answer is searched for secrets, so each must be called");

@@ -1,5 +1,11 @@
+mod rates;
+mod refusals;
+
+use std::time::Duration;
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use renderhook_model::EventId;
+use renderhook_store::LaneSignal;
 
 use super::{simulator::*, *};
 
@@ -43,19 +49,21 @@ fn a_stream_of_new_events_does_not_starve_a_retry() {
 
 #[test]
 fn an_hour_of_outage_under_load_disables_nothing_and_loses_nothing() {
-    let outage = SECOND..SECOND + HOUR;
-    let mut simulator = Simulator::new(move |request| {
-        Reply::status(if outage.contains(&request.at) {
-            503
-        } else {
-            200
-        })
-    });
-    simulator.publish(4000, MILLISECOND);
-    simulator.publish(3600, SECOND);
-    simulator.run_for(5 * HOUR);
-    assert!(!simulator.is_disabled);
-    assert_eq!(simulator.delivered(), 7600);
+    for status in [400, 401, 404, 422, 429, 500, 503] {
+        let outage = SECOND..SECOND + HOUR;
+        let mut simulator = Simulator::new(move |request| {
+            Reply::status(if outage.contains(&request.at) {
+                status
+            } else {
+                200
+            })
+        });
+        simulator.publish(4000, MILLISECOND);
+        simulator.publish(3600, SECOND);
+        simulator.run_for(5 * HOUR);
+        assert!(!simulator.is_disabled, "{status}");
+        assert_eq!(simulator.delivered(), 7600, "{status}");
+    }
 }
 
 #[test]
@@ -65,6 +73,69 @@ fn a_long_outage_disables_at_exactly_fifty_failures() {
     simulator.run_for(48 * HOUR);
     assert!(simulator.is_disabled);
     assert_eq!(simulator.requests.len(), 50);
+}
+
+#[test]
+fn a_flapping_receiver_gets_everything_soon_after_each_return() {
+    let mut simulator = Simulator::new(|request| match request.at.as_secs() % 60 {
+        0..40 => Reply::status(200),
+        _ => Reply::status(502),
+    });
+    simulator.publish(18_000, 100 * MILLISECOND);
+    simulator.run_for(6 * HOUR);
+    assert_eq!(simulator.delivered(), 18_000);
+    assert!(simulator.slowest(|_, row| row.attempts == 1) < 40 * SECOND);
+}
+
+#[test]
+fn a_slow_receiver_gets_thirty_two_at_once_and_each_event_once() {
+    let takes = 8 * SECOND;
+    let mut simulator = Simulator::new(move |_| Reply {
+        takes,
+        ..Reply::status(200)
+    });
+    simulator.publish(320, AT_ONCE);
+    simulator.run_for(14 * takes);
+    assert_eq!(simulator.delivered(), 320);
+    assert_eq!(simulator.requests.len(), 320);
+}
+
+#[test]
+fn a_resend_skips_a_backlog_and_a_long_pause() {
+    let mut simulator = Simulator::new(|request| match request.event {
+        500 => Reply::status(200),
+        _ => Reply::status(503),
+    });
+    simulator.publish(1000, AT_ONCE);
+    simulator.run_for(20 * MINUTE);
+    let before = simulator.requests.len();
+    simulator.resend(0);
+    simulator.run_for(SECOND);
+    assert_eq!(
+        simulator.requests.len(),
+        before + 1,
+        "a failed resend ends no pause"
+    );
+    simulator.resend(500);
+    simulator.run_for(25 * MILLISECOND);
+    assert!(simulator.rows[500].delivered_at.is_some());
+}
+
+#[test]
+fn a_repair_wins_over_a_retry_that_is_in_flight_and_then_fails() {
+    let mut simulator = Simulator::new(|request| match request.at < 12 * SECOND {
+        true if request.at > SECOND => Reply {
+            takes: 5 * SECOND,
+            ..Reply::status(503)
+        },
+        true => Reply::status(503),
+        false => Reply::status(200),
+    });
+    simulator.publish(1, AT_ONCE);
+    simulator.run_for(12 * SECOND);
+    simulator.repair();
+    simulator.run_for(4 * SECOND);
+    assert_eq!(simulator.delivered(), 1);
 }
 
 #[test]
@@ -91,11 +162,12 @@ fn failed_reads_and_missing_sockets_only_delay() {
 #[test]
 fn a_held_lane_sends_its_test_once_and_then_stops() {
     let now = Time(1);
-    let event = EventId::new(renderhook_model::EventSeq(7), 0);
+    let event = EventId::new(EventSeq(7), 0);
     let stored = || StoredState {
         is_held: true,
         failure_count: 50,
         pause: Pause::default(),
+        rate_limit: None,
         test: Some(Delivery {
             event,
             kind: "render.succeeded".into(),
@@ -131,6 +203,9 @@ enum Change {
     Restart,
     FailReads(usize),
     WithholdSockets(usize),
+    WithholdMemory(usize),
+    Resend(proptest::sample::Index),
+    Repair,
 }
 
 fn change() -> impl Strategy<Value = Change> {
@@ -143,6 +218,9 @@ fn change() -> impl Strategy<Value = Change> {
         1 => Just(Change::Restart),
         1 => (1..4_usize).prop_map(Change::FailReads),
         1 => (1..4_usize).prop_map(Change::WithholdSockets),
+        1 => (1..4_usize).prop_map(Change::WithholdMemory),
+        2 => any::<proptest::sample::Index>().prop_map(Change::Resend),
+        1 => Just(Change::Repair),
     ]
 }
 
@@ -178,6 +256,10 @@ proptest! {
                 Change::Restart => simulator.restart(),
                 Change::FailReads(count) => simulator.failing_reads = count,
                 Change::WithholdSockets(count) => simulator.missing_sockets = count,
+                Change::WithholdMemory(count) => simulator.missing_memory = count,
+                Change::Resend(_) if simulator.rows.is_empty() || simulator.is_disabled => {}
+                Change::Resend(index) => simulator.resend(index.index(simulator.rows.len())),
+                Change::Repair => simulator.repair(),
             }
         }
         simulator.enable();

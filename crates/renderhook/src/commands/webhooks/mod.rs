@@ -1,8 +1,13 @@
+mod settings;
+
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use settings::Settings;
 
-use crate::cli::client::{Client, ClientCommand, Role, parse_since, spinner, without_nulls};
+use crate::cli::client::{
+    Client, ClientCommand, IdempotencyArgs, Role, parse_since, spinner, without_nulls,
+};
 use crate::cli::output;
 
 const FIELDS: &[&str] = &["id", "url", "secret", "status", "disabled_reason", "events"];
@@ -29,6 +34,10 @@ pub enum Action {
         /// The event types that it gets [default: the three render types]
         #[arg(long, value_name = "TYPE,…", value_delimiter = ',')]
         events: Option<Vec<String>>,
+        #[command(flatten)]
+        key: IdempotencyArgs,
+        #[command(flatten)]
+        settings: Settings,
     },
     /// Show a destination
     #[command(alias = "get")]
@@ -46,15 +55,45 @@ pub enum Action {
         events: Option<Vec<String>>,
     },
     /// Send a signed test event; exits 1 unless the receiver takes it
-    Test { id: String },
-    /// List the latest 20 attempts; `events show` says why one failed
+    Test {
+        id: String,
+        /// Send this event type's example [default: render.succeeded]
+        #[arg(long = "type", value_name = "TYPE")]
+        kind: Option<String>,
+    },
+    /// Show a destination's settings, or change them
+    Settings {
+        id: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// List the latest 20 attempts; `attempts` says more about each
     Deliveries { id: String },
+    /// List attempts, newest first, with their events, URLs, reasons and responses
+    Attempts {
+        id: String,
+        /// Only attempts that ended this way
+        #[arg(long, value_parser = ["succeeded", "failed"])]
+        outcome: Option<String>,
+        /// The most attempts to list, up to 100
+        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..=100))]
+        limit: u8,
+        /// Continue from where an earlier list stopped
+        #[arg(long)]
+        cursor: Option<String>,
+    },
     /// Make a new secret; the old one signs beside it for 24 hours
-    Rotate { id: String },
+    Rotate {
+        id: String,
+        #[command(flatten)]
+        key: IdempotencyArgs,
+    },
     /// Stop deliveries, and hold what is waiting
     Disable { id: String },
     /// Resume deliveries
     Enable { id: String },
+    /// Enable it, and send now all that is held, waiting or failed, or was skipped while it was disabled
+    Repair { id: String },
     /// Queue the events that ran out of attempts again
     Replay { id: String },
     /// Queue every event that the destination missed, also while it was disabled
@@ -82,10 +121,19 @@ pub async fn run(args: Args) -> Result<()> {
                 )
                 .await
         }
-        Action::Create { url, events } => {
-            let body = without_nulls(json!({"url": url, "events": events}));
+        Action::Create {
+            url,
+            events,
+            key,
+            settings,
+        } => {
+            let body = json!({"url": url, "events": events, "settings": settings.to_patch()?});
             client
-                .show(api.post(&["webhooks"]).json(&body), FIELDS)
+                .show_created(
+                    api.post(&["webhooks"]).json(&without_nulls(body)),
+                    key,
+                    FIELDS,
+                )
                 .await
         }
         Action::Show { id } => client.show(api.get(&["webhooks", &id]), FIELDS).await,
@@ -95,7 +143,26 @@ pub async fn run(args: Args) -> Result<()> {
                 .show(api.patch(&["webhooks", &id]).json(&body), FIELDS)
                 .await
         }
-        Action::Test { id } => test(&client, &id).await,
+        Action::Test { id, kind } => test(&client, &id, kind).await,
+        Action::Settings { id, settings } => {
+            let route = ["webhooks", &id, "settings"];
+            let request = match settings.to_patch()? {
+                Some(patch) => api.patch(&route).json(&patch),
+                None => api.get(&route),
+            };
+            client.print(request, settings::show).await.map(drop)
+        }
+        Action::Attempts {
+            id,
+            outcome,
+            limit,
+            cursor,
+        } => {
+            let query =
+                without_nulls(json!({"outcome": outcome, "limit": limit, "cursor": cursor}));
+            let request = api.get(&["webhooks", &id, "attempts"]).query(&query);
+            client.print(request, show_attempts).await.map(drop)
+        }
         Action::Deliveries { id } => {
             client
                 .list(
@@ -105,9 +172,10 @@ pub async fn run(args: Args) -> Result<()> {
                 )
                 .await
         }
-        Action::Rotate { id } => client.show(post(&id, "rotate"), FIELDS).await,
+        Action::Rotate { id, key } => client.show_created(post(&id, "rotate"), key, FIELDS).await,
         Action::Disable { id } => client.show(post(&id, "disable"), FIELDS).await,
         Action::Enable { id } => client.show(post(&id, "enable"), FIELDS).await,
+        Action::Repair { id } => requeue(&client, [&id, "repair"], json!({}), "queued").await,
         Action::Replay { id } => requeue(&client, [&id, "replay"], json!({}), "replayed").await,
         Action::Recover { id, since } => {
             requeue(
@@ -129,6 +197,37 @@ pub async fn run(args: Args) -> Result<()> {
     }
 }
 
+fn show_attempts(page: &Value) -> Result<()> {
+    match page["data"].as_array().map_or(&[][..], Vec::as_slice) {
+        [] => output::line("No attempts."),
+        attempts => attempt_table(attempts, &["created_at", "type", "event_id"]),
+    }?;
+    if let Some(cursor) = page["next_cursor"].as_str() {
+        let cursor = output::printable(cursor);
+        eprintln!("\nThere are older attempts: add --cursor {cursor}.");
+    }
+    Ok(())
+}
+
+/// The columns in `first`, then how each attempt went, with the start of its response on one line.
+pub fn attempt_table(attempts: &[Value], first: &[&str]) -> Result<()> {
+    let mut columns = [first, &["status_code", "reason", "duration_ms", "url"]].concat();
+    let mut attempts = attempts.to_vec();
+    for attempt in &mut attempts {
+        if let Some(response) = attempt["response"].as_str() {
+            let line = Vec::from_iter(response.split_whitespace()).join(" ");
+            attempt["response"] = String::from_iter(line.chars().take(100)).into();
+        }
+    }
+    if attempts
+        .iter()
+        .any(|attempt| attempt["response"].is_string())
+    {
+        columns.push("response");
+    }
+    output::table(&attempts, &columns)
+}
+
 async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &str) -> Result<()> {
     let (api, progress) = (client.api.patient()?, spinner("Queueing"));
     let answer = api
@@ -148,11 +247,16 @@ async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &
     Ok(())
 }
 
-async fn test(client: &Client, id: &str) -> Result<()> {
+async fn test(client: &Client, id: &str, kind: Option<String>) -> Result<()> {
     let progress = spinner("Waiting for the receiver");
     let response = client
         .api
-        .send(client.api.post(&["webhooks", id, "test"]))
+        .send(
+            client
+                .api
+                .post(&["webhooks", id, "test"])
+                .json(&without_nulls(json!({"type": kind}))),
+        )
         .await?;
     let is_under_way = response.status() == 202;
     let body = response.bytes().await?;
@@ -169,9 +273,6 @@ async fn test(client: &Client, id: &str) -> Result<()> {
         _ if answer["delivered"] == true => Ok(()),
         _ if is_under_way => {
             bail!("the test is still under way; `renderhook webhooks deliveries {id}` will show it")
-        }
-        Some(200..300) => {
-            bail!("not delivered: the receiver's answer took over 10 s or was over 16 KiB")
         }
         Some(status) => bail!("not delivered: the receiver answered {status}"),
         None => bail!(

@@ -1,0 +1,91 @@
+//! Signing secrets: made with a webhook or by a rotation, and shown again only to a repeat of that request.
+
+use std::time::Duration;
+
+use renderhook_model::{Account, Webhook, WebhookId, WebhookSeq};
+use renderhook_store::{EarlierRequest, Idempotent, IdempotentRequest, SealedSecret};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    Found, Result, Service,
+    accounts::auth::{display_prefix, random_secret},
+    idempotency::require_same_request,
+    input::{Created, IdempotencyKey},
+};
+
+const SHOW_AGAIN_FOR: Duration = Duration::from_secs(600);
+
+#[derive(Serialize, ToSchema)]
+pub struct WebhookWithSecret {
+    #[serde(flatten)]
+    pub webhook: Webhook,
+    /// Shown this once. A repeat with the same `Idempotency-Key` shows it again for ten minutes, and then leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, pattern = "^thirds_whsec_[0-9a-f]{64}$")]
+    pub secret: Option<String>,
+}
+
+impl Service {
+    pub async fn rotate_webhook_secret(
+        &self,
+        account: &Account,
+        id: &str,
+        key: Option<IdempotencyKey>,
+    ) -> Result<Created<WebhookWithSecret>> {
+        let webhook = self.webhook(account, id).await?;
+        let request = self.idempotent_request(format!("{}/rotate", webhook.id), key, &())?;
+        let (secret, sealed) = self.new_signing_secret(webhook.id);
+        let rotation = self
+            .store
+            .rotate_webhook_secret(&webhook, sealed, request.as_ref());
+        match rotation.await? {
+            Idempotent::Done(webhook) => Ok(with_new_secret(webhook.or_not_found()?, secret)),
+            Idempotent::Repeat(earlier) => self.repeat_with_secret(request.as_ref(), earlier).await,
+        }
+    }
+
+    pub(super) fn new_signing_secret(&self, webhook: WebhookId) -> (String, SealedSecret) {
+        let secret = random_secret("thirds_whsec_");
+        let ciphertext = self
+            .master_key
+            .seal(&webhook.to_string(), secret.as_bytes());
+        let sealed = SealedSecret {
+            ciphertext,
+            display_prefix: display_prefix(&secret).into(),
+        };
+        (secret, sealed)
+    }
+
+    /// A secret that a later rotation made is never shown.
+    pub(super) async fn repeat_with_secret(
+        &self,
+        request: Option<&IdempotentRequest>,
+        earlier: EarlierRequest,
+    ) -> Result<Created<WebhookWithSecret>> {
+        require_same_request(request, &earlier)?;
+        let row = self.store.webhook_row(WebhookSeq(earlier.object)).await?;
+        let row = row.or_not_found()?;
+        let now = self.now();
+        let may_show = now < earlier.created_at + SHOW_AGAIN_FOR
+            && earlier.secret_prefix.as_ref() == Some(&row.display_prefix);
+        let secret = may_show
+            .then(|| self.master_key.open(&row.id.to_string(), &row.secret))
+            .and_then(|secret| String::from_utf8(secret?).ok());
+        Ok(Created {
+            value: WebhookWithSecret {
+                webhook: row.into_webhook(now),
+                secret,
+            },
+            is_replay: true,
+        })
+    }
+}
+
+pub(super) fn with_new_secret(webhook: Webhook, secret: String) -> Created<WebhookWithSecret> {
+    let secret = Some(secret);
+    Created {
+        value: WebhookWithSecret { webhook, secret },
+        is_replay: false,
+    }
+}

@@ -27,7 +27,7 @@ const INVOICE: &str = include_str!("../../documents/invoice.html");
 const CARD: &str = include_str!("../../documents/card.html");
 /// Each with its number of accounts, and the multiple of Puppeteer's rate that is its target.
 const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 5] = [
-    (Scenario::Invoice, "one-page invoice", INVOICE, 1, 4.0),
+    (Scenario::Invoice, "one-page invoice", INVOICE, 1, 7.0),
     (
         Scenario::Accounts,
         "the invoice from 20 accounts",
@@ -48,7 +48,7 @@ const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 5] = [
         "JavaScript chart",
         include_str!("../../documents/chart.html"),
         1,
-        1.0,
+        2.0,
     ),
 ];
 

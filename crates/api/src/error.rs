@@ -63,6 +63,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         Template(code) => (StatusCode::BAD_REQUEST, code.as_str()),
         InvalidRequest => (StatusCode::BAD_REQUEST, "invalid_request"),
         InvalidCursor => (StatusCode::BAD_REQUEST, "invalid_cursor"),
+        JavaScriptModeRequired => (StatusCode::BAD_REQUEST, "javascript_mode_required"),
         Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
         InsufficientCredits => (StatusCode::PAYMENT_REQUIRED, "insufficient_credits"),
         WrongCaller => (StatusCode::FORBIDDEN, "unauthorized"),

@@ -41,8 +41,9 @@ export function offerExport(prepare) {
     clear();
     button.ariaBusy = "true";
     try {
-      const input = await prepare();
-      if (!input) return;
+      const design = await prepare();
+      if (!design) return;
+      const input = { ...design, javascript: { mode: value("#scripts") || undefined } };
       const url = await (form.id === "export-pdf" ? render("/v1/pdf", input) : render("/v1/image", { ...input, image }));
       find("#exported a").setAttribute("href", url);
       find("#exported").hidden = false;
@@ -51,8 +52,13 @@ export function offerExport(prepare) {
       find("#exported a").focus();
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      find(".error", dialog).textContent = error.message;
+      const needsMode = error.code === "javascript_mode_required";
+      find(".error", dialog).textContent = needsMode ? "Choose whether to run the design's script, then export again." : error.message;
       if (!dialog.open) dialog.showModal();
+      if (needsMode) {
+        find("#scripts-field").hidden = false;
+        find("#scripts").focus();
+      }
     } finally {
       button.ariaBusy = null;
     }

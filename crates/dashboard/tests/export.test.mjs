@@ -86,3 +86,17 @@ test("an unsaved design exports as an image without being saved, and a failure i
   await press(page, "Export image");
   await see(page.getByRole("dialog").getByRole("alert"), /credit/);
 });
+
+test("exporting a design with a script asks whether to run it", async (t) => {
+  const { page } = await site.open(t, "/gallery");
+  await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
+  await page.getByRole("tab", { name: "Source" }).click();
+  await page.getByLabel("HTML with Jinja").fill("<body><script>document.write(6 * 7)</script>");
+  await press(page, "Export");
+  await press(page, "Export PDF");
+  await see(page.getByRole("dialog").getByRole("alert"), /Choose whether to run/);
+  await page.getByLabel("This design has a script").selectOption("Run it");
+  await press(page, "Export PDF");
+  const file = await (await download(page)).path();
+  assert.equal(execFileSync("pdftotext", [file, "-"], { encoding: "utf8" }).trim(), "42");
+});

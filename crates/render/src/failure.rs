@@ -17,7 +17,7 @@ pub struct Failure {
 /// Something that the document refers to and that is not in the file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct AssetProblem {
-    /// Without its query and credentials, which are often secret.
+    /// Without its query and credentials, which are often secret. For a character that no font has, its code point.
     pub url: String,
     pub reason: String,
 }
@@ -32,52 +32,62 @@ impl Failure {
         }
     }
 
+    pub(crate) fn out_of_memory(limit_bytes: u64) -> Self {
+        let message = format!(
+            "The render needed more than {} MiB of memory. Make the document, its images or its scripts smaller, or \
+             raise the server's --max-render-memory.",
+            limit_bytes >> 20
+        );
+        Self::new(Category::ResourceLimit, "memory_limit", message)
+    }
+
     pub(crate) fn file_too_large() -> Self {
         let message = "The file is over the server's size limit. Use fewer or smaller images.";
         Self::new(Category::ResourceLimit, "file_size_limit", message)
     }
 }
 
-/// Why one try at a render stopped.
+/// Why one try at a render ended without a file.
 #[derive(Debug)]
-pub(crate) enum Stop {
+pub(crate) enum RenderError {
     /// The browser died, hung or would not start. Not the document's fault, as far as we know.
     BrowserLost(String),
     PageCrashed,
-    /// The browser answered a command with an error.
-    Refused(String),
+    /// The browser responded to a command with an error, or with something that makes no sense.
+    Protocol(String),
+    /// The document's own fault, so another try would end the same way.
     Failed(Failure),
 }
 
-impl Stop {
-    pub fn is_worth_another_try(&self) -> bool {
+impl RenderError {
+    pub fn is_retryable(&self) -> bool {
         !matches!(self, Self::Failed(_))
     }
 }
 
-impl From<Failure> for Stop {
+impl From<Failure> for RenderError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-impl From<Stop> for Failure {
-    fn from(stop: Stop) -> Self {
-        match stop {
-            Stop::BrowserLost(how) => {
+impl From<RenderError> for Failure {
+    fn from(error: RenderError) -> Self {
+        match error {
+            RenderError::BrowserLost(how) => {
                 Self::new(Category::RendererFailure, "browser_unavailable", how)
             }
-            Stop::PageCrashed => Self::new(
-                Category::ResourceLimit,
-                "memory_limit",
-                "The page ran out of memory or crashed. Make the document, its images or its scripts smaller.",
+            RenderError::PageCrashed => Self::new(
+                Category::RendererFailure,
+                "capture_failed",
+                "The page's process ended while it was rendering, twice.",
             ),
-            Stop::Refused(why) => Self::new(
+            RenderError::Protocol(why) => Self::new(
                 Category::RendererFailure,
                 "capture_failed",
                 format!("The browser gave up: {why}"),
             ),
-            Stop::Failed(failure) => failure,
+            RenderError::Failed(failure) => failure,
         }
     }
 }

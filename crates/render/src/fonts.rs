@@ -1,13 +1,9 @@
-//! Which writing systems the machine's fonts cover, as the browser itself sees it.
-
-use serde_json::json;
-
-use crate::{failure::Stop, page::Page};
+//! Writing systems, and the packages whose fonts draw them.
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Script {
     pub name: &'static str,
-    sample: char,
+    pub(crate) sample: char,
     pub debian_package: &'static str,
     pub fedora_package: &'static str,
 }
@@ -27,7 +23,7 @@ const fn script(
 
 const CJK: [&str; 2] = ["fonts-noto-cjk", "google-noto-sans-cjk-fonts"];
 
-static SCRIPTS: [Script; 11] = [
+pub(crate) static SCRIPTS: [Script; 11] = [
     script(
         "accented Latin",
         'ő',
@@ -69,15 +65,21 @@ static SCRIPTS: [Script; 11] = [
     ),
 ];
 
-pub(crate) async fn missing_scripts(page: &mut Page<'_>) -> Result<Vec<&'static Script>, Stop> {
-    let samples: Vec<_> = SCRIPTS.iter().map(|script| script.sample).collect();
-    let drawable: Vec<bool> = page
-        .run(include_str!("page/scripts/can-draw.js"), json!(samples))
-        .await?;
-    Ok(SCRIPTS
-        .iter()
-        .zip(drawable)
-        .filter(|(_, drawable)| !drawable)
-        .map(|(script, _)| script)
-        .collect())
+/// What to do about a character that no font has.
+pub(crate) fn advice(character: char) -> String {
+    let package = match u32::from(character) {
+        0xE000..=0xF8FF | 0xF0000.. => {
+            return "It is a private-use character, such as an icon, so the document must load the font that defines it."
+                .into();
+        }
+        ..0x0530 | 0x1E00..=0x20FF => "fonts-liberation or fonts-noto-core",
+        0x2600..=0x27BF | 0x1F000..=0x1FAFF => "fonts-noto-color-emoji",
+        0x1100..=0x11FF | 0x2E80..=0x9FFF | 0xAC00..=0xD7FF | 0xF900..=0xFAFF | 0xFF00..=0xFFEF => {
+            CJK[0]
+        }
+        0x20000..=0x2FFFF => "fonts-hanazono",
+        0x30000..=0x3FFFF => "fonts-babelstone-han",
+        _ => "fonts-noto-core or fonts-noto-extra",
+    };
+    format!("Install a font that has it, such as Debian's {package}, or load one with @font-face.")
 }

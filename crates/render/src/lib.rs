@@ -1,12 +1,15 @@
 //! HTML and options to bytes, in a supervised Chromium that has no network of its own.
 //!
-//! [`Renderer`] is the way in. `browser` runs the process, `tab` and `pool` keep accounts apart and tabs warm,
-//! `page` takes one document from HTML to a capture, and `pdf` and `png` finish the file.
+//! [`Renderer`] is the entry point. `browser` runs and watches the processes, `tab` and `pool` keep accounts apart and
+//! tabs warm, `page` takes one document from HTML to a capture, and `pdf` and `png` finish the file.
 
 mod browser;
+mod config;
 mod failure;
 mod fonts;
+mod html;
 mod options;
+mod origin;
 mod page;
 mod pdf;
 mod png;
@@ -14,8 +17,9 @@ mod pool;
 mod renderer;
 mod tab;
 
-pub use browser::{INSTALL_ADVICE, find_browser, sandbox_is_possible};
+pub use browser::{INSTALL_ADVICE, SANDBOX_ADVICE, find_browser};
+pub use config::{Config, Limits};
 pub use failure::{AssetProblem, Category, Failure};
 pub use fonts::Script;
 pub use options::*;
-pub use renderer::{Config, Limits, Rendered, Renderer};
+pub use renderer::{Rendered, Renderer};

@@ -1,90 +1,62 @@
-//! The way in: keeps a browser alive, and bounds each render.
+//! The entry point: keeps a browser running, bounds each render, and retries one that was not at fault.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use renderhook_egress::Egress;
+use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    AssetProblem, Category, Failure, ImageFormat, OnAssetError, Options, Output, Script,
-    browser::{Browser, sandbox_is_possible},
-    failure::Stop,
-    fonts,
-    page::Page,
-    pdf, png,
+    AssetProblem, Category, Config, Failure, ImageFormat, Options, Output, Script,
+    browser::{Browser, Tenancy},
+    failure::RenderError,
+    fonts::SCRIPTS,
+    page::{Capture, Page},
+    png,
     pool::Pool,
 };
 
-#[derive(Debug, Clone)]
-pub struct Config {
-    pub browser: PathBuf,
-    pub sandbox: bool,
-    /// Where the browser's profile goes.
-    pub scratch: PathBuf,
-    /// How many idle tabs to keep, over all accounts.
-    pub warm_tabs: usize,
-    /// How long the browser may take to start or to answer before it is replaced.
-    pub patience: Duration,
-    pub limits: Limits,
-}
-
-/// Each is for one render.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    pub time: Duration,
-    pub pages: u32,
-    pub file_bytes: usize,
-    pub memory_bytes: u64,
-    /// Requests for assets, redirects included.
-    pub assets: usize,
-    /// For one asset; all of them together may be five times this.
-    pub asset_bytes: usize,
-    pub asset_time: Duration,
-}
+/// How long an account's jobs get browsers of their own, after one of them would have harmed others.
+const QUARANTINE: Duration = Duration::from_secs(600);
+/// A browser that would not start is not tried again by [`Renderer::start`] for this long.
+const RESTART_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Rendered {
     pub bytes: Bytes,
-    /// What is missing from the file, under `assets.on_error: ignore`.
+    /// What the page asked for and did not get, where that does not fail the job.
     pub skipped_assets: Vec<AssetProblem>,
-    /// The first exception that no script caught. Many pages throw one that does them no harm, so it fails no job.
+    /// The first exception that no script caught, where that does not fail the job.
     pub script_error: Option<String>,
 }
 
 pub struct Renderer {
     config: Config,
     egress: Egress,
-    pool: tokio::sync::Mutex<Option<Arc<Pool>>>,
+    shared: tokio::sync::Mutex<Option<Arc<Pool>>>,
+    failed_start: Mutex<Option<(Instant, Failure)>>,
+    /// Accounts, and when each last had a harmful job.
+    quarantined: Arc<Mutex<HashMap<String, Instant>>>,
     stop: CancellationToken,
     browsers: TaskTracker,
 }
 
-impl Config {
-    pub fn new(browser: PathBuf) -> Self {
-        Self {
-            browser,
-            sandbox: sandbox_is_possible(),
-            scratch: std::env::temp_dir(),
-            warm_tabs: 32,
-            patience: Duration::from_secs(20),
-            limits: Limits::default(),
-        }
-    }
+struct Job<'a> {
+    account: &'a str,
+    html: &'a str,
+    options: &'a Options,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            time: Duration::from_secs(30),
-            pages: 100,
-            file_bytes: 25 << 20,
-            memory_bytes: 1 << 30,
-            assets: 200,
-            asset_bytes: 10 << 20,
-            asset_time: Duration::from_secs(10),
-        }
-    }
+struct Captured {
+    capture: Capture,
+    skipped_assets: Vec<AssetProblem>,
+    script_error: Option<String>,
 }
 
 impl Renderer {
@@ -93,7 +65,9 @@ impl Renderer {
         Self {
             config,
             egress,
-            pool: Default::default(),
+            shared: Default::default(),
+            failed_start: Mutex::default(),
+            quarantined: Arc::default(),
             stop: CancellationToken::new(),
             browsers: TaskTracker::new(),
         }
@@ -101,7 +75,15 @@ impl Renderer {
 
     /// Starts the browser if it is not running, and gives its name and version.
     pub async fn start(&self) -> Result<String, Failure> {
-        Ok(self.pool().await?.browser.version.clone())
+        let failed = self.failed_start.lock().clone();
+        if let Some((_, failure)) = failed.filter(|(when, _)| when.elapsed() < RESTART_PAUSE) {
+            return Err(failure);
+        }
+        let pool = self.shared_pool().await.map_err(Failure::from);
+        let pool = pool.inspect_err(|failure| {
+            *self.failed_start.lock() = Some((Instant::now(), failure.clone()))
+        })?;
+        Ok(pool.browser.version.clone())
     }
 
     /// Ends the browser, and waits until its processes and profile have gone.
@@ -121,130 +103,164 @@ impl Renderer {
         options.validate().map_err(|error| {
             Failure::new(Category::InvalidInput, "invalid_option", error.to_string())
         })?;
-        let captured = match self.try_capture(account, html, options).await {
-            Err(stop) if stop.is_worth_another_try() => {
-                tracing::warn!(?stop, "trying a render once more");
-                self.try_capture(account, html, options).await
+        let job = Job {
+            account,
+            html,
+            options,
+        };
+        let captured = if self.is_quarantined(account) {
+            self.capture_alone(&job).await?
+        } else {
+            match self.capture_shared(&job).await {
+                Err(error) if error.is_retryable() => {
+                    tracing::warn!(?error, "trying a render again, in a browser of its own");
+                    self.capture_alone(&job).await?
+                }
+                first => first?,
             }
-            first => first,
-        }?;
-        let bytes = self.finish(captured.bytes, &options.output).await?;
-        Ok(Rendered { bytes, ..captured })
+        };
+        Ok(Rendered {
+            bytes: self.finish(captured.capture, &options.output).await?,
+            skipped_assets: captured.skipped_assets,
+            script_error: captured.script_error,
+        })
     }
 
     /// The writing systems that this machine's fonts cannot draw.
     pub async fn missing_scripts(&self) -> Result<Vec<&'static Script>, Failure> {
-        let pool = self.pool().await?;
+        let pool = self.shared_pool().await?;
         let mut tab = pool.take("", false).await?;
-        let mut page = Page::new(
-            &mut tab,
-            &self.egress,
-            self.config.limits,
-            OnAssetError::Fail,
-        );
-        let missing =
-            tokio::time::timeout(self.config.limits.time, fonts::missing_scripts(&mut page)).await;
-        Ok(missing.map_err(|_| self.timed_out("The font check"))??)
-    }
-
-    async fn try_capture(
-        &self,
-        account: &str,
-        html: &str,
-        options: &Options,
-    ) -> Result<Rendered, Stop> {
-        let pool = self.pool().await?;
-        let capture = async {
-            let mut tab = pool.take(account, options.runs_scripts()).await?;
-            let mut page = Page::new(
-                &mut tab,
-                &self.egress,
-                self.config.limits,
-                options.assets.on_error,
-            );
-            let Ok(captured) =
-                tokio::time::timeout(self.config.limits.time, page.capture(html, &options.output))
-                    .await
-            else {
-                let mut failure = self.timed_out(page.activity());
-                failure.message.extend(
-                    page.script_error
-                        .iter()
-                        .map(|error| format!(" A script had thrown {error}")),
-                );
-                drop(tab);
-                // A browser that hangs is to blame, not the document.
-                pool.browser.check().await?;
-                return Err(failure.into());
-            };
-            let rendered = Rendered {
-                bytes: captured?.into(),
-                script_error: page.script_error.take(),
-                skipped_assets: page.into_problems(),
-            };
-            pool.give_back(account, tab);
-            Ok(rendered)
-        };
-        tokio::select! {
-            captured = capture => captured,
-            lost = pool.browser.watch() => Err(lost),
+        let options = Output::Pdf {
+            pdf: Box::default(),
+            viewport: Default::default(),
         }
+        .into();
+        let mut page = Page::new(&mut tab, &self.egress, self.config.limits, &options);
+        let samples: String = SCRIPTS.iter().map(|script| script.sample).collect();
+        let Ok(missing) = timeout(self.config.limits.time, page.missing_glyphs(&samples)).await
+        else {
+            return Err(page.timed_out());
+        };
+        let missing = missing?;
+        Ok(SCRIPTS
+            .iter()
+            .filter(|script| missing.contains(&script.sample))
+            .collect())
     }
 
-    async fn finish(&self, captured: Bytes, output: &Output) -> Result<Bytes, Failure> {
-        let Limits {
-            pages, file_bytes, ..
-        } = self.config.limits;
-        let finished = match output {
-            Output::Pdf { pdf: options, .. } => {
-                if pdf::count_pages(&captured) > pages as usize {
-                    let message =
-                        format!("The PDF has more than {pages} pages. Split the document.");
-                    return Err(Failure::new(Category::ResourceLimit, "page_limit", message));
-                }
-                // One that is already too large is not worth parsing.
-                match pdf::Finish::of(options).filter(|_| captured.len() <= file_bytes) {
-                    Some(finish) => off_thread(move || finish.apply(&captured)).await?,
-                    None => captured,
-                }
-            }
-            Output::Image(image) if image.format == ImageFormat::Png => {
-                off_thread(|| png::shrink(captured)).await?
-            }
-            Output::Image(_) => captured,
+    async fn capture_shared(&self, job: &Job<'_>) -> Result<Captured, RenderError> {
+        let pool = self.shared_pool().await?;
+        let captured = self.capture_in(&pool, job).await;
+        if matches!(&captured, Err(RenderError::Failed(failure)) if failure.category == Category::Timeout)
+        {
+            // The time may have gone on waiting for a process that another job had blocked.
+            pool.browser.watchdog.require_progress().await?;
+        }
+        captured
+    }
+
+    /// In a browser with no other work, so that whatever passes a limit there is this job's doing.
+    async fn capture_alone(&self, job: &Job<'_>) -> Result<Captured, Failure> {
+        let quarantined = self.quarantined.clone();
+        let account = job.account.to_owned();
+        let on_harm = move || {
+            tracing::warn!(
+                account,
+                "a job overloaded the browser, so this account's jobs run apart for a while"
+            );
+            let mut quarantined = quarantined.lock();
+            quarantined.retain(|_, since| since.elapsed() < QUARANTINE);
+            quarantined.insert(account.clone(), Instant::now());
         };
-        if finished.len() > file_bytes {
+        let pool = Pool::new(
+            self.start_browser(Tenancy::Private(Box::new(on_harm)))
+                .await?,
+            0,
+        );
+        self.capture_in(&pool, job).await.map_err(|error| {
+            if error.is_retryable() && pool.browser.watchdog.blames_memory(&error) {
+                Failure::out_of_memory(self.config.limits.memory_bytes)
+            } else {
+                error.into()
+            }
+        })
+    }
+
+    async fn capture_in(&self, pool: &Pool, job: &Job<'_>) -> Result<Captured, RenderError> {
+        let _watched = pool.browser.watchdog.watch_job();
+        let mut tab = pool.take(job.account, job.options.runs_scripts()).await?;
+        let mut page = Page::new(&mut tab, &self.egress, self.config.limits, job.options);
+        let Ok(capture) = timeout(self.config.limits.time, page.capture(job.html)).await else {
+            return Err(page.timed_out().into());
+        };
+        let captured = Captured {
+            capture: capture?,
+            script_error: page.script_error().map(String::from),
+            skipped_assets: page.into_problems(),
+        };
+        pool.give_back(job.account, tab);
+        Ok(captured)
+    }
+
+    async fn finish(&self, capture: Capture, output: &Output) -> Result<Bytes, Failure> {
+        let finished = match (capture, output) {
+            (Capture::Pdf(file), Output::Pdf { pdf: options, .. }) => {
+                let options = options.clone();
+                off_thread(move || file.finish(&options)).await?
+            }
+            (Capture::Image(bytes), Output::Image(image)) if image.format == ImageFormat::Png => {
+                off_thread(|| png::shrink(bytes)).await?
+            }
+            (Capture::Image(bytes), _) => bytes,
+            (Capture::Pdf(_), Output::Image(_)) => unreachable!("a page is printed only for a PDF"),
+        };
+        if finished.len() > self.config.limits.file_bytes {
             return Err(Failure::file_too_large());
         }
         Ok(finished)
     }
 
-    async fn pool(&self) -> Result<Arc<Pool>, Stop> {
-        let mut current = self.pool.lock().await;
-        if let Some(pool) = current
+    async fn shared_pool(&self) -> Result<Arc<Pool>, RenderError> {
+        let mut shared = self.shared.lock().await;
+        if let Some(pool) = shared
             .as_ref()
             .filter(|pool| !pool.browser.pipe.is_closed())
         {
             return Ok(pool.clone());
         }
-        let browser = Browser::start(&self.config, self.stop.child_token(), &self.browsers).await?;
-        Ok(current
+        let browser = self.start_browser(Tenancy::Shared).await?;
+        tracing::info!(
+            version = browser.version,
+            sandbox = self.config.sandbox,
+            "browser started"
+        );
+        Ok(shared
             .insert(Pool::new(browser, self.config.warm_tabs))
             .clone())
     }
 
-    fn timed_out(&self, activity: &str) -> Failure {
-        let message = format!(
-            "{activity} did not finish within the limit of {:?}.",
-            self.config.limits.time
-        );
-        Failure::new(Category::Timeout, "render_timeout", message)
+    async fn start_browser(&self, tenancy: Tenancy) -> Result<Browser, RenderError> {
+        Browser::start(
+            &self.config,
+            tenancy,
+            self.stop.child_token(),
+            &self.browsers,
+        )
+        .await
+    }
+
+    fn is_quarantined(&self, account: &str) -> bool {
+        self.quarantined
+            .lock()
+            .get(account)
+            .is_some_and(|since| since.elapsed() < QUARANTINE)
     }
 }
 
-async fn off_thread<E: std::error::Error + Send + 'static>(
-    work: impl FnOnce() -> Result<Bytes, E> + Send + 'static,
-) -> Result<Bytes, Failure> {
+/// For work on a whole file. A panic in it fails that job alone.
+pub(crate) async fn off_thread<T: Send + 'static, E: std::error::Error + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, Failure> {
     let failed = |error: &dyn std::error::Error| {
         Failure::new(
             Category::InternalFailure,

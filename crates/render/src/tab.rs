@@ -1,22 +1,21 @@
 //! A tab in a browser context of its own, so with its own process, cookies, storage and caches.
 
-use std::time::Instant;
-
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
-    Viewport,
     browser::{
         Event, Pipe,
         event::{Kind, Request},
     },
-    failure::Stop,
+    failure::RenderError,
+    origin,
+    page::{MarginTemplates, Setup, script_hooks},
 };
-
-/// The address that every document believes it has. The name can never exist.
-pub(crate) const DOCUMENT_URL: &str = "http://document.invalid/";
 
 /// Without scripts, this also stops `<meta refresh>`, forms and plug-ins.
 const NO_SCRIPTS_POLICY: &str = "sandbox allow-same-origin";
@@ -25,33 +24,33 @@ const NO_SCRIPTS_POLICY: &str = "sandbox allow-same-origin";
 pub(crate) struct Tab {
     pub frame_id: String,
     pub runs_scripts: bool,
-    events: mpsc::UnboundedReceiver<Event>,
     pub state: State,
+    url: String,
+    events: mpsc::UnboundedReceiver<Event>,
     session: String,
     context: Context,
 }
 
 /// What earlier jobs have left in a tab.
+#[derive(Default)]
 pub(crate) struct State {
     pub jobs: u32,
-    pub idle_since: Instant,
     pub document: Document,
-    pub viewport: Option<Viewport>,
-    pub print_media: bool,
-    pub transparent: bool,
-    /// Our own style sheet, which lasts as long as the `Document` object.
-    pub style: &'static str,
-    /// The last header and footer that turned out to need no asset.
-    pub plain_margins: String,
+    pub setup: Setup,
+    /// The last header and footer that needed no asset.
+    pub margins: Option<MarginTemplates>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Document {
     Blank,
     /// Replacing its content leaves no trace of it.
     Replaceable,
     /// It has changed something that outlasts its content, so the next job needs a new `Document` object.
+    #[default]
     Spent,
+    /// It has started something that could outlast even that, such as a worker, so the tab must be closed.
+    Tainted,
 }
 
 struct Context {
@@ -67,47 +66,13 @@ struct Created {
 
 impl Tab {
     /// Must run to its end: a context whose id is never read is never closed.
-    pub async fn open(pipe: Pipe, runs_scripts: bool) -> Result<Self, Stop> {
-        let Created { id } = pipe
-            .call(None, "Target.createBrowserContext", json!({}))
-            .await?;
-        let context = Context {
-            id,
-            pipe: pipe.clone(),
-        };
-        pipe.tell(
-            None,
-            "Browser.setDownloadBehavior",
-            json!({"behavior": "deny", "browserContextId": context.id}),
-        );
-        let target = json!({"url": "about:blank", "browserContextId": context.id});
-        let Created { id: frame_id } = pipe.call(None, "Target.createTarget", target).await?;
-        let attach = json!({"targetId": frame_id, "flatten": true});
-        let Created { id: session } = pipe.call(None, "Target.attachToTarget", attach).await?;
-
-        let state = State {
-            jobs: 0,
-            idle_since: Instant::now(),
-            document: Document::Spent,
-            viewport: None,
-            print_media: false,
-            transparent: false,
-            style: "",
-            plain_margins: String::new(),
-        };
-        let mut tab = Self {
-            frame_id,
-            runs_scripts,
-            events: pipe.subscribe(&session),
-            state,
-            session,
-            context,
-        };
-        let settings = [
+    pub async fn open(pipe: Pipe, runs_scripts: bool) -> Result<Self, RenderError> {
+        let mut tab = Self::attach(pipe, runs_scripts).await?;
+        let mut settings = vec![
             ("Fetch.enable", json!({})),
-            ("Inspector.enable", json!({})),
             ("Page.enable", json!({})),
             ("Log.enable", json!({})),
+            ("Runtime.enable", json!({})),
             (
                 "Network.enable",
                 json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
@@ -118,30 +83,94 @@ impl Tab {
                 json!({"value": !runs_scripts}),
             ),
         ];
-        for answer in
-            settings.map(|(method, params)| tab.call::<serde::de::IgnoredAny, _>(method, params))
-        {
-            answer.await?;
-        }
         if runs_scripts {
-            tab.tell("Runtime.enable", json!({}));
-            // Many invoices call it as they load, and the full browser would then wait on its print dialog.
-            tab.tell(
+            settings.push((
                 "Page.addScriptToEvaluateOnNewDocument",
-                json!({"source": "window.print = () => {}"}),
-            );
+                json!({"source": script_hooks()}),
+            ));
         }
-        tab.renew_document().await?;
+        tab.call_all(settings).await?;
+        tab.navigate_to_blank().await?;
         Ok(tab)
     }
 
-    /// Navigates to an empty page, which costs several times as much as replacing the content.
-    pub async fn renew_document(&mut self) -> Result<(), Stop> {
-        self.tell("Page.navigate", json!({"url": DOCUMENT_URL}));
+    /// A tiny empty tab, for finding out whether the browser can still draw.
+    pub async fn open_probe(pipe: Pipe) -> Result<Self, RenderError> {
+        let tab = Self::attach(pipe, false).await?;
+        let size = json!({"width": 8, "height": 8, "deviceScaleFactor": 1, "mobile": false});
+        tab.call_all(vec![("Emulation.setDeviceMetricsOverride", size)])
+            .await?;
+        Ok(tab)
+    }
+
+    async fn attach(pipe: Pipe, runs_scripts: bool) -> Result<Self, RenderError> {
+        let Created { id } = pipe
+            .call(None, "Target.createBrowserContext", json!({}))
+            .await?;
+        let context = Context {
+            id,
+            pipe: pipe.clone(),
+        };
+        pipe.send(
+            None,
+            "Browser.setDownloadBehavior",
+            json!({"behavior": "deny", "browserContextId": context.id}),
+        );
+        let target = json!({"url": "about:blank", "browserContextId": context.id});
+        let Created { id: frame_id } = pipe.call(None, "Target.createTarget", target).await?;
+        let attach = json!({"targetId": frame_id, "flatten": true});
+        let Created { id: session } = pipe.call(None, "Target.attachToTarget", attach).await?;
+        let tab = Self {
+            frame_id,
+            runs_scripts,
+            state: State::default(),
+            url: String::new(),
+            events: pipe.subscribe(&session),
+            session,
+            context,
+        };
+        tab.send("Inspector.enable", json!({}));
+        Ok(tab)
+    }
+
+    /// Leaves the document for an empty one, which costs several times as much as replacing its content.
+    pub async fn renew_document(&mut self) -> Result<(), RenderError> {
+        if !self.runs_scripts {
+            return self.navigate_to_blank().await;
+        }
+        // With scripts off, the old page gets no last word in a `pagehide` handler.
+        let scripts_off = |value| {
+            vec![(
+                "Emulation.setScriptExecutionDisabled",
+                json!({"value": value}),
+            )]
+        };
+        self.call_all(scripts_off(true)).await?;
+        let old_origin = self.url.trim_end_matches('/').to_owned();
+        self.navigate_to_blank().await?;
+        // No later page can reach the old origin's data, but it would stay in memory.
+        self.send(
+            "Storage.clearDataForOrigin",
+            json!({"origin": old_origin, "storageTypes": "all"}),
+        );
+        self.call_all(scripts_off(false)).await
+    }
+
+    async fn navigate_to_blank(&mut self) -> Result<(), RenderError> {
+        self.url = if self.runs_scripts {
+            origin::unique()
+        } else {
+            origin::shared()
+        };
+        // An address that counts as typed would get a new process.
+        self.send(
+            "Page.navigate",
+            json!({"url": self.url, "transitionType": "link"}),
+        );
         let mut served = false;
         loop {
             match self.next_event().await? {
-                Event::RequestPaused(paused) if paused.request.url == DOCUMENT_URL && !served => {
+                Event::RequestPaused(paused) if paused.request.url == self.url && !served => {
                     let mut headers =
                         vec![json!({"name": "content-type", "value": "text/html; charset=utf-8"})];
                     if !self.runs_scripts {
@@ -149,8 +178,8 @@ impl Tab {
                             json!({"name": "content-security-policy", "value": NO_SCRIPTS_POLICY}),
                         );
                     }
-                    let answer = json!({"requestId": paused.request_id, "responseCode": 200, "responseHeaders": headers, "body": ""});
-                    self.tell("Fetch.fulfillRequest", answer);
+                    let response = json!({"requestId": paused.request_id, "responseCode": 200, "responseHeaders": headers, "body": ""});
+                    self.send("Fetch.fulfillRequest", response);
                     served = true;
                 }
                 Event::RequestPaused(paused) => self.refuse(&paused),
@@ -159,29 +188,50 @@ impl Tab {
                 _ => {}
             }
         }
+        if self.runs_scripts {
+            self.call_all(vec![("Page.resetNavigationHistory", json!({}))])
+                .await?;
+        }
         self.state.document = Document::Blank;
-        self.state.style = "";
+        self.state.setup.style.clear();
         Ok(())
     }
 
     /// Discards what happened while it was idle. False if it crashed meanwhile.
     pub fn wake(&mut self) -> bool {
-        !std::iter::from_fn(|| self.events.try_recv().ok())
-            .any(|event| matches!(event, Event::Crashed))
+        while let Ok(event) = self.events.try_recv() {
+            match event {
+                Event::Crashed => return false,
+                Event::RequestStarted(_) | Event::RequestPaused(_) => {
+                    self.state.document = Document::Spent
+                }
+                _ => {}
+            }
+        }
+        true
     }
 
     pub fn has_event(&self) -> bool {
         !self.events.is_empty()
     }
 
-    pub async fn next_event(&mut self) -> Result<Event, Stop> {
+    pub async fn next_event(&mut self) -> Result<Event, RenderError> {
         tokio::select! {
             biased;
             event = self.events.recv() => match event {
-                Some(Event::Crashed) | None => Err(Stop::PageCrashed),
+                Some(Event::Crashed) | None => Err(RenderError::PageCrashed),
                 Some(event) => Ok(event),
             },
             lost = self.context.pipe.closed() => Err(lost),
+        }
+    }
+
+    /// Discards events until the page or the browser has gone.
+    pub async fn crashed(&mut self) -> RenderError {
+        loop {
+            if let Err(error) = self.next_event().await {
+                return error;
+            }
         }
     }
 
@@ -189,12 +239,23 @@ impl Tab {
         &self,
         method: &str,
         params: P,
-    ) -> impl Future<Output = Result<T, Stop>> + use<T, P> {
+    ) -> impl Future<Output = Result<T, RenderError>> + use<T, P> {
         self.context.pipe.call(Some(&self.session), method, params)
     }
 
-    pub fn tell(&self, method: &str, params: impl Serialize) {
-        self.context.pipe.tell(Some(&self.session), method, params);
+    async fn call_all(&self, commands: Vec<(&str, Value)>) -> Result<(), RenderError> {
+        let responses: Vec<_> = commands
+            .into_iter()
+            .map(|(method, params)| self.call::<IgnoredAny, _>(method, params))
+            .collect();
+        for response in responses {
+            response.await?;
+        }
+        Ok(())
+    }
+
+    pub fn send(&self, method: &str, params: impl Serialize) {
+        self.context.pipe.send(Some(&self.session), method, params);
     }
 
     pub fn refuse(&self, request: &Request) {
@@ -204,14 +265,14 @@ impl Tab {
         } else {
             "Failed"
         };
-        self.tell(
+        self.send(
             "Fetch.failRequest",
             json!({"requestId": request.request_id, "errorReason": reason}),
         );
     }
 
     pub fn dismiss_dialog(&self) {
-        self.tell("Page.handleJavaScriptDialog", json!({"accept": true}));
+        self.send("Page.handleJavaScriptDialog", json!({"accept": true}));
     }
 }
 
@@ -223,7 +284,7 @@ impl Drop for Tab {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.pipe.tell(
+        self.pipe.send(
             None,
             "Target.disposeBrowserContext",
             json!({"browserContextId": self.id}),

@@ -34,6 +34,7 @@ pub enum ErrorKind {
     Internal,
     InvalidCursor,
     InvalidRequest,
+    JavaScriptModeRequired,
     JobNotFinished,
     KeyLimitReached,
     MethodNotAllowed,

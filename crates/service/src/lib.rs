@@ -48,6 +48,8 @@ pub struct Shared {
     credentials: Credentials,
     master_key: MasterKey,
     templates: renderhook_template::Engine,
+    /// `None` on a node that has no browser, or does not render.
+    renderer: Option<Arc<Renderer>>,
     /// Taken before a template is read, and held for as long as its HTML is in memory.
     template_permits: Shares,
     /// `None` until the node has joined, and while it is cut off.
@@ -137,7 +139,17 @@ impl Service {
         node.start().await?;
         let permits_per_account =
             std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+        let renderer = config
+            .render
+            .browser
+            .clone()
+            .filter(|_| config.roles.render)
+            .map(|browser| {
+                let egress = config.egress(&config.render.allow_assets, config.sockets.idle_assets);
+                Arc::new(Renderer::new(browser, egress))
+            });
         let service = Self(Arc::new(Shared {
+            renderer,
             credentials: Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
             settings,
             lease,
@@ -183,17 +195,14 @@ impl Service {
 
     fn start_job_runner(&self, metrics: RenderMetrics) {
         let settings = &self.config.render;
-        let Some(browser) = settings.browser.clone() else {
+        let Some(renderer) = self.renderer.clone() else {
             return tracing::warn!(
                 "there is no browser, so nothing can be rendered. {INSTALL_ADVICE}"
             );
         };
-        let egress = self
-            .config
-            .egress(&settings.allow_assets, self.config.sockets.idle_assets);
         let runner = JobRunner {
             store: self.store.clone(),
-            renderer: Renderer::new(browser, egress),
+            renderer,
             files: settings.files.clone(),
             master_key: self.master_key.clone(),
             settings: self.settings.clone(),

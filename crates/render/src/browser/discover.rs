@@ -5,6 +5,11 @@ use std::path::{Path, PathBuf};
 pub const INSTALL_ADVICE: &str = "Install Chromium (apt install chromium-headless-shell, dnf install chromium-headless, \
                                   or brew install --cask google-chrome), or name one with --browser.";
 
+pub const SANDBOX_ADVICE: &str = "For its sandbox, allow user namespaces (in Docker, with a seccomp profile that \
+    permits them; on Ubuntu 24.04, with an AppArmor profile for the browser), or install the chromium-sandbox package. \
+    A server that runs as root starts the browser as the user nobody, who must be able to run it and to enter TMPDIR. \
+    If all HTML is your own, --no-browser-sandbox does without both.";
+
 /// Best first: the headless shell starts and opens tabs faster than a full browser.
 const NAMES: &[&str] = &[
     "chromium-headless-shell",
@@ -46,9 +51,4 @@ pub fn find_browser(named: Option<&Path>) -> Option<PathBuf> {
         .into_iter()
         .find_map(|name| which::which(name).ok().or_else(|| usual(name)));
     std::path::absolute(found?).ok()
-}
-
-/// Chromium refuses to start its sandbox as root.
-pub fn sandbox_is_possible() -> bool {
-    !rustix::process::geteuid().is_root()
 }

@@ -14,6 +14,8 @@ pub(super) const FLAGS: &[&str] = &[
     "--disable-site-isolation-trials",
     "--block-new-web-contents",
     "--deny-permission-prompts",
+    // A document's made-up origin is HTTPS. The egress policy decides whether it may load plain HTTP.
+    "--allow-running-insecure-content",
     // Nobody scrolls, so lazy images load at once.
     "--blink-settings=lazyLoadEnabled=false",
     // The same pixels on every machine and in every tab, with every image decoded before it is drawn.
@@ -61,8 +63,11 @@ pub(super) const DISABLED_FEATURES: &[&str] = &[
     "MediaRouter",
     "OptimizationHints",
     "Translate",
-    // The full browser would change an asset's address before we see it.
+    // Each would change an asset's address before we see it.
     "HttpsUpgrades",
+    "AutoupgradeMixedContent",
+    // It would give each job with scripts a new process, on the navigation to its new origin.
+    "ProactivelySwapBrowsingInstance",
 ];
 
 /// The browser gets these variables and no others, so none of the server's secrets.

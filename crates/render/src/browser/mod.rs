@@ -6,10 +6,10 @@ mod flags;
 mod pipe;
 mod process;
 mod profile;
+mod watchdog;
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::timeout;
@@ -18,19 +18,20 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-pub use self::discover::{INSTALL_ADVICE, find_browser, sandbox_is_possible};
-pub(crate) use self::{event::Event, pipe::Pipe};
-use crate::{Config, failure::Stop};
-
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+pub use self::discover::{INSTALL_ADVICE, SANDBOX_ADVICE, find_browser};
+pub(crate) use self::{
+    event::Event,
+    pipe::Pipe,
+    watchdog::{Tenancy, Watchdog},
+};
+use crate::{Config, failure::RenderError};
 
 /// Dropping it ends the browser.
 pub(crate) struct Browser {
     pub pipe: Pipe,
     pub version: String,
-    patience: Duration,
-    memory_limit: u64,
-    stop: DropGuard,
+    pub watchdog: Arc<Watchdog>,
+    _stop: DropGuard,
 }
 
 #[derive(Deserialize)]
@@ -38,111 +39,45 @@ struct Version {
     product: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ProcessList {
-    process_info: Vec<ProcessInfo>,
-}
-
-#[derive(Deserialize)]
-struct ProcessInfo {
-    id: i32,
-    r#type: String,
-}
-
 impl Browser {
     pub async fn start(
         config: &Config,
+        tenancy: Tenancy,
         stop: CancellationToken,
         tasks: &TaskTracker,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, RenderError> {
         let not_started =
-            |why: &str| Stop::BrowserLost(format!("The browser did not start: {why}"));
+            |why: &str| RenderError::BrowserLost(format!("The browser did not start: {why}"));
+        let refused = |why: &str| match config.sandbox {
+            true => not_started(&format!("{}. {SANDBOX_ADVICE}", why.trim_end_matches('.'))),
+            false => not_started(why),
+        };
         let guard = stop.clone().drop_guard();
-        let (pipe, ended) =
-            process::spawn(config, stop, tasks).map_err(|error| not_started(&error.to_string()))?;
-        match timeout(
-            config.patience,
-            pipe.call(None, "Browser.getVersion", json!({})),
-        )
-        .await
-        {
-            Ok(Ok(Version { product })) => {
-                tracing::info!(
-                    version = product,
-                    sandbox = config.sandbox,
-                    "browser started"
-                );
-                let memory_limit = config.limits.memory_bytes;
-                Ok(Self {
-                    pipe,
-                    version: product,
-                    patience: config.patience,
-                    memory_limit,
-                    stop: guard,
-                })
-            }
+        let (pipe, ended) = process::spawn(config, stop.clone(), tasks)
+            .map_err(|error| refused(&error.to_string()))?;
+        let version = pipe.call(None, "Browser.getVersion", json!({}));
+        match timeout(config.response_timeout, version).await {
+            Ok(Ok(Version { product })) => Ok(Self {
+                watchdog: Watchdog::start(pipe.clone(), config, tenancy, stop),
+                pipe,
+                version: product,
+                _stop: guard,
+            }),
             Ok(Err(_)) => {
                 drop(guard);
-                Err(not_started(telling_line(&ended.await.unwrap_or_default())))
+                Err(refused(cause(&ended.await.unwrap_or_default())))
             }
-            Err(_) => Err(not_started("it did not answer in time.")),
+            Err(_) => Err(not_started("it did not respond in time.")),
         }
     }
-
-    /// Runs beside a render, and returns only if the browser is lost. Most renders end before its first check.
-    pub async fn watch(&self) -> Stop {
-        loop {
-            tokio::select! {
-                lost = self.pipe.closed() => return lost,
-                () = tokio::time::sleep(WATCH_INTERVAL) => {}
-            }
-            if let Err(lost) = self.check().await {
-                return lost;
-            }
-        }
-    }
-
-    /// Ends a browser that does not answer, and any page that has outgrown the memory limit.
-    pub async fn check(&self) -> Result<(), Stop> {
-        let list = self
-            .pipe
-            .call::<ProcessList, _>(None, "SystemInfo.getProcessInfo", json!({}));
-        let Ok(list) = timeout(self.patience, list).await else {
-            self.stop.token().cancel();
-            return Err(Stop::BrowserLost("The browser stopped answering.".into()));
-        };
-        let pages = list?
-            .process_info
-            .into_iter()
-            .filter(|process| process.r#type == "renderer");
-        for page in pages
-            .filter(|page| private_memory(page.id).is_some_and(|bytes| bytes > self.memory_limit))
-        {
-            // It may have ended by itself.
-            let _ = Pid::from_raw(page.id).map(|pid| kill_process(pid, Signal::KILL));
-        }
-        Ok(())
-    }
-}
-
-/// Known on Linux only. Elsewhere the limit binds the script heap alone.
-fn private_memory(pid: i32) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:"))?
-        .split_whitespace()
-        .next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
 /// Chromium's output is mostly noise: the cause is its fatal line, or else its last.
-fn telling_line(errors: &str) -> &str {
-    let cause = errors
+fn cause(errors: &str) -> &str {
+    let fatal = errors
         .lines()
         .find(|line| line.contains("FATAL") || line.contains("sandbox"));
-    cause
+    fatal
         .or(errors.trim().lines().last())
-        .unwrap_or("it exited without a word.")
+        .unwrap_or("it exited with no message")
 }

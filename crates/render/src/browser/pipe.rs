@@ -13,9 +13,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::Event;
-use crate::failure::{Failure, Stop};
+use crate::failure::{Failure, RenderError};
 
-type Reply = Result<Box<RawValue>, Stop>;
+type Reply = Result<Box<RawValue>, RenderError>;
 
 #[derive(Clone)]
 pub(crate) struct Pipe {
@@ -76,38 +76,37 @@ impl Pipe {
         tokio::spawn(async move {
             let _close = closed.drop_guard_ref();
             tokio::select! {
-                _ = write(input, queue) => {}
-                _ = read(output, max_bytes, &routes) => {}
+                _ = write_all(input, queue) => {}
+                _ = read_all(output, max_bytes, &routes) => {}
                 () = closed.cancelled() => {}
             }
         });
         pipe
     }
 
-    /// Sends at once, so that several commands can be under way before the first is awaited.
+    /// Sends at once, so that several commands can be in progress before the first is awaited.
     pub fn call<T: DeserializeOwned, P: Serialize>(
         &self,
         session: Option<&str>,
         method: &str,
         params: P,
-    ) -> impl Future<Output = Result<T, Stop>> + use<T, P> {
+    ) -> impl Future<Output = Result<T, RenderError>> + use<T, P> {
         let (sender, reply) = oneshot::channel();
-        self.send(session, method, params, Some(sender));
+        self.write(session, method, params, Some(sender));
         let closed = self.closed.clone();
         async move {
             match closed.run_until_cancelled(reply).await {
-                Some(Ok(Ok(result))) => {
-                    serde_json::from_str(result.get()).map_err(|e| Stop::Refused(e.to_string()))
-                }
-                Some(Ok(Err(stop))) => Err(stop),
+                Some(Ok(Ok(result))) => serde_json::from_str(result.get())
+                    .map_err(|e| RenderError::Protocol(e.to_string())),
+                Some(Ok(Err(error))) => Err(error),
                 _ => Err(Self::lost()),
             }
         }
     }
 
-    /// A command whose answer does not matter.
-    pub fn tell(&self, session: Option<&str>, method: &str, params: impl Serialize) {
-        self.send(session, method, params, None);
+    /// A command whose response does not matter.
+    pub fn send(&self, session: Option<&str>, method: &str, params: impl Serialize) {
+        self.write(session, method, params, None);
     }
 
     pub fn subscribe(&self, session: &str) -> mpsc::UnboundedReceiver<Event> {
@@ -122,7 +121,7 @@ impl Pipe {
     pub fn unsubscribe(&self, session: &str) {
         let mut routes = self.routes.lock();
         routes.sessions.remove(session);
-        // A closed tab never answers the commands that it still had.
+        // A closed tab never responds to the commands that it still had.
         routes.replies.retain(|_, reply| !reply.is_closed());
     }
 
@@ -130,16 +129,16 @@ impl Pipe {
         self.closed.is_cancelled()
     }
 
-    pub async fn closed(&self) -> Stop {
+    pub async fn closed(&self) -> RenderError {
         self.closed.cancelled().await;
         Self::lost()
     }
 
-    fn lost() -> Stop {
-        Stop::BrowserLost("The browser stopped while it was rendering.".into())
+    fn lost() -> RenderError {
+        RenderError::BrowserLost("The browser stopped while it was rendering.".into())
     }
 
-    fn send(
+    fn write(
         &self,
         session_id: Option<&str>,
         method: &str,
@@ -162,12 +161,12 @@ impl Pipe {
         })
         .expect("commands are JSON");
         message.push(0);
-        // If the pipe has closed, the caller hears of it through `closed`.
+        // If the pipe has closed, the caller learns of it through `closed`.
         let _ = self.outgoing.send(message);
     }
 }
 
-async fn write(
+async fn write_all(
     mut input: ChildStdin,
     mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
 ) -> std::io::Result<()> {
@@ -177,7 +176,11 @@ async fn write(
     Ok(())
 }
 
-async fn read(output: ChildStdout, max_bytes: u64, routes: &Mutex<Routes>) -> std::io::Result<()> {
+async fn read_all(
+    output: ChildStdout,
+    max_bytes: u64,
+    routes: &Mutex<Routes>,
+) -> std::io::Result<()> {
     let mut output = BufReader::with_capacity(1 << 16, output);
     let mut is_skipping = false;
     loop {
@@ -204,7 +207,7 @@ async fn read(output: ChildStdout, max_bytes: u64, routes: &Mutex<Routes>) -> st
     }
 }
 
-/// Only a file is ever that large, and an answer starts with its id.
+/// Only a file is ever that large, and a response starts with its id.
 fn refuse_oversized(start: &[u8], routes: &Mutex<Routes>) -> Option<()> {
     let digits = start
         .strip_prefix(br#"{"id":"#)?
@@ -222,7 +225,7 @@ fn route(message: Message, routes: &Mutex<Routes>) -> Option<()> {
     if let Some(id) = message.id {
         let waiting = routes.lock().replies.remove(&id)?;
         let refusal =
-            || Stop::Refused(message.error.map(|error| error.message).unwrap_or_default());
+            || RenderError::Protocol(message.error.map(|error| error.message).unwrap_or_default());
         return waiting
             .send(message.result.map(RawValue::to_owned).ok_or_else(refusal))
             .ok();

@@ -2,7 +2,7 @@
 
 use std::{io, process::Stdio, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tokio::{
     io::AsyncReadExt,
     process::{Child, ChildStderr, Command},
@@ -19,8 +19,10 @@ use crate::Config;
 
 /// Chromium speaks on descriptors 3 and 4. A shell can set those up; Rust cannot without `unsafe`.
 const MOVE_PIPES: &str = r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#;
+/// The user and group `nobody`. Chromium has no sandbox as root.
+const UNPRIVILEGED_ID: u32 = 65534;
 const KEPT_ERROR_BYTES: u64 = 8192;
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 struct Processes {
     leader: Child,
@@ -49,7 +51,8 @@ pub(super) fn spawn(
     tasks: &TaskTracker,
 ) -> io::Result<(Pipe, JoinHandle<String>)> {
     let profile = Profile::create(&config.scratch)?;
-    let mut leader = Command::new("/bin/sh")
+    let mut command = Command::new("/bin/sh");
+    command
         .args(["-c", MOVE_PIPES])
         .arg(&config.browser)
         .args(FLAGS)
@@ -74,8 +77,17 @@ pub(super) fn spawn(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         // Its own group: one signal ends all of it, and Ctrl-C in our terminal does not.
-        .process_group(0)
-        .spawn()?;
+        .process_group(0);
+    if config.sandbox && geteuid().is_root() {
+        let id = Some(UNPRIVILEGED_ID);
+        std::os::unix::fs::chown(profile.path(), id, id)?;
+        command
+            .uid(UNPRIVILEGED_ID)
+            .gid(UNPRIVILEGED_ID)
+            .env("HOME", profile.path())
+            .current_dir("/");
+    }
+    let mut leader = command.spawn()?;
     let (Some(input), Some(output), Some(errors)) = (
         leader.stdin.take(),
         leader.stdout.take(),
@@ -96,7 +108,7 @@ pub(super) fn spawn(
         processes.kill();
         let _ = processes.leader.wait().await;
         // The error output closes when the last process has gone, and then nothing writes to the profile.
-        tokio::time::timeout(EXIT_PATIENCE, errors)
+        tokio::time::timeout(EXIT_TIMEOUT, errors)
             .await
             .ok()
             .and_then(Result::ok)

@@ -12,8 +12,10 @@ use utoipa::ToSchema;
 
 pub use self::{
     image::{ImageFormat, ImageOptions},
-    pdf::{Margins, PaperFormat, PdfOptions, Viewport},
+    pdf::{Margins, Overflow, PaperFormat, PdfOptions, Viewport},
 };
+
+pub(crate) use self::pdf::Paper;
 
 const DEFAULT_WIDTH: u32 = 1280;
 const DEFAULT_HEIGHT: u32 = 720;
@@ -39,14 +41,15 @@ pub enum Output {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct JavaScriptOptions {
-    /// With `enabled`, a page whose `<html>` has `data-thirds-render-ready` is captured once that is `"true"`.
-    pub mode: JavaScriptMode,
+    /// Required if the HTML has a script that would run. With `enabled`, the page is captured once it has settled or,
+    /// if its `<html>` has `data-thirds-render-ready`, once that is `"true"`.
+    pub mode: Option<JavaScriptMode>,
+    /// What an uncaught exception does to the job, unless the page declares itself ready.
+    pub on_error: OnError,
 }
 
 string_enum! {
-    #[derive(Default)]
     pub enum JavaScriptMode {
-        #[default]
         Disabled = "disabled",
         Enabled = "enabled",
     }
@@ -55,13 +58,13 @@ string_enum! {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AssetOptions {
-    /// What an image, font or stylesheet that cannot be had does to the job.
-    pub on_error: OnAssetError,
+    /// What an asset that cannot be loaded, or a character that no font has, does to the job.
+    pub on_error: OnError,
 }
 
 string_enum! {
     #[derive(Default)]
-    pub enum OnAssetError {
+    pub enum OnError {
         #[default]
         Fail = "fail",
         Ignore = "ignore",
@@ -85,8 +88,13 @@ impl Options {
         }
     }
 
+    /// Whether `html` has a script that would run, while these options do not say whether it should.
+    pub fn needs_javascript_mode(&self, html: &str) -> bool {
+        self.javascript.mode.is_none() && crate::html::has_script(html)
+    }
+
     pub(crate) fn runs_scripts(&self) -> bool {
-        self.javascript.mode == JavaScriptMode::Enabled
+        self.javascript.mode == Some(JavaScriptMode::Enabled)
     }
 }
 
@@ -105,17 +113,6 @@ impl Output {
         match self {
             Self::Pdf { .. } => "application/pdf",
             Self::Image(image) => image.format.media_type(),
-        }
-    }
-
-    pub(crate) fn viewport(&self) -> Viewport {
-        match self {
-            Self::Pdf { viewport, .. } => *viewport,
-            Self::Image(image) => Viewport {
-                width: image.width,
-                height: image.height,
-                ..Viewport::default()
-            },
         }
     }
 }
@@ -192,6 +189,9 @@ mod tests {
             (json!({"scale": 2.01}), Some("pdf.scale")),
             (json!({"password": ""}), Some("pdf.password")),
             (json!({"password": "a\u{7}b"}), Some("pdf.password")),
+            (json!({"password": "Nº12345"}), Some("pdf.password")),
+            (json!({"password": "a\u{a0}b"}), Some("pdf.password")),
+            (json!({"password": "e\u{301}"}), Some("pdf.password")),
             (json!({"password": "é".repeat(64)}), Some("pdf.password")),
             (json!({"title": "x".repeat(1001)}), Some("pdf.title")),
         ];

@@ -25,6 +25,8 @@ pub struct PdfOptions {
     pub print_background: bool,
     #[schema(minimum = 0.1, maximum = 2)]
     pub scale: f64,
+    /// What happens to content that is wider than the paper.
+    pub overflow: Overflow,
     /// True if there is a header or a footer, unless given. With neither, it shows page numbers.
     pub display_header_footer: Option<bool>,
     /// HTML for the top margin. Elements of class `pageNumber`, `totalPages`, `title` and `date` are filled in.
@@ -58,7 +60,16 @@ string_enum! {
     }
 }
 
-/// Each is 0 unless given.
+string_enum! {
+    #[derive(Default)]
+    pub enum Overflow {
+        #[default]
+        Fit = "fit",
+        Clip = "clip",
+    }
+}
+
+/// Each is 0 unless given, or as much as the header or footer in it needs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Margins {
@@ -68,7 +79,7 @@ pub struct Margins {
     pub left: Option<Length>,
 }
 
-/// The window in which the page loads before it is printed.
+/// The window that scripts see before the page is printed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Viewport {
@@ -80,12 +91,27 @@ pub struct Viewport {
     pub device_scale_factor: f64,
 }
 
-/// A page in inches, before `landscape` turns it.
+/// A page in inches, as it is read: `landscape` has turned it.
+#[derive(Clone, Copy)]
 pub(crate) struct Paper {
     pub width: f64,
     pub height: f64,
     /// Top, right, bottom, left.
     pub margins: [f64; 4],
+}
+
+impl Paper {
+    /// The width and height inside the margins.
+    pub fn content_size(&self) -> [f64; 2] {
+        let [top, right, bottom, left] = self.margins;
+        [self.width - left - right, self.height - top - bottom]
+    }
+
+    pub fn has_content_area(&self) -> bool {
+        self.content_size()
+            .iter()
+            .all(|side| *side >= SMALLEST_SIDE_INCHES)
+    }
 }
 
 impl Default for PdfOptions {
@@ -98,6 +124,7 @@ impl Default for PdfOptions {
             landscape: None,
             print_background: true,
             scale: 1.0,
+            overflow: Overflow::default(),
             display_header_footer: None,
             header_template: None,
             footer_template: None,
@@ -136,11 +163,13 @@ impl PdfOptions {
                 .is_none_or(|text| text.chars().count() <= MAX_METADATA_CHARACTERS);
             require(fits, field, "must be 1000 characters at most")?;
         }
+        // Some readers normalise a password and some do not, so it must be one that normalising leaves alone.
         let usable = |password: &str| {
-            let prepared = stringprep::saslprep(password);
-            prepared.is_ok_and(|prepared| (1..=MAX_PASSWORD_BYTES).contains(&prepared.len()))
+            (1..=MAX_PASSWORD_BYTES).contains(&password.len())
+                && stringprep::saslprep(password).is_ok_and(|prepared| prepared == password)
         };
-        let problem = "must be 1 to 127 bytes of text that PDF readers accept: no control characters or emoji";
+        let problem = "must be 1 to 127 bytes of text that every PDF reader accepts: no control characters, emoji, \
+                       special spaces, separate accents, or variant forms such as º, ² and full-width letters";
         require(
             self.password.as_deref().is_none_or(usable),
             "pdf.password",
@@ -162,28 +191,28 @@ impl PdfOptions {
                 side(&self.height, "pdf.height")?,
             )
         };
-        let margins @ [top, right, bottom, left] = [
+        let margins = [
             inches(&self.margins.top, "pdf.margins.top")?,
             inches(&self.margins.right, "pdf.margins.right")?,
             inches(&self.margins.bottom, "pdf.margins.bottom")?,
             inches(&self.margins.left, "pdf.margins.left")?,
         ];
-        let (across, down) = if self.landscape == Some(true) {
+        let (width, height) = if self.landscape == Some(true) {
             (height, width)
         } else {
             (width, height)
         };
-        let room = (across - left - right).min(down - top - bottom);
-        require(
-            room >= SMALLEST_SIDE_INCHES,
-            "pdf.margins",
-            "must leave room on the page",
-        )?;
-        Ok(Paper {
+        let paper = Paper {
             width,
             height,
             margins,
-        })
+        };
+        require(
+            paper.has_content_area(),
+            "pdf.margins",
+            "must leave room on the page",
+        )?;
+        Ok(paper)
     }
 
     /// With the default that depends on other fields written out, so that equal requests look the same.

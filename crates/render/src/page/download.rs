@@ -1,21 +1,48 @@
 //! Fetches one asset through the egress policy.
 
-use std::io::Read;
+use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
 use http::{
-    HeaderMap, HeaderValue, Method, StatusCode,
+    HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
     header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT},
 };
 use renderhook_egress::{Egress, Reason, Refusal, Request, Target};
 
 use super::problems::Severity;
-use crate::{Limits, browser::event::Kind};
+use crate::{
+    Limits,
+    browser::event::{self, Kind},
+    html,
+};
 
 /// Font services choose a format by this, and give their oldest to a name that they do not know.
 const AGENT: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 \
                      Safari/537.36 Renderhook";
 
+/// Headers that the browser adds, or that belong to the connection. A script's own, such as `Authorization`, are sent.
+const UNSENT_HEADERS: [&str; 10] = [
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "cookie",
+    "host",
+    "origin",
+    "referer",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+/// What a frame can show. For anything else it stays empty.
+const FRAME_TYPES: [&str; 5] = [
+    "text/",
+    "image/",
+    "application/xhtml",
+    "application/xml",
+    "application/json",
+];
+
+#[derive(Clone)]
 pub(super) enum Fetched {
     File {
         status: StatusCode,
@@ -27,12 +54,12 @@ pub(super) enum Fetched {
     Redirect(String),
 }
 
-pub(super) struct Missed {
+pub(super) struct Miss {
     pub severity: Severity,
     pub reason: String,
 }
 
-impl Missed {
+impl Miss {
     pub fn unavailable(reason: impl ToString) -> Self {
         Self {
             severity: Severity::Unavailable,
@@ -48,7 +75,7 @@ impl Missed {
     }
 }
 
-impl From<Refusal> for Missed {
+impl From<Refusal> for Miss {
     fn from(refusal: Refusal) -> Self {
         let severity = if refusal == Refusal::HostUnresolved {
             Severity::Unavailable
@@ -64,89 +91,176 @@ impl From<Refusal> for Missed {
 
 pub(super) async fn fetch(
     egress: &Egress,
-    url: &str,
-    kind: Kind,
+    request: &event::Request,
     limits: Limits,
-) -> Result<Fetched, Missed> {
-    let target = Target::parse(url)?;
-    let too_large = || {
-        Missed::over_limit(format!(
-            "It is over the limit of {} bytes.",
-            limits.asset_bytes
-        ))
-    };
-    let headers = [(USER_AGENT, AGENT), (ACCEPT, "*/*")]
-        .map(|(name, value)| (name, HeaderValue::from_static(value)));
-    let request = Request {
+) -> Result<Fetched, Miss> {
+    let target = Target::parse_asset(&request.request.url)?;
+    let outgoing = Request {
         method: Method::GET,
-        headers: HeaderMap::from_iter(headers),
+        headers: request_headers(request),
         body: Bytes::new(),
     };
     let bounds = renderhook_egress::Limits {
         timeout: limits.asset_time,
         max_bytes: limits.asset_bytes,
     };
-    let answer =
+    let response =
         egress
-            .exchange(&target, request, bounds)
+            .exchange(&target, outgoing, bounds)
             .await
             .map_err(|failure| match failure.reason {
                 Reason::Refused(refusal) => refusal.into(),
-                Reason::TooLarge => too_large(),
-                reason => Missed::unavailable(reason),
+                Reason::TooLarge => too_large(limits),
+                reason => Miss::unavailable(reason),
             })?;
 
+    let status = response.status;
     let header = |name| {
-        answer
+        let values = response
             .headers
-            .get(name)
-            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.collect::<Vec<_>>().join(",")
     };
-    if let Some(location) = header(LOCATION).filter(|_| answer.status.is_redirection()) {
+    let location = header(LOCATION);
+    if status.is_redirection() && !location.is_empty() {
         let next = target
             .url()
             .join(&location)
             .map_err(|_| Refusal::UrlMalformed)?;
-        Target::parse(next.as_str())?;
+        Target::parse_asset(next.as_str())?;
         return Ok(Fetched::Redirect(next.into()));
     }
-    let media_type = header(CONTENT_TYPE).unwrap_or_default();
-    if kind.is_required() && !answer.status.is_success() {
-        return Err(Missed::unavailable(format_args!(
-            "The server answered {}.",
-            answer.status
-        )));
+    // A script sees the status for itself.
+    if request.kind != Kind::Fetch && !status.is_success() {
+        return Err(Miss::unavailable(status_reason(status)));
     }
-    if kind.is_required()
-        && media_type.starts_with("text/html")
-        && answer.body.trim_ascii_start().starts_with(b"<")
-    {
-        return Err(Missed::unavailable("The server answered with a web page."));
-    }
-    // Chromium would drop a mislabelled asset without a word. It tells one bitmap format from another by itself.
-    let media_type = match kind {
-        Kind::Stylesheet if !media_type.starts_with("text/css") => "text/css".into(),
-        Kind::Image if !media_type.starts_with("image/") => "image/png".into(),
-        _ => media_type,
-    };
     // Object stores send a file that was stored compressed as it is, whatever the request accepts.
-    let mut body = answer.body.clone();
-    if header(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
-        let mut plain = Vec::new();
-        let mut unzipped =
-            flate2::read::GzDecoder::new(&body[..]).take(limits.asset_bytes as u64 + 1);
-        if unzipped
-            .read_to_end(&mut plain)
-            .map_err(Missed::unavailable)?
-            > limits.asset_bytes
-        {
-            return Err(too_large());
-        }
-        body = plain.into();
+    let mut body = response.body.clone();
+    for coding in header(CONTENT_ENCODING).to_ascii_lowercase().rsplit(',') {
+        body = decompress(coding.trim(), body, limits).await?;
     }
+    let media_type = usable_type(request.kind, header(CONTENT_TYPE), &body)?;
     Ok(Fetched::File {
-        status: answer.status,
+        status,
         media_type,
         body,
     })
+}
+
+pub(super) fn status_reason(status: StatusCode) -> String {
+    format!("The server responded with {status}.")
+}
+
+fn too_large(limits: Limits) -> Miss {
+    Miss::over_limit(format!(
+        "It is over the limit of {} bytes.",
+        limits.asset_bytes
+    ))
+}
+
+fn request_headers(request: &event::Request) -> HeaderMap {
+    let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("*/*"))]);
+    if request.kind == Kind::Fetch {
+        let given = request.request.headers.iter().filter_map(|(name, value)| {
+            Some((
+                HeaderName::try_from(name).ok()?,
+                HeaderValue::try_from(value).ok()?,
+            ))
+        });
+        for (name, value) in given {
+            if !UNSENT_HEADERS.contains(&name.as_str()) && !name.as_str().starts_with("sec-") {
+                headers.insert(name, value);
+            }
+        }
+    }
+    headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
+    headers
+}
+
+async fn decompress(coding: &str, body: Bytes, limits: Limits) -> Result<Bytes, Miss> {
+    let unreadable =
+        |_| Miss::unavailable("It is not compressed in the way that its Content-Encoding says.");
+    let input = Cursor::new(body.clone());
+    let decoder: Box<dyn Read + Send> = match coding {
+        _ if body.is_empty() => return Ok(body),
+        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(input)),
+        "deflate" => Box::new(flate2::read::ZlibDecoder::new(input)),
+        "br" => Box::new(brotli_decompressor::Decompressor::new(input, 4096)),
+        "zstd" => Box::new(
+            ruzstd::decoding::StreamingDecoder::new(input)
+                .map_err(io::Error::other)
+                .map_err(unreadable)?,
+        ),
+        // Browsers also take no notice of mistakes such as `utf-8` here.
+        _ => return Ok(body),
+    };
+    let read_all = move || {
+        let mut plain = Vec::new();
+        decoder
+            .take(limits.asset_bytes as u64 + 1)
+            .read_to_end(&mut plain)
+            .map(|_| plain)
+    };
+    let plain = tokio::task::spawn_blocking(read_all)
+        .await
+        .map_err(io::Error::other)
+        .flatten()
+        .map_err(unreadable)?;
+    if plain.len() > limits.asset_bytes {
+        return Err(too_large(limits));
+    }
+    Ok(plain.into())
+}
+
+/// Chromium would drop a mislabelled asset silently, so it gets the type that it was asked for as.
+fn usable_type(kind: Kind, given: String, body: &[u8]) -> Result<String, Miss> {
+    let media_type = given.to_ascii_lowercase();
+    let text = body
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(body)
+        .trim_ascii_start();
+    let is_markup = text.starts_with(b"<") && !text.starts_with(b"<!--");
+    let start = &text[..text.len().min(1024)];
+    let is_svg = text.starts_with(b"<")
+        && memchr::memmem::find(start, b"<svg").is_some()
+        && memchr::memmem::find(start, b"<html").is_none();
+    match kind {
+        Kind::Fetch | Kind::Other => Ok(given),
+        Kind::Document
+            if media_type.is_empty()
+                || FRAME_TYPES
+                    .iter()
+                    .any(|shown| media_type.starts_with(shown)) =>
+        {
+            Ok(given)
+        }
+        Kind::Document => Err(Miss::unavailable(
+            "A frame can show only a web page, text or an image.",
+        )),
+        Kind::Image if is_svg || media_type.starts_with("image/svg") => {
+            match html::external_reference(body) {
+                Some(_) => Err(Miss::unavailable(
+                    "It is an SVG that draws another file, which an image may not load. Embed that file in it.",
+                )),
+                None => Ok("image/svg+xml".into()),
+            }
+        }
+        _ if is_markup => Err(Miss::unavailable("The server responded with a web page.")),
+        Kind::Stylesheet if text.starts_with(b"{") => {
+            Err(Miss::unavailable("The server responded with JSON."))
+        }
+        Kind::Stylesheet if !media_type.starts_with("text/css") => Ok("text/css".into()),
+        Kind::Script
+            if !media_type.contains("script")
+                && !media_type.contains("json")
+                && !media_type.starts_with("text/css") =>
+        {
+            Ok("text/javascript".into())
+        }
+        // It tells one bitmap format from another by itself.
+        Kind::Image if !media_type.starts_with("image/") => Ok("image/png".into()),
+        _ => Ok(given),
+    }
 }

@@ -1,12 +1,21 @@
-//! One job's use of a tab: loads a document, serves its requests and waits until it is whole.
+//! One job's use of a tab.
+//!
+//! This file loads a document and handles the page's events. `settle` waits until it has stopped changing, `assets`
+//! serves its requests, `print` and `capture` make the file, and `inspect` checks that nothing was left out of it.
 
 mod assets;
 mod capture;
 mod download;
+mod inspect;
 mod margins;
+mod page_rules;
+mod print;
 mod problems;
+mod response;
+mod settle;
+mod setup;
 
-use std::pin::pin;
+use std::{collections::HashSet, pin::pin};
 
 use renderhook_egress::Egress;
 use serde::{
@@ -16,31 +25,34 @@ use serde::{
 use serde_json::{Value, json};
 
 use self::assets::Assets;
+pub(crate) use self::{
+    capture::Capture, margins::MarginTemplates, settle::script_hooks, setup::Setup,
+};
 use crate::{
-    AssetProblem, Limits, OnAssetError,
-    browser::Event,
-    failure::Stop,
+    AssetProblem, Category, Failure, Limits, OnError, Options,
+    browser::{Event, event::Realm},
+    failure::RenderError,
     tab::{Document, Tab},
 };
 
-const READY_ATTRIBUTE: &str = "data-thirds-render-ready";
-
-/// Elements whose effect on the `Document` object outlasts them, such as a content security policy.
-/// Unknown `<meta>` elements count too.
-const LASTING_ELEMENTS: &str = "base, iframe, frame, object, embed, video, audio, link, style[title], [autofocus], \
-    body:is([link], [vlink], [alink]), \
-    meta[http-equiv]:not([http-equiv=content-type i], [http-equiv=x-ua-compatible i]), \
-    meta[name]:not([name=viewport i], [name=description i], [name=author i], [name=keywords i], [name=generator i])";
+const MAX_EXCEPTIONS: usize = 100;
 
 pub(crate) struct Page<'a> {
     tab: &'a mut Tab,
-    assets: Assets,
+    options: &'a Options,
     limits: Limits,
-    on_asset_error: OnAssetError,
+    assets: Assets,
     loading: Loading,
+    /// What it was doing last, as the subject of a sentence.
     activity: &'static str,
-    /// The first exception that no script caught.
-    pub script_error: Option<String>,
+    /// The frames inside the page.
+    frames: Vec<Realm>,
+    loading_frames: HashSet<String>,
+    had_frames: bool,
+    /// Those that no script has caught, each with its id.
+    exceptions: Vec<(Option<u64>, String)>,
+    declared_ready: bool,
+    is_right_to_left: bool,
 }
 
 #[derive(PartialEq)]
@@ -71,175 +83,205 @@ struct Evaluated {
     value: Value,
 }
 
-#[derive(Deserialize)]
-struct Inspection {
-    broken: Vec<String>,
-    lasting: bool,
+/// One of the functions in `scripts/`, as an expression.
+fn function(source: &str) -> String {
+    format!("({})", source.trim_end().trim_end_matches(';'))
+}
+
+fn evaluate_params(expression: &str, frame: Option<&Realm>) -> Value {
+    let mut params = json!({"expression": expression, "awaitPromise": true, "returnByValue": true});
+    if let Some(frame) = frame {
+        params["contextId"] = frame.id.into();
+    }
+    params
 }
 
 impl<'a> Page<'a> {
-    pub fn new(
-        tab: &'a mut Tab,
-        egress: &Egress,
-        limits: Limits,
-        on_asset_error: OnAssetError,
-    ) -> Self {
-        let assets = Assets::new(egress.clone(), limits);
+    pub fn new(tab: &'a mut Tab, egress: &Egress, limits: Limits, options: &'a Options) -> Self {
         Self {
             tab,
-            assets,
+            options,
             limits,
-            on_asset_error,
+            assets: Assets::new(egress.clone(), limits),
             loading: Loading::Done,
             activity: "Loading the page",
-            script_error: None,
+            frames: Vec::new(),
+            loading_frames: HashSet::new(),
+            had_frames: false,
+            exceptions: Vec::new(),
+            declared_ready: false,
+            is_right_to_left: false,
         }
     }
 
-    /// What it was doing last, as the subject of a sentence.
-    pub fn activity(&self) -> &'static str {
-        self.activity
+    pub fn script_error(&self) -> Option<&str> {
+        self.exceptions.first().map(|(_, summary)| &**summary)
     }
 
     pub fn into_problems(self) -> Vec<AssetProblem> {
         self.assets.problems.into_list()
     }
 
-    /// Calls one of the functions in `scripts/` in the page.
-    pub async fn run<T: DeserializeOwned>(
-        &mut self,
-        function: &str,
-        argument: Value,
-    ) -> Result<T, Stop> {
-        let expression = format!(
-            "({})({argument})",
-            function.trim_end().trim_end_matches(';')
-        );
-        let params = json!({"expression": expression, "awaitPromise": true, "returnByValue": true});
-        let evaluation: Evaluation = self.call("Runtime.evaluate", params).await?;
-        let value = serde_json::from_value(evaluation.result.value).ok();
-        let broken = || {
-            Stop::Refused("the page has replaced functions that are needed to capture it".into())
-        };
-        value
-            .filter(|_| evaluation.exception_details.is_none())
-            .ok_or_else(broken)
+    /// Why the job failed, once its time is up.
+    pub fn timed_out(&self) -> Failure {
+        self.require_no_script_error().err().unwrap_or_else(|| {
+            let mut message = format!(
+                "{} did not finish within the limit of {:?}.",
+                self.activity, self.limits.time
+            );
+            message.extend(
+                self.script_error()
+                    .map(|error| format!(" A script had thrown {error}")),
+            );
+            Failure::new(Category::Timeout, "render_timeout", message)
+        })
     }
 
-    /// Replaces the tab's content and waits for its load event. `style` is added to the document's own.
-    async fn load(&mut self, html: &str, style: &'static str) -> Result<(), Stop> {
-        if self.tab.state.document == Document::Spent {
-            self.tab.renew_document().await?;
+    /// A missing library is the cause of the exception that follows it, so assets come first.
+    fn require_no_problems(&self) -> Result<(), Failure> {
+        match self.assets.problems.failure(self.declared_ready) {
+            Some(failure) if self.options.assets.on_error == OnError::Fail => Err(failure),
+            _ => self.require_no_script_error(),
         }
-        if self.tab.state.style != style {
-            self.run::<()>(include_str!("scripts/adopt-style.js"), style.into())
-                .await?;
-            self.tab.state.style = style;
-        }
-        self.tab.state.document = Document::Spent;
-        self.loading = Loading::Requested;
-        self.assets.begin_document();
-        let frame_id = self.tab.frame_id.clone();
-        // A byte-order mark means nothing once the text is decoded, and would put the page in quirks mode.
-        let content = Content {
-            frame_id: &frame_id,
-            html: html.strip_prefix('\u{feff}').unwrap_or(html),
+    }
+
+    fn require_no_script_error(&self) -> Result<(), Failure> {
+        let is_fatal = !self.declared_ready && self.options.javascript.on_error == OnError::Fail;
+        let Some(error) = self.script_error().filter(|_| is_fatal) else {
+            return Ok(());
         };
-        self.call::<IgnoredAny, _>("Page.setDocumentContent", content)
-            .await?;
+        let message = format!(
+            "A script threw {error}. The page may be unfinished: fix the script, or set javascript.on_error to \
+             \"ignore\" to render it as it is."
+        );
+        Err(Failure::new(
+            Category::InvalidInput,
+            "script_error",
+            message,
+        ))
+    }
+
+    /// Replaces the tab's content and waits for its load event.
+    async fn load(&mut self, html: &str, setup: &Setup) -> Result<(), RenderError> {
+        match self.tab.state.document {
+            Document::Spent | Document::Tainted => self.tab.renew_document().await?,
+            // Under another size or medium, the old content would ask for things that it had not needed.
+            Document::Replaceable if self.tab.state.setup != *setup => self.set_content("").await?,
+            _ => {}
+        }
+        self.frames.clear();
+        self.loading_frames.clear();
+        self.apply(setup).await?;
+        self.tab.state.document = Document::Spent;
+        self.assets.begin_document();
+        // A byte-order mark means nothing once the text is decoded, and would put the page in quirks mode.
+        self.set_content(html.strip_prefix('\u{feff}').unwrap_or(html))
+            .await
+    }
+
+    async fn set_content(&mut self, html: &str) -> Result<(), RenderError> {
+        self.loading = Loading::Requested;
+        let frame_id = self.tab.frame_id.clone();
+        self.call::<IgnoredAny, _>(
+            "Page.setDocumentContent",
+            Content {
+                frame_id: &frame_id,
+                html,
+            },
+        )
+        .await?;
         while self.loading != Loading::Done {
             self.step().await?;
         }
         Ok(())
     }
 
-    async fn await_ready_signal(&mut self) -> Result<(), Stop> {
-        if self.tab.runs_scripts {
-            self.activity = "Waiting for data-thirds-render-ready to be \"true\"";
-            self.run::<()>(
-                include_str!("scripts/await-ready.js"),
-                READY_ATTRIBUTE.into(),
-            )
-            .await?;
-        }
-        Ok(())
+    /// Calls one of the functions in `scripts/` in the page.
+    async fn run<T: DeserializeOwned>(
+        &mut self,
+        source: &str,
+        argument: Value,
+    ) -> Result<T, RenderError> {
+        self.evaluate(&format!("{}({argument})", function(source)), None)
+            .await
     }
 
-    /// Waits until laying the page out asks for nothing more.
-    async fn settle(&mut self) -> Result<(), Stop> {
-        self.activity = "Laying out the page and loading its assets";
-        loop {
-            while self.assets.is_busy() {
-                self.step().await?;
+    async fn evaluate<T: DeserializeOwned>(
+        &mut self,
+        expression: &str,
+        frame: Option<&Realm>,
+    ) -> Result<T, RenderError> {
+        let evaluation: Evaluation = self
+            .call("Runtime.evaluate", evaluate_params(expression, frame))
+            .await?;
+        let value = serde_json::from_value(evaluation.result.value).ok();
+        value
+            .filter(|_| evaluation.exception_details.is_none())
+            .ok_or_else(|| {
+                RenderError::Protocol(
+                    "the page has replaced functions that are needed to capture it".into(),
+                )
+            })
+    }
+
+    /// In the page, then in each of its frames. `expression` is given the frame's id.
+    async fn evaluate_everywhere<T: DeserializeOwned>(
+        &mut self,
+        expression: impl Fn(&Self, &str) -> String,
+    ) -> Result<Vec<T>, RenderError> {
+        let mut results = vec![
+            self.evaluate(&expression(self, &self.tab.frame_id), None)
+                .await?,
+        ];
+        results.extend(self.evaluate_in_frames(expression).await?);
+        Ok(results)
+    }
+
+    async fn evaluate_in_frames<T: DeserializeOwned>(
+        &mut self,
+        expression: impl Fn(&Self, &str) -> String,
+    ) -> Result<Vec<T>, RenderError> {
+        let mut results = Vec::new();
+        for realm in self.frames.clone() {
+            match self
+                .evaluate(&expression(self, &realm.frame.frame_id), Some(&realm))
+                .await
+            {
+                Ok(result) => results.push(result),
+                // The frame has been removed or replaced meanwhile.
+                Err(RenderError::Protocol(_)) => self.frames.retain(|other| other.id != realm.id),
+                Err(error) => return Err(error),
             }
-            let requests = self.assets.requests();
-            self.run::<()>(
-                include_str!("scripts/lay-out.js"),
-                self.tab.runs_scripts.into(),
-            )
-            .await?;
-            if self.assets.requests() == requests {
-                return Ok(());
-            }
         }
+        Ok(results)
     }
 
-    /// Once this has returned, every request that the page made before it has been seen.
-    async fn inspect(&mut self) -> Result<(), Stop> {
-        let found: Inspection = self
-            .run(include_str!("scripts/inspect.js"), LASTING_ELEMENTS.into())
-            .await?;
-        for url in &found.broken {
-            self.assets
-                .problems
-                .unavailable(url, "It is not an image that the browser can read.");
-        }
-        // A document remembers its assets, even failed ones, and would not ask for them again.
-        let lasting = found.lasting
-            || self.tab.runs_scripts
-            || self.assets.requests() > 0
-            || self.assets.problems.any();
-        self.tab.state.document = if lasting {
-            Document::Spent
-        } else {
-            Document::Replaceable
-        };
-        Ok(())
-    }
-
-    fn require_assets(&self) -> Result<(), Stop> {
-        match self.assets.problems.failure() {
-            Some(failure) if self.on_asset_error == OnAssetError::Fail => Err(failure.into()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Sends a command and serves the page until the answer comes. Events sent before the answer are handled first.
+    /// Sends a command and serves the page until the response comes. Events sent before the response are handled first.
     async fn call<T: DeserializeOwned, P: Serialize>(
         &mut self,
         method: &str,
         params: P,
-    ) -> Result<T, Stop> {
-        let mut answer = pin!(self.tab.call(method, params));
-        let answer = loop {
+    ) -> Result<T, RenderError> {
+        let mut response = pin!(self.tab.call(method, params));
+        let response = loop {
             tokio::select! {
                 biased;
-                answer = &mut answer => break answer,
+                response = &mut response => break response,
                 stepped = self.step() => stepped?,
             }
         };
         while self.tab.has_event() {
             self.step().await?;
         }
-        answer
+        response
     }
 
     /// Handles one event or one finished download. Nothing is lost if it is cancelled.
-    async fn step(&mut self) -> Result<(), Stop> {
+    async fn step(&mut self) -> Result<(), RenderError> {
         let event = tokio::select! {
             event = self.tab.next_event() => event?,
             Some(download) = self.assets.next_download() => {
-                self.assets.answer(self.tab, download);
+                self.assets.respond(self.tab, download);
                 return Ok(());
             }
         };
@@ -247,16 +289,40 @@ impl<'a> Page<'a> {
             Event::DocumentOpened if self.loading == Loading::Requested => {
                 self.loading = Loading::Started
             }
+            Event::RequestStarted(request)
+                if self.loading == Loading::Requested && request.kind.is_from_layout() =>
+            {
+                return Err(RenderError::Protocol(
+                    "an earlier document was still loading".into(),
+                ));
+            }
             Event::Loaded => self.finish_loading(),
             // A script that tries to navigate stops the load, and then there is no load event.
             Event::StoppedLoading(frame) if frame.frame_id == self.tab.frame_id => {
                 self.finish_loading()
             }
-            Event::Thrown(thrown) if self.script_error.is_none() => {
-                self.script_error = Some(thrown.summary())
+            Event::StoppedLoading(frame) => drop(self.loading_frames.remove(&frame.frame_id)),
+            Event::StartedLoading(frame) if frame.frame_id != self.tab.frame_id => {
+                self.loading_frames.insert(frame.frame_id);
             }
+            Event::RealmCreated(new)
+                if new.context.frame.frame_id != self.tab.frame_id
+                    && new.context.name.is_empty() =>
+            {
+                self.had_frames = true;
+                self.frames.push(new.context);
+            }
+            Event::RealmDestroyed(old) => self
+                .frames
+                .retain(|realm| realm.id != old.execution_context_id),
+            Event::Thrown(thrown) if self.exceptions.len() < MAX_EXCEPTIONS => {
+                self.exceptions.push((thrown.id(), thrown.summary()));
+            }
+            Event::Caught(caught) => self
+                .exceptions
+                .retain(|(id, _)| *id != Some(caught.exception_id)),
             Event::DialogOpened => self.tab.dismiss_dialog(),
-            event => self.assets.handle(self.tab, event),
+            event => self.assets.handle(self.tab, &self.frames, event),
         }
         Ok(())
     }

@@ -1,15 +1,20 @@
-//! The assets that a document could not have, and what that means for its job.
+//! What a document asked for and did not get, and what that means for its job.
 
 use url::Url;
 
-use crate::{AssetProblem, Category, Failure};
+use crate::{AssetProblem, Category, Failure, origin};
 
 const MAX_LISTED: usize = 20;
 const MAX_URL_CHARACTERS: usize = 300;
 
-/// The worst one gives the job its category.
+/// The worst one decides how the job ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Severity {
+    /// A server turned down a script's request, as with a 404. Scripts probe for things, so this fails no job.
+    RequestDeclined,
+    /// A script's request got no response, or a server error. Only the page's ready signal shows that it coped.
+    RequestFailed,
+    MissingGlyph,
     Unavailable,
     OverLimit,
     Refused,
@@ -17,7 +22,10 @@ pub(super) enum Severity {
 
 #[derive(Default)]
 pub(super) struct Problems {
+    /// The worst first.
     listed: Vec<(Severity, AssetProblem)>,
+    /// Addresses and reasons. A font may have other sources, so these count only if one has failed with them all.
+    font_sources: Vec<(String, String)>,
 }
 
 impl Problems {
@@ -36,45 +44,57 @@ impl Problems {
             return;
         }
         self.listed.retain(|(_, problem)| problem.url != url);
-        let place = self.listed.partition_point(|(other, _)| *other >= severity);
-        self.listed.insert(
-            place,
-            (
-                severity,
-                AssetProblem {
-                    url,
-                    reason: reason.to_owned(),
-                },
-            ),
-        );
+        let index = self.listed.partition_point(|(other, _)| *other >= severity);
+        let reason = reason.to_owned();
+        self.listed
+            .insert(index, (severity, AssetProblem { url, reason }));
         self.listed.truncate(MAX_LISTED);
     }
 
-    pub fn any(&self) -> bool {
-        !self.listed.is_empty()
+    pub fn font_source_failed(&mut self, url: &str, reason: &str) {
+        if self.font_sources.len() < MAX_LISTED {
+            self.font_sources
+                .push((without_secrets(url), reason.to_owned()));
+        }
     }
 
-    pub fn failure(&self) -> Option<Failure> {
+    pub fn confirm_fonts(&mut self) {
+        for (url, reason) in std::mem::take(&mut self.font_sources) {
+            self.unavailable(&url, &reason);
+        }
+    }
+
+    pub fn any(&self) -> bool {
+        !self.listed.is_empty() || !self.font_sources.is_empty()
+    }
+
+    pub fn failure(&self, declared_ready: bool) -> Option<Failure> {
         let (category, code, what) = match self.listed.first()?.0 {
             Severity::Refused => (
                 Category::UnsafeAsset,
                 "asset_refused",
-                "an address that may not be fetched",
+                "refers to an address that may not be fetched",
             ),
             Severity::OverLimit => (
                 Category::ResourceLimit,
                 "asset_limit",
-                "too many assets, or too large ones",
+                "refers to too many assets, or too large ones",
             ),
-            Severity::Unavailable => (
+            Severity::RequestDeclined => return None,
+            Severity::RequestFailed if declared_ready => return None,
+            Severity::Unavailable | Severity::RequestFailed => (
                 Category::InvalidInput,
                 "asset_unavailable",
-                "an asset that could not be loaded",
+                "refers to an asset that could not be loaded",
+            ),
+            Severity::MissingGlyph => (
+                Category::InvalidInput,
+                "font_missing",
+                "has a character that no font can draw",
             ),
         };
         let message = format!(
-            "The document refers to {what}. Fix the assets listed, or set assets.on_error to \"ignore\" to render \
-             without them."
+            "The document {what}. Fix what is listed, or set assets.on_error to \"ignore\" to render without it."
         );
         let assets = self
             .listed
@@ -98,7 +118,7 @@ impl Problems {
 }
 
 fn without_secrets(url: &str) -> String {
-    let url = url.strip_prefix(crate::tab::DOCUMENT_URL).unwrap_or(url);
+    let url = origin::relative_part(url).unwrap_or(url);
     let ends = if url.starts_with("data:") {
         &[',', ';']
     } else {
@@ -110,5 +130,11 @@ fn without_secrets(url: &str) -> String {
         let _ = (url.set_password(None), url.set_username(""));
         url.into()
     });
+    // A blob's address names the origin that made it.
+    let shown = if origin::is_in(&shown) {
+        "blob:"
+    } else {
+        &shown
+    };
     shown.chars().take(MAX_URL_CHARACTERS).collect()
 }

@@ -15,11 +15,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-async fn slowly<T>(answer: T) -> T {
-    tokio::time::sleep(Duration::from_millis(300)).await;
-    answer
-}
-
 fn zipped(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(text.as_bytes()).unwrap();

@@ -1,7 +1,11 @@
 use std::time::Duration;
 
-use axum::{Router, http::header::CONTENT_TYPE, routing::get};
-use renderhook_render::{Category, Output, Viewport};
+use axum::{
+    Router,
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
+use renderhook_render::{Category, OnError, Output, Viewport};
 
 use crate::support::*;
 
@@ -50,19 +54,100 @@ async fn capture_waits_for_the_ready_attribute() {
 }
 
 #[tokio::test]
-async fn the_first_uncaught_exception_is_reported_with_the_file() {
-    let (rig, options) = (Rig::new(), with_scripts(a4()));
-    let thrown = async |html| rig.render(html, &options).await.unwrap().script_error;
+async fn an_uncaught_exception_fails_the_job_unless_the_page_declares_itself_ready() {
+    let rig = Rig::new();
+    let options = with_scripts(a4());
+    let mut ignoring = options.clone();
+    ignoring.javascript.on_error = OnError::Ignore;
+    for html in [
+        "<script>Chart.draw()</script><script>second()</script>",
+        "<script>setTimeout(() => Chart.draw(), 2000)</script>",
+        "<script>(async () => Chart.draw())()</script>",
+        "<iframe srcdoc='<script>Chart.draw()</script>'></iframe>",
+    ] {
+        let failure = rig.failure(html, &options).await;
+        assert_eq!(
+            (failure.category, failure.code),
+            (Category::InvalidInput, "script_error"),
+            "{html}"
+        );
+        assert!(
+            failure.message.contains("Chart is not defined"),
+            "{failure}"
+        );
+        let reported = rig.render(html, &ignoring).await.unwrap().script_error;
+        assert!(reported.unwrap().contains("Chart is not defined"));
+    }
+    let never_ready = "<html data-thirds-render-ready=false><script>Chart.draw()</script>";
     assert_eq!(
-        thrown("<script>throw 'first'</script><script>second()</script>")
-            .await
-            .as_deref(),
-        Some("first")
+        rig.failure(never_ready, &options).await.code,
+        "script_error"
     );
+
+    let ready = "<html data-thirds-render-ready=false><script>throw 'harmless'</script><script>
+        setTimeout(() => document.documentElement.dataset.thirdsRenderReady = true, 50)</script>";
     assert_eq!(
-        thrown("<script>try { draw() } catch {}</script>").await,
+        rig.render(ready, &options)
+            .await
+            .unwrap()
+            .script_error
+            .as_deref(),
+        Some("harmless")
+    );
+    let caught = "<script>try { draw() } catch {}
+        const late = Promise.reject(1); setTimeout(() => late.catch(() => {}), 100)</script>";
+    assert_eq!(
+        rig.render(caught, &options).await.unwrap().script_error,
         None
     );
+}
+
+#[tokio::test]
+async fn a_page_is_a_secure_context_and_may_send_its_own_headers() {
+    let echo = async |headers: HeaderMap| {
+        format!(
+            "{:?} {:?}",
+            headers.get("authorization"),
+            headers.get("origin")
+        )
+    };
+    let site = Site::serve(Router::new().route("/echo", get(echo))).await;
+    let html = format!(
+        "<body><script>document.write(crypto.randomUUID().length, ' ', new URL('//host/a', location).protocol, ' ');
+        fetch('{}/echo', {{headers: {{Authorization: 'Bearer 1'}}, credentials: 'include'}})
+            .then(response => response.text()).then(text => document.body.append(text))</script>",
+        site.url
+    );
+    let words = Rig::new().words(&html, &with_scripts(a4())).await;
+    assert_eq!(words, r#"36 https: Some("Bearer 1") None"#);
+}
+
+#[tokio::test]
+async fn data_that_does_not_arrive_fails_the_job_unless_the_page_declares_itself_ready() {
+    let site =
+        Site::serve(Router::new().route("/down", get(async || StatusCode::BAD_GATEWAY))).await;
+    let rig = Rig::new();
+    let options = with_scripts(a4());
+    let page = |request: &str| {
+        format!("<script>fetch({request}).then(r => r.json()).catch(() => {{}})</script>")
+    };
+    for request in [
+        format!("'{}/down'", site.url),
+        "'data.json'".into(),
+        format!("'{}/a', {{method: 'PUT'}}", site.url),
+    ] {
+        assert_eq!(
+            rig.failure(&page(&request), &options).await.code,
+            "asset_unavailable"
+        );
+        let ready = format!("<html data-thirds-render-ready=true>{}", page(&request));
+        rig.render(&ready, &options).await.unwrap();
+    }
+    let probing = rig
+        .render(&page(&format!("'{}/optional'", site.url)), &options)
+        .await
+        .unwrap();
+    assert!(probing.skipped_assets[0].reason.contains("404"));
 }
 
 #[tokio::test]
@@ -111,19 +196,10 @@ async fn an_endless_script_times_out_and_says_where() {
         (Category::Timeout, "render_timeout")
     );
     let never_ready = rig
-        .failure(
-            "<html data-thirds-render-ready><script>draw()</script>",
-            &options,
-        )
+        .failure("<html data-thirds-render-ready>", &options)
         .await;
     assert!(
         never_ready.message.contains("data-thirds-render-ready"),
-        "{never_ready}"
-    );
-    assert!(
-        never_ready
-            .message
-            .ends_with("ReferenceError: draw is not defined"),
         "{never_ready}"
     );
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");

@@ -79,11 +79,11 @@ async fn a_killed_browser_is_replaced_and_the_job_tried_once_more() {
         Ok("Done")
     );
     assert_eq!(
-        render_through(&rig, Signal::KILL, 3).await,
+        render_through(&rig, Signal::KILL, 4).await,
         Err(Category::RendererFailure)
     );
     assert_eq!(rig.pdf("next", &a4()).await.text(), "next");
-    assert_eq!(started(rig.scratch.path()).len(), 4);
+    assert_eq!(started(rig.scratch.path()).len(), 5);
     assert_nothing_is_left(&rig).await;
 }
 
@@ -91,14 +91,14 @@ async fn a_killed_browser_is_replaced_and_the_job_tried_once_more() {
 async fn a_browser_that_hangs_while_starting_or_rendering_is_replaced() {
     let rig = Rig::with(|config| {
         wrap(config, "[ $(wc -l < started) -gt 1 ] || exec sleep 60");
-        config.patience = Duration::from_secs(8);
+        config.response_timeout = Duration::from_secs(8);
     });
     assert_eq!(rig.pdf("first", &a4()).await.text(), "first");
     assert_eq!(
-        render_through(&rig, Signal::STOP, 2).await.as_deref(),
+        render_through(&rig, Signal::STOP, 3).await.as_deref(),
         Ok("Done")
     );
-    assert_eq!(started(rig.scratch.path()).len(), 3);
+    assert_eq!(started(rig.scratch.path()).len(), 4);
     assert_nothing_is_left(&rig).await;
 }
 
@@ -112,6 +112,17 @@ async fn a_browser_that_cannot_start_says_why() {
     );
     assert!(failure.message.contains("libnss3.so"), "{failure}");
     assert_nothing_is_left(&rig).await;
+}
+
+#[tokio::test]
+async fn the_browser_has_its_sandbox_and_is_not_root() {
+    let rig = Rig::with(|config| wrap(config, "echo \"$(id -u) $*\" > environment"));
+    rig.renderer.start().await.unwrap();
+    let noted = std::fs::read_to_string(rig.scratch.path().join("environment")).unwrap();
+    assert!(
+        !noted.starts_with("0 ") && !noted.contains("--no-sandbox"),
+        "{noted}"
+    );
 }
 
 #[tokio::test]

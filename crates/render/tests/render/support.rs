@@ -1,6 +1,7 @@
 use std::{
     io::Cursor,
     net::IpAddr,
+    os::unix::fs::PermissionsExt,
     process::Command,
     sync::{Arc, LazyLock},
     time::Duration,
@@ -16,8 +17,8 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use renderhook_egress::{Egress, Resolve, client_tls};
 use renderhook_render::{
-    Config, Failure, INSTALL_ADVICE, JavaScriptMode, OnAssetError, Options, Output, Rendered,
-    Renderer, find_browser,
+    Config, Failure, INSTALL_ADVICE, JavaScriptMode, OnError, Options, Output, Rendered, Renderer,
+    find_browser,
 };
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
@@ -59,9 +60,12 @@ impl Rig {
                 .map(AsRef::as_ref),
         );
         let scratch = tempfile::tempdir().unwrap();
+        // As root, the browser is another user.
+        std::fs::set_permissions(&scratch, PermissionsExt::from_mode(0o777)).unwrap();
         let mut config = Config::new(browser.expect(INSTALL_ADVICE));
         config.scratch = scratch.path().into();
         config.limits.time = Duration::from_secs(90);
+        config.stall_timeout = Duration::from_secs(60);
         change(&mut config);
         let networks = networks
             .iter()
@@ -84,6 +88,19 @@ impl Rig {
 
     pub async fn picture(&self, html: &str, options: &Options) -> Picture {
         Picture::decode(&self.render(html, options).await.unwrap().bytes)
+    }
+
+    /// With single spaces between its words.
+    pub async fn words(&self, html: &str, options: &Options) -> String {
+        let rendered = self
+            .render(html, options)
+            .await
+            .unwrap_or_else(|failure| panic!("{html:.300}: {failure:?}"));
+        Pdf::new(&rendered.bytes)
+            .text()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub async fn failure(&self, html: &str, options: &Options) -> Failure {
@@ -112,12 +129,12 @@ pub fn small_png() -> Options {
 }
 
 pub fn with_scripts(mut options: Options) -> Options {
-    options.javascript.mode = JavaScriptMode::Enabled;
+    options.javascript.mode = Some(JavaScriptMode::Enabled);
     options
 }
 
 pub fn ignoring_assets(mut options: Options) -> Options {
-    options.assets.on_error = OnAssetError::Ignore;
+    options.assets.on_error = OnError::Ignore;
     options
 }
 
@@ -218,6 +235,23 @@ impl Picture {
         pixel
     }
 
+    /// Left, top, right and bottom of the pixels in `colour`.
+    pub fn bounds(&self, colour: [u8; 4]) -> Option<[usize; 4]> {
+        let [width, height] = self.size.map(|side| side as usize);
+        let points = (0..height).flat_map(|y| (0..width).map(move |x| (x, y)));
+        let boxes = points
+            .filter(|(x, y)| self.at(*x, *y) == colour)
+            .map(|(x, y)| [x, y, x, y]);
+        boxes.reduce(|a, b| {
+            [
+                a[0].min(b[0]),
+                a[1].min(b[1]),
+                a[2].max(b[2]),
+                a[3].max(b[3]),
+            ]
+        })
+    }
+
     /// Nearly: a colour profile can move a channel by a step.
     pub fn has(&self, colour: [u8; 4]) -> bool {
         self.pixels
@@ -257,6 +291,11 @@ pub static WEB_FONT: LazyLock<(Vec<u8>, String)> = LazyLock::new(|| {
     let (path, name) = found.split_once('\n').unwrap();
     (std::fs::read(path).unwrap(), name.to_owned())
 });
+
+pub async fn slowly<T>(response: T) -> T {
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    response
+}
 
 /// A server on loopback that notes each path asked of it.
 pub struct Site {

@@ -84,7 +84,8 @@ pub async fn run(args: Args) -> Result<()> {
 async fn server_options(folder: &Path, browser: Option<PathBuf>) -> Result<Options> {
     let mut options =
         Options::try_parse_from(["serve", "--listen=127.0.0.1:0", "--allow-egress=127.0.0.1"])?;
-    (options.data, options.render.browser) = (folder.into(), browser);
+    options.data = folder.into();
+    options.render.browser = browser;
     let config = options
         .render
         .browser_config()

@@ -19,7 +19,7 @@ pub struct RenderOptions {
     /// Chromium, its headless shell, Chrome or Edge [default: found on PATH and in the usual places]
     #[arg(long, value_name = "PATH")]
     pub browser: Option<PathBuf>,
-    /// Run the browser without its sandbox, where the machine cannot provide one; for trusted HTML only
+    /// Run the browser without its sandbox, and as the server's own user even if that is root; for trusted HTML only
     #[arg(long)]
     pub no_browser_sandbox: bool,
     /// Networks from which documents may load assets; any account can read these hosts into a file
@@ -40,7 +40,7 @@ pub struct RenderOptions {
     /// Largest file, in MiB
     #[arg(long, value_name = "MIB", default_value_t = 25, value_parser = value_parser!(u16).range(1..=1024))]
     pub max_file_size: u16,
-    /// Most memory for one page, in MiB
+    /// Most memory for one render's page, and for the browser's shared processes, in MiB
     #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = value_parser!(u16).range(64..))]
     pub max_render_memory: u16,
     /// Most queued and running jobs for one account
@@ -63,7 +63,7 @@ impl RenderOptions {
             ..usual.limits
         };
         Some(Config {
-            sandbox: usual.sandbox && !self.no_browser_sandbox,
+            sandbox: !self.no_browser_sandbox,
             warm_tabs: self.warm_tabs,
             limits,
             ..usual

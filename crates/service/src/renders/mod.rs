@@ -41,7 +41,7 @@ pub struct RenderSettings {
     pub browser: Option<renderhook_render::Config>,
     pub allow_assets: Vec<IpNet>,
     pub files: Files,
-    /// Concurrent renders on this node. An account with none in progress may add one more.
+    /// Concurrent renders on this node. An account with none in progress may start one past this.
     pub concurrency: usize,
     pub max_live_jobs: u32,
 }
@@ -263,7 +263,13 @@ impl Service {
         }
 
         let document = self.compose(account, request.document()).await?;
-        self.require_a_renderer()?;
+        if request.options.needs_javascript_mode(&document.html) {
+            let message = "The HTML has a script. Set javascript.mode to \"enabled\" to run it, or to \"disabled\" to \
+                           render without it.";
+            return Err(Error::new(ErrorKind::JavaScriptModeRequired, message)
+                .with_detail("javascript.mode", "required"));
+        }
+        self.require_a_renderer().await?;
         let salt = rand::random();
         let new = NewJob {
             account: account.seq,
@@ -301,8 +307,12 @@ impl Service {
     }
 
     /// A node that leaves rendering to others cannot know what they have, and trusts that they are there.
-    fn require_a_renderer(&self) -> Result<()> {
-        let message = match (&self.config.render.browser, self.config.roles.render) {
+    async fn require_a_renderer(&self) -> Result<()> {
+        let message = match (&self.renderer, self.config.roles.render) {
+            (Some(renderer), _) => match renderer.start().await {
+                Ok(_) => return Ok(()),
+                Err(failure) => failure.message,
+            },
             (None, true) => format!("This server has no browser to render with. {INSTALL_ADVICE}"),
             (_, false) if !self.store.is_shared() => {
                 "This server does not render. Add render to its --roles.".into()

@@ -2,10 +2,12 @@
 
 use std::{
     collections::HashMap,
+    panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use futures_util::FutureExt;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -14,14 +16,17 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use renderhook_model::{AccountSeq, Artifact, ErrorCategory, JobError, JobSeq};
+use renderhook_model::{Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
 use renderhook_store::{Claim, JobOutcome, Lease, Store, Topic};
 use sha2::{Digest, Sha256};
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Explanation, Files, input, job_ended, scheduler::Scheduler};
+use super::{
+    Explanation, Files, input, job_ended,
+    scheduler::{InProgress, SLOW_AFTER, Scheduler},
+};
 use crate::{
     ErrorKind, MasterKey,
     cluster::{SharedSettings, valid_lease},
@@ -35,12 +40,11 @@ const STORAGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct JobRunner {
     pub(crate) store: Store,
-    pub(crate) renderer: Renderer,
+    pub(crate) renderer: Arc<Renderer>,
     pub(crate) files: Files,
     pub(crate) master_key: MasterKey,
     pub(crate) settings: SharedSettings,
     pub(crate) concurrency: usize,
-
     pub(crate) metrics: RenderMetrics,
     pub(crate) stopping: CancellationToken,
 }
@@ -54,11 +58,12 @@ pub(crate) struct RenderMetrics {
 #[derive(Default)]
 struct Running {
     tasks: JoinSet<JobSeq>,
-    /// Each job's account.
-    jobs: HashMap<JobSeq, AccountSeq>,
+    jobs: HashMap<JobSeq, InProgress>,
     scheduler: Scheduler,
     /// Set after a store error, when a claim may have committed without our knowing.
     may_have_strays: bool,
+    /// Set while the browser will not start. Jobs then stay queued, for later or for another node.
+    lacks_browser: bool,
 }
 
 impl RenderMetrics {
@@ -111,6 +116,7 @@ impl JobRunner {
                 Some(done) = running.tasks.join_next() => drop(running.jobs.remove(&done.expect("a job's task does not panic"))),
                 () = waiting.changed() => {}
                 () = sleep(RETRY_PAUSE), if running.may_have_strays => {}
+                () = sleep(SLOW_AFTER), if running.jobs.len() > self.concurrency || running.lacks_browser => {}
                 () = stopping.cancelled() => {}
             }
         }
@@ -129,13 +135,27 @@ impl JobRunner {
             running.may_have_strays = false;
         }
         while lease.is_valid() && !self.stopping.is_cancelled() {
-            let accounts = Vec::from_iter(running.jobs.values().copied());
+            let in_progress = Vec::from_iter(running.jobs.values());
             let next = running
                 .scheduler
-                .next_job(&self.store, &accounts, self.concurrency);
+                .next_job(&self.store, &in_progress, self.concurrency);
             let Some(job) = next.await? else { break };
+            let failure = self.renderer.start().await.err();
+            if let Some(failure) = failure.as_ref().filter(|_| !running.lacks_browser) {
+                tracing::error!(cause = failure.message, "jobs are waiting for the browser");
+            }
+            running.lacks_browser = failure.is_some();
+            if running.lacks_browser {
+                break;
+            }
             if let Some(claim) = self.store.claim_job(lease, job).await? {
-                running.jobs.insert(job, claim.account);
+                running.jobs.insert(
+                    job,
+                    InProgress {
+                        account: claim.account,
+                        started: Instant::now(),
+                    },
+                );
                 running
                     .tasks
                     .spawn(self.clone().run_job(lease.clone(), claim));
@@ -147,7 +167,7 @@ impl JobRunner {
     async fn run_job(self: Arc<Self>, lease: Lease, claim: Claim) -> JobSeq {
         let started = Instant::now();
         let made = tokio::select! {
-            made = self.make_file(&claim) => Some(made),
+            made = fail_on_panic(self.make_file(&claim)) => Some(made),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
         let (outcome, explanation) = match made {
@@ -253,6 +273,21 @@ impl JobRunner {
     }
 }
 
+/// A fault of ours that one document brings out must not stop the server.
+async fn fail_on_panic<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| {
+            let message = "The server hit a fault of its own while rendering this job.";
+            Err(Failure::new(
+                ErrorCategory::InternalFailure,
+                "internal_error",
+                message,
+            ))
+        })
+}
+
 /// What the owner of a file that was made should still know.
 fn warnings(
     Rendered {
@@ -264,7 +299,7 @@ fn warnings(
     let made = if assets.is_empty() {
         "The file was made."
     } else {
-        "The file was made without the assets listed."
+        "The file was made without what is listed."
     };
     let message = match script_error {
         Some(error) => format!("{made} It may be unfinished, since a script threw {error}"),
@@ -284,5 +319,18 @@ async fn retry_forever<T, E: std::fmt::Display, Try: Future<Output = Result<T, E
             Err(error) => tracing::warn!(%error, "a job is held up, and will try again"),
         }
         sleep(RETRY_PAUSE).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_the_failure_of_its_job() {
+        let failure = fail_on_panic::<()>(async { panic!("a fault") })
+            .await
+            .unwrap_err();
+        assert_eq!(failure.category, ErrorCategory::InternalFailure);
     }
 }

@@ -1,8 +1,21 @@
 //! Chooses the next job. Accounts are served round-robin, and one with fewer renders in progress goes first,
 //! so neither many jobs nor slow ones keep another account waiting.
 
+use std::time::{Duration, Instant};
+
 use renderhook_model::{AccountSeq, JobSeq, Seq};
 use renderhook_store::{Result, Store, WaitingJob};
+
+/// A render that has run for this long may be waiting for its timeout, so it keeps no other account from starting.
+pub(super) const SLOW_AFTER: Duration = Duration::from_secs(1);
+/// With slow renders in progress, a node runs up to this many times its concurrency.
+const MAX_OVERCOMMIT: usize = 5;
+
+/// A render in progress on this node.
+pub(super) struct InProgress {
+    pub account: AccountSeq,
+    pub started: Instant,
+}
 
 #[derive(Default)]
 pub(super) struct Scheduler {
@@ -18,14 +31,19 @@ struct Candidate {
 }
 
 impl Scheduler {
-    /// `running` has the account of each render in progress on this node.
     pub async fn next_job(
         &mut self,
         store: &Store,
-        running: &[AccountSeq],
+        running: &[&InProgress],
         concurrency: usize,
     ) -> Result<Option<JobSeq>> {
-        if running.len() > concurrency {
+        let recent = running
+            .iter()
+            .filter(|job| job.started.elapsed() < SLOW_AFTER)
+            .count();
+        if running.len() > concurrency
+            && (recent >= concurrency || running.len() >= concurrency * MAX_OVERCOMMIT)
+        {
             return Ok(None);
         }
         // Visits each account that has work at most once, and stops at the first with nothing in progress.
@@ -41,7 +59,10 @@ impl Scheduler {
                     break;
                 }
                 Some(WaitingJob { account, job }) => {
-                    let in_progress = running.iter().filter(|other| **other == account).count();
+                    let in_progress = running
+                        .iter()
+                        .filter(|other| other.account == account)
+                        .count();
                     candidates.push(Candidate {
                         account,
                         job,
@@ -54,7 +75,7 @@ impl Scheduler {
         let least_busy = candidates
             .into_iter()
             .min_by_key(|candidate| candidate.in_progress);
-        // The one slot past `concurrency` is reserved for an account with nothing in progress.
+        // The slots past `concurrency` are reserved for accounts with nothing in progress.
         let chosen = least_busy
             .filter(|candidate| running.len() < concurrency || candidate.in_progress == 0);
         Ok(chosen.map(|candidate| {

@@ -5,13 +5,9 @@ use std::{collections::BTreeSet, sync::Arc, time::Instant};
 use anyhow::Result;
 use renderhook::server::RenderOptions;
 use renderhook_egress::{Egress, SystemResolver, client_tls};
-use renderhook_render::{Config, INSTALL_ADVICE, Output, Renderer, Script, sandbox_is_possible};
+use renderhook_render::{Config, INSTALL_ADVICE, Output, Renderer, SANDBOX_ADVICE, Script};
 
 use super::Finding::{self, Fault, Good, Warning};
-
-const SANDBOX_FIX: &str = "Let this user make user namespaces (in Docker, with a seccomp profile that allows them; on \
-    Ubuntu 24.04, with an AppArmor profile for the browser), or install the chromium-sandbox package. If all HTML is \
-    your own, --no-browser-sandbox does without.";
 
 pub struct Started {
     pub renderer: Renderer,
@@ -52,7 +48,7 @@ pub async fn start(config: Config) -> Result<Started> {
         if !sandbox {
             return Err(failure.into());
         }
-        sandbox_failure = Some(failure.message);
+        sandbox_failure = Some(failure.message.replace(SANDBOX_ADVICE, ""));
     }
 }
 
@@ -64,7 +60,8 @@ pub(super) async fn check(options: &RenderOptions) -> Vec<(&'static str, Finding
         };
         return vec![("browser", Fault(what, INSTALL_ADVICE.into()))];
     };
-    let (path, sandbox) = (config.browser.display().to_string(), config.sandbox);
+    let path = config.browser.display().to_string();
+    let sandbox = config.sandbox;
     let broken = |why: String| Fault(format!("{path}: {why}"), INSTALL_ADVICE.into());
     let Started {
         renderer,
@@ -75,14 +72,12 @@ pub(super) async fn check(options: &RenderOptions) -> Vec<(&'static str, Finding
         Err(error) => return vec![("browser", broken(error.to_string()))],
     };
 
-    let (began, options) = (
-        Instant::now(),
-        Output::Pdf {
-            pdf: Box::default(),
-            viewport: Default::default(),
-        }
-        .into(),
-    );
+    let began = Instant::now();
+    let options = Output::Pdf {
+        pdf: Box::default(),
+        viewport: Default::default(),
+    }
+    .into();
     let browser = match renderer.render("", "<p>Renderhook", &options).await {
         Ok(_) => Good(format!(
             "{path} ({version}) made its first PDF in {} ms.",
@@ -107,16 +102,12 @@ fn judge_sandbox(is_wanted: bool, failure: Option<String>) -> Finding {
     match failure {
         Some(why) => Fault(
             format!("The browser runs only without it. {why}"),
-            SANDBOX_FIX.into(),
+            SANDBOX_ADVICE.into(),
         ),
         None if is_wanted => Good("On.".into()),
-        None if sandbox_is_possible() => Warning(
+        None => Warning(
             format!("Switched off, {exposed}"),
             "Drop --no-browser-sandbox.".into(),
-        ),
-        None => Warning(
-            format!("Off for root, {exposed}"),
-            "Run Renderhook as a user of its own.".into(),
         ),
     }
 }
@@ -138,13 +129,11 @@ fn judge_fonts(missing: &[&Script]) -> Finding {
         )
         .join(" ")
     };
-    let (debian, fedora) = (
-        packages(|script| script.debian_package),
-        packages(|script| script.fedora_package),
-    );
+    let debian = packages(|script| script.debian_package);
+    let fedora = packages(|script| script.fedora_package);
     Warning(
         format!(
-            "No font has {}: such text would show as boxes.",
+            "No font has {}: a job with such text would fail.",
             names.join(", ")
         ),
         format!("apt install {debian}, or dnf install {fedora}"),

@@ -8,7 +8,7 @@ mod options;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::HumanBytes;
 use renderhook_receiver::{ApiError, Download, Job};
 use serde::Serialize;
@@ -18,7 +18,23 @@ use serde_json::value::RawValue;
 use crate::cli::client::{Client, ClientArgs, Role, idempotent, spinner};
 use crate::cli::{input, output};
 
-const IGNORE_FLAG: &str = "pass --ignore-missing-assets";
+/// The server's advice names fields of the API, for which this command has flags.
+const FLAGS_FOR_FIELDS: [(&str, &str); 5] = [
+    (
+        r#"set assets.on_error to "ignore""#,
+        "pass --ignore-missing-assets",
+    ),
+    (
+        r#"set javascript.on_error to "ignore""#,
+        "pass --ignore-script-errors",
+    ),
+    (r#"set pdf.overflow to "clip""#, "pass --clip"),
+    ("pdf.landscape", "--landscape"),
+    (
+        r#"Set javascript.mode to "enabled" to run it, or to "disabled""#,
+        "Pass --javascript to run it, or --no-javascript",
+    ),
+];
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -84,24 +100,28 @@ pub async fn run(args: Args) -> Result<()> {
     Download::to(&destination).with_context(cannot_write)?;
 
     let progress = spinner("Rendering");
-    let mut answer = client
+    let mut response = client
         .patiently(idempotent(
             client.api.post(&[route]).json(&request),
             args.idempotency_key,
         ))
-        .await?;
+        .await
+        .map_err(|error| match format!("{error:#}") {
+            message if with_flags(&message) != message => anyhow!(with_flags(&message)),
+            _ => error,
+        })?;
     let job = loop {
-        let job: Job = serde_json::from_slice(&answer).map_err(|_| ApiError::Unexpected)?;
+        let job: Job = serde_json::from_slice(&response).map_err(|_| ApiError::Unexpected)?;
         if !job.is_live() {
             break job;
         }
         tokio::time::sleep(POLL).await;
         let read = client.patiently(client.api.get_job(job.id)).await;
-        answer = read.with_context(|| format!("lost track of the job {}", job.id))?;
+        response = read.with_context(|| format!("lost track of the job {}", job.id))?;
     };
     if let Some(why) = job.failure() {
         drop(progress);
-        client.print_body(&answer, |_| Ok(()))?;
+        client.print_body(&response, |_| Ok(()))?;
         bail!(
             "{why}{}",
             diagnostics(&client, &job).await.unwrap_or_default()
@@ -122,7 +142,7 @@ pub async fn run(args: Args) -> Result<()> {
         job.id
     );
     client
-        .print_body(&answer, |_| output::line(summary))
+        .print_body(&response, |_| output::line(summary))
         .map(drop)
 }
 
@@ -152,24 +172,27 @@ fn document(file: &Path) -> Result<String> {
     Ok(html)
 }
 
-/// The server's own words on a failure. None from a server without the route, such as thirds.ai.
+fn with_flags(message: &str) -> String {
+    FLAGS_FOR_FIELDS
+        .iter()
+        .fold(message.to_owned(), |message, (field, flag)| {
+            message.replace(field, flag)
+        })
+}
+
+/// The server's explanation of a failure. None from a server without the route, such as thirds.ai.
 async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
     let request = client
         .api
         .get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);
     let found: Value = client.api.json(request).await.ok()?;
-    let mut words = format!(
-        "\n{}",
-        found["message"]
-            .as_str()?
-            .replace(r#"set assets.on_error to "ignore""#, IGNORE_FLAG)
-    );
+    let mut text = format!("\n{}", with_flags(found["message"].as_str()?));
     for asset in found["assets"].as_array().into_iter().flatten() {
-        words += &format!(
+        text += &format!(
             "\n  {}: {}",
             asset["url"].as_str()?,
             asset["reason"].as_str()?
         );
     }
-    Some(words)
+    Some(text)
 }

@@ -23,7 +23,13 @@ pub struct Options {
     /// Run the page's scripts
     #[arg(long)]
     javascript: bool,
-    /// Render without an image, font or stylesheet that can't be had, instead of failing
+    /// Render a page that has scripts without running them
+    #[arg(long, conflicts_with = "javascript")]
+    no_javascript: bool,
+    /// Render the page as it is after a script has thrown, instead of failing
+    #[arg(long)]
+    ignore_script_errors: bool,
+    /// Render without an asset that cannot be loaded, or a character that no font has, instead of failing
     #[arg(long)]
     ignore_missing_assets: bool,
     /// A JSON file with any other fields of the request, such as {"pdf": {"title": "Invoice"}}. Flags win
@@ -38,6 +44,9 @@ pub struct Options {
     /// The margin on all four sides, such as 15mm
     #[arg(long, value_name = "LENGTH", help_heading = "PDF")]
     margin: Option<String>,
+    /// Cut off content that is wider than the paper, instead of scaling it to fit
+    #[arg(long, help_heading = "PDF")]
+    clip: bool,
     /// The width [default: 1280]
     #[arg(long, value_name = "PIXELS", help_heading = "Image")]
     width: Option<u32>,
@@ -63,10 +72,14 @@ impl Options {
         let mut flags = without_nulls(json!({
             "brand_kit_id": self.brand_kit,
             "reference": self.reference,
-            "javascript": {"mode": self.javascript.then_some("enabled")},
+            "javascript": {
+                "mode": self.javascript.then_some("enabled").or(self.no_javascript.then_some("disabled")),
+                "on_error": self.ignore_script_errors.then_some("ignore"),
+            },
             "assets": {"on_error": self.ignore_missing_assets.then_some("ignore")},
             "pdf": {
                 "format": paper,
+                "overflow": self.clip.then_some("clip"),
                 "landscape": self.landscape.then_some(true),
                 "margins": {"top": margin, "right": margin, "bottom": margin, "left": margin},
             },
@@ -94,7 +107,7 @@ impl Options {
             format @ ("png" | "jpg" | "jpeg" | "webp") => {
                 ensure!(
                     flags["pdf"].is_null(),
-                    "--paper, --landscape and --margin are for PDFs"
+                    "--paper, --landscape, --margin and --clip are for PDFs"
                 );
                 flags["image"]["format"] = format.replace("jpg", "jpeg").into();
                 "image"

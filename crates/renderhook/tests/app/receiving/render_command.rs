@@ -159,6 +159,10 @@ async fn a_lost_answer_costs_no_second_job_and_a_slow_job_is_awaited() {
     shell.write("options.json", r#"{"wait": false}"#);
 
     shell
+        .run("render slow.html")
+        .await
+        .fails("Pass --javascript to run it, or --no-javascript");
+    shell
         .set("API", &relay.url)
         .run("render slow.html --javascript --options options.json")
         .await

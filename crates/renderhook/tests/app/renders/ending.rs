@@ -56,7 +56,7 @@ async fn a_failed_job_of_either_output_says_why_and_sends_its_event() {
         );
         assert!(
             diagnostics["error"] == job["error"]
-                && text(&diagnostics["message"]).contains("assets listed")
+                && text(&diagnostics["message"]).contains("what is listed")
         );
     }
     assert!(gate.reached_by(0).await.is_empty());

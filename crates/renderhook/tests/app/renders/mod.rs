@@ -6,6 +6,7 @@ mod ending;
 mod files;
 mod requests;
 pub mod s3;
+mod safety;
 
 use std::{path::Path, sync::Arc};
 

@@ -1,0 +1,209 @@
+//! Prints a page, with room for its header and footer and with nothing cut off at the paper's edge.
+
+use serde_json::{Value, json};
+
+use super::{
+    Page, Setup,
+    capture::{MAX_CAPTURES, keeps_loading},
+    page_rules::PIXELS_PER_INCH,
+    setup::NO_ANIMATION,
+};
+use crate::{
+    Category, Failure, Overflow, PdfOptions, Viewport, failure::RenderError, options::Paper,
+    pdf::Pdf, renderer::off_thread,
+};
+
+/// Laying a page out for a screen that nobody sees would take a third of the time. Emulating print media lifts this.
+const NO_SCREEN_LAYOUT: &str = "@media screen { :root { display: none !important } }";
+/// Chromium takes the orientation from an `@page` size even when it is told to ignore that size.
+const OUR_ORIENTATION: &str = "@page { size: auto !important }";
+/// These load or start only once they are laid out.
+const NEED_LAYOUT: [&str; 7] = [
+    "url(",
+    "<iframe",
+    "<object",
+    "<embed",
+    "<animate",
+    "<set",
+    "shadowrootmode",
+];
+/// Smaller text cannot be read.
+const SMALLEST_ZOOM: f64 = 0.4;
+/// A larger window only costs memory: no style sheet tells such widths apart.
+const MAX_WINDOW_PIXELS: f64 = 2560.0;
+
+impl Page<'_> {
+    pub(super) async fn print(
+        &mut self,
+        html: &str,
+        options: &PdfOptions,
+        viewport: Viewport,
+    ) -> Result<Pdf, RenderError> {
+        let mut paper = options
+            .paper()
+            .map_err(|error| RenderError::Protocol(error.to_string()))?;
+        let templates = self.margin_templates(options, &paper).await?;
+        let paper_window = window_like(&paper, options.scale, viewport);
+
+        let runs_scripts = self.tab.runs_scripts;
+        let lowercase = html.to_ascii_lowercase();
+        let needs_layout = NEED_LAYOUT.iter().any(|sign| lowercase.contains(sign));
+        drop(lowercase);
+        // A page with scripts gets no style that it could notice, as it may measure itself.
+        let rules = [
+            (!runs_scripts, NO_ANIMATION),
+            (!runs_scripts, NO_SCREEN_LAYOUT),
+            (options.landscape.is_some(), OUR_ORIENTATION),
+        ];
+        let setup = Setup {
+            viewport: Some(if runs_scripts { viewport } else { paper_window }),
+            print_media: runs_scripts || needs_layout,
+            transparent: false,
+            style: rules
+                .iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, rule)| *rule)
+                .collect(),
+        };
+        self.load(html, &setup).await?;
+        self.finish_scripts(true).await?;
+
+        let margins = match &templates {
+            Some(templates) => Some(self.make_room(templates, options, &mut paper).await?),
+            None => None,
+        };
+        let params = print_params(options, &paper, margins, self.limits.pages);
+        let mut pdf = self.print_whole(&params, paper_window).await?;
+        // A header is drawn at full size whatever becomes of the page, and a right-to-left page is never shrunk, so
+        // with those the file shows no sign of an overflow.
+        if options.overflow == Overflow::Fit
+            && (templates.is_some() || self.is_right_to_left || pdf.may_overflow(options.scale))
+            && self.fit_width(html, options, &paper, paper_window).await?
+        {
+            pdf = self.print_whole(&params, paper_window).await?;
+        }
+        if pdf.page_count() > self.limits.pages as usize {
+            let message = format!(
+                "The PDF has more than {} pages. Split the document, or raise the server's --max-pages.",
+                self.limits.pages
+            );
+            return Err(Failure::new(Category::ResourceLimit, "page_limit", message).into());
+        }
+        Ok(pdf)
+    }
+
+    /// Whether the page has no layout until it is printed.
+    pub(super) fn is_hidden(&self) -> bool {
+        let setup = &self.tab.state.setup;
+        !setup.print_media && setup.style.contains(NO_SCREEN_LAYOUT)
+    }
+
+    /// Prints until printing makes the page ask for nothing more.
+    async fn print_whole(
+        &mut self,
+        params: &Value,
+        paper_window: Viewport,
+    ) -> Result<Pdf, RenderError> {
+        if !self.is_hidden() || self.assets.loads() > 0 {
+            self.change_setup(|setup| setup.print_media = true).await?;
+            self.load_assets().await?;
+        }
+        for _ in 0..MAX_CAPTURES {
+            if let Some(bytes) = self
+                .try_capture("Printing the page", "Page.printToPDF", params)
+                .await?
+            {
+                return Ok(off_thread(|| Pdf::parse(bytes)).await?);
+            }
+            self.lay_out_like_paper(paper_window).await?;
+        }
+        Err(keeps_loading())
+    }
+
+    /// The page then makes the same choices, such as among a picture's sources, that it makes when it is printed.
+    async fn lay_out_like_paper(&mut self, paper_window: Viewport) -> Result<(), RenderError> {
+        self.change_setup(|setup| {
+            setup.print_media = true;
+            setup.viewport = Some(paper_window);
+        })
+        .await?;
+        self.load_assets().await
+    }
+
+    /// Zooms the page out if printing it as it is would cut content off. Returns whether it did.
+    async fn fit_width(
+        &mut self,
+        html: &str,
+        options: &PdfOptions,
+        paper: &Paper,
+        paper_window: Viewport,
+    ) -> Result<bool, RenderError> {
+        self.lay_out_like_paper(paper_window).await?;
+        self.activity = "Fitting the page to the paper";
+        let rules = self.page_rules().await?;
+        let widths = rules.content_widths(options, paper);
+        let uses_window_width = has_vw_length(html)
+            || self
+                .assets
+                .style_sheets()
+                .any(|(_, css)| has_vw_length(&css));
+        let request = json!({"pageWidths": widths, "smallest": SMALLEST_ZOOM, "usesWindowWidth": uses_window_width});
+        let zoom: f64 = self
+            .run(include_str!("scripts/fit-width.js"), request)
+            .await?;
+        if zoom < SMALLEST_ZOOM {
+            let message = "The content is too wide for the paper: to fit, it would have to shrink to under 40% of its \
+                           size. Let it wrap, use pdf.landscape or larger paper, or set pdf.overflow to \"clip\" to cut it off.";
+            return Err(Failure::new(Category::InvalidInput, "content_too_wide", message).into());
+        }
+        Ok(zoom < 1.0)
+    }
+}
+
+fn has_vw_length(source: &str) -> bool {
+    let follows_a_digit = |before: &str| {
+        before
+            .trim_end_matches(['d', 'l', 's'])
+            .ends_with(|c: char| c.is_ascii_digit())
+    };
+    source
+        .match_indices("vw")
+        .any(|(index, _)| follows_a_digit(&source[..index]))
+}
+
+/// A window of the size that media queries see in print.
+fn window_like(paper: &Paper, scale: f64, viewport: Viewport) -> Viewport {
+    let pixels = |inches: f64| {
+        (inches * PIXELS_PER_INCH / scale)
+            .round()
+            .clamp(1.0, MAX_WINDOW_PIXELS) as u32
+    };
+    let [width, height] = paper.content_size().map(pixels);
+    Viewport {
+        width,
+        height,
+        ..viewport
+    }
+}
+
+fn print_params(
+    options: &PdfOptions,
+    paper: &Paper,
+    margins: Option<[String; 2]>,
+    max_pages: u32,
+) -> Value {
+    let [top, right, bottom, left] = paper.margins;
+    let shows_margins = margins.is_some();
+    let [header, footer] = margins.unwrap_or_default();
+    json!({
+        "paperWidth": paper.width, "paperHeight": paper.height,
+        "marginTop": top, "marginRight": right, "marginBottom": bottom, "marginLeft": left,
+        "preferCSSPageSize": options.leaves_size_to_css(),
+        "printBackground": options.print_background,
+        "scale": options.scale,
+        "displayHeaderFooter": shows_margins, "headerTemplate": header, "footerTemplate": footer,
+        // One page over the limit shows that the limit is passed, without drawing the rest.
+        "pageRanges": format!("1-{}", max_pages.saturating_add(1)),
+        "generateTaggedPDF": false,
+    })
+}

@@ -6,16 +6,22 @@ use std::sync::LazyLock;
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
 use renderhook_service::{ImageRequest, PdfRequest};
 use utoipa::{
-    OpenApi,
+    OpenApi, PartialSchema,
     openapi::{
         self, Content, Ref, RefOr, Response,
         header::HeaderBuilder,
-        path::{Operation, PathItem},
-        security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme},
+        path::{Operation, ParameterBuilder, ParameterIn, PathItem},
+        security::{
+            ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme,
+        },
     },
 };
 
-use crate::{error::ErrorEnvelope, routes};
+use crate::{
+    auth::{ACCOUNT_HEADER, scopes::is_in_portal},
+    error::ErrorEnvelope,
+    routes,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -54,8 +60,24 @@ fn build() -> openapi::OpenApi {
         "Writes also need the x-csrf-token header.",
     );
     components.add_security_scheme("session", SecurityScheme::ApiKey(ApiKey::Cookie(cookie)));
+    let portal_cookie = ApiKeyValue::with_description(
+        "__Host-thirds_session",
+        "A session with the webhooks scope. Writes also need the x-csrf-token header.",
+    );
+    components.add_security_scheme(
+        "portal_session",
+        SecurityScheme::ApiKey(ApiKey::Cookie(portal_cookie)),
+    );
+    let mut service_key = Http::new(HttpAuthScheme::Bearer);
+    service_key.description = Some(
+        "A service key with the scope that the route lists. `act` includes `read`, and the operator key has every scope.".into(),
+    );
+    components.add_security_scheme("service_key", SecurityScheme::Http(service_key));
     for (path, item) in &mut document.paths.paths {
+        let read = item.get.as_ref().map(|read| read.operation_id.clone());
         for operation in operations(item) {
+            let is_read = read.as_ref() == Some(&operation.operation_id);
+            add_callers(path, operation, is_read);
             add_errors(path, operation);
             add_headers(operation);
         }
@@ -73,6 +95,43 @@ pub(crate) fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Opera
     ]
     .into_iter()
     .flatten()
+}
+
+/// Whatever an account's key may call, a service key may call for it. A portal session takes some of a session's routes.
+fn add_callers(path: &str, operation: &mut Operation, is_read: bool) {
+    let Some(callers) = &mut operation.security else {
+        return;
+    };
+    let unscoped = |scheme: &str| SecurityRequirement::new(scheme, [""; 0]);
+    if callers.contains(&unscoped("session")) && is_in_portal(path) {
+        callers.push(unscoped("portal_session"));
+    }
+    if callers.contains(&unscoped("api_key")) {
+        callers.push(SecurityRequirement::new(
+            "service_key",
+            [if is_read { "read" } else { "act" }],
+        ));
+        let header = ParameterBuilder::new()
+            .name(ACCOUNT_HEADER)
+            .parameter_in(ParameterIn::Header)
+            .required(openapi::Required::False)
+            .description(Some(
+                "With a service key: the id or external id of the account to act for.",
+            ))
+            .schema(Some(String::schema()));
+        operation
+            .parameters
+            .get_or_insert_default()
+            .push(header.build().into());
+        if !path.contains('{') {
+            let unknown = || Response::new("The account to act for is unknown.").into();
+            operation
+                .responses
+                .responses
+                .entry("404".into())
+                .or_insert_with(unknown);
+        }
+    }
 }
 
 fn add_errors(path: &str, operation: &mut Operation) {
@@ -94,7 +153,7 @@ fn add_errors(path: &str, operation: &mut Operation) {
         (
             "403",
             has_caller,
-            "The account is suspended, or the CSRF token is wrong.",
+            "The key or the session lacks the scope, the account is suspended, or the CSRF token is wrong.",
         ),
         (
             "404",

@@ -51,6 +51,15 @@ export function clearErrors(source) {
   source.querySelectorAll("[aria-invalid]").forEach((field) => field.removeAttribute("aria-invalid"));
 }
 
+/** Where a notice waits for the next page. A frame has no storage if third-party cookies are blocked. */
+export function noticeStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * Does what the server's answer asks for.
  * @param {Done} done
@@ -68,7 +77,7 @@ export async function finish({ message, html, location: next }, into) {
     }
   }
   if (next) {
-    if (message) sessionStorage.setItem("notice", message);
+    if (message) noticeStorage()?.setItem("notice", message);
     return location.assign(next);
   }
   await refresh();

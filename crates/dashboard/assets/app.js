@@ -1,6 +1,6 @@
 /** Wires up what every signed-in page shares. */
 
-import { act, clearErrors, explain } from "./actions.js";
+import { act, clearErrors, explain, noticeStorage } from "./actions.js";
 import { keepFresh, localise } from "./live.js";
 import { Refusal, post } from "./request.js";
 import { copy, find, on, showDialog, toast } from "./widgets.js";
@@ -33,11 +33,11 @@ on("click", "#sign-out", async (button) => {
     const isOver = error instanceof Refusal && ["unauthorized", "account_suspended"].includes(error.code ?? "");
     if (!isOver) return explain(button, error);
   }
-  location.assign("/sign-in");
+  location.assign(button.dataset.next ?? "/");
 });
 
-const notice = sessionStorage.getItem("notice");
-sessionStorage.removeItem("notice");
+const notice = noticeStorage()?.getItem("notice");
+noticeStorage()?.removeItem("notice");
 if (notice) toast(notice);
 localise(document);
 keepFresh();

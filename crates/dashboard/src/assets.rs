@@ -31,6 +31,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "json.js",
     "live.js",
     "parts.css",
+    "portal.js",
     "reference.css",
     "renders.css",
     "request.js",

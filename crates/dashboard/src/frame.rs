@@ -4,15 +4,19 @@ use std::{any::Any, ops::Deref};
 
 use askama::Template;
 use axum::{
+    Extension,
     extract::FromRequestParts,
     http::request::Parts,
     response::{Html, IntoResponse, Response},
 };
 use renderhook_api::{ApiError, ApiResult, auth::Browser};
-use renderhook_model::{Account, Credits};
+use renderhook_model::{Account, Credits, SessionAccess};
 use renderhook_service::{Caller, Error, ErrorKind, Service};
 
-use crate::filters;
+use crate::{
+    filters,
+    portal::{Branding, Frameable},
+};
 
 /// Path, label and icon. A link is current on every page whose path starts with its own.
 type Link = (&'static str, &'static str, &'static str);
@@ -30,16 +34,24 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/reference", "API reference", "book"),
 ];
 #[rustfmt::skip]
+const PORTAL_LINKS: &[Link] = &[
+    ("/webhooks", "Webhooks", "webhook"),
+    ("/events", "Events", "event"),
+];
+#[rustfmt::skip]
 const OPERATOR_LINKS: &[Link] = &[
     ("/backlog", "Backlog", "pulse"),
     ("/accounts", "Accounts", "people"),
+    ("/service-keys", "Service keys", "key"),
     ("/reference", "API reference", "book"),
 ];
 
 /// Anyone who is signed in. Like the two extractors below, it checks the CSRF token of a write.
 pub struct Frame {
     pub service: Service,
-    caller: Caller,
+    /// `None` for the operator.
+    account: Option<Account>,
+    access: SessionAccess,
     credits: Option<Credits>,
     csrf_token: String,
     path: String,
@@ -60,16 +72,25 @@ impl FromRequestParts<Service> for Frame {
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let Browser {
             caller,
+            access,
             session_token,
         } = Browser::from_request_parts(parts, service).await?;
         let csrf_token = service.csrf_token(&session_token);
-        let credits = match &caller {
-            Caller::Account(account) if parts.method.is_safe() => service.credits(account).await?,
+        let account = match caller {
+            Caller::Account(account) => Some(account),
+            Caller::Operator => None,
+            Caller::Service(_) | Caller::Acting(_) => return Err(Error::unauthorized().into()),
+        };
+        let credits = match &account {
+            Some(account) if parts.method.is_safe() && !access.is_portal() => {
+                service.credits(account).await?
+            }
             _ => None,
         };
         Ok(Self {
             service: service.clone(),
-            caller,
+            account,
+            access,
             credits,
             csrf_token,
             path: parts.uri.path().into(),
@@ -82,9 +103,9 @@ impl FromRequestParts<Service> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let frame = Frame::from_request_parts(parts, service).await?;
-        match frame.caller.clone() {
-            Caller::Account(account) => Ok(Self { account, frame }),
-            Caller::Operator => Err(wrong_caller(
+        match frame.account.clone() {
+            Some(account) => Ok(Self { account, frame }),
+            None => Err(wrong_caller(
                 "This page is an account's, and you are signed in as the operator.",
             )),
         }
@@ -96,9 +117,9 @@ impl FromRequestParts<Service> for OperatorVisit {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let frame = Frame::from_request_parts(parts, service).await?;
-        match frame.caller {
-            Caller::Operator => Ok(Self(frame)),
-            Caller::Account(_) => Err(wrong_caller(
+        match frame.account {
+            None => Ok(Self(frame)),
+            Some(_) => Err(wrong_caller(
                 "This page is the operator's. Sign in with the operator key.",
             )),
         }
@@ -133,10 +154,12 @@ impl Frame {
             title: title.into(),
             content: self.render(content)?,
             links: self.links(),
-            viewer: match &self.caller {
-                Caller::Account(account) => account.name.clone(),
-                Caller::Operator => "Operator".into(),
+            viewer: match &self.account {
+                Some(account) => account.name.clone(),
+                None => "Operator".into(),
             },
+            branding: self.is_portal().then(|| Branding::of(&self.service)),
+            is_read_only: self.access.read_only,
             credits: self.credits.clone(),
             csrf_token: self.csrf_token.clone(),
             path: self.path.clone(),
@@ -145,15 +168,21 @@ impl Frame {
         })
     }
 
+    /// A portal's pages are for a customer, who knows nothing of renders, API keys or the command line.
+    pub fn is_portal(&self) -> bool {
+        self.access.is_portal()
+    }
+
     /// Where a visit starts.
     pub fn home(&self) -> &'static str {
         self.links()[0].0
     }
 
     fn links(&self) -> &'static [Link] {
-        match self.caller {
-            Caller::Account(_) => ACCOUNT_LINKS,
-            Caller::Operator => OPERATOR_LINKS,
+        match self.account {
+            Some(_) if self.is_portal() => PORTAL_LINKS,
+            Some(_) => ACCOUNT_LINKS,
+            None => OPERATOR_LINKS,
         }
     }
 }
@@ -165,6 +194,9 @@ pub struct Page {
     content: String,
     links: &'static [Link],
     viewer: String,
+    /// Set in the portal.
+    branding: Option<Branding>,
+    is_read_only: bool,
     credits: Option<Credits>,
     csrf_token: String,
     path: String,
@@ -190,6 +222,7 @@ impl Page {
 
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
-        Html(self.to_string()).into_response()
+        let frameable = self.branding.is_some().then_some(Extension(Frameable));
+        (frameable, Html(self.to_string())).into_response()
     }
 }

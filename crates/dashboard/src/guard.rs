@@ -2,7 +2,8 @@
 
 use askama::Template;
 use axum::{
-    extract::Request,
+    Extension,
+    extract::{Request, State},
     http::{
         HeaderValue, Method, Uri,
         header::{ACCEPT, CONTENT_SECURITY_POLICY, REFERRER_POLICY},
@@ -10,20 +11,27 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use renderhook_api::{ApiError, status_and_code};
-use renderhook_service::{Error, ErrorKind};
+use renderhook_api::{ApiError, auth::session_token, status_and_code};
+use renderhook_service::{Error, ErrorKind, PORTAL_TOKEN_PREFIX, Service};
+
+use crate::portal::{Branding, Frameable};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+    connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'";
 
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage<'a> {
     title: &'a str,
     message: &'a str,
+    branding: Option<Branding>,
 }
 
-pub async fn around_every_page(request: Request, next: Next) -> Response {
+pub async fn around_every_page(
+    State(service): State<Service>,
+    request: Request,
+    next: Next,
+) -> Response {
     let accepted = request
         .headers()
         .get(ACCEPT)
@@ -33,24 +41,39 @@ pub async fn around_every_page(request: Request, next: Next) -> Response {
     let is_navigation = request.method() == Method::GET
         && accepted.contains("text/html")
         && !uri.path().starts_with("/v1/");
+    let token = session_token(request.headers(), &service);
+    let is_portal = token.is_some_and(|token| token.starts_with(PORTAL_TOKEN_PREFIX))
+        || request
+            .headers()
+            .get("sec-fetch-dest")
+            .is_some_and(|place| place == "iframe");
     let mut response = next.run(request).await;
     if is_navigation && let Some(ApiError(error)) = response.extensions_mut().remove() {
-        response = error_page(&error, &uri);
+        response = error_page(&error, &uri, is_portal.then(|| Branding::of(&service)));
     }
+    let origins = &service.config.portal.origins;
+    let ancestors = match response.extensions().get::<Frameable>() {
+        Some(_) if !origins.is_empty() => origins.join(" "),
+        _ => "'none'".into(),
+    };
+    let policy = format!("{POLICY}; frame-ancestors {ancestors}");
     // A response that is shown in a frame brings a policy of its own.
     response
         .headers_mut()
         .entry(CONTENT_SECURITY_POLICY)
-        .or_insert(HeaderValue::from_static(POLICY));
+        .or_insert(policy.try_into().expect("origins are plain ASCII"));
     response
         .headers_mut()
         .insert(REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
     response
 }
 
-fn error_page(error: &Error, uri: &Uri) -> Response {
+fn error_page(error: &Error, uri: &Uri, branding: Option<Branding>) -> Response {
     let (status, code) = status_and_code(error.kind);
     let (title, message) = match error.kind {
+        ErrorKind::Unauthorized if branding.is_some() => {
+            return Redirect::to("/portal").into_response();
+        }
         ErrorKind::Unauthorized if uri.path() == "/" => {
             return Redirect::to("/sign-in").into_response();
         }
@@ -60,6 +83,7 @@ fn error_page(error: &Error, uri: &Uri) -> Response {
             return Redirect::to(&format!("/sign-in?next={next}")).into_response();
         }
         ErrorKind::WrongCaller
+        | ErrorKind::Forbidden
         | ErrorKind::AccountSuspended
         | ErrorKind::CsrfRejected
         | ErrorKind::DownloadExpired => ("No access", &*error.message),
@@ -77,5 +101,11 @@ fn error_page(error: &Error, uri: &Uri) -> Response {
         _ => ("This address is not valid", &*error.message),
     };
 
-    (status, Html(ErrorPage { title, message }.to_string())).into_response()
+    let frameable = branding.is_some().then_some(Extension(Frameable));
+    let page = ErrorPage {
+        title,
+        message,
+        branding,
+    };
+    (status, frameable, Html(page.to_string())).into_response()
 }

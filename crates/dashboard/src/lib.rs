@@ -10,15 +10,20 @@ mod filters;
 mod frame;
 mod guard;
 mod pages;
+mod portal;
 mod wording;
 
-use axum::{Router, middleware::from_fn, routing::get};
+use axum::{Router, middleware::from_fn_with_state, routing::get};
 use renderhook_api::ApiError;
 use renderhook_service::{Error, Service};
 
-pub fn routes() -> Router<Service> {
+pub fn routes(service: &Service) -> Router<Service> {
     pages::routes()
+        .merge(portal::routes())
         .route("/assets/{version}/{name}", get(assets::serve))
         .fallback(async || ApiError(Error::not_found()))
-        .layer(from_fn(guard::around_every_page))
+        .layer(from_fn_with_state(
+            service.clone(),
+            guard::around_every_page,
+        ))
 }

@@ -19,6 +19,7 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
   await see(await site.signIn(t, key, "/keys"), "50 of 50 credits left");
 
   await press(page, "Create sign-in link");
+  await press(page, "Create");
   const customer = await site.newPage(t);
   await customer.goto(await page.locator(".secret pre").textContent());
   await see(customer, "<i>Acme</i> 100%");

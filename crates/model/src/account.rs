@@ -6,6 +6,9 @@ use utoipa::ToSchema;
 use crate::{AccountId, AccountSeq, ApiKeySeq, KeyId, Time, string_enum};
 
 pub const MAX_ACTIVE_KEYS: i64 = 10;
+/// The operator's own account, which always exists. Its external id is `system`.
+pub const SYSTEM_ACCOUNT: AccountSeq = AccountSeq(1);
+pub const SYSTEM_ACCOUNT_ID: AccountId = AccountId(1);
 
 string_enum! {
     pub enum AccountStatus {
@@ -19,6 +22,9 @@ pub struct Account {
     #[serde(skip_serializing)]
     pub seq: AccountSeq,
     pub id: AccountId,
+    /// Your own id for it, which is accepted wherever `id` is.
+    #[schema(required, example = "cus_123")]
+    pub external_id: Option<String>,
     pub name: String,
     pub status: AccountStatus,
     /// Null for an unmetered account.

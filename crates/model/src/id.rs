@@ -82,6 +82,7 @@ public_ids! {
     BrandKitId = "kit_";
     EventId = "evt_";
     KeyId = "key_";
+    ServiceKeyId = "skey_";
     TemplateId = "tpl_";
     WebhookId = "wh_";
 }

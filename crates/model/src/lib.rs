@@ -1,5 +1,6 @@
 //! Ids, events, webhooks, the pure delivery rules and the small parsers. Nothing here reads a clock but [`Clock`].
 
+mod access;
 mod account;
 mod brand;
 pub mod cursor;
@@ -24,6 +25,7 @@ mod time;
 mod webhook;
 mod webhook_settings;
 
+pub use access::*;
 pub use account::*;
 pub use brand::*;
 pub use delivery::*;

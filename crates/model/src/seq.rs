@@ -59,6 +59,7 @@ seqs! {
     BrandKitSeq,
     EventSeq,
     JobSeq,
+    ServiceKeySeq,
     TemplateSeq,
     TemplateVersionSeq,
     WebhookSeq,

@@ -52,6 +52,7 @@ fn is_local(url: &Url) -> bool {
 pub struct Api {
     base: Url,
     bearer: HeaderValue,
+    account: Option<String>,
     http: Client,
 }
 
@@ -80,7 +81,16 @@ impl Api {
             http: http_client(&base)?,
             base,
             bearer,
+            account: None,
         })
+    }
+
+    /// For a service key: its requests act for the account with this id or external id.
+    pub fn acting_for(&self, account: &str) -> Api {
+        Api {
+            account: Some(account.into()),
+            ..self.clone()
+        }
     }
 
     /// For replay and recover, which respond only when they have queued what may be millions of events.
@@ -107,9 +117,14 @@ impl Api {
             .pop_if_empty()
             .push("v1")
             .extend(segments);
-        self.http
+        let request = self
+            .http
             .request(method, url)
-            .header(AUTHORIZATION, self.bearer.clone())
+            .header(AUTHORIZATION, self.bearer.clone());
+        match &self.account {
+            Some(account) => request.header("renderhook-account", account),
+            None => request,
+        }
     }
 
     pub fn get(&self, segments: &[&str]) -> RequestBuilder {

@@ -13,6 +13,7 @@ pub struct Config {
     /// The public URL if none is given or stored. `None` if the node listens on a wildcard address.
     pub default_url: Option<String>,
     pub roles: Roles,
+    pub portal: Portal,
     /// The `renderhook` binary, which is run again to evaluate templates.
     pub program: std::path::PathBuf,
     pub allow_egress: Vec<IpNet>,
@@ -41,6 +42,23 @@ impl Config {
             max_idle,
         )
     }
+}
+
+/// How the portal looks, and where it may be shown.
+#[derive(Clone, Default)]
+pub struct Portal {
+    pub name: Option<String>,
+    pub logo: Option<PortalLogo>,
+    /// Red, green and blue.
+    pub colour: Option<[u8; 3]>,
+    /// The sites that may frame it.
+    pub origins: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct PortalLogo {
+    pub media_type: &'static str,
+    pub content: bytes::Bytes,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use renderhook_model::Scope;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,9 +28,13 @@ pub enum ErrorKind {
     AccountSuspended,
     CsrfRejected,
     DownloadExpired,
+    /// The key or the session is valid, and its scope does not cover this.
+    Forbidden,
     HeadersTooLarge,
     IdempotencyConflict,
     ImageAssetNotFound,
+    /// It cannot be taken or removed, because something else has it or needs it.
+    InUse,
     InsufficientCredits,
     Internal,
     InvalidCursor,
@@ -156,6 +161,20 @@ impl Error {
         Self::new(
             ErrorKind::Unauthorized,
             "Send a valid key for this route, as Authorization: Bearer KEY.",
+        )
+    }
+
+    pub fn forbidden(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(ErrorKind::Forbidden, message)
+    }
+
+    pub fn missing_scope(scope: Scope) -> Self {
+        Self::forbidden(format!("This needs a service key with the {scope} scope."))
+    }
+
+    pub fn cannot_act() -> Self {
+        Self::forbidden(
+            "Only a service key or the operator key may send the Renderhook-Account header.",
         )
     }
 

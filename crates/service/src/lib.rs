@@ -7,6 +7,7 @@ mod accounts;
 mod cluster;
 mod config;
 mod designs;
+mod directory;
 mod error;
 mod idempotency;
 pub mod input;
@@ -22,6 +23,7 @@ pub use accounts::*;
 use cluster::{Health, Maintenance, Node, SharedSettings, Workers};
 pub use config::*;
 pub use designs::*;
+use directory::Directory;
 pub use error::*;
 pub use master_key::MasterKey;
 pub use page::*;
@@ -46,6 +48,7 @@ pub struct Shared {
     /// For destinations.
     egress: Egress,
     credentials: Credentials,
+    directory: Directory,
     master_key: MasterKey,
     templates: renderhook_template::Engine,
     /// `None` on a node that has no browser, or does not render.
@@ -152,6 +155,7 @@ impl Service {
             renderer,
             credentials: Credentials::new(&secrets.operator_key, secrets.publish_key.as_ref()),
             settings,
+            directory: Directory::new(store.clone()),
             lease,
             workers,
             health: Health::new(registry),

@@ -16,7 +16,11 @@ mod tx;
 mod webhooks;
 mod writer;
 
-pub use accounts::{keys::NewKey, manage::AccountChanges, sessions::Session};
+pub use accounts::{
+    keys::NewKey,
+    manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
+    sessions::{NewSignInLink, Session},
+};
 pub use cluster::{
     lease::Lease,
     membership::{Duties, Membership},

@@ -7,7 +7,9 @@ use renderhook_api::{
     extract::{Idempotency, JsonBody, Path, Query},
 };
 use renderhook_model::{Account, AccountStatus};
-use renderhook_service::{AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, WebhookHealth};
+use renderhook_service::{
+    AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, SignInLinkRequest, WebhookHealth,
+};
 
 use super::{Routes, Search, Secret, keys::show_key};
 use crate::{
@@ -153,9 +155,16 @@ async fn create_key(
     )
 }
 
-async fn create_link(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
-    let link = frame.service.create_sign_in_link(&id).await?;
-    let advice = "It opens this account's dashboard once, within ten minutes. \
+async fn create_link(
+    OperatorVisit(frame): OperatorVisit,
+    Path(id): Path,
+    JsonBody(request): JsonBody<SignInLinkRequest>,
+) -> ApiResult<Done> {
+    let link = frame
+        .service
+        .create_sign_in_link(&id, request, None)
+        .await?;
+    let advice = "It works once, within ten minutes. \
                   To use it yourself and stay signed in here, open it in a private window.";
     frame
         .render(&Secret {

@@ -9,6 +9,7 @@ mod images;
 mod keys;
 mod reference;
 mod renders;
+mod service_keys;
 mod sign_in;
 mod templates;
 mod webhook_settings;
@@ -33,6 +34,7 @@ pub fn routes() -> Routes {
         .merge(keys::routes())
         .merge(reference::routes())
         .merge(renders::routes())
+        .merge(service_keys::routes())
         .merge(sign_in::routes())
         .merge(templates::routes())
         .merge(webhook_settings::routes())

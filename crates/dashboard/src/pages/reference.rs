@@ -17,11 +17,13 @@ const METHODS: [&str; 4] = ["get", "post", "patch", "delete"];
 /// Also what ends a schema that holds itself.
 const MAX_DEPTH: usize = 4;
 /// Each scheme, who holds it, and the variable that examples read it from.
-const CALLERS: [(&str, &str, &str); 4] = [
+const CALLERS: [(&str, &str, &str); 6] = [
     ("api_key", "API key", "RENDERHOOK_API_KEY"),
     ("publish_key", "publish key", "RENDERHOOK_PUBLISH_KEY"),
     ("operator_key", "operator key", "RENDERHOOK_OPERATOR_KEY"),
+    ("service_key", "service key", "RENDERHOOK_SERVICE_KEY"),
     ("session", "browser session", ""),
+    ("portal_session", "portal session", ""),
 ];
 
 pub fn routes() -> Routes {

@@ -5,14 +5,19 @@ use axum::{
 };
 
 use super::Routes;
-use crate::frame::Frame;
+use crate::{frame::Frame, portal::Branding};
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/", get(async |frame: Frame| Redirect::to(frame.home())))
-        .route("/sign-in", get(async || Html(SignIn.to_string())))
+        .route(
+            "/sign-in",
+            get(async || Html(SignIn { branding: None }.to_string())),
+        )
 }
 
 #[derive(Template)]
 #[template(path = "sign-in.html")]
-struct SignIn;
+struct SignIn {
+    branding: Option<Branding>,
+}

@@ -25,15 +25,24 @@ pub enum Role {
     Account,
     Operator,
     Publisher,
+    /// For an account that `--account` names.
+    Acting,
 }
 
 impl Role {
-    /// The key's variable, and its file in a server's data folder.
-    fn sources(self) -> (&'static str, &'static str) {
+    /// The key's variables, of which the first that is set wins, and its file in a server's data folder.
+    fn sources(self) -> (&'static [&'static str], &'static str) {
+        const API: &str = "RENDERHOOK_API_KEY";
+        const OPERATOR: &str = "RENDERHOOK_OPERATOR_KEY";
+        const SERVICE: &str = "RENDERHOOK_SERVICE_KEY";
         match self {
-            Role::Account => ("RENDERHOOK_API_KEY", "api-key"),
-            Role::Operator => ("RENDERHOOK_OPERATOR_KEY", "operator-key"),
-            Role::Publisher => ("RENDERHOOK_PUBLISH_KEY", "publish-key"),
+            Role::Account => (&[API], "api-key"),
+            Role::Operator => (&[OPERATOR, SERVICE], "operator-key"),
+            Role::Publisher => (
+                &["RENDERHOOK_PUBLISH_KEY", OPERATOR, SERVICE],
+                "publish-key",
+            ),
+            Role::Acting => (&[SERVICE, OPERATOR, API], "operator-key"),
         }
     }
 }
@@ -55,6 +64,9 @@ pub struct ClientArgs {
     #[arg(long = "data", alias = "data-dir", env = "RENDERHOOK_DATA", default_value = SERVER_FOLDER)]
     #[arg(global = true, value_name = "DIR", help_heading = "Client")]
     folder: PathBuf,
+    /// Act for the account with this id or external id, with a service key or the operator key
+    #[arg(long, global = true, value_name = "ID", help_heading = "Client")]
+    pub account: Option<String>,
     /// Print JSON, for programs
     #[arg(long, global = true, help_heading = "Client")]
     pub json: bool,
@@ -68,21 +80,38 @@ pub struct IdempotencyArgs {
 }
 
 impl ClientArgs {
-    pub fn locate(&self, role: Role) -> Result<(Url, SecretString)> {
-        locate(self.api.as_ref(), &self.folder, role)
+    pub fn api(&self, role: Role) -> Result<(Api, SecretString)> {
+        open_api(
+            self.api.as_ref(),
+            &self.folder,
+            role,
+            self.account.as_deref(),
+        )
     }
 
     pub fn connect(&self, role: Role) -> Result<Client> {
-        let (url, key) = self.locate(role)?;
         Ok(Client {
-            api: Api::new(url, &key)?,
+            api: self.api(role)?.0,
             json: self.json,
         })
     }
 }
 
+/// A client and its key. `account` applies to [`Role::Account`] alone.
+pub fn open_api(
+    api: Option<&Url>,
+    folder: &Path,
+    role: Role,
+    account: Option<&str>,
+) -> Result<(Api, SecretString)> {
+    let account = account.filter(|_| role == Role::Account);
+    let (url, key) = locate(api, folder, account.map_or(role, |_| Role::Acting))?;
+    let api = Api::new(url, &key)?;
+    Ok((account.map_or(api.clone(), |id| api.acting_for(id)), key))
+}
+
 /// The address and the key. What is given wins over what the folder holds.
-pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, SecretString)> {
+fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, SecretString)> {
     let folder = DataFolder(folder.into());
     let (url, is_local) = match (api, folder.running_at()) {
         (Some(api), local) => (
@@ -102,11 +131,12 @@ pub fn locate(api: Option<&Url>, folder: &Path, role: Role) -> Result<(Url, Secr
             )
         }
     };
-    let (variable, file) = role.sources();
-    let mut given = variables::secret(variable)?;
-    if given.is_none() && role == Role::Publisher {
-        given = variables::secret(Role::Operator.sources().0)?;
-    }
+    let (names, file) = role.sources();
+    let variable = names[0];
+    let given = names
+        .iter()
+        .find_map(|name| variables::secret(name).transpose())
+        .transpose()?;
     let key = match given {
         Some(key) => key,
         // The folder's keys go to the folder's server alone.

@@ -229,7 +229,11 @@ async fn stay(server: &Server, folder: &Path, mut arrivals: Arrivals) -> Result<
         Some(account) if stdout().is_terminal() => {
             let link = server
                 .service
-                .create_sign_in_link(&account.id.to_string())
+                .create_sign_in_link(
+                    &account.id.to_string(),
+                    renderhook_service::SignInLinkRequest::whole_account(),
+                    None,
+                )
                 .await?;
             line(format!(
                 "\nOpen the dashboard within ten minutes: {}",

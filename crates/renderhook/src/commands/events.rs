@@ -38,7 +38,7 @@ pub enum Action {
     },
     /// Erase an event, its waiting deliveries and its stored responses
     Delete { id: String },
-    /// Publish an event of your own (publish or operator key)
+    /// Publish an event of your own for --account, or else for the API key's account
     Publish {
         /// A render type, or one that has been declared
         #[arg(value_name = "TYPE")]
@@ -46,9 +46,6 @@ pub enum Action {
         /// The event's data, a JSON object; - is standard input
         #[arg(default_value = "-")]
         file: PathBuf,
-        /// The account that gets it [default: that of the API key]
-        #[arg(long, value_name = "ID")]
-        account: Option<String>,
         /// The same key again makes no second event
         #[arg(long, value_name = "KEY")]
         idempotency_key: Option<String>,
@@ -153,12 +150,11 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Publish {
             kind,
             file,
-            account,
             idempotency_key,
             reference,
         } => {
             let data = input::json_object(&file)?;
-            let account_id = match account {
+            let account_id = match args.client.account.clone() {
                 Some(id) => id,
                 None => own_account(&args.client)
                     .await

@@ -51,8 +51,7 @@ fn parse_target(text: &str) -> Result<Url, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (url, key) = args.client.locate(Role::Account)?;
-    let api = Api::new(url, &key)?;
+    let (api, key) = args.client.api(Role::Account)?;
     let given = variables::webhook_secrets()?;
     let own = given.is_none().then(|| derived_secret(&key));
     let secrets = given.unwrap_or_else(|| own.iter().cloned().collect());

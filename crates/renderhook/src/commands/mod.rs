@@ -12,6 +12,7 @@ mod move_store;
 mod receive;
 mod render;
 mod serve;
+mod service_keys;
 mod sign;
 mod verify;
 mod webhooks;
@@ -36,6 +37,8 @@ pub enum Command {
     Keys(keys::Args),
     /// Manage accounts, as the operator
     Accounts(accounts::Args),
+    /// Make and revoke scoped keys for your backend, as the operator
+    ServiceKeys(service_keys::Args),
     /// Take signed events, and save each finished file to a folder
     Receive(receive::Args),
     /// Forward the account's events to a server on this machine, with no tunnel
@@ -66,6 +69,7 @@ impl Command {
             Command::Events(args) => block_on(events::run(args)),
             Command::Keys(args) => block_on(keys::run(args)),
             Command::Accounts(args) => block_on(accounts::run(args)),
+            Command::ServiceKeys(args) => block_on(service_keys::run(args)),
             Command::Receive(args) => block_on(receive::run(args)),
             Command::Listen(args) => block_on(listen::run(args)),
             Command::Verify(args) => verify::run(args),

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use renderhook::server::{claim_sockets, parse_address};
-use renderhook_receiver::{Api, Collector, Inbox, InboxReport, Program, endpoint};
+use renderhook_receiver::{Collector, Inbox, InboxReport, Program, endpoint};
 use serde_json::json;
 use tokio::net::TcpListener;
 use url::Url;
 
-use crate::cli::client::{Role, SERVER_FOLDER, locate, parse_http_url};
+use crate::cli::client::{Role, SERVER_FOLDER, open_api, parse_http_url};
 use crate::cli::logging::LogArgs;
 use crate::cli::{output, shutdown, variables};
 
@@ -27,6 +27,9 @@ pub struct Args {
     /// The API that jobs are read from [default: that of the server in ./renderhook-data]
     #[arg(long, value_name = "URL", value_parser = parse_http_url)]
     api: Option<Url>,
+    /// Read jobs for the account with this id or external id, with a service key or the operator key
+    #[arg(long, value_name = "ID")]
+    account: Option<String>,
     /// The folder of the inbox
     #[arg(
         long,
@@ -84,8 +87,12 @@ fn cannot_open(folder: &Path) -> String {
 
 async fn serve(args: Args) -> Result<()> {
     let keys = variables::signing_keys(&variables::required_webhook_secrets()?);
-    let (url, key) = locate(args.api.as_ref(), Path::new(SERVER_FOLDER), Role::Account)?;
-    let api = Api::new(url, &key)?;
+    let (api, _) = open_api(
+        args.api.as_ref(),
+        Path::new(SERVER_FOLDER),
+        Role::Account,
+        args.account.as_deref(),
+    )?;
     let find = |name: &PathBuf| {
         Program::find(name, args.exec_timeout).context(format!("--exec {}", name.display()))
     };

@@ -39,7 +39,11 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         if stderr().is_terminal() {
             let link = server
                 .service
-                .create_sign_in_link(&account.id.to_string())
+                .create_sign_in_link(
+                    &account.id.to_string(),
+                    renderhook_service::SignInLinkRequest::whole_account(),
+                    None,
+                )
                 .await?;
             eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
         } else {

@@ -3,6 +3,7 @@
 mod data_folder;
 mod descriptors;
 mod options;
+mod portal_options;
 mod postgres_url;
 mod render_options;
 pub mod secrets;
@@ -110,7 +111,7 @@ impl Server {
             // Only a convenience, and a full disk must not keep the server from starting.
             url_file = folder.announce(&url).ok();
         }
-        let app = renderhook_api::app(service.clone(), front_ends());
+        let app = renderhook_api::app(service.clone(), front_ends(&service));
         let stop_listening = CancellationToken::new();
         let listening = tokio::spawn(renderhook_api::serve(
             listener,
@@ -152,10 +153,10 @@ impl Server {
 }
 
 /// What is served beside the API.
-fn front_ends() -> axum::Router<Service> {
+fn front_ends(service: &Service) -> axum::Router<Service> {
     axum::Router::new()
         .merge(renderhook_mcp::routes())
-        .merge(renderhook_dashboard::routes())
+        .merge(renderhook_dashboard::routes(service))
 }
 
 fn configure(options: &Options, local_url: &str, environment: &Environment) -> Result<Config> {
@@ -173,6 +174,9 @@ fn configure(options: &Options, local_url: &str, environment: &Environment) -> R
             deliver: has(Role::Deliver),
             render: has(Role::Render),
         },
+        portal: options
+            .portal
+            .settings(options.public_url.as_deref().unwrap_or(local_url))?,
         program: environment.program.clone(),
         allow_egress: options.allow_egress.clone(),
         resolver: environment.resolver.clone(),

@@ -54,6 +54,8 @@ pub struct Options {
 
     #[command(flatten)]
     pub render: super::RenderOptions,
+    #[command(flatten)]
+    pub portal: super::portal_options::PortalOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -95,7 +97,7 @@ pub(super) fn parse_network(text: &str) -> Result<IpNet, String> {
     network.map_err(|_| "write a network such as 10.0.0.0/8, or one address".into())
 }
 
-fn parse_origin(text: &str) -> Result<String, String> {
+pub(super) fn parse_origin(text: &str) -> Result<String, String> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));

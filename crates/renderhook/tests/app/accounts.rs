@@ -17,7 +17,7 @@ async fn the_operator_creates_reads_and_changes_an_account() {
         .expect(201);
     assert_fields(
         &created,
-        "id name status monthly_credits created_at api_key",
+        "id external_id name status monthly_credits created_at api_key",
     );
     assert_hex(&created["id"], "acct_", 32);
     assert_hex(&created["api_key"], "thirds_sk_v1_", 64);

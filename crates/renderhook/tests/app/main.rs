@@ -11,6 +11,7 @@ mod certificates;
 mod cluster;
 mod crashes;
 mod crowds;
+mod customers;
 mod dashboard;
 mod designs;
 mod destinations;

@@ -1,5 +1,7 @@
 //! Walks the OpenAPI document, so that every route is tried: with the wrong caller, the wrong ids, and as intended.
 
+mod scopes;
+
 use std::collections::{BTreeSet, HashMap};
 
 use jsonschema::Validator;
@@ -80,6 +82,12 @@ impl Route {
                 "{webhook_id}" => owner.register(&receiver.url).await.id,
                 "{event_id}" => owner.publish(json!({})).await,
                 "{key_id}" | "{kit_id}" => post(json!({"name": "Name"})).await,
+                "{service_key_id}" => {
+                    let request = owner
+                        .with_key(Some(OPERATOR_KEY))
+                        .request(Method::POST, &path);
+                    create(request.json(&json!({"name": "Name", "scopes": ["read"]}))).await
+                }
                 "{template_id}" => post(json!({"source": "Hello"})).await,
                 "{job_id}" => post(render(&path)).await,
                 "{asset_id}" => create(with_logo(owner.request(Method::POST, &path))).await,
@@ -125,6 +133,8 @@ impl Route {
             "resendEvent" => json!({"webhook_id": self.webhook.lock().clone()}),
             "recoverWebhook" => json!({"since": "2000-01-01T00:00:00Z"}),
             "publishEvent" => json!({"account_id": owner.id, "type": "render.failed", "data": {}}),
+            "createServiceKey" => json!({"name": "Name", "scopes": ["read"]}),
+            "createSignInLink" => json!({}),
             "signIn" => json!({"api_key": owner.api_key}),
             name => panic!("say here what body {name} takes"),
         };

@@ -161,7 +161,7 @@ async fn a_session_ends_with_its_key_its_account_or_its_week() {
     let by_link = Session::open(&app, link_token(&app).await).await;
     app.set_status("suspended").await;
     for session in [&by_key, &by_link] {
-        session.me().await.expect_error(403, "account_suspended");
+        session.me().await.expect_error(401, "unauthorized");
     }
     for credential in [link_token(&app).await, json!({"api_key": app.api_key})] {
         app.anonymous()
@@ -170,6 +170,9 @@ async fn a_session_ends_with_its_key_its_account_or_its_week() {
             .expect_error(403, "account_suspended");
     }
     app.set_status("active").await;
+    by_link.me().await.expect_error(401, "unauthorized");
+    let by_key = Session::open(&app, json!({"api_key": key["secret"]})).await;
+    let by_link = Session::open(&app, link_token(&app).await).await;
     app.delete(&format!("/v1/keys/{}", text(&key["id"])))
         .await
         .expect(200);

@@ -1,17 +1,24 @@
 //! Who a key belongs to.
 
-use renderhook_model::{Account, AccountStatus};
+use std::sync::Arc;
+
+use renderhook_model::{Account, AccountStatus, Scope, ServiceKey};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::{Error, Result, Service};
+use super::service_keys::SERVICE_KEY_PREFIX;
+use crate::{Error, ErrorKind, Result, Service};
 
 #[derive(Debug, Clone)]
 pub enum Caller {
     /// Always an active one.
     Account(Account),
     Operator,
+    /// A service key that names no account.
+    Service(Arc<ServiceKey>),
+    /// A service key or the operator key, acting for this active account.
+    Acting(Account),
 }
 
 pub(crate) struct Credentials {
@@ -52,9 +59,35 @@ pub(crate) fn require_active(account: Option<Account>) -> Result<Account> {
 }
 
 impl Service {
-    /// For an API key or the operator key.
+    /// For an API key, a service key or the operator key.
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
+        if key.starts_with(SERVICE_KEY_PREFIX) && !self.is_operator(key) {
+            return self
+                .authenticate_service_key(key)
+                .await
+                .map(Caller::Service);
+        }
         self.authenticate_hash(&hash(key)).await
+    }
+
+    /// `account` is an id or an external id, and is looked up only for a caller that has `scope`.
+    pub async fn act_for(&self, caller: Caller, scope: Scope, account: &str) -> Result<Caller> {
+        match caller {
+            Caller::Operator => {}
+            Caller::Service(key) if key.allows(scope) => {}
+            Caller::Service(_) => return Err(Error::missing_scope(scope)),
+            Caller::Account(_) | Caller::Acting(_) => return Err(Error::cannot_act()),
+        }
+        let account = self
+            .account(account)
+            .await
+            .map_err(|error| match error.kind {
+                ErrorKind::NotFound => error.with_message(
+                    "No account has the id or the external id in the Renderhook-Account header.",
+                ),
+                _ => error,
+            })?;
+        require_active(Some(account)).map(Caller::Acting)
     }
 
     pub(crate) async fn authenticate_hash(&self, key_hash: &[u8]) -> Result<Caller> {
@@ -69,12 +102,8 @@ impl Service {
         self.credentials.operator.ct_eq(&hash(key)).into()
     }
 
-    pub fn may_publish(&self, key: &str) -> bool {
-        let key_hash = hash(key);
-        self.credentials
-            .publish
-            .iter()
-            .chain([&self.credentials.operator])
-            .any(|known| known.ct_eq(&key_hash).into())
+    pub fn is_publisher(&self, key: &str) -> bool {
+        let publish_key = self.credentials.publish;
+        publish_key.is_some_and(|known| known.ct_eq(&hash(key)).into())
     }
 }

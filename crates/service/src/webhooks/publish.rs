@@ -1,8 +1,6 @@
 //! Accepts a team's own events.
 
-use renderhook_model::{
-    AccountId, EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, json::fingerprint,
-};
+use renderhook_model::{EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, json::fingerprint};
 use renderhook_store::{NewEvent, Published, StoredEvent};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -10,14 +8,15 @@ use utoipa::ToSchema;
 
 use crate::{
     Error, Result, Service,
-    input::{Created, IdempotencyKey, check_line, parse_id, require_object},
+    input::{Created, IdempotencyKey, check_line, require_object},
     webhooks::event_types::undeclared_type,
 };
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventToPublish {
-    #[schema(value_type = AccountId)]
+    /// The account's id or external id.
+    #[schema(example = "cus_123")]
     pub account_id: String,
     /// A render type, or one that has been declared.
     #[serde(rename = "type")]
@@ -50,7 +49,7 @@ impl Service {
         if data.get().len() > MAX_EVENT_DATA_BYTES {
             return Err(Error::too_large("The event's data", MAX_EVENT_DATA_BYTES));
         }
-        let account: AccountId = parse_id(&account_id)?;
+        let account = self.resolve_account_id(&account_id).await?;
         let kind = kind.into();
         let data = bytes::Bytes::from(String::from(Box::<str>::from(data)));
         let idempotency_key = key.map(|key| key.0);

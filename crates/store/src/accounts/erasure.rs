@@ -40,10 +40,11 @@ impl Store {
     /// False unless it is suspended. What it owned is unreachable at once, and [`Store::purge_some`] removes it.
     pub async fn delete_suspended_account(&self, account: AccountSeq) -> Result<bool> {
         let mut tx = self.begin(account).await?;
-        let sql = "UPDATE accounts SET status = 'erased', name = '' WHERE seq = $1 AND status = 'suspended'";
+        let sql = "UPDATE accounts SET status = 'erased', name = '', external_id = NULL WHERE seq = $1 AND status = 'suspended'";
         if tx.execute(sql, &params![account]).await? == 0 {
             return Ok(false);
         }
+        tx.directory_changed()?;
         let sql = "SELECT seq FROM webhooks WHERE account = $1";
         for webhook in tx.query::<WebhookSeq>(sql, &params![account]).await? {
             tx.delete_webhook(webhook)?;

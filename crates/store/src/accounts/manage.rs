@@ -1,40 +1,64 @@
 //! Creates, finds and changes accounts.
 
-use renderhook_model::{Account, AccountId, AccountSeq, AccountStatus, WebhookSeq};
+use renderhook_model::{Account, AccountId, AccountSeq, AccountStatus, SYSTEM_ACCOUNT, WebhookSeq};
 
 use super::{keys::NewKey, row::SELECT_ACCOUNT};
 use crate::{
     cluster::notifications::LaneSignal,
     db::{containing, params},
     error::Result,
-    idempotency::{Idempotent, IdempotentRequest},
+    idempotency::{EarlierRequest, IdempotentRequest},
     store::Store,
     tx::Tx,
 };
 
+#[derive(Default)]
+pub struct AccountFields<'a> {
+    pub name: &'a str,
+    pub external_id: Option<&'a str>,
+    pub monthly_credits: Option<i64>,
+    pub first_key: Option<NewKey<'a>>,
+}
+
+pub enum AccountCreation {
+    Created(Account),
+    /// The idempotency key has been used.
+    Repeat(EarlierRequest),
+    /// The account that has this external id.
+    Exists(Account),
+}
+
 /// `None` leaves a field as it is.
 pub struct AccountChanges {
     pub name: Option<String>,
+    pub external_id: Option<Option<String>>,
     pub status: Option<AccountStatus>,
     pub monthly_credits: Option<Option<i64>>,
+}
+
+pub enum AccountUpdate {
+    Updated(Account),
+    /// Another account has that external id, and nothing was changed.
+    ExternalIdInUse,
 }
 
 impl Store {
     pub async fn create_account(
         &self,
-        name: &str,
-        monthly_credits: Option<i64>,
-        key: NewKey<'_>,
+        fields: AccountFields<'_>,
         request: Option<&IdempotentRequest>,
-    ) -> Result<Idempotent<Account>> {
+    ) -> Result<AccountCreation> {
         let mut tx = self.begin_global().await?;
         if let Some(earlier) = tx.earlier_request(request, "accounts").await? {
-            return Ok(Idempotent::Repeat(earlier));
+            return Ok(AccountCreation::Repeat(earlier));
         }
-        let account = tx.insert_account(name, monthly_credits, key).await?;
+        if let Some(account) = tx.holder_of(fields.external_id).await? {
+            return Ok(AccountCreation::Exists(account));
+        }
+        let account = tx.insert_account(fields).await?;
         tx.remember_request(request, account.seq, account.seq.0, None)?;
         tx.commit().await?;
-        Ok(Idempotent::Done(account))
+        Ok(AccountCreation::Created(account))
     }
 
     /// Creates an account if the store has never had one. `before_commit` saves its key, or fails and nothing is created.
@@ -49,7 +73,12 @@ impl Store {
         if tx.execute(sql, &params![&[1_u8][..]]).await? == 0 {
             return Ok(None);
         }
-        let account = tx.insert_account(name, None, key).await?;
+        let fields = AccountFields {
+            name,
+            first_key: Some(key),
+            ..AccountFields::default()
+        };
+        let account = tx.insert_account(fields).await?;
         before_commit()?;
         tx.commit().await?;
         Ok(Some(account))
@@ -60,21 +89,28 @@ impl Store {
         self.read().await?.find(&sql, &params![id]).await
     }
 
+    pub async fn account_by_external_id(&self, external_id: &str) -> Result<Option<Account>> {
+        let sql = format!("{SELECT_ACCOUNT} WHERE a.external_id = $1");
+        self.read().await?.find(&sql, &params![external_id]).await
+    }
+
     pub async fn account_by_seq(&self, account: AccountSeq) -> Result<Option<Account>> {
         let sql = format!("{SELECT_ACCOUNT} WHERE a.seq = $1");
         self.read().await?.find(&sql, &params![account]).await
     }
 
-    /// Newest first.
+    /// Newest first, without the system account.
     pub async fn accounts(&self, before: AccountSeq, limit: i64) -> Result<Vec<Account>> {
-        let sql = format!("{SELECT_ACCOUNT} WHERE a.seq < $1 ORDER BY a.seq DESC LIMIT $2");
+        let sql = format!(
+            "{SELECT_ACCOUNT} WHERE a.seq < $1 AND a.seq > $3 ORDER BY a.seq DESC LIMIT $2"
+        );
         self.read()
             .await?
-            .query(&sql, &params![before, limit])
+            .query(&sql, &params![before, limit, SYSTEM_ACCOUNT])
             .await
     }
 
-    /// Those with this id, or with it as a part of their name. Newest first.
+    /// Those with this id, or with it as a part of their name or external id. Newest first.
     pub async fn search_accounts(
         &self,
         text: &str,
@@ -82,7 +118,8 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<Account>> {
         let sql = format!(
-            "{SELECT_ACCOUNT} WHERE a.seq < $1 AND (a.id = $2 OR lower(a.name) LIKE lower($3) ESCAPE '!')
+            "{SELECT_ACCOUNT} WHERE a.seq < $1 AND (a.id = $2 OR lower(a.name) LIKE lower($3) ESCAPE '!'
+                 OR lower(a.external_id) LIKE lower($3) ESCAPE '!')
              ORDER BY a.seq DESC LIMIT $4"
         );
         let params = params![before, text, containing(text), limit];
@@ -91,13 +128,22 @@ impl Store {
 
     pub async fn update_account(
         &self,
-        id: AccountId,
+        seq: AccountSeq,
         changes: AccountChanges,
-    ) -> Result<Option<Account>> {
-        let Some(Account { seq, .. }) = self.account(id).await? else {
-            return Ok(None);
-        };
+    ) -> Result<AccountUpdate> {
         let mut tx = self.begin(seq).await?;
+        if let Some(external_id) = &changes.external_id {
+            let holder = tx.holder_of(external_id.as_deref()).await?;
+            if holder.is_some_and(|holder| holder.seq != seq) {
+                return Ok(AccountUpdate::ExternalIdInUse);
+            }
+            let sql = "UPDATE accounts SET external_id = $2 WHERE seq = $1";
+            tx.defer(sql, &params![seq, external_id.as_deref()])?;
+            tx.directory_changed()?;
+        }
+        if changes.status == Some(AccountStatus::Suspended) {
+            tx.end_sessions(seq)?;
+        }
         let sql = "UPDATE accounts SET name = coalesce($2, name), status = coalesce($3, status),
                    monthly_credits = CASE WHEN $4 = 1 THEN $5 ELSE monthly_credits END WHERE seq = $1";
         let status = changes.status.map(AccountStatus::as_str);
@@ -120,41 +166,38 @@ impl Store {
             }
         }
         let sql = format!("{SELECT_ACCOUNT} WHERE a.seq = $1");
-        let account = tx.find(&sql, &params![seq]).await?;
+        let account = tx.one(&sql, &params![seq]).await?;
         tx.commit().await?;
-        Ok(account)
+        Ok(AccountUpdate::Updated(account))
     }
 }
 
 impl Tx<'_> {
-    async fn insert_account(
-        &mut self,
-        name: &str,
-        monthly_credits: Option<i64>,
-        key: NewKey<'_>,
-    ) -> Result<Account> {
-        let seq: AccountSeq = self.new_seq().await?;
-        let account = Account {
-            seq,
-            id: AccountId::random(),
-            name: name.to_owned(),
-            status: AccountStatus::Active,
-            monthly_credits,
-            created_at: self.now,
+    async fn holder_of(&mut self, external_id: Option<&str>) -> Result<Option<Account>> {
+        let Some(external_id) = external_id else {
+            return Ok(None);
         };
-        let sql = "INSERT INTO accounts (seq, id, name, status, monthly_credits, created_at) VALUES ($1, $2, $3, $4, $5, $6)";
-        self.defer(
-            sql,
-            &params![
-                seq,
-                account.id,
-                name,
-                account.status.as_str(),
-                monthly_credits,
-                account.created_at
-            ],
-        )?;
-        self.insert_key(seq, key).await?;
+        let sql = format!("{SELECT_ACCOUNT} WHERE a.external_id = $1");
+        self.find(&sql, &params![external_id]).await
+    }
+
+    async fn insert_account(&mut self, fields: AccountFields<'_>) -> Result<Account> {
+        let seq: AccountSeq = self.new_seq().await?;
+        let sql =
+            "INSERT INTO accounts (seq, id, external_id, name, status, monthly_credits, created_at)
+                   VALUES ($1, $2, $3, $4, 'active', $5, $6) RETURNING *";
+        let values = params![
+            seq,
+            AccountId::random(),
+            fields.external_id,
+            fields.name,
+            fields.monthly_credits,
+            self.now
+        ];
+        let account = self.one(sql, &values).await?;
+        if let Some(key) = fields.first_key {
+            self.insert_key(seq, key).await?;
+        }
         Ok(account)
     }
 }

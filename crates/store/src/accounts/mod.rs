@@ -1,7 +1,9 @@
 //! Accounts, their credentials, and their erasure.
 
+pub(crate) mod directory;
 pub(crate) mod erasure;
 pub(crate) mod keys;
 pub(crate) mod manage;
 pub(crate) mod row;
+pub(crate) mod service_keys;
 pub(crate) mod sessions;

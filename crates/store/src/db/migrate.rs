@@ -20,6 +20,7 @@ pub(crate) const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/3/designs.sql"),
         include_str!("../../migrations/3/job_expiry.sql"),
         include_str!("../../migrations/3/support.sql"),
+        include_str!("../../migrations/3/customers.sql"),
     ],
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;
@@ -86,15 +87,15 @@ mod tests {
     use super::*;
     use crate::db::driver::Database;
 
-    /// Account 1 is live. Account 2 is erased and not yet purged. Account 3 is gone, but got a row too late.
+    /// Account 4 is live. Account 2 is erased and not yet purged. Account 3 is gone, but got a row too late.
     const ROWS_OF_FORMAT_1: &str = "
         UPDATE state SET format = 1;
-        INSERT INTO accounts VALUES (1, 'acct_1', 'Live', 'active', NULL);
+        INSERT INTO accounts VALUES (4, 'acct_4', 'Live', 'active', NULL);
         INSERT INTO purges VALUES (2, 'account');
         INSERT INTO jobs (seq, salt, account, output, status, credit, search_text, finished_at)
-            VALUES (10, 0, 1, 'pdf', 'cancelled', 'none', 'old invoice', 11);
+            VALUES (10, 0, 4, 'pdf', 'cancelled', 'none', 'old invoice', 11);
         INSERT INTO templates (seq, id, account, lowercase_name, tags, latest_version)
-            VALUES (21, 'a', 1, '', '', 1), (22, 'b', 2, '', '', 1), (23, 'c', 3, '', '', 1);";
+            VALUES (21, 'a', 4, '', '', 1), (22, 'b', 2, '', '', 1), (23, 'c', 3, '', '', 1);";
 
     #[tokio::test(flavor = "multi_thread")]
     async fn the_first_format_migrates_with_its_unfinished_erasures() {

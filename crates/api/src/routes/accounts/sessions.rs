@@ -4,17 +4,18 @@ use axum::{
     http::{StatusCode, header::SET_COOKIE},
     response::IntoResponse,
 };
-use renderhook_model::{Account, Credits};
-use renderhook_service::{Service, SignIn};
+use renderhook_model::{Account, Credits, OpenSession};
+use renderhook_service::{Service, SignIn, SignInLink, SignInLinkRequest};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Routes;
+use super::{AccountPath, Routes};
 use crate::{
     ApiResult,
-    auth::{Browser, SignedIn, session_cookie},
-    extract::JsonBody,
+    auth::{Browser, Operator, SignedIn, ended_session_cookie, session_cookie},
+    extract::{JsonBody, OptionalJsonBody, Path},
+    routes::List,
 };
 
 pub(super) fn routes() -> Routes {
@@ -22,6 +23,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(sign_in))
         .routes(routes!(sign_out))
         .routes(routes!(me))
+        .routes(routes!(create_link))
+        .routes(routes!(list, end))
 }
 
 /// Start a browser session
@@ -33,10 +36,11 @@ async fn sign_in(
     State(service): State<Service>,
     JsonBody(request): JsonBody<SignIn>,
 ) -> ApiResult<impl IntoResponse> {
+    let is_framed = request.framed;
     let token = service.sign_in(request).await?;
     Ok((
         StatusCode::NO_CONTENT,
-        [(SET_COOKIE, session_cookie(&service, Some(&token)))],
+        [(SET_COOKIE, session_cookie(&service, &token, is_framed))],
     ))
 }
 
@@ -50,14 +54,14 @@ async fn sign_out(
     service.sign_out(&browser.session_token).await?;
     Ok((
         StatusCode::NO_CONTENT,
-        [(SET_COOKIE, session_cookie(&service, None))],
+        [(SET_COOKIE, ended_session_cookie(&service))],
     ))
 }
 
 #[derive(Serialize, ToSchema)]
 struct Me {
     account: Account,
-    /// Null for an unmetered account.
+    /// Null for an unmetered account, and in a portal session.
     #[schema(required)]
     credits: Option<Credits>,
     /// What a browser sends as `x-csrf-token`. Null for an API key.
@@ -74,10 +78,61 @@ async fn me(State(service): State<Service>, signed_in: SignedIn) -> ApiResult<Js
         .session_token
         .as_deref()
         .map(|token| service.csrf_token(token));
+    let is_portal = signed_in.is_portal;
     let account = signed_in.account()?;
     Ok(Json(Me {
-        credits: service.credits(&account).await?,
+        credits: service.credits(&account).await?.filter(|_| !is_portal),
         account,
         csrf_token,
     }))
+}
+
+/// Create a link to an account's portal or dashboard
+///
+/// Redirect your customer to it, or show it in a frame. It works once, within ten minutes.
+#[utoipa::path(post, path = "/v1/accounts/{account_id}/sign-in-links", operation_id = "createSignInLink", tag = "Accounts",
+    security(("operator_key" = []), ("service_key" = ["accounts"])), params(AccountPath),
+    request_body = Option<SignInLinkRequest>,
+    responses((status = 201, description = "The link.", body = SignInLink)))]
+async fn create_link(
+    State(service): State<Service>,
+    operator: Operator,
+    Path(path): Path<AccountPath>,
+    OptionalJsonBody(request): OptionalJsonBody<SignInLinkRequest>,
+) -> ApiResult<(StatusCode, Json<SignInLink>)> {
+    let link =
+        service.create_sign_in_link(&path.account_id, request, operator.service_key.as_deref());
+    Ok((StatusCode::CREATED, Json(link.await?)))
+}
+
+/// List an account's sessions
+#[utoipa::path(get, path = "/v1/accounts/{account_id}/sessions", operation_id = "listSessions", tag = "Accounts",
+    security(("operator_key" = []), ("service_key" = ["accounts"])), params(AccountPath),
+    responses((status = 200, description = "The newest hundred that have not ended.", body = List<OpenSession>)))]
+async fn list(
+    State(service): State<Service>,
+    _: Operator,
+    Path(path): Path<AccountPath>,
+) -> ApiResult<Json<List<OpenSession>>> {
+    let data = service
+        .sessions(&service.account(&path.account_id).await?)
+        .await?;
+    Ok(Json(List { data }))
+}
+
+/// End an account's sessions
+///
+/// Every session and every unused link of the account stops working at once.
+#[utoipa::path(delete, path = "/v1/accounts/{account_id}/sessions", operation_id = "endSessions", tag = "Accounts",
+    security(("operator_key" = []), ("service_key" = ["accounts"])), params(AccountPath),
+    responses((status = 204, description = "They are over.")))]
+async fn end(
+    State(service): State<Service>,
+    _: Operator,
+    Path(path): Path<AccountPath>,
+) -> ApiResult<StatusCode> {
+    service
+        .end_sessions(&service.account(&path.account_id).await?)
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
 }

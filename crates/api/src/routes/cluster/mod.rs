@@ -40,7 +40,7 @@ async fn ready(State(service): State<Service>) -> ApiResult<Json<Health>> {
 }
 
 /// Read the metrics
-#[utoipa::path(get, path = "/metrics", operation_id = "getMetrics", tag = "Server", security(("operator_key" = [])),
+#[utoipa::path(get, path = "/metrics", operation_id = "getMetrics", tag = "Server", security(("operator_key" = []), ("service_key" = ["metrics"])),
     responses((status = 200, description = "Prometheus text.", body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(State(service): State<Service>, _: Operator) -> ApiResult<impl IntoResponse> {
     Ok((

@@ -1,7 +1,7 @@
 use axum::{
     Json,
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, Method, StatusCode},
 };
 use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
 use renderhook_service::{
@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::{List, Routes};
 use crate::{
     ApiResult,
-    auth::{KeyHolder, Operator, Publisher, SignedIn, bearer},
+    auth::{KeyHolder, Operator, Publisher, SignedIn, authenticate_key},
     extract::{Idempotency, JsonBody, Path, Query, Replayed, SMALL_BODY},
 };
 
@@ -31,7 +31,7 @@ pub(super) fn routes() -> Routes {
 ///
 /// It goes to each enabled destination of the account that takes its type. It is on disk before the response is sent.
 #[utoipa::path(post, path = "/v1/events", operation_id = "publishEvent", tag = "Events",
-    security(("publish_key" = []), ("operator_key" = [])), request_body = EventToPublish,
+    security(("publish_key" = []), ("operator_key" = []), ("service_key" = ["publish"])), request_body = EventToPublish,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
         description = "The same key and request give the same event again.")),
     responses((status = 202, description = "The event is stored.", body = EventHead),
@@ -63,10 +63,11 @@ async fn list(
     Query(query): Query<EventQuery>,
     headers: HeaderMap,
 ) -> ApiResult<Json<EventPage>> {
-    let key = bearer(&headers)?;
     Ok(Json(
         service
-            .events(&account, query, || service.authenticate(key))
+            .events(&account, query, || {
+                authenticate_key(&service, &Method::GET, &headers)
+            })
             .await?,
     ))
 }
@@ -120,7 +121,7 @@ async fn resend(
 ///
 /// Declaring a name again replaces its description and its example, if they are given.
 #[utoipa::path(post, path = "/v1/event-types", operation_id = "createEventType", tag = "Events",
-    security(("operator_key" = [])), request_body = NewEventType,
+    security(("operator_key" = []), ("service_key" = ["accounts"])), request_body = NewEventType,
     responses((status = 201, description = "The type.", body = EventType)))]
 async fn declare_type(
     State(service): State<Service>,
@@ -135,7 +136,7 @@ async fn declare_type(
 
 /// List event types
 #[utoipa::path(get, path = "/v1/event-types", operation_id = "listEventTypes", tag = "Events",
-    security(("api_key" = []), ("operator_key" = []), ("session" = [])),
+    security(("api_key" = []), ("operator_key" = []), ("service_key" = ["accounts"]), ("session" = [])),
     responses((status = 200, description = "The built-in and the declared types, by name.", body = List<EventType>)))]
 async fn list_types(
     State(service): State<Service>,

@@ -10,13 +10,14 @@ use tracing_subscriber::{filter::LevelFilter, prelude::*};
 use super::{OPERATOR_KEY, PUBLISH_KEY};
 
 /// Signatures, links, bodies, documents and destinations' paths. Our keys and tokens are found by their 64 hex digits.
-const SIGNS: [&str; 9] = [
+const SIGNS: [&str; 10] = [
     OPERATOR_KEY,
     PUBLISH_KEY,
     "v1=",
     "v1,",
     "/v1/downloads/",
     "sign-in#",
+    "portal#",
     "\"data\"",
     "</",
     "/hook",

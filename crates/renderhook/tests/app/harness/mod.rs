@@ -4,6 +4,7 @@ mod app;
 mod certificates;
 mod checks;
 mod client;
+mod customers;
 mod database;
 mod deliveries;
 mod logs;

@@ -1,0 +1,4 @@
+//! A team that runs its customers on Renderhook.
+
+mod ids_and_keys;
+mod portal;

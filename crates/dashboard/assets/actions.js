@@ -7,7 +7,7 @@
 
 import { forgetRefresh, localise, refresh } from "./live.js";
 import { Refusal, post } from "./request.js";
-import { confirm, find, showDialog, toast } from "./widgets.js";
+import { confirm, find, showDialog, tabStorage, toast } from "./widgets.js";
 
 /** @typedef {{message?: string, html?: string, location?: string}} Done */
 
@@ -51,15 +51,6 @@ export function clearErrors(source) {
   source.querySelectorAll("[aria-invalid]").forEach((field) => field.removeAttribute("aria-invalid"));
 }
 
-/** Where a notice waits for the next page. A frame has no storage if third-party cookies are blocked. */
-export function noticeStorage() {
-  try {
-    return sessionStorage;
-  } catch {
-    return undefined;
-  }
-}
-
 /**
  * Does what the server's answer asks for.
  * @param {Done} done
@@ -77,7 +68,7 @@ export async function finish({ message, html, location: next }, into) {
     }
   }
   if (next) {
-    if (message) noticeStorage()?.setItem("notice", message);
+    if (message) tabStorage.setItem("notice", message);
     return location.assign(next);
   }
   await refresh();
@@ -93,15 +84,15 @@ export async function finish({ message, html, location: next }, into) {
  */
 async function postOnce(url, body) {
   const name = `idempotency-key ${url}`;
-  const key = sessionStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  sessionStorage.setItem(name, key);
+  const key = tabStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  tabStorage.setItem(name, key);
   try {
     const done = await post(url, body, { "idempotency-key": key });
-    sessionStorage.removeItem(name);
+    tabStorage.removeItem(name);
     return done;
   } catch (error) {
     if (!(error instanceof Refusal) || error.code !== "idempotency_conflict") throw error;
-    sessionStorage.removeItem(name);
+    tabStorage.removeItem(name);
     const message = "Your earlier try went through, with the values it had then. Reload to see it, or send this as well.";
     throw new Refusal(error.status, { message });
   }

@@ -1,9 +1,9 @@
 /** Wires up what every signed-in page shares. */
 
-import { act, clearErrors, explain, noticeStorage } from "./actions.js";
+import { act, clearErrors, explain } from "./actions.js";
 import { keepFresh, localise } from "./live.js";
 import { Refusal, post } from "./request.js";
-import { copy, find, on, showDialog, toast } from "./widgets.js";
+import { copy, find, on, showDialog, tabStorage, toast } from "./widgets.js";
 
 on("click", "button[data-post]", act);
 on("submit", "form[data-post]", (form, event) => {
@@ -11,6 +11,13 @@ on("submit", "form[data-post]", (form, event) => {
   act(form);
 });
 on("input", "form[data-post]", clearErrors);
+// "All events" and particular types exclude each other.
+on("change", "input[name=events]", (changed) => {
+  if (!(changed instanceof HTMLInputElement) || !changed.checked) return;
+  for (const box of changed.closest("fieldset")?.querySelectorAll("input") ?? []) {
+    if ((box.value === "*") !== (changed.value === "*")) box.checked = false;
+  }
+});
 on("change", "form[data-filter]", (form, event) => {
   if (event.target instanceof HTMLSelectElement && form instanceof HTMLFormElement) form.requestSubmit();
 });
@@ -36,8 +43,8 @@ on("click", "#sign-out", async (button) => {
   location.assign(button.dataset.next ?? "/");
 });
 
-const notice = noticeStorage()?.getItem("notice");
-noticeStorage()?.removeItem("notice");
+const notice = tabStorage.getItem("notice");
+tabStorage.removeItem("notice");
 if (notice) toast(notice);
 localise(document);
 keepFresh();

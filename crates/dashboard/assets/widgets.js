@@ -76,3 +76,16 @@ export async function copy(button) {
   button.classList.add("copied");
   setTimeout(() => button.classList.remove("copied"), 1500);
 }
+
+/** @returns {Pick<Storage, "getItem" | "setItem" | "removeItem">} */
+function openTabStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    const items = new Map();
+    return { getItem: (name) => items.get(name) ?? null, setItem: items.set.bind(items), removeItem: items.delete.bind(items) };
+  }
+}
+
+/** `sessionStorage`, which a framed portal is denied if third-party cookies are blocked. It then lasts for one page. */
+export const tabStorage = openTabStorage();

@@ -25,6 +25,7 @@ type Link = (&'static str, &'static str, &'static str);
 const ACCOUNT_LINKS: &[Link] = &[
     ("/webhooks", "Webhooks", "webhook"),
     ("/events", "Events", "event"),
+    ("/event-types", "Event catalogue", "book"),
     ("/renders", "Renders", "file"),
     ("/gallery", "Gallery", "image"),
     ("/templates", "Templates", "grid"),
@@ -37,11 +38,14 @@ const ACCOUNT_LINKS: &[Link] = &[
 const PORTAL_LINKS: &[Link] = &[
     ("/webhooks", "Webhooks", "webhook"),
     ("/events", "Events", "event"),
+    ("/event-types", "Event catalogue", "book"),
 ];
 #[rustfmt::skip]
 const OPERATOR_LINKS: &[Link] = &[
     ("/backlog", "Backlog", "pulse"),
     ("/accounts", "Accounts", "people"),
+    ("/event-search", "Find an event", "event"),
+    ("/event-types", "Event catalogue", "grid"),
     ("/service-keys", "Service keys", "key"),
     ("/reference", "API reference", "book"),
 ];
@@ -50,7 +54,7 @@ const OPERATOR_LINKS: &[Link] = &[
 pub struct Frame {
     pub service: Service,
     /// `None` for the operator.
-    account: Option<Account>,
+    pub viewer: Option<Account>,
     access: SessionAccess,
     credits: Option<Credits>,
     csrf_token: String,
@@ -89,7 +93,7 @@ impl FromRequestParts<Service> for Frame {
         };
         Ok(Self {
             service: service.clone(),
-            account,
+            viewer: account,
             access,
             credits,
             csrf_token,
@@ -103,7 +107,7 @@ impl FromRequestParts<Service> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let frame = Frame::from_request_parts(parts, service).await?;
-        match frame.account.clone() {
+        match frame.viewer.clone() {
             Some(account) => Ok(Self { account, frame }),
             None => Err(wrong_caller(
                 "This page is an account's, and you are signed in as the operator.",
@@ -117,7 +121,7 @@ impl FromRequestParts<Service> for OperatorVisit {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
         let frame = Frame::from_request_parts(parts, service).await?;
-        match frame.account {
+        match frame.viewer {
             None => Ok(Self(frame)),
             Some(_) => Err(wrong_caller(
                 "This page is the operator's. Sign in with the operator key.",
@@ -154,7 +158,7 @@ impl Frame {
             title: title.into(),
             content: self.render(content)?,
             links: self.links(),
-            viewer: match &self.account {
+            viewer: match &self.viewer {
                 Some(account) => account.name.clone(),
                 None => "Operator".into(),
             },
@@ -179,7 +183,7 @@ impl Frame {
     }
 
     fn links(&self) -> &'static [Link] {
-        match self.account {
+        match self.viewer {
             Some(_) if self.is_portal() => PORTAL_LINKS,
             Some(_) => ACCOUNT_LINKS,
             None => OPERATOR_LINKS,

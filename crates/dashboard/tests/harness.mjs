@@ -24,12 +24,16 @@ const FLAGS = {
   "probe-pause": "5ms",
 };
 
-export function launchBrowser() {
+export function findBrowser() {
   const names = ["chromium", "chromium-browser", "google-chrome", "microsoft-edge"];
   const paths = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
   const executablePath = [...paths, "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"].find(existsSync);
   assert.ok(executablePath, "these tests need Chromium on PATH");
-  return chromium.launch({ executablePath });
+  return executablePath;
+}
+
+export function launchBrowser() {
+  return chromium.launch({ executablePath: findBrowser() });
 }
 
 /** `api("POST", "/v1/keys", {name})` gives the JSON of a successful response. */

@@ -32,7 +32,8 @@ test("a destination is refused with a clear message, then added and tested with 
   await press(page, "Add");
   await see(page, "must not hold a user name or password");
   await page.getByLabel("URL").fill(receiver.url);
-  await page.getByLabel("render.cancelled").uncheck();
+  await page.getByLabel("render.failed").check();
+  await page.getByLabel("render.succeeded").check();
   await press(page, "Add");
   const [secret, standard] = await shownSecrets(page);
   await page.waitForURL(/wh_/);

@@ -8,8 +8,8 @@ use http::{
 };
 use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
-    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Time, WebhookHeaders, WebhookId,
-    parse_retry_after,
+    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Payload, Time, WebhookHeaders,
+    WebhookId, data_of, parse_retry_after,
 };
 use renderhook_signature::{Key, standard_signature, thirds_signature};
 use renderhook_store::WebhookRow;
@@ -21,11 +21,20 @@ const LIMITS: Limits = Limits {
     max_bytes: MAX_RESPONSE_BYTES,
 };
 
+/// Svix's names for the Standard Webhooks headers.
+const SVIX_HEADERS: [(&str, &str); 3] = [
+    ("svix-id", "webhook-id"),
+    ("svix-timestamp", "webhook-timestamp"),
+    ("svix-signature", "webhook-signature"),
+];
+
 /// A webhook with its URL parsed and its secrets decrypted.
 pub(crate) struct PreparedWebhook {
     id: WebhookId,
     target: Target,
     url_version: i64,
+    payload: Payload,
+    svix_headers: bool,
     extra_headers: Vec<(HeaderName, HeaderValue)>,
     /// `None` unless the webhook keeps responses.
     response_keeper: Option<ResponseKeeper>,
@@ -60,6 +69,8 @@ impl PreparedWebhook {
         let keeps_responses = row.settings.keep_responses;
         Some(Self {
             url_version: row.url_version,
+            payload: row.settings.payload,
+            svix_headers: row.settings.svix_headers,
             extra_headers: headers.0.iter().map(parse_header).collect::<Option<_>>()?,
             response_keeper: keeps_responses.then(|| ResponseKeeper::new(&headers)),
             id: row.id,
@@ -125,7 +136,10 @@ impl PreparedWebhook {
         };
         let id = delivery.event.to_string();
         let timestamp = now.unix_seconds();
-        let body = delivery.body.clone();
+        let body = match self.payload {
+            Payload::Envelope => delivery.body.clone(),
+            Payload::Data => data_of(&delivery.body),
+        };
         let text = |value: String| {
             HeaderValue::try_from(value).expect("ids and signatures are printable ASCII")
         };
@@ -152,6 +166,11 @@ impl PreparedWebhook {
             ),
             (const { HeaderName::from_static("webhook-id") }, text(id)),
         ]);
+        if self.svix_headers {
+            for (svix, standard) in SVIX_HEADERS {
+                headers.insert(svix, headers[standard].clone());
+            }
+        }
         for (name, value) in &self.extra_headers {
             headers.entry(name).or_insert_with(|| value.clone());
         }

@@ -167,7 +167,7 @@ struct Meter {
     first_status: AtomicU16,
 }
 
-fn status_in(start: &[u8]) -> Option<u16> {
+pub(crate) fn status_in(start: &[u8]) -> Option<u16> {
     let digits = start.strip_prefix(b"HTTP/1.")?.get(2..5)?;
     Some(StatusCode::from_bytes(digits).ok()?.as_u16())
 }

@@ -5,11 +5,10 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header::HOST};
 use http_body_util::Full;
-use ipnet::IpNet;
 use tokio_rustls::TlsConnector;
 
 use crate::{
-    Refusal, Resolve, Target,
+    Policy, Refusal, Resolve, Target,
     connection::{Broken, Connection, ReadLimits, Received},
     dial::dial,
     policy::{check_addresses, without_untrusted_ipv6_loopback},
@@ -79,22 +78,22 @@ impl Reason {
 pub struct Egress(Arc<Inner>);
 
 struct Inner {
-    trusted: Vec<IpNet>,
+    policy: Policy,
     resolver: Arc<dyn Resolve>,
     tls: TlsConnector,
     pool: Pool,
 }
 
 impl Egress {
-    /// `trusted` networks may be reached on any port, over HTTP too. Needs a Tokio runtime.
+    /// Needs a Tokio runtime.
     pub fn new(
-        trusted: Vec<IpNet>,
+        policy: impl Into<Policy>,
         resolver: Arc<dyn Resolve>,
         tls: rustls::ClientConfig,
         max_idle: usize,
     ) -> Self {
         Self(Arc::new(Inner {
-            trusted,
+            policy: policy.into(),
             resolver,
             tls: Arc::new(tls).into(),
             pool: Pool::new(max_idle),
@@ -106,9 +105,11 @@ impl Egress {
         let lookup = tokio::time::timeout(CHECK_TIMEOUT, self.permitted_addresses(target));
         let verdict = lookup.await.unwrap_or(Err(Refusal::HostUnresolved));
         // A wrong scheme or port is the more useful error.
-        verdict
-            .map(drop)
-            .or_else(|refusal| target.require_https_443().and(Err(refusal)))
+        verdict.map(drop).or_else(|refusal| {
+            target
+                .require_https_on(&self.0.policy.ports)
+                .and(Err(refusal))
+        })
     }
 
     /// Fails unless the whole response arrives within the limits.
@@ -201,22 +202,23 @@ impl Egress {
             target,
             &self.permitted_addresses(target).await?,
             &self.0.tls,
+            self.0.policy.proxy.as_ref(),
         )
         .await
     }
 
     async fn permitted_addresses(&self, target: &Target) -> Result<Vec<IpAddr>, Refusal> {
-        if self.0.trusted.is_empty() {
-            target.require_https_443()?;
+        if self.0.policy.trusted.is_empty() {
+            target.require_https_on(&self.0.policy.ports)?;
         }
         let addresses = match target.literal_address() {
             Some(address) => vec![address],
             None => without_untrusted_ipv6_loopback(
                 self.0.resolver.resolve(target.host()).await,
-                &self.0.trusted,
+                &self.0.policy.trusted,
             ),
         };
-        check_addresses(target, &addresses, &self.0.trusted)?;
+        check_addresses(target, &addresses, &self.0.policy)?;
         Ok(addresses)
     }
 }

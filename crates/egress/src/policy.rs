@@ -4,7 +4,27 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use crate::{Target, address::is_public};
+use crate::{Proxy, Target, address::is_public};
+
+/// Where connections may go, and by which way.
+#[derive(Clone)]
+pub struct Policy {
+    /// Networks that may be reached on any port, over HTTP too.
+    pub trusted: Vec<IpNet>,
+    /// The HTTPS ports of public addresses.
+    pub ports: Vec<u16>,
+    pub proxy: Option<Proxy>,
+}
+
+impl From<Vec<IpNet>> for Policy {
+    fn from(trusted: Vec<IpNet>) -> Self {
+        Self {
+            trusted,
+            ports: vec![443],
+            proxy: None,
+        }
+    }
+}
 
 /// Why the policy refuses a URL. The messages are shown to users.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -15,7 +35,7 @@ pub enum Refusal {
     UrlTooLong { limit: usize },
     #[error("The URL must use HTTPS.")]
     SchemeNotHttps,
-    #[error("The URL must use port 443.")]
+    #[error("The URL must use port 443, or another that the operator allows.")]
     PortNot443,
     #[error("The URL must not hold a user name or password.")]
     UrlHasCredentials,
@@ -62,16 +82,16 @@ fn is_trusted(address: IpAddr, trusted: &[IpNet]) -> bool {
 pub(crate) fn check_addresses(
     target: &Target,
     addresses: &[IpAddr],
-    trusted: &[IpNet],
+    policy: &Policy,
 ) -> Result<(), Refusal> {
     if addresses.is_empty() {
         return Err(Refusal::HostUnresolved);
     }
     for address in addresses
         .iter()
-        .filter(|address| !is_trusted(**address, trusted))
+        .filter(|address| !is_trusted(**address, &policy.trusted))
     {
-        target.require_https_443()?;
+        target.require_https_on(&policy.ports)?;
         if !is_public(*address) {
             return Err(Refusal::AddressNotPublic);
         }
@@ -97,7 +117,8 @@ mod tests {
             &trusted
                 .iter()
                 .map(|net| net.parse().unwrap())
-                .collect::<Vec<_>>(),
+                .collect::<Vec<_>>()
+                .into(),
         )
     }
 
@@ -131,6 +152,39 @@ mod tests {
             [remaining(""), remaining("127.0.0.1/32 ::1/128")],
             ["[::1, 127.0.0.1]"; 2]
         );
+    }
+
+    #[test]
+    fn another_port_lifts_no_other_rule() {
+        let policy = Policy {
+            ports: vec![443, 8443],
+            ..Vec::new().into()
+        };
+        for (url, address, expected) in [
+            ("https://a.example:8443", "11.0.0.1", Ok(())),
+            (
+                "https://a.example:8444",
+                "11.0.0.1",
+                Err(Refusal::PortNot443),
+            ),
+            (
+                "http://a.example:8443",
+                "11.0.0.1",
+                Err(Refusal::SchemeNotHttps),
+            ),
+            (
+                "https://a.example:8443",
+                "10.0.0.1",
+                Err(Refusal::AddressNotPublic),
+            ),
+        ] {
+            let target = Target::parse(url).unwrap();
+            assert_eq!(
+                check_addresses(&target, &[address.parse().unwrap()], &policy),
+                expected,
+                "{url}"
+            );
+        }
     }
 
     #[test]

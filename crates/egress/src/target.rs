@@ -115,10 +115,10 @@ impl Target {
         }
     }
 
-    pub(crate) fn require_https_443(&self) -> Result<(), Refusal> {
+    pub(crate) fn require_https_on(&self, ports: &[u16]) -> Result<(), Refusal> {
         match (self.is_https(), self.port()) {
             (false, _) => Err(Refusal::SchemeNotHttps),
-            (true, 443) => Ok(()),
+            (true, port) if ports.contains(&port) => Ok(()),
             (true, _) => Err(Refusal::PortNot443),
         }
     }

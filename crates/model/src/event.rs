@@ -30,7 +30,7 @@ pub fn is_event_type_name(name: &str) -> bool {
     name.len() <= MAX_EVENT_TYPE_LENGTH && name.split('.').all(is_word)
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, ToSchema)]
 pub struct EventType {
     pub name: String,
     #[schema(required)]
@@ -38,6 +38,11 @@ pub struct EventType {
     /// The data that a test of this type sends.
     #[schema(required, value_type = Option<Object>)]
     pub example: Option<Box<RawValue>>,
+    /// A JSON Schema that the data of each published event must satisfy.
+    #[schema(required, value_type = Option<Object>)]
+    pub schema: Option<Box<RawValue>>,
+    /// An archived type is hidden and cannot be newly chosen. It can still be published.
+    pub archived: bool,
 }
 
 /// An event without its data.
@@ -66,6 +71,15 @@ impl EventHead {
         body.extend_from_slice(data);
         body.push(b'}');
         body.into()
+    }
+}
+
+/// The `data` in what [`EventHead::body`] made.
+pub fn data_of(body: &Bytes) -> Bytes {
+    const FIELD: &[u8] = br#","data":"#;
+    match memchr::memmem::find(body, FIELD) {
+        Some(start) => body.slice(start + FIELD.len()..body.len() - 1),
+        None => body.clone(),
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Webhook {
     pub settings: WebhookSettings,
     pub id: WebhookId,
     pub url: String,
-    /// Sorted and distinct.
+    /// Types, and wildcards such as `invoice.*` and `*`. Sorted and distinct.
     pub events: Vec<String>,
     pub status: WebhookStatus,
     #[schema(required)]
@@ -55,6 +55,15 @@ pub struct Webhook {
     /// Until then, deliveries are signed with the previous secret too.
     #[schema(required)]
     pub previous_secret_expires_at: Option<Time>,
+}
+
+impl Webhook {
+    pub fn takes(&self, kind: &str) -> bool {
+        let own_events_only = || self.settings.own_events_only;
+        self.events
+            .iter()
+            .any(|entry| crate::subscription::covers(entry, kind, own_events_only))
+    }
 }
 
 /// Webhooks are spread over this many shards, and a node leases whole shards.

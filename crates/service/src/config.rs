@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use renderhook_egress::{Egress, IpNet, Resolve};
+use renderhook_egress::{Egress, IpNet, Policy, Proxy, Resolve};
 use renderhook_model::{RetrySchedule, SocketBudget};
 use secrecy::SecretString;
 
@@ -17,6 +17,8 @@ pub struct Config {
     /// The `renderhook` binary, which is run again to evaluate templates.
     pub program: std::path::PathBuf,
     pub allow_egress: Vec<IpNet>,
+    pub egress_ports: Vec<u16>,
+    pub egress_proxy: Option<Proxy>,
     pub resolver: Arc<dyn Resolve>,
     pub tls: rustls::ClientConfig,
     pub sockets: SocketBudget,
@@ -36,7 +38,11 @@ pub struct GivenSettings {
 impl Config {
     pub(crate) fn egress(&self, trusted: &[IpNet], max_idle: usize) -> Egress {
         Egress::new(
-            trusted.into(),
+            Policy {
+                trusted: trusted.into(),
+                ports: self.egress_ports.clone(),
+                proxy: self.egress_proxy.clone(),
+            },
             self.resolver.clone(),
             self.tls.clone(),
             max_idle,

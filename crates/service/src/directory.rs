@@ -1,4 +1,4 @@
-//! A cache of what publishing looks up, so that a service key and an external id cost no read.
+//! A cache of what publishing looks up, so that a service key, an external id and a schema cost no read.
 //!
 //! It hides no change. A node trusts it for at most [`TRUST_PERIOD`] after reading the store's version, and an
 //! operation that raises the version waits that long before it responds.
@@ -41,6 +41,8 @@ pub(crate) struct Entries {
     pub(crate) service_keys: Cache<[u8; 32], Arc<ServiceKey>>,
     /// By external id.
     pub(crate) accounts: Cache<String, AccountId>,
+    /// By the name of a declared event type.
+    pub(crate) schemas: Cache<String, Option<Arc<renderhook_template::Schema>>>,
 }
 
 impl Directory {

@@ -5,5 +5,7 @@
 mod sign;
 mod verify;
 
-pub use sign::{Key, standard_secret, standard_signature, thirds_signature};
+pub use sign::{
+    Key, decode_standard_secret, standard_secret, standard_signature, thirds_signature,
+};
 pub use verify::{Error, MAX_HEADER_BYTES, TOLERANCE_SECONDS, verify};

@@ -1,7 +1,7 @@
 use std::fmt::{self, Write};
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
@@ -9,22 +9,26 @@ use sha2::Sha256;
 #[derive(Clone)]
 pub struct Key {
     mac: Hmac<Sha256>,
+    /// For `webhook-signature`, if that has another key.
+    standard_mac: Option<Hmac<Sha256>>,
     pub(crate) is_empty: bool,
 }
 
 impl Key {
     /// The key is the whole string as UTF-8, its prefix included. Nothing is trimmed.
+    /// A Standard Webhooks secret (`whsec_` and base64) signs `webhook-signature` with its decoded bytes instead.
     pub fn new(secret: &str) -> Key {
-        let mac = Hmac::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
+        let mac = |key: &[u8]| Hmac::new_from_slice(key).expect("HMAC takes a key of any length");
         Key {
-            mac,
+            mac: mac(secret.as_bytes()),
+            standard_mac: decode_standard_secret(secret).as_deref().map(mac),
             is_empty: secret.is_empty(),
         }
     }
 
     /// The HMAC of each field followed by a dot, and then the body. Both schemes sign that shape.
-    fn digest(&self, fields: &[&[u8]], body: &[u8]) -> [u8; 32] {
-        let mut mac = self.mac.clone();
+    fn digest(mac: &Hmac<Sha256>, fields: &[&[u8]], body: &[u8]) -> [u8; 32] {
+        let mut mac = mac.clone();
         for field in fields {
             mac.update(field);
             mac.update(b".");
@@ -36,7 +40,7 @@ impl Key {
     /// One `v1` value.
     pub(crate) fn v1(&self, timestamp: &[u8], body: &[u8]) -> [u8; 64] {
         let mut text = [0; 64];
-        hex::encode_to_slice(self.digest(&[timestamp], body), &mut text)
+        hex::encode_to_slice(Key::digest(&self.mac, &[timestamp], body), &mut text)
             .expect("32 bytes are 64 hex digits");
         text
     }
@@ -68,7 +72,11 @@ pub fn standard_signature(keys: &[Key], event_id: &str, timestamp: u64, body: &[
     for key in keys {
         header.push_str(if header.is_empty() { "v1," } else { " v1," });
         STANDARD.encode_string(
-            key.digest(&[event_id.as_bytes(), timestamp.as_bytes()], body),
+            Key::digest(
+                key.standard_mac.as_ref().unwrap_or(&key.mac),
+                &[event_id.as_bytes(), timestamp.as_bytes()],
+                body,
+            ),
             &mut header,
         );
     }
@@ -76,6 +84,16 @@ pub fn standard_signature(keys: &[Key], event_id: &str, timestamp: u64, body: &[
 }
 
 /// The secret as Standard Webhooks libraries take it: `whsec_` and the base64 of the whole secret string.
+/// One that has that form already is returned as it is.
 pub fn standard_secret(secret: &str) -> String {
-    format!("whsec_{}", STANDARD.encode(secret))
+    match decode_standard_secret(secret) {
+        Some(_) => secret.into(),
+        None => format!("whsec_{}", STANDARD.encode(secret)),
+    }
+}
+
+/// The key in `whsec_` and base64, with or without padding.
+pub fn decode_standard_secret(secret: &str) -> Option<Vec<u8>> {
+    let encoded = secret.strip_prefix("whsec_")?.trim_end_matches('=');
+    STANDARD_NO_PAD.decode(encoded).ok()
 }

@@ -20,6 +20,7 @@ pub use accounts::{
     keys::NewKey,
     manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
     sessions::{NewSignInLink, Session},
+    support::{ReferencedEvent, Usage},
 };
 pub use cluster::{
     lease::Lease,
@@ -50,6 +51,8 @@ pub use webhooks::{
     charts::{HOUR, MINUTE, Periods, Tally},
     event_log::EventFilter,
     event_row::StoredEvent,
+    event_types::TypeDeletion,
+    health_changes::HealthChange,
     queue::{Backlog, Candidate, Waiting},
     requeue::Resent,
     results::{AttemptResult, Next},

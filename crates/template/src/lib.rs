@@ -19,6 +19,7 @@ pub mod worker;
 
 pub use engine::{Engine, Error};
 pub use fault::{Code, Detail, Fault};
+pub use schema::Schema;
 
 /// The largest template source.
 pub const MAX_SOURCE_BYTES: usize = 1 << 20;

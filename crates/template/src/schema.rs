@@ -12,13 +12,14 @@ const MAX_NAMED_FIELDS: usize = 16;
 const MAX_BACKTRACKS: usize = 100_000;
 const MAX_COMPILED_PATTERN_BYTES: usize = 4 << 20;
 
-pub(crate) struct Schema {
+/// The engine uses it in a worker. Use it directly only for a schema that the operator wrote.
+pub struct Schema {
     validator: Validator,
     number_rules: NumberRules,
 }
 
 impl Schema {
-    pub(crate) fn compile(text: &str) -> Result<Self, Fault> {
+    pub fn compile(text: &str) -> Result<Self, Fault> {
         let schema: Value =
             serde_json::from_str(text).map_err(|error| unusable("", &error.to_string()))?;
         let patterns = PatternOptions::fancy_regex()
@@ -41,6 +42,10 @@ impl Schema {
                 ),
                 _ => unusable(error.instance_path().as_str(), &error.masked().to_string()),
             })
+    }
+
+    pub fn check_json(&self, json: &str) -> Result<(), Fault> {
+        self.validate(&serde_json::from_str(json).map_err(data::unreadable)?)
     }
 
     /// `exact` is `json` as the template will see it.

@@ -6,9 +6,12 @@ use renderhook_api::{
     ApiResult,
     extract::{Idempotency, JsonBody, Path, Query},
 };
-use renderhook_model::{Account, AccountStatus};
+use renderhook_model::{
+    Account, AccountStatus, ApiKey, Credits, KeyStatus, OpenSession, SYSTEM_ACCOUNT,
+};
 use renderhook_service::{
-    AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, SignInLinkRequest, WebhookHealth,
+    AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, SignInLinkRequest, Usage,
+    WebhookHealth,
 };
 
 use super::{Routes, Search, Secret, keys::show_key};
@@ -28,6 +31,8 @@ pub fn routes() -> Routes {
         .route("/accounts/{id}/activate", post(activate))
         .route("/accounts/{id}/erase", post(erase))
         .route("/accounts/{id}/keys", post(create_key))
+        .route("/accounts/{id}/keys/{key}/revoke", post(revoke_key))
+        .route("/accounts/{id}/end-sessions", post(end_sessions))
         .route("/accounts/{id}/sign-in-links", post(create_link))
 }
 
@@ -76,15 +81,27 @@ async fn list(
 struct Details<'a> {
     account: &'a Account,
     webhooks: Vec<WebhookHealth>,
+    usage: Usage,
+    credits: Option<Credits>,
+    keys: Vec<ApiKey>,
+    sessions: Vec<OpenSession>,
 }
 
 async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Page> {
     let account = &frame.service.account(&id).await?;
+    let newest = PageQuery {
+        cursor: None,
+        limit: Some(100),
+    };
     frame.page(
         &account.name,
         &Details {
             account,
             webhooks: frame.service.webhooks_health(account).await?,
+            usage: frame.service.usage(account).await?,
+            credits: frame.service.credits(account).await?,
+            keys: frame.service.keys(account, &newest).await?.data,
+            sessions: frame.service.sessions(account).await?,
         },
     )
 }
@@ -92,8 +109,9 @@ async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<
 async fn create(
     OperatorVisit(frame): OperatorVisit,
     Idempotency(key): Idempotency,
-    JsonBody(request): JsonBody<NewAccount>,
+    JsonBody(mut request): JsonBody<NewAccount>,
 ) -> ApiResult<Done> {
+    request.external_id.take_if(|id| id.is_empty());
     let created = frame.service.create_account(request, key).await?.value;
     let done = match &created.api_key {
         Some(key) => show_key(&frame, key)?,
@@ -107,8 +125,9 @@ async fn create(
 async fn update(
     OperatorVisit(frame): OperatorVisit,
     Path(id): Path,
-    JsonBody(patch): JsonBody<AccountPatch>,
+    JsonBody(mut patch): JsonBody<AccountPatch>,
 ) -> ApiResult<Done> {
+    patch.external_id = patch.external_id.map(|id| id.filter(|id| !id.is_empty()));
     frame.service.update_account(&id, patch).await?;
     Ok(Done::say("Saved."))
 }
@@ -173,4 +192,21 @@ async fn create_link(
             values: &[("Link", &link.url)],
         })
         .map(Done::show)
+}
+
+async fn revoke_key(
+    OperatorVisit(frame): OperatorVisit,
+    Path((id, key)): Path<(String, String)>,
+) -> ApiResult<Done> {
+    let account = frame.service.account(&id).await?;
+    frame.service.revoke_key(&account, &key).await?;
+    Ok(Done::say("The key is revoked."))
+}
+
+async fn end_sessions(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {
+    frame
+        .service
+        .end_sessions(&frame.service.account(&id).await?)
+        .await?;
+    Ok(Done::say("Its sessions and links have ended."))
 }

@@ -53,6 +53,9 @@ struct View {
 #[template(path = "webhooks/deliveries.html")]
 struct Deliveries {
     health: WebhookHealth,
+    /// The types that a test can have.
+    test_types: Vec<String>,
+    is_portal: bool,
     range: ChartRange,
     bars: Bars,
     /// `attempts`, `errors`, `waiting` or `failed`.
@@ -68,11 +71,6 @@ impl Deliveries {
             .iter()
             .find(|(range, _)| *range == self.range)
             .map_or("", |(_, label)| label)
-    }
-
-    /// Whether a test can be anything but the default.
-    fn offers_test_types(&self) -> bool {
-        self.health.webhook.events != [RENDER_SUCCEEDED]
     }
 
     /// A pause puts off whatever is due before it ends.
@@ -93,6 +91,12 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
     };
     let health = service.webhook_health(&visit.account, &id).await?;
     let webhook = &health.webhook;
+    let types = service.catalogue(&visit.account, visit.is_portal()).await?;
+    let test_types = types
+        .into_iter()
+        .map(|kind| kind.name)
+        .filter(|name| webhook.takes(name))
+        .collect();
     let now = service.now();
     let range = view.range.unwrap_or(if webhook.created_at + HOUR > now {
         ChartRange::Hour
@@ -125,6 +129,8 @@ async fn show(visit: Visit, Path(id): Path, Query(view): Query<View>) -> ApiResu
     };
     let bars = service.chart(webhook, range).await?.into();
     let deliveries = Deliveries {
+        test_types,
+        is_portal: visit.is_portal(),
         health,
         range,
         bars,

@@ -11,7 +11,7 @@ use renderhook_api::{
 };
 use renderhook_model::{
     DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, RENDER_EVENTS, Time,
-    Webhook, WebhookId, json::parse_for_display,
+    Webhook, WebhookId, is_built_in_event, json::parse_for_display,
 };
 use renderhook_service::{EventQuery, EventSummary, EventWithDeliveries, Resend};
 use serde::Deserialize;
@@ -56,6 +56,7 @@ struct List {
     /// Whether the events were found by their reference, rather than in their data.
     is_by_reference: bool,
     types: Vec<EventType>,
+    is_portal: bool,
     events: renderhook_service::Page<EventSummary>,
 }
 
@@ -85,14 +86,22 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
         }
     }
     let is_scan = query.q.is_some();
-    let list = List {
+    let mut list = List {
+        is_portal: visit.is_portal(),
         is_by_reference: query.reference.is_some(),
         events: service
             .recent_events(&visit.account, query, filter.until)
             .await?,
-        types: service.event_types().await?,
+        types: service.catalogue(&visit.account, visit.is_portal()).await?,
         filter,
     };
+    if visit.is_portal() {
+        // What the operator renders for a customer is shown only to one who receives its events.
+        let webhooks = service.webhooks(&visit.account).await?;
+        let is_shown =
+            |kind: &str| !is_built_in_event(kind) || webhooks.iter().any(|it| it.takes(kind));
+        list.events.data.retain(|event| is_shown(&event.head.kind));
+    }
     let page = visit.page("Events", &list)?;
     Ok(if is_scan { page } else { page.live() }.into_response())
 }
@@ -161,7 +170,10 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
             data["job"]["id"].as_str().unwrap_or_default(),
         )
         .await;
-    let job = job.ok().map(|found| found.job.id);
+    let job = job
+        .ok()
+        .filter(|_| !visit.is_portal())
+        .map(|found| found.job.id);
     let is_settled = deliveries
         .iter()
         .all(|delivery| delivery.state == DeliveryState::Delivered);
@@ -225,7 +237,7 @@ async fn erase(visit: Visit, Path(id): Path) -> ApiResult<Done> {
 }
 
 /// Changes only white space: parsing would reorder keys and round long numbers.
-fn indent(json: &str) -> String {
+pub(super) fn indent(json: &str) -> String {
     if json.len() > MAX_INDENTED_BYTES {
         return json.into();
     }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod brand_kits;
+mod catalogue;
 mod deliveries;
 mod events;
 mod gallery;
@@ -11,6 +12,7 @@ mod reference;
 mod renders;
 mod service_keys;
 mod sign_in;
+mod support;
 mod templates;
 mod webhook_settings;
 mod webhooks;
@@ -27,6 +29,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .merge(accounts::routes())
         .merge(brand_kits::routes())
+        .merge(catalogue::routes())
         .merge(deliveries::routes())
         .merge(events::routes())
         .merge(gallery::routes())
@@ -36,6 +39,7 @@ pub fn routes() -> Routes {
         .merge(renders::routes())
         .merge(service_keys::routes())
         .merge(sign_in::routes())
+        .merge(support::routes())
         .merge(templates::routes())
         .merge(webhook_settings::routes())
         .merge(webhooks::routes())

@@ -13,7 +13,7 @@ use crate::{
     frame::{Frame, Page},
 };
 
-const METHODS: [&str; 4] = ["get", "post", "patch", "delete"];
+const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 /// Also what ends a schema that holds itself.
 const MAX_DEPTH: usize = 4;
 /// Each scheme, who holds it, and the variable that examples read it from.

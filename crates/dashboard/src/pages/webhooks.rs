@@ -6,9 +6,9 @@ use renderhook_api::{
     ApiResult,
     extract::{Idempotency, JsonBody, Path},
 };
-use renderhook_model::{DisabledReason, EventType, MAX_WEBHOOKS, RENDER_EVENTS};
+use renderhook_model::{ALL_EVENTS, DisabledReason, EventType, MAX_WEBHOOKS, is_built_in_event};
 use renderhook_service::{
-    ChartRange, Error, NewWebhook, SettingsView, WebhookHealth, WebhookPatch,
+    ChartRange, Error, NewWebhook, Rotation, SettingsView, WebhookHealth, WebhookPatch,
 };
 use renderhook_signature::standard_secret;
 
@@ -35,6 +35,7 @@ pub fn routes() -> Routes {
 #[template(path = "webhooks/list.html")]
 struct List {
     webhooks: Vec<(WebhookHealth, Bars)>,
+    is_portal: bool,
     choices: Vec<(EventType, bool)>,
 }
 
@@ -46,19 +47,29 @@ struct Settings {
     choices: Vec<(EventType, bool)>,
 }
 
-/// Every event type, and whether it is chosen.
-async fn choices(visit: &Visit, chosen: &[impl AsRef<str>]) -> ApiResult<Vec<(EventType, bool)>> {
+/// What can be chosen, and whether it is. What is chosen is always there, so that saving the form never drops it.
+async fn choices(visit: &Visit, chosen: &[String]) -> ApiResult<Vec<(EventType, bool)>> {
+    let entry = |name: &str| EventType {
+        name: name.into(),
+        ..EventType::default()
+    };
+    let mut types = vec![entry(ALL_EVENTS)];
+    types.extend(
+        visit
+            .service
+            .catalogue(&visit.account, visit.is_portal())
+            .await?,
+    );
+    for name in chosen {
+        if types.iter().all(|kind| kind.name != *name) {
+            types.insert(1, entry(name));
+        }
+    }
     let mark = |kind: EventType| {
-        let is_chosen = chosen.iter().any(|name| name.as_ref() == kind.name);
+        let is_chosen = chosen.contains(&kind.name);
         (kind, is_chosen)
     };
-    Ok(visit
-        .service
-        .event_types()
-        .await?
-        .into_iter()
-        .map(mark)
-        .collect())
+    Ok(types.into_iter().map(mark).collect())
 }
 
 async fn list(visit: Visit) -> ApiResult<Page> {
@@ -72,7 +83,8 @@ async fn list(visit: Visit) -> ApiResult<Page> {
     }
     let list = List {
         webhooks,
-        choices: choices(&visit, &RENDER_EVENTS).await?,
+        is_portal: visit.is_portal(),
+        choices: choices(&visit, &[ALL_EVENTS.into()]).await?,
     };
     Ok(visit.page("Webhooks", &list)?.with("deliveries.css").live())
 }
@@ -92,13 +104,19 @@ async fn settings(visit: Visit, Path(id): Path) -> ApiResult<Page> {
 async fn create(
     visit: Visit,
     Idempotency(key): Idempotency,
-    JsonBody(request): JsonBody<NewWebhook>,
+    JsonBody(mut request): JsonBody<NewWebhook>,
 ) -> ApiResult<Done> {
+    if visit.is_portal() {
+        // "All events" are those of the catalogue, unless the operator has declared none.
+        let types = visit.service.event_types(&visit.account).await?;
+        let has_own = types.iter().any(|kind| !is_built_in_event(&kind.name));
+        request.settings.own_events_only = Some(has_own);
+    }
     let created = visit
         .service
         .create_webhook(&visit.account, request, key)
         .await
-        .map_err(with_local_url_advice)?
+        .map_err(|error| with_local_url_advice(&visit, error))?
         .value;
     let advice = "Your receiver checks each event with it. Copy it now: it is not shown again.";
     Ok(show_secret(&visit, created.secret.as_deref(), advice)?
@@ -116,7 +134,7 @@ async fn update(
     service
         .update_webhook(&visit.account, &id, patch)
         .await
-        .map_err(with_local_url_advice)?;
+        .map_err(|error| with_local_url_advice(&visit, error))?;
     let has_headers = !service.webhook_settings(&webhook).await?.headers.is_empty();
     Ok(Done::say(match had_headers && !has_headers {
         true => "Saved. The headers were for the old server, and have been removed.",
@@ -127,7 +145,7 @@ async fn update(
 async fn rotate(visit: Visit, Path(id): Path, Idempotency(key): Idempotency) -> ApiResult<Done> {
     let rotated = visit
         .service
-        .rotate_webhook_secret(&visit.account, &id, key)
+        .rotate_webhook_secret(&visit.account, &id, Rotation::default(), key)
         .await?;
     show_secret(
         &visit,
@@ -172,12 +190,14 @@ fn show_secret(visit: &Visit, secret: Option<&str>, advice: &str) -> ApiResult<D
 }
 
 /// Most refused URLs are a developer's own machine.
-fn with_local_url_advice(mut error: Error) -> Error {
+fn with_local_url_advice(visit: &Visit, mut error: Error) -> Error {
     let reason = error.details.first().map(|detail| detail.reason.as_str());
-    if matches!(
-        reason,
-        Some("scheme_not_https" | "port_not_443" | "address_not_public")
-    ) {
+    if !visit.is_portal()
+        && matches!(
+            reason,
+            Some("scheme_not_https" | "port_not_443" | "address_not_public")
+        )
+    {
         error.message += " To get events on your own machine, run “renderhook listen” there. \
                           For a private network, ask the operator to trust it with --allow-egress.";
     }

@@ -67,7 +67,7 @@ impl Rig {
         config.limits.time = Duration::from_secs(90);
         config.stall_timeout = Duration::from_secs(60);
         change(&mut config);
-        let networks = networks
+        let networks: Vec<renderhook_egress::IpNet> = networks
             .iter()
             .map(|network| network.parse().unwrap())
             .collect();

@@ -212,9 +212,25 @@ impl Client {
 
     /// Prints every page of a list.
     pub async fn list(&self, route: &[&str], columns: &[&str], when_empty: &str) -> Result<()> {
+        self.list_from(self.api.get(route), columns, when_empty)
+            .await
+    }
+
+    /// The same for a request that has a query.
+    pub async fn list_from(
+        &self,
+        first: RequestBuilder,
+        columns: &[&str],
+        when_empty: &str,
+    ) -> Result<()> {
+        let copy = || {
+            first
+                .try_clone()
+                .context("the request holds a value that cannot be sent")
+        };
         let progress = spinner("Listing");
         let mut items = Vec::new();
-        let mut request = self.api.get(route);
+        let mut request = copy()?;
         loop {
             let body = self.api.bytes(request).await?;
             let mut page = parse_for_display(&body).map_err(|_| ApiError::Unexpected)?;
@@ -222,10 +238,7 @@ impl Client {
             let Some(cursor) = page["next_cursor"].as_str() else {
                 break;
             };
-            request = self
-                .api
-                .get(route)
-                .query(&[("cursor", cursor), ("limit", "100")]);
+            request = copy()?.query(&[("cursor", cursor), ("limit", "100")]);
         }
         drop(progress);
         match items.is_empty() {

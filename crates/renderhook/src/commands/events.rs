@@ -53,8 +53,16 @@ pub enum Action {
         #[arg(long, value_name = "TEXT")]
         reference: Option<String>,
     },
+    /// Find events by reference or idempotency key, over all accounts (operator or service key)
+    Find { reference: String },
     /// List the event types
     Types,
+    /// Hide an event type, so that it cannot be newly chosen (operator key)
+    ArchiveType { name: String },
+    /// Show an archived event type again (operator key)
+    RestoreType { name: String },
+    /// Delete an event type that no destination names (operator key)
+    DeleteType { name: String },
     /// Declare an event type of your own, such as invoice.paid (operator key)
     Declare {
         name: String,
@@ -64,6 +72,9 @@ pub enum Action {
         /// A JSON object, which a test of this type sends as its data
         #[arg(long, value_name = "FILE")]
         example: Option<PathBuf>,
+        /// A JSON Schema that the data of each event must satisfy
+        #[arg(long, value_name = "FILE")]
+        schema: Option<PathBuf>,
     },
 }
 
@@ -117,12 +128,17 @@ struct NewEventType {
     description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     example: Option<Box<RawValue>>,
+    schema: Option<Box<RawValue>>,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.client.connect(match args.action {
         Action::Publish { .. } => Role::Publisher,
-        Action::Declare { .. } => Role::Operator,
+        Action::Declare { .. }
+        | Action::Find { .. }
+        | Action::ArchiveType { .. }
+        | Action::RestoreType { .. }
+        | Action::DeleteType { .. } => Role::Operator,
         _ => Role::Account,
     })?;
     let api = &client.api;
@@ -173,6 +189,28 @@ pub async fn run(args: Args) -> Result<()> {
                 .print_body(&answer, |event| output::record(event, FIELDS))
                 .map(drop)
         }
+        Action::Find { reference } => {
+            let first = api
+                .get(&["event-search"])
+                .query(&[("reference", reference)]);
+            let columns = &[
+                "created_at",
+                "type",
+                "id",
+                "account_id",
+                "external_id",
+                "account_name",
+            ];
+            client
+                .list_from(first, columns, "No event has this reference.")
+                .await
+        }
+        Action::ArchiveType { name } => set_archived(&client, &name, true).await,
+        Action::RestoreType { name } => set_archived(&client, &name, false).await,
+        Action::DeleteType { name } => {
+            let request = api.delete(&["event-types", &name]);
+            client.confirm(request, "The event type is deleted.").await
+        }
         Action::Types => {
             client
                 .list(
@@ -186,9 +224,11 @@ pub async fn run(args: Args) -> Result<()> {
             name,
             description,
             example,
+            schema,
         } => {
             let example = example.as_deref().map(input::json_object).transpose()?;
             let body = NewEventType {
+                schema: schema.as_deref().map(input::json_object).transpose()?,
                 name,
                 description,
                 example,
@@ -198,6 +238,16 @@ pub async fn run(args: Args) -> Result<()> {
                 .await
         }
     }
+}
+
+async fn set_archived(client: &Client, name: &str, archived: bool) -> Result<()> {
+    let request = client.api.patch(&["event-types", name]);
+    client
+        .show(
+            request.json(&json!({"archived": archived})),
+            &["name", "archived"],
+        )
+        .await
 }
 
 async fn own_account(args: &ClientArgs) -> Result<String> {

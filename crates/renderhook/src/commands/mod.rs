@@ -6,6 +6,7 @@ mod completions;
 mod demo;
 mod doctor;
 mod events;
+mod import;
 mod keys;
 mod listen;
 mod move_store;
@@ -51,6 +52,8 @@ pub enum Command {
     Backup(backup::Args),
     /// Carry an embedded store over to PostgreSQL
     Move(move_store::Args),
+    /// Bring customers over from another webhook sender
+    Import(import::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// The child process in which the server evaluates templates
@@ -76,6 +79,7 @@ impl Command {
             Command::Sign(args) => sign::run(args),
             Command::Backup(args) => block_on(backup::run(args)),
             Command::Move(args) => block_on(move_store::run(args)),
+            Command::Import(args) => block_on(import::run(args)),
             Command::Completions(args) => completions::run(args),
             Command::TemplateWorker => Ok(renderhook_template::worker::serve()?),
         }

@@ -160,6 +160,9 @@ fn front_ends(service: &Service) -> axum::Router<Service> {
 }
 
 fn configure(options: &Options, local_url: &str, environment: &Environment) -> Result<Config> {
+    // On PostgreSQL, a node that is not given one uses the store's.
+    let default_public_url = options.database_url.is_none().then_some(local_url);
+    let known_public_url = options.public_url.as_deref().or(default_public_url);
     let has = |role| options.roles.contains(&role);
     Ok(Config {
         given: GivenSettings {
@@ -174,11 +177,17 @@ fn configure(options: &Options, local_url: &str, environment: &Environment) -> R
             deliver: has(Role::Deliver),
             render: has(Role::Render),
         },
-        portal: options
-            .portal
-            .settings(options.public_url.as_deref().unwrap_or(local_url))?,
+        portal: options.portal.settings(known_public_url)?,
         program: environment.program.clone(),
         allow_egress: options.allow_egress.clone(),
+        egress_ports: options.egress_ports.clone(),
+        // Parsed here, because the argument parser would print a wrong value, password and all.
+        egress_proxy: options
+            .egress_proxy
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .context("cannot use --egress-proxy")?,
         resolver: environment.resolver.clone(),
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         sockets: claim_sockets(),

@@ -39,6 +39,19 @@ pub struct Options {
     /// Networks trusted as destinations, on any port and over HTTP too
     #[arg(long, value_name = "CIDR,…", value_delimiter = ',', value_parser = parse_network, help_heading = "Delivery")]
     pub allow_egress: Vec<IpNet>,
+    /// The HTTPS ports that may be reached on public addresses
+    #[arg(
+        long,
+        value_name = "PORT,…",
+        value_delimiter = ',',
+        default_value = "443",
+        help_heading = "Delivery"
+    )]
+    #[arg(value_parser = |text: &str| text.trim().parse::<std::num::NonZeroU16>().map(u16::from))]
+    pub egress_ports: Vec<u16>,
+    /// An HTTP proxy that deliveries and assets are tunnelled through; with a password, best given as its variable
+    #[arg(long, value_name = "URL", help_heading = "Delivery")]
+    pub egress_proxy: Option<String>,
     /// PEM file of extra trusted root certificates
     #[arg(long, value_name = "FILE", help_heading = "Delivery")]
     pub egress_ca: Option<PathBuf>,

@@ -28,9 +28,9 @@ pub struct PortalOptions {
 }
 
 impl PortalOptions {
-    pub(super) fn settings(&self, public_url: &str) -> Result<Portal> {
+    pub(super) fn settings(&self, public_url: Option<&str>) -> Result<Portal> {
         ensure!(
-            self.portal_origins.is_empty() || is_secure_context(public_url),
+            self.portal_origins.is_empty() || public_url.is_none_or(is_secure_context),
             "--portal-origins needs an https:// --public-url, because browsers keep no other cookie in a frame"
         );
         let read = |path: &Path| {

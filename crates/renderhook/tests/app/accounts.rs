@@ -1,6 +1,7 @@
 //! Accounts, their keys, suspension and erasure.
 
 use futures_util::future::join_all;
+use reqwest::Method;
 
 use crate::harness::*;
 
@@ -210,6 +211,21 @@ async fn erasing_takes_a_suspended_account_and_leaves_none_of_its_rows() {
         .await
         .expect_error(409, "invalid_request");
     assert!(app.site.holds("the erased").await);
+    // What the system account was told about it is the operator's own, and is erased like any event.
+    eventually("its failures are reported", async || {
+        (app.site.count("health_changes").await == 0).then_some(())
+    })
+    .await;
+    let system = |method, path: &str| send(app.operator.acting("system", method, path));
+    let reports = system(Method::GET, "/v1/events").await.expect(200);
+    for report in reports["data"].as_array().unwrap() {
+        system(
+            Method::DELETE,
+            &format!("/v1/events/{}", text(&report["id"])),
+        )
+        .await
+        .expect(204);
+    }
 
     app.set_status("suspended").await;
     app.operator.delete(&path).await.expect(204);

@@ -274,7 +274,7 @@ async fn the_event_list_skips_nothing_and_shows_each_delivery_state() {
             operator
                 .page(&format!("/accounts?q={search}"))
                 .await
-                .contains("<code class=\"muted\">acct_"),
+                .contains("<code class=\"muted clip\">acct_"),
             is_found
         );
     }

@@ -135,8 +135,8 @@ async fn a_bad_body_names_its_field_and_stores_nothing() {
             "wrong type",
         ),
         (
-            json!({"url": url, "secret": "mine"}),
-            "secret",
+            json!({"url": url, "signing_key": "mine"}),
+            "signing_key",
             "unknown field",
         ),
         (json!({"url": 7}), "url", "wrong type"),

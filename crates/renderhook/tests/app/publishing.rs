@@ -102,13 +102,16 @@ async fn a_declared_type_goes_only_to_destinations_that_name_it() {
             .await
             .expect_invalid("name", "invalid value");
     }
-    for declared in [
+    for request in [
         json!({"name": "invoice.paid", "description": null, "example": null}),
         json!({"name": "invoice.paid", "description": "Paid.", "example": {"n": 1}}),
     ] {
+        let mut declared = request.clone();
+        declared["schema"] = Value::Null;
+        declared["archived"] = json!(false);
         assert_eq!(
             app.operator
-                .post("/v1/event-types", declared.clone())
+                .post("/v1/event-types", request)
                 .await
                 .expect(201),
             declared

@@ -88,6 +88,12 @@ impl Route {
                         .request(Method::POST, &path);
                     create(request.json(&json!({"name": "Name", "scopes": ["read"]}))).await
                 }
+                "{name}" => {
+                    let request = owner
+                        .with_key(Some(OPERATOR_KEY))
+                        .request(Method::POST, &path);
+                    text(&send(request.json(&json!({"name": "a.b"}))).await.json["name"])
+                }
                 "{template_id}" => post(json!({"source": "Hello"})).await,
                 "{job_id}" => post(render(&path)).await,
                 "{asset_id}" => create(with_logo(owner.request(Method::POST, &path))).await,
@@ -118,6 +124,7 @@ impl Route {
     fn request(&self, caller: &Client, path: &str, owner: &TestAccount) -> RequestBuilder {
         let request = caller.request(self.method.clone(), path);
         let body = match self.name() {
+            "searchEvents" => return request.query(&[("reference", "INV-17")]),
             _ if self.operation.get("requestBody").is_none() => return request,
             _ if self.method == Method::PATCH => json!({}),
             _ if matches!(path, "/v1/pdf" | "/v1/image") => render(path),
@@ -134,7 +141,7 @@ impl Route {
             "recoverWebhook" => json!({"since": "2000-01-01T00:00:00Z"}),
             "publishEvent" => json!({"account_id": owner.id, "type": "render.failed", "data": {}}),
             "createServiceKey" => json!({"name": "Name", "scopes": ["read"]}),
-            "createSignInLink" => json!({}),
+            "createSignInLink" | "rotateWebhookSecret" => json!({}),
             "signIn" => json!({"api_key": owner.api_key}),
             name => panic!("say here what body {name} takes"),
         };

@@ -5,11 +5,13 @@ mod external_ids;
 mod keys;
 mod service_keys;
 mod sessions;
+mod support;
 
 pub use auth::{Caller, random_secret};
 pub use keys::*;
 pub use service_keys::*;
 pub use sessions::*;
+pub use support::*;
 
 use renderhook_model::{Account, AccountSeq, AccountStatus, SYSTEM_ACCOUNT};
 use renderhook_store::{AccountChanges, AccountCreation, AccountFields, AccountUpdate};

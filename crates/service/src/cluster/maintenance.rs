@@ -38,6 +38,7 @@ impl Maintenance {
                     self.expire_rows(),
                     self.expire_jobs(),
                     self.expire_files(),
+                    self.report_health(),
                     self.update_charts()
                 );
             };
@@ -139,6 +140,19 @@ impl Maintenance {
             .record_file_removals(&removed, &failed, retry_at)
             .await?;
         Ok(!removed.is_empty())
+    }
+
+    async fn report_health(&self) {
+        loop {
+            match crate::webhooks::operational::publish_health_changes(&self.store).await {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "could not publish operational events, and will try again")
+                }
+            }
+            sleep(ROUND_INTERVAL).await;
+        }
     }
 
     async fn update_charts(&self) {

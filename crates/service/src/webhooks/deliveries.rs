@@ -124,6 +124,6 @@ impl Service {
         let event = self.store.event(account.seq, parse_id(event)?).await?;
         let headers = self.webhook_settings(&webhook).await?.headers;
         let event = event.or_not_found()?;
-        Ok(super::curl::command(&webhook.url, &event, headers.keys()))
+        Ok(super::curl::command(&webhook, &event, headers.keys()))
     }
 }

@@ -5,7 +5,9 @@ mod charts;
 mod curl;
 mod deliveries;
 mod event_log;
+mod event_schemas;
 mod event_types;
+pub(crate) mod operational;
 mod publish;
 mod secrets;
 mod settings;
@@ -17,12 +19,14 @@ pub use deliveries::*;
 pub use event_log::*;
 pub use event_types::*;
 pub use publish::*;
-pub use secrets::WebhookWithSecret;
+pub use secrets::{Rotation, WebhookWithSecret};
 pub use settings::*;
 pub use test_events::*;
 
 use renderhook_egress::{Refusal, Target};
-use renderhook_model::{Account, RENDER_EVENTS, Webhook, WebhookId, json::object};
+use renderhook_model::{
+    Account, DisabledReason, RENDER_EVENTS, Webhook, WebhookId, is_wildcard, json::object,
+};
 use renderhook_store::{Idempotent, WebhookRow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -38,12 +42,18 @@ pub struct NewWebhook {
     /// HTTPS on port 443, with no credentials, at public addresses only.
     #[schema(format = "uri", max_length = 2048)]
     pub url: String,
-    /// Distinct event types. Without it, the three render types.
+    /// Distinct event types, or wildcards such as `invoice.*` and `*`, which cover later types too. Without it, the three render types.
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_items = 1)]
     pub events: Option<Vec<String>>,
     #[serde(default, deserialize_with = "object")]
     pub settings: SettingsPatch,
+    /// The secret that another Standard Webhooks sender signed with: `whsec_` and 24 to 64 bytes in base64.
+    /// Without it, a new one is made.
+    pub secret: Option<String>,
+    /// Whether it starts disabled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disabled: bool,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -69,11 +79,12 @@ impl Service {
         let events = new
             .events
             .unwrap_or_else(|| RENDER_EVENTS.map(Into::into).into());
-        let events = self.checked_events(events).await?;
+        let events = self.checked_events(account, events, &[]).await?;
         let url = self.checked_url(new.url).await?;
         let id = WebhookId::random();
-        let (secret, sealed) = self.new_signing_secret(id);
+        let (secret, sealed) = self.new_signing_secret(id, new.secret)?;
         let mut row = WebhookRow::new(account.seq, id, url, events, sealed);
+        row.disabled_reason = new.disabled.then_some(DisabledReason::OwnerRequest);
         self.apply_settings(&mut row, new.settings)
             .map_err(|error| error.inside("settings"))?;
         match self.store.create_webhook(row, request.as_ref()).await? {
@@ -107,7 +118,10 @@ impl Service {
     ) -> Result<Webhook> {
         let webhook = self.webhook(account, id).await?;
         let events = match patch.events {
-            Some(events) => Some(self.checked_events(events).await?),
+            Some(events) => Some(
+                self.checked_events(account, events, &webhook.events)
+                    .await?,
+            ),
             None => None,
         };
         let url = match patch.url {
@@ -160,7 +174,13 @@ impl Service {
         target.as_uri(&url).map_err(refused)
     }
 
-    async fn checked_events(&self, mut events: Vec<String>) -> Result<Vec<String>> {
+    /// An archived type may stay if it is among the `current` ones.
+    async fn checked_events(
+        &self,
+        account: &Account,
+        mut events: Vec<String>,
+        current: &[String],
+    ) -> Result<Vec<String>> {
         events.sort();
         if events.is_empty() || events.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(Error::invalid_value(
@@ -168,10 +188,11 @@ impl Service {
                 "Name at least one event type, and each only once.",
             ));
         }
-        let known = self.event_types().await?;
-        if events
+        let known = self.event_types(account).await?;
+        let is_known = |name: &String| known.binary_search_by(|kind| kind.name.cmp(name)).is_ok();
+        if !events
             .iter()
-            .any(|name| known.binary_search_by(|kind| kind.name.cmp(name)).is_err())
+            .all(|entry| is_known(entry) || is_wildcard(entry) || current.contains(entry))
         {
             return Err(undeclared_type("events"));
         }

@@ -50,6 +50,7 @@ impl Service {
             return Err(Error::too_large("The event's data", MAX_EVENT_DATA_BYTES));
         }
         let account = self.resolve_account_id(&account_id).await?;
+        self.check_event_data(&kind, &data).await?;
         let kind = kind.into();
         let data = bytes::Bytes::from(String::from(Box::<str>::from(data)));
         let idempotency_key = key.map(|key| key.0);

@@ -3,18 +3,29 @@
 use std::time::Duration;
 
 use renderhook_model::{Account, Webhook, WebhookId, WebhookSeq};
+use renderhook_signature::decode_standard_secret;
 use renderhook_store::{EarlierRequest, Idempotent, IdempotentRequest, SealedSecret};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Found, Result, Service,
+    Error, Found, Result, Service,
     accounts::auth::{display_prefix, random_secret},
     idempotency::require_same_request,
     input::{Created, IdempotencyKey},
 };
 
 const SHOW_AGAIN_FOR: Duration = Duration::from_secs(600);
+const IMPORTED_KEY_BYTES: std::ops::RangeInclusive<usize> = 24..=64;
+/// `whsec_` and three bytes.
+const IMPORTED_PREFIX_LENGTH: usize = 10;
+
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rotation {
+    /// The secret to change to: `whsec_` and 24 to 64 bytes in base64. Without it, a new one is made.
+    pub secret: Option<String>,
+}
 
 #[derive(Serialize, ToSchema)]
 pub struct WebhookWithSecret {
@@ -22,7 +33,10 @@ pub struct WebhookWithSecret {
     pub webhook: Webhook,
     /// Shown this once. A repeat with the same `Idempotency-Key` shows it again for ten minutes, and then leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false, pattern = "^thirds_whsec_[0-9a-f]{64}$")]
+    #[schema(
+        nullable = false,
+        pattern = "^(thirds_whsec_[0-9a-f]{64}|whsec_[A-Za-z0-9+/]+=*)$"
+    )]
     pub secret: Option<String>,
 }
 
@@ -31,11 +45,12 @@ impl Service {
         &self,
         account: &Account,
         id: &str,
+        rotation: Rotation,
         key: Option<IdempotencyKey>,
     ) -> Result<Created<WebhookWithSecret>> {
         let webhook = self.webhook(account, id).await?;
-        let request = self.idempotent_request(format!("{}/rotate", webhook.id), key, &())?;
-        let (secret, sealed) = self.new_signing_secret(webhook.id);
+        let request = self.idempotent_request(format!("{}/rotate", webhook.id), key, &rotation)?;
+        let (secret, sealed) = self.new_signing_secret(webhook.id, rotation.secret)?;
         let rotation = self
             .store
             .rotate_webhook_secret(&webhook, sealed, request.as_ref());
@@ -45,16 +60,32 @@ impl Service {
         }
     }
 
-    pub(super) fn new_signing_secret(&self, webhook: WebhookId) -> (String, SealedSecret) {
-        let secret = random_secret("thirds_whsec_");
+    pub(super) fn new_signing_secret(
+        &self,
+        webhook: WebhookId,
+        imported: Option<String>,
+    ) -> Result<(String, SealedSecret)> {
+        let (secret, prefix) = match imported {
+            Some(secret) => {
+                let secret = checked_secret(&secret)?;
+                (
+                    secret.to_owned(),
+                    secret[..IMPORTED_PREFIX_LENGTH].to_owned(),
+                )
+            }
+            None => {
+                let secret = random_secret("thirds_whsec_");
+                (secret.clone(), display_prefix(&secret).to_owned())
+            }
+        };
         let ciphertext = self
             .master_key
             .seal(&webhook.to_string(), secret.as_bytes());
         let sealed = SealedSecret {
             ciphertext,
-            display_prefix: display_prefix(&secret).into(),
+            display_prefix: prefix,
         };
-        (secret, sealed)
+        Ok((secret, sealed))
     }
 
     /// A secret that a later rotation made is never shown.
@@ -79,6 +110,17 @@ impl Service {
             },
             is_replay: true,
         })
+    }
+}
+
+fn checked_secret(secret: &str) -> Result<&str> {
+    let secret = secret.trim();
+    match decode_standard_secret(secret) {
+        Some(key) if IMPORTED_KEY_BYTES.contains(&key.len()) => Ok(secret),
+        _ => Err(Error::invalid_value(
+            "secret",
+            "Give secret as whsec_ and 24 to 64 bytes in base64.",
+        )),
     }
 }
 

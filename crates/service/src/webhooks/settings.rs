@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, num::NonZeroU32};
 
 use http::HeaderName;
-use renderhook_model::{Account, Webhook, WebhookHeaders, WebhookSettings};
+use renderhook_model::{Account, Payload, Webhook, WebhookHeaders, WebhookSettings};
 use renderhook_store::WebhookRow;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -31,6 +31,9 @@ const RESERVED_HEADERS: &[&str] = &[
     "proxy-authenticate",
     "proxy-authorization",
     "proxy-connection",
+    "svix-id",
+    "svix-signature",
+    "svix-timestamp",
     "te",
     "thirds-signature",
     "trailer",
@@ -63,6 +66,22 @@ pub struct SettingsPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     pub keep_responses: Option<bool>,
+    /// `envelope` sends the event's id, type, time and data. `data` sends its data alone, as Svix does.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
+    pub payload: Option<Payload>,
+    /// Whether to send `svix-id`, `svix-timestamp` and `svix-signature` too.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
+    pub svix_headers: Option<bool>,
+    /// Whether `*` in its events leaves out the built-in render events.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
+    pub own_events_only: Option<bool>,
+    /// What it was imported from. `renderhook import` sets it, and finds the destination by it when it is run again.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false, min_length = 1, max_length = 200)]
+    pub imported_from: Option<String>,
 }
 
 /// A destination's settings.
@@ -103,7 +122,19 @@ impl Service {
             headers,
             rate_limit,
             keep_responses,
+            payload,
+            svix_headers,
+            own_events_only,
+            imported_from,
         } = patch;
+        let settings = &mut row.settings;
+        settings.payload = payload.unwrap_or(settings.payload);
+        settings.svix_headers = svix_headers.unwrap_or(settings.svix_headers);
+        settings.own_events_only = own_events_only.unwrap_or(settings.own_events_only);
+        if let Some(source) = imported_from {
+            check_line("imported_from", &source, MAX_DESCRIPTION_LENGTH)?;
+            settings.imported_from = Some(source);
+        }
         if let Some(description) = description {
             row.settings.description = checked_description(description)?;
         }

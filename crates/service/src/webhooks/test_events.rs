@@ -35,7 +35,7 @@ impl Service {
         let webhook = self.webhook(account, id).await?;
         let mut watcher = self.store.watch(Topic::Test(webhook.seq));
         let kind = request.kind.as_deref().unwrap_or(RENDER_SUCCEEDED);
-        let types = self.event_types().await?;
+        let types = self.event_types(account).await?;
         let found = types.iter().find(|known| known.name == kind);
         let example = &found.ok_or_else(|| undeclared_type("type"))?.example;
         let data = example.as_deref().map_or("{}", RawValue::get);

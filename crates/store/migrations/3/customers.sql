@@ -33,3 +33,21 @@ ALTER TABLE sessions ADD COLUMN service_key BIGINT;
 ALTER TABLE sessions ADD COLUMN created_at BIGINT NOT NULL DEFAULT 0;
 UPDATE sessions SET created_at = expires_at - 604800000000;
 UPDATE sessions SET scope = 'account' WHERE key_hash IS NOT NULL;
+
+-- A JSON Schema.
+ALTER TABLE event_types ADD COLUMN data_schema TEXT;
+ALTER TABLE event_types ADD COLUMN archived BIGINT NOT NULL DEFAULT 0;
+
+-- What has been reported of its health.
+ALTER TABLE webhooks ADD COLUMN is_failing BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE webhooks ADD COLUMN failing_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE webhooks ADD COLUMN exhausted_at BIGINT NOT NULL DEFAULT 0;
+
+-- An outbox. A row commits with the change that it reports, and goes once the system account has its event.
+CREATE TABLE health_changes (
+    seq INTEGER PRIMARY KEY,
+    account BIGINT NOT NULL REFERENCES accounts ON DELETE CASCADE,
+    webhook_id TEXT NOT NULL,
+    type TEXT NOT NULL
+);
+CREATE INDEX health_changes_by_account ON health_changes (account);

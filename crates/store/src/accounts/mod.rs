@@ -7,3 +7,4 @@ pub(crate) mod manage;
 pub(crate) mod row;
 pub(crate) mod service_keys;
 pub(crate) mod sessions;
+pub(crate) mod support;

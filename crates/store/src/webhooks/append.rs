@@ -7,7 +7,8 @@ use std::{
 
 use bytes::Bytes;
 use renderhook_model::{
-    AccountId, AccountSeq, Delivery, EventHead, EventId, RENDER_EVENTS, WebhookSeq,
+    AccountId, AccountSeq, Delivery, EventHead, EventId, OperationalEvent, RENDER_EVENTS,
+    SYSTEM_ACCOUNT, WebhookSeq,
 };
 use serde::Deserialize;
 
@@ -67,7 +68,12 @@ impl Tx<'_> {
                 continue;
             };
             let kind = &*event.kind;
-            if !RENDER_EVENTS.contains(&kind) && !self.routing.declared_types.contains(kind) {
+            let is_operational =
+                || route.account == SYSTEM_ACCOUNT && kind.parse::<OperationalEvent>().is_ok();
+            if !RENDER_EVENTS.contains(&kind)
+                && !is_operational()
+                && !self.routing.declared_types.contains(kind)
+            {
                 published.push(Published::UnknownType);
                 continue;
             }

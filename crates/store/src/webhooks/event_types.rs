@@ -16,6 +16,9 @@ struct EventTypeRow {
     description: Option<String>,
     #[serde(deserialize_with = "json_text")]
     example: Option<Box<RawValue>>,
+    #[serde(deserialize_with = "json_text")]
+    data_schema: Option<Box<RawValue>>,
+    archived: bool,
 }
 
 impl From<EventTypeRow> for EventType {
@@ -24,33 +27,86 @@ impl From<EventTypeRow> for EventType {
             name: row.name,
             description: row.description,
             example: row.example,
+            schema: row.data_schema,
+            archived: row.archived,
         }
     }
 }
 
+pub enum TypeDeletion {
+    Deleted,
+    /// A webhook names it, other than by a wildcard.
+    InUse,
+    NotFound,
+}
+
 impl Store {
-    /// Returns it as stored: without a description or an example, it keeps the one that it had.
-    /// `None` if it would be one more than `max_types`.
-    pub async fn declare_event_type(
+    /// `change` gets the type as it is stored, if it is, and how many others there are. It returns what to store.
+    /// The second result is whether that changed the schema.
+    pub async fn save_event_type<E: From<crate::Error>>(
         &self,
-        declared: EventType,
-        max_types: usize,
-    ) -> Result<Option<EventType>> {
+        name: &str,
+        change: impl FnOnce(Option<EventType>, usize) -> std::result::Result<EventType, E>,
+    ) -> std::result::Result<(EventType, bool), E> {
         let mut tx = self.begin_global().await?;
-        let others = "SELECT count(*) FROM event_types WHERE name <> $1";
-        if tx.one::<usize>(others, &params![&declared.name]).await? >= max_types {
-            return Ok(None);
-        }
-        let sql = "INSERT INTO event_types (name, description, example) VALUES ($1, $2, $3)
-                   ON CONFLICT (name) DO UPDATE SET description = coalesce($2, event_types.description),
-                   example = coalesce($3, event_types.example) RETURNING *";
-        let example = declared.example.as_deref().map(RawValue::get);
-        let stored: EventTypeRow = tx
-            .one(sql, &params![declared.name, declared.description, example])
+        let others = tx
+            .one(
+                "SELECT count(*) FROM event_types WHERE name <> $1",
+                &params![name],
+            )
             .await?;
+        let before: Option<EventTypeRow> = tx
+            .find("SELECT * FROM event_types WHERE name = $1", &params![name])
+            .await?;
+        let old_schema = before.as_ref().and_then(|row| row.data_schema.clone());
+        let saved = change(before.map(Into::into), others)?;
+        let example = saved.example.as_deref().map(RawValue::get);
+        let schema = saved.schema.as_deref().map(RawValue::get);
+        let sql = "INSERT INTO event_types (name, description, example, data_schema, archived) VALUES ($1, $2, $3, $4, $5)
+                   ON CONFLICT (name) DO UPDATE SET description = $2, example = $3, data_schema = $4, archived = $5";
+        tx.defer(
+            sql,
+            &params![
+                name,
+                saved.description.as_deref(),
+                example,
+                schema,
+                saved.archived
+            ],
+        )?;
+        let changes_schema = schema != old_schema.as_deref().map(RawValue::get);
+        if changes_schema {
+            tx.directory_changed()?;
+        }
         tx.routing_changed();
         tx.commit().await?;
-        Ok(Some(stored.into()))
+        Ok((saved, changes_schema))
+    }
+
+    pub async fn delete_event_type(&self, name: &str) -> Result<TypeDeletion> {
+        let mut tx = self.begin_global().await?;
+        if tx
+            .execute("DELETE FROM event_types WHERE name = $1", &params![name])
+            .await?
+            == 0
+        {
+            return Ok(TypeDeletion::NotFound);
+        }
+        // Not LIKE, which on SQLite ignores letter case.
+        let sql = "SELECT count(*) FROM webhooks WHERE replace(' ' || events || ' ', $1, '') <> ' ' || events || ' '";
+        if tx.one::<i64>(sql, &params![format!(" {name} ")]).await? > 0 {
+            return Ok(TypeDeletion::InUse);
+        }
+        tx.directory_changed()?;
+        tx.routing_changed();
+        tx.commit().await?;
+        Ok(TypeDeletion::Deleted)
+    }
+
+    pub async fn declared_event_type(&self, name: &str) -> Result<Option<EventType>> {
+        let sql = "SELECT * FROM event_types WHERE name = $1";
+        let row: Option<EventTypeRow> = self.read().await?.find(sql, &params![name]).await?;
+        Ok(row.map(Into::into))
     }
 
     pub async fn declared_event_types(&self) -> Result<Vec<EventType>> {

@@ -31,6 +31,9 @@ impl Store {
         }
         row.seq = tx.new_seq().await?;
         row.save(&mut tx)?;
+        if row.disabled_reason.is_some() {
+            tx.start_skipping(row.seq)?;
+        }
         tx.remember_request(request, row.account, row.seq.0, Some(&row.display_prefix))?;
         tx.routing_changed();
         tx.commit().await?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{
     browse::Capped,
-    requeue::{EVENTS_PER_SCAN, EVENTS_PER_WRITE, MISSED, Missed, STEP_END},
+    requeue::{EVENTS_PER_SCAN, EVENTS_PER_WRITE, MISSED, Missed, STEP_END, type_filter},
 };
 use crate::{cluster::notifications::LaneSignal, db::params, error::Result, store::Store, tx::Tx};
 
@@ -55,7 +55,7 @@ impl Store {
         max_events: i64,
     ) -> Result<Capped> {
         let ranges = self.skipped_ranges(webhook.seq).await?;
-        let types = webhook.events.join(" ");
+        let types = type_filter(webhook);
         let mut skipped = Capped::default();
         for range in &ranges {
             let mut conn = self.read().await?;

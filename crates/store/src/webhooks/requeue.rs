@@ -1,7 +1,7 @@
 //! Resend, replay and recover. The last two walk forward in small transactions, so other writes continue between them,
 //! and a delivery that fails again meanwhile is not queued twice.
 
-use renderhook_model::{EventId, EventSeq, Seq, Time, Webhook, WebhookSeq};
+use renderhook_model::{EventId, EventSeq, Seq, Time, Webhook, WebhookSeq, is_wildcard};
 use serde::Deserialize;
 
 use super::row::WebhookRow;
@@ -16,7 +16,7 @@ pub(super) const STEP_END: &str = "SELECT max(seq) FROM (
 /// them. `+ 0` keeps the planner on an event's few attempts, not the webhook's many.
 pub(super) const MISSED: &str = "SELECT e.seq, e.type,
     (SELECT count(*) FROM deliveries WHERE event = e.seq AND webhook = $4) AS has_failed FROM events e
-    WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND $5 LIKE '%' || e.type || '%'
+    WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND ($5 = '*' OR $5 LIKE '%' || e.type || '%')
     AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
     AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
     AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4) ORDER BY e.seq LIMIT $6";
@@ -31,7 +31,15 @@ pub(super) struct Missed {
 
 impl Missed {
     pub(super) fn is_for(&self, webhook: &Webhook) -> bool {
-        webhook.events.contains(&self.r#type)
+        webhook.takes(&self.r#type)
+    }
+}
+
+/// `$5` of [`MISSED`]. With a wildcard, every type is read and [`Missed::is_for`] decides.
+pub(super) fn type_filter(webhook: &Webhook) -> String {
+    match webhook.events.iter().any(|entry| is_wildcard(entry)) {
+        true => "*".into(),
+        false => webhook.events.join(" "),
     }
 }
 
@@ -99,7 +107,7 @@ impl Store {
         last: EventSeq,
     ) -> Result<u64> {
         let account = webhook.account;
-        let types = webhook.events.join(" ");
+        let types = type_filter(webhook);
         let mut recovered = 0;
         // Most events have arrived, so a reader skips to the next that has not, and no write waits meanwhile.
         loop {

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use renderhook_model::{
-    AttemptSeq, Delivery, DisabledReason, FAILURES_THAT_DISABLE, Outcome, Pause, Time, WebhookSeq,
+    Alerts, AttemptSeq, Delivery, DisabledReason, FAILURES_THAT_DISABLE, OperationalEvent, Outcome,
+    Pause, Time, WebhookSeq,
 };
 use serde::Deserialize;
 
@@ -71,21 +72,36 @@ struct Health {
     failure_count: i64,
     paused_until: Time,
     failed_probes: i64,
+    alerts: Alerts,
 }
 
 impl Health {
-    fn count(&mut self, result: &AttemptResult) {
+    /// Returns what the operator is to be told.
+    fn count(&mut self, result: &AttemptResult, now: Time) -> Vec<OperationalEvent> {
         self.paused_until = result.pause.until;
         self.failed_probes = result.pause.failed_probes;
-        self.failure_count = match result.next {
-            Next::Delivered => 0,
-            Next::RetryAt(_) | Next::GiveUp => self.failure_count + 1,
-            Next::TestOver => return,
-        };
-        if self.failure_count >= FAILURES_THAT_DISABLE {
-            self.disabled_reason
-                .get_or_insert(DisabledReason::DeliveryFailure);
+        let mut reports = Vec::new();
+        match result.next {
+            Next::TestOver => {}
+            Next::Delivered => {
+                self.failure_count = 0;
+                if self.disabled_reason.is_none() {
+                    reports.extend(self.alerts.after_success());
+                }
+            }
+            Next::RetryAt(_) | Next::GiveUp => {
+                self.failure_count += 1;
+                reports.extend(self.alerts.after_failure(self.failure_count, now));
+                if let Next::GiveUp = result.next {
+                    reports.extend(self.alerts.after_giving_up(now));
+                }
+                if self.failure_count >= FAILURES_THAT_DISABLE && self.disabled_reason.is_none() {
+                    self.disabled_reason = Some(DisabledReason::DeliveryFailure);
+                    reports.push(self.alerts.after_disabling());
+                }
+            }
         }
+        reports
     }
 }
 
@@ -125,7 +141,9 @@ impl Tx<'_> {
                 }
                 Next::GiveUp => undelivered.push(params![event, webhook, retry_count + 1, FAILED]),
             }
-            health.count(result);
+            for event in health.count(result, self.now) {
+                self.report_health(webhook, event).await?;
+            }
             let event = (!matches!(next, Next::TestOver)).then_some(event);
             let seq: AttemptSeq = self.new_seq().await?;
             let kind = &*delivery.kind;
@@ -186,7 +204,8 @@ impl Tx<'_> {
             .into_iter()
             .map(|webhook| params![webhook])
             .collect();
-        let sql = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes FROM webhooks WHERE seq IN {rows}";
+        let sql = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes, is_failing, failing_at, exhausted_at
+                   FROM webhooks WHERE seq IN {rows}";
         let rows: Vec<Health> = self.query_rows(sql, &keys).await?;
         Ok(rows.into_iter().map(|row| (row.seq, row)).collect())
     }
@@ -210,13 +229,17 @@ impl Tx<'_> {
                     reason,
                     health.failure_count,
                     health.paused_until,
-                    health.failed_probes
+                    health.failed_probes,
+                    health.alerts.is_failing,
+                    health.alerts.failing_at,
+                    health.alerts.exhausted_at
                 ]);
             }
         }
         let sql =
             "UPDATE webhooks SET disabled_reason = r.column2, failure_count = r.column3, paused_until = r.column4,
-                   failed_probes = r.column5 FROM ({rows}) AS r WHERE seq = r.column1";
+                   failed_probes = r.column5, is_failing = r.column6, failing_at = r.column7, exhausted_at = r.column8
+                   FROM ({rows}) AS r WHERE seq = r.column1";
         self.defer_rows(sql, &rows)
     }
 

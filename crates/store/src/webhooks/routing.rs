@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use renderhook_model::{AccountId, AccountSeq, NodeId, WebhookSeq};
+use renderhook_model::{AccountId, AccountSeq, NodeId, WebhookSeq, subscribes};
 use serde::Deserialize;
 
 use crate::{
@@ -41,7 +41,7 @@ struct RouteRow {
 impl Route {
     pub(crate) fn subscribers(&self, kind: &str) -> Vec<WebhookSeq> {
         let webhooks = self.webhooks.iter();
-        let subscribed = webhooks.filter(|(_, types)| types.iter().any(|name| name == kind));
+        let subscribed = webhooks.filter(|(_, types)| subscribes(types, kind));
         subscribed.map(|(webhook, _)| *webhook).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! A webhook's row. A new column is a field here, and a line in `columns`.
 
 use renderhook_model::{
-    AccountSeq, Delivery, DisabledReason, EventId, Pause, RENDER_SUCCEEDED, Time, Webhook,
-    WebhookId, WebhookSeq, WebhookSettings, WebhookStatus,
+    AccountSeq, Delivery, DisabledReason, EventId, NOT_BUILT_IN, Pause, RENDER_SUCCEEDED, Time,
+    Webhook, WebhookId, WebhookSeq, WebhookSettings, WebhookStatus,
 };
 use serde::Deserialize;
 
@@ -33,7 +33,7 @@ pub struct WebhookRow {
     #[serde(with = "serde_bytes")]
     pub headers: Option<Vec<u8>>,
     /// Sorted and distinct.
-    #[serde(deserialize_with = "space_separated")]
+    #[serde(deserialize_with = "read_events")]
     pub events: Vec<String>,
     /// `None` while it is enabled.
     pub disabled_reason: Option<DisabledReason>,
@@ -60,6 +60,14 @@ pub struct WebhookRow {
     pub last_delivery_at: Option<Time>,
 }
 
+fn read_events<'de, D: serde::Deserializer<'de>>(
+    column: D,
+) -> std::result::Result<Vec<String>, D::Error> {
+    let mut events: Vec<String> = space_separated(column)?;
+    events.retain(|entry| entry != NOT_BUILT_IN);
+    Ok(events)
+}
+
 impl WebhookRow {
     /// The store gives it its key.
     pub fn new(
@@ -84,6 +92,8 @@ impl WebhookRow {
         let disabled_reason = self.disabled_reason.map(DisabledReason::as_str);
         let previous_expiry = self.previous_secret_expires_at;
         let settings = serde_json::to_string(&self.settings).expect("plain fields serialise");
+        let mut events = self.events.clone();
+        events.extend(self.settings.own_events_only.then(|| NOT_BUILT_IN.into()));
         vec![
             ("seq", self.seq.into_value()),
             ("id", self.id.into_value()),
@@ -92,7 +102,7 @@ impl WebhookRow {
             ("url_version", self.url_version.into_value()),
             ("settings", settings.into_value()),
             ("headers", self.headers.as_deref().into_value()),
-            ("events", self.events.join(" ").into_value()),
+            ("events", events.join(" ").into_value()),
             ("disabled_reason", disabled_reason.into_value()),
             ("failure_count", self.failure_count.into_value()),
             ("paused_until", self.paused_until.into_value()),

@@ -3,17 +3,17 @@ use axum::{
     extract::State,
     http::{HeaderMap, Method, StatusCode},
 };
-use renderhook_model::{EventHead, EventId, EventType, MAX_EVENT_DATA_BYTES};
+use renderhook_model::{EventHead, EventId, MAX_EVENT_DATA_BYTES};
 use renderhook_service::{
-    EventPage, EventQuery, EventToPublish, EventWithDeliveries, NewEventType, QueuedResend, Resend,
-    Service,
+    EventPage, EventQuery, EventToPublish, EventWithDeliveries, FoundEvent, Page, QueuedResend,
+    ReferenceQuery, Resend, Service,
 };
 use utoipa_axum::routes;
 
-use super::{List, Routes};
+use super::Routes;
 use crate::{
     ApiResult,
-    auth::{KeyHolder, Operator, Publisher, SignedIn, authenticate_key},
+    auth::{KeyHolder, Operator, Publisher, authenticate_key},
     extract::{Idempotency, JsonBody, Path, Query, Replayed, SMALL_BODY},
 };
 
@@ -24,7 +24,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(publish, list))
         .routes(routes!(read, erase))
         .routes(routes!(resend))
-        .routes(routes!(declare_type, list_types))
+        .routes(routes!(search))
 }
 
 /// Publish an event
@@ -117,32 +117,14 @@ async fn resend(
     Ok((StatusCode::ACCEPTED, Json(queued)))
 }
 
-/// Declare an event type
-///
-/// Declaring a name again replaces its description and its example, if they are given.
-#[utoipa::path(post, path = "/v1/event-types", operation_id = "createEventType", tag = "Events",
-    security(("operator_key" = []), ("service_key" = ["accounts"])), request_body = NewEventType,
-    responses((status = 201, description = "The type.", body = EventType)))]
-async fn declare_type(
+/// Find events by reference, over all accounts
+#[utoipa::path(get, path = "/v1/event-search", operation_id = "searchEvents", tag = "Events",
+    security(("operator_key" = []), ("service_key" = ["read"])), params(ReferenceQuery),
+    responses((status = 200, description = "Newest first, each with its account.", body = Page<FoundEvent>)))]
+async fn search(
     State(service): State<Service>,
     _: Operator,
-    JsonBody(request): JsonBody<NewEventType>,
-) -> ApiResult<(StatusCode, Json<EventType>)> {
-    Ok((
-        StatusCode::CREATED,
-        Json(service.declare_event_type(request).await?),
-    ))
-}
-
-/// List event types
-#[utoipa::path(get, path = "/v1/event-types", operation_id = "listEventTypes", tag = "Events",
-    security(("api_key" = []), ("operator_key" = []), ("service_key" = ["accounts"]), ("session" = [])),
-    responses((status = 200, description = "The built-in and the declared types, by name.", body = List<EventType>)))]
-async fn list_types(
-    State(service): State<Service>,
-    _: SignedIn,
-) -> ApiResult<Json<List<EventType>>> {
-    Ok(Json(List {
-        data: service.event_types().await?,
-    }))
+    Query(query): Query<ReferenceQuery>,
+) -> ApiResult<Json<Page<FoundEvent>>> {
+    Ok(Json(service.events_with_reference(query).await?))
 }

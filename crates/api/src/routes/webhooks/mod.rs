@@ -1,24 +1,26 @@
 //! Webhooks, their deliveries, and events.
 
 mod deliveries;
+mod event_types;
 mod events;
 mod settings;
 
 use axum::{Json, extract::State, http::StatusCode};
 use renderhook_model::{Webhook, WebhookId};
-use renderhook_service::{NewWebhook, Service, WebhookPatch, WebhookWithSecret};
+use renderhook_service::{NewWebhook, Rotation, Service, WebhookPatch, WebhookWithSecret};
 use utoipa_axum::routes;
 
 use super::{List, Routes};
 use crate::{
     ApiResult,
     auth::KeyHolder,
-    extract::{Idempotency, JsonBody, Path, Replayed},
+    extract::{Idempotency, JsonBody, OptionalJsonBody, Path, Replayed},
 };
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .merge(deliveries::routes())
+        .merge(event_types::routes())
         .merge(events::routes())
         .merge(settings::routes())
         .routes(routes!(create, list))
@@ -36,7 +38,7 @@ pub(super) fn routes() -> Routes {
     request_body = NewWebhook,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
         description = "The same key and request give the same destination again, with its secret for ten minutes.")),
-    responses((status = 201, description = "The destination, enabled, with its signing secret.", body = WebhookWithSecret),
+    responses((status = 201, description = "The destination, with its signing secret.", body = WebhookWithSecret),
         (status = 409, description = "The account has ten destinations, or the idempotency key was used with another request.")))]
 async fn create(
     State(service): State<Service>,
@@ -113,7 +115,7 @@ async fn delete(
 /// Rotate the signing secret
 ///
 /// For 24 hours deliveries carry two signatures: the new secret's, then the previous one's.
-#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/rotate", operation_id = "rotateWebhookSecret",
+#[utoipa::path(post, path = "/v1/webhooks/{webhook_id}/rotate", operation_id = "rotateWebhookSecret", request_body = Option<Rotation>,
     tag = "Webhooks", security(("api_key" = [])),
     params(("webhook_id" = inline(WebhookId), Path),
         ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
@@ -124,8 +126,11 @@ async fn rotate(
     KeyHolder(account): KeyHolder,
     Path(id): Path,
     Idempotency(key): Idempotency,
+    OptionalJsonBody(rotation): OptionalJsonBody<Rotation>,
 ) -> ApiResult<(Replayed, Json<WebhookWithSecret>)> {
-    let rotated = service.rotate_webhook_secret(&account, &id, key).await?;
+    let rotated = service
+        .rotate_webhook_secret(&account, &id, rotation, key)
+        .await?;
     Ok((Replayed(rotated.is_replay), Json(rotated.value)))
 }
 

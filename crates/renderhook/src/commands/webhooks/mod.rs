@@ -31,9 +31,12 @@ pub enum Action {
     Create {
         /// HTTPS on port 443 at a public address, or on a network in the server's --allow-egress
         url: String,
-        /// The event types that it gets [default: the three render types]
+        /// The event types that it gets, or wildcards such as invoice.* [default: the three render types]
         #[arg(long, value_name = "TYPE,…", value_delimiter = ',')]
         events: Option<Vec<String>>,
+        /// Sign with the whsec_ secret in this file, as another sender did; - is standard input
+        #[arg(long, value_name = "FILE")]
+        import_secret: Option<std::path::PathBuf>,
         #[command(flatten)]
         key: IdempotencyArgs,
         #[command(flatten)]
@@ -124,10 +127,15 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Create {
             url,
             events,
+            import_secret,
             key,
             settings,
         } => {
-            let body = json!({"url": url, "events": events, "settings": settings.to_patch()?});
+            let secret = import_secret
+                .as_deref()
+                .map(crate::cli::input::text)
+                .transpose()?;
+            let body = json!({"url": url, "events": events, "secret": secret, "settings": settings.to_patch()?});
             client
                 .show_created(
                     api.post(&["webhooks"]).json(&without_nulls(body)),

@@ -29,6 +29,15 @@ pub struct Settings {
     /// Keep the first 2 KiB of each failed attempt's response
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
     keep_responses: Option<bool>,
+    /// What the body holds: the whole event, or its data alone
+    #[arg(long, value_parser = ["envelope", "data"])]
+    payload: Option<String>,
+    /// Send svix-id, svix-timestamp and svix-signature too
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    svix_headers: Option<bool>,
+    /// Leave the render events out of the wildcard *
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    own_events_only: Option<bool>,
 }
 
 impl Settings {
@@ -38,6 +47,9 @@ impl Settings {
             "description": self.description,
             "rate_limit": self.rate_limit,
             "keep_responses": self.keep_responses,
+            "payload": self.payload,
+            "svix_headers": self.svix_headers,
+            "own_events_only": self.own_events_only,
         }));
         if self.no_rate_limit {
             patch["rate_limit"] = Value::Null;

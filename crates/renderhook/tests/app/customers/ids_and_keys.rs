@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use reqwest::Method;
 
-use crate::harness::*;
+use crate::{harness::*, receiving::shell::Shell};
 
 fn event_for(account: &str) -> Value {
     json!({"account_id": account, "type": "render.failed", "data": {}})
@@ -156,4 +156,75 @@ async fn the_system_account_always_exists() {
         .await
         .expect(200);
     app.operator.delete(path).await.expect_error(409, "in_use");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reference_is_found_over_all_accounts() {
+    let app = TestApp::start().await;
+    let other = TestAccount::create(&app.operator, json!({"external_id": "acme"})).await;
+    for (account, reference) in [(&*app.id, "INV-1"), ("acme", "INV-2"), ("acme", "INV-1")] {
+        let mut event = event_for(account);
+        event["reference"] = reference.into();
+        app.operator.post("/v1/events", event).await.expect(202);
+    }
+    let keyed = app
+        .operator
+        .request(Method::POST, "/v1/events")
+        .header("idempotency-key", "INV-1");
+    send(keyed.json(&event_for(&app.id))).await.expect(202);
+    let path = "/v1/event-search?reference=INV-1&limit=2";
+    let first = app.operator.get(path).await.expect(200);
+    assert_eq!(
+        column(&first["data"], "account_id"),
+        json!([app.id, other.id])
+    );
+    assert_eq!(first["data"][1]["external_id"], "acme");
+    let rest = app
+        .operator
+        .get(&format!("{path}&cursor={}", text(&first["next_cursor"])))
+        .await;
+    assert_eq!(column(&rest.json["data"], "account_id"), json!([app.id]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_command_line_acts_for_an_account_with_a_service_key() {
+    let app = TestApp::start().await;
+    let key = Shell::of(&app)
+        .json("service-keys create Backend --scopes accounts,act,publish")
+        .await;
+    let mut shell = Shell::new();
+    shell
+        .set("API", &app.url)
+        .set("SERVICE_KEY", &text(&key["secret"]));
+    let account = shell
+        .json("accounts create Acme --external-id acme --no-api-key")
+        .await;
+    assert!(account.get("api_key").is_none());
+    shell
+        .run(&format!(
+            "webhooks create {UNUSED_URL} --events order.* --account acme"
+        ))
+        .await
+        .ok();
+    shell
+        .run("webhooks list --account acme")
+        .await
+        .says(&[UNUSED_URL]);
+    shell
+        .pipe(
+            b"{}",
+            "events publish render.failed --account acme --reference R1",
+        )
+        .await
+        .ok();
+    shell
+        .run("events find R1")
+        .await
+        .says(&["acme", "render.failed"]);
+    shell
+        .run("accounts sign-in-link acme --read-only")
+        .await
+        .says(&["/portal#"]);
+    shell.run("accounts end-sessions acme").await.ok();
+    shell.run("service-keys list").await.fails("403 forbidden");
 }

@@ -18,10 +18,11 @@ async fn visit(app: &TestApp, cookie: &str, path: &str) -> Answer {
 async fn a_links_visitor_gets_the_webhook_pages_and_cannot_touch_keys() {
     let app = TestApp::start().await;
     let cookie = app.link_session(json!({})).await;
-    for path in ["/webhooks", "/events"] {
+    for path in ["/webhooks", "/events", "/event-types"] {
         assert_eq!(visit(&app, &cookie, path).await.status, 200, "{path}");
     }
-    let closed = "/keys /renders /templates /gallery /brand-kits /reference /accounts /backlog /service-keys";
+    let closed = "/keys /renders /templates /gallery /brand-kits /reference /accounts /backlog /service-keys \
+        /event-search /accounts/system/events";
     for path in closed.split(' ') {
         assert_eq!(visit(&app, &cookie, path).await.status, 403, "{path}");
     }

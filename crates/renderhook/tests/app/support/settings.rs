@@ -16,14 +16,16 @@ async fn next_request(app: &TestApp, receiver: &Receiver) -> Received {
 async fn settings_have_defaults_and_a_patch_changes_only_what_it_names() {
     let app = TestApp::start().await;
     let webhook = app.register(UNUSED_URL).await;
-    let mut expected =
-        json!({"description": null, "headers": {}, "rate_limit": null, "keep_responses": false});
+    let mut expected = json!({"description": null, "headers": {}, "rate_limit": null, "keep_responses": false,
+        "payload": "envelope", "svix_headers": false});
     let route = webhook.route("settings");
     assert_eq!(app.get(&route).await.expect(200), expected);
     for (field, value) in [
         ("description", json!("Billing")),
         ("rate_limit", json!(5)),
         ("keep_responses", json!(true)),
+        ("payload", json!("data")),
+        ("svix_headers", json!(true)),
         ("description", Value::Null),
         ("rate_limit", Value::Null),
     ] {

@@ -25,7 +25,7 @@ test("a key signs in to the page that was asked for, by keyboard alone, and sign
 
 test("a link signs in once, and never leads to another site", async (t) => {
   const account = await site.newAccount();
-  const { url } = await site.operator("POST", `/v1/accounts/${account.id}/sign-in-links`);
+  const { url } = await site.operator("POST", `/v1/accounts/${account.id}/sign-in-links`, { scope: "account" });
   const page = await site.newPage(t);
   await page.goto(url.replace("#", "?next=//127.0.0.1:1/elsewhere#"));
   await page.waitForURL("/webhooks");
@@ -59,5 +59,8 @@ test("a key is shown once, works, and ends its sessions when revoked", async (t)
 test("a suspension signs out an open page", async (t) => {
   const { page, account } = await site.open(t, "/webhooks");
   await site.operator("PATCH", `/v1/accounts/${account.id}`, { status: "suspended" });
+  await page.waitForURL(/sign-in/);
+  await page.getByLabel("API key").fill(account.key);
+  await press(page, "Sign in");
   await see(page, "This account is suspended");
 });

@@ -181,7 +181,7 @@ test("options and headers are saved and sent, and no page shows a header's value
   await press(page, "Remove X-Key#1");
   await press(page, "Remove");
   await see(page, "The header is removed");
-  const settings = { description: "Billing <b>", rate_limit: 50, keep_responses: true, headers: { Authorization: null } };
+  const settings = { description: "Billing <b>", rate_limit: 50, keep_responses: true, payload: "envelope", svix_headers: false, headers: { Authorization: null } };
   assert.deepEqual(await account.api("GET", `/v1/webhooks/${id}/settings`), settings);
   await page.getByLabel("URL").fill((await startReceiver(t)).url);
   await press(page, "Save");

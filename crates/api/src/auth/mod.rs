@@ -127,19 +127,22 @@ pub struct Operator {
     pub service_key: Option<Arc<ServiceKey>>,
 }
 
+impl Operator {
+    async fn authenticate(parts: &Parts, service: &Service, or_publisher: bool) -> ApiResult<Self> {
+        let secret = required_bearer(parts, service).await?;
+        let service_key = service.authenticate_operator(secret, or_publisher).await?;
+        if let Some(key) = &service_key {
+            scopes::require_declared_scope(parts, key)?;
+        }
+        Ok(Self { service_key })
+    }
+}
+
 impl FromRequestParts<Service> for Operator {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        let secret = required_bearer(parts, service).await?;
-        if service.is_operator(secret) {
-            return Ok(Self { service_key: None });
-        }
-        let key = service.authenticate_service_key(secret).await?;
-        scopes::require_declared_scope(parts, &key)?;
-        Ok(Self {
-            service_key: Some(key),
-        })
+        Self::authenticate(parts, service, false).await
     }
 }
 
@@ -150,9 +153,7 @@ impl FromRequestParts<Service> for Publisher {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> ApiResult<Self> {
-        if !bearer(&parts.headers).is_some_and(|key| service.is_publisher(key)) {
-            Operator::from_request_parts(parts, service).await?;
-        }
+        Operator::authenticate(parts, service, true).await?;
         Ok(Self)
     }
 }

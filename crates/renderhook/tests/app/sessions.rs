@@ -93,7 +93,7 @@ async fn the_cookie_drops_its_host_prefix_only_over_plain_http() {
     let mut app = TestApp::start().await;
     for (flag, name) in [
         ("--public-url=", "thirds_session="),
-        ("--public-url=https://hooks.test", "__Host-thirds_session="),
+        ("--public-url=https://public.test", "__Host-thirds_session="),
     ] {
         app.restart(&[flag]).await;
         let session = Session::open(&app, json!({"api_key": app.api_key})).await;

@@ -9,7 +9,7 @@ use crate::harness::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn a_test_is_a_signed_sample_that_is_logged_and_is_no_event() {
     let (app, receiver, webhook) =
-        TestApp::with_receiver(&["--public-url=https://hooks.test"]).await;
+        TestApp::with_receiver(&["--public-url=https://public.test"]).await;
     app.patch(&webhook.path, json!({"events": ["render.failed"]}))
         .await
         .expect(200);
@@ -27,7 +27,7 @@ async fn a_test_is_a_signed_sample_that_is_logged_and_is_no_event() {
     let job = format!("pdf_{:032}", 0);
     assert_fields(&body, "id type created_at data");
     assert_hex(&body["id"], "evt_", 32);
-    let job = json!({"id": job, "state": "succeeded", "output": "pdf", "url": format!("https://hooks.test/v1/pdf/{job}")});
+    let job = json!({"id": job, "state": "succeeded", "output": "pdf", "url": format!("https://public.test/v1/pdf/{job}")});
     assert_eq!(
         (&body["type"], &body["data"]),
         (&json!("render.succeeded"), &json!({"job": job}))

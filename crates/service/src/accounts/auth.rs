@@ -61,13 +61,31 @@ pub(crate) fn require_active(account: Option<Account>) -> Result<Account> {
 impl Service {
     /// For an API key, a service key or the operator key.
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
-        if key.starts_with(SERVICE_KEY_PREFIX) && !self.is_operator(key) {
-            return self
-                .authenticate_service_key(key)
-                .await
-                .map(Caller::Service);
+        let key_hash = hash(key);
+        if key.starts_with(SERVICE_KEY_PREFIX) && !self.is_operator(&key_hash) {
+            return self.service_key(key_hash).await.map(Caller::Service);
         }
-        self.authenticate_hash(&hash(key)).await
+        self.authenticate_hash(&key_hash).await
+    }
+
+    /// Gives the service key, or `None` for the operator key and, if `or_publisher` is set, the publish key.
+    /// Those two need no store, so the operator can read metrics while it is down.
+    pub async fn authenticate_operator(
+        &self,
+        key: &str,
+        or_publisher: bool,
+    ) -> Result<Option<Arc<ServiceKey>>> {
+        let key_hash = hash(key);
+        let publish_key = self.credentials.publish.filter(|_| or_publisher);
+        if publish_key.is_some_and(|known| known.ct_eq(&key_hash).into())
+            || self.is_operator(&key_hash)
+        {
+            return Ok(None);
+        }
+        match key.starts_with(SERVICE_KEY_PREFIX) {
+            true => self.service_key(key_hash).await.map(Some),
+            false => Err(Error::unauthorized()),
+        }
     }
 
     /// `account` is an id or an external id, and is looked up only for a caller that has `scope`.
@@ -91,19 +109,13 @@ impl Service {
     }
 
     pub(crate) async fn authenticate_hash(&self, key_hash: &[u8]) -> Result<Caller> {
-        if self.credentials.operator.ct_eq(key_hash).into() {
+        if self.is_operator(key_hash) {
             return Ok(Caller::Operator);
         }
         require_active(self.store.account_of_key(key_hash).await?).map(Caller::Account)
     }
 
-    /// Needs no store, so that the operator can read metrics while it is down.
-    pub fn is_operator(&self, key: &str) -> bool {
-        self.credentials.operator.ct_eq(&hash(key)).into()
-    }
-
-    pub fn is_publisher(&self, key: &str) -> bool {
-        let publish_key = self.credentials.publish;
-        publish_key.is_some_and(|known| known.ct_eq(&hash(key)).into())
+    fn is_operator(&self, key_hash: &[u8]) -> bool {
+        self.credentials.operator.ct_eq(key_hash).into()
     }
 }

@@ -6,11 +6,7 @@ use renderhook_model::{Scope, ServiceKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{
-    MAX_NAME_LENGTH,
-    auth::{hash, random_secret},
-    stored_key,
-};
+use super::{MAX_NAME_LENGTH, auth::random_secret, stored_key};
 use crate::{
     Error, Found, Page, PageQuery, Result, Service,
     input::{check_line, parse_id},
@@ -73,12 +69,8 @@ impl Service {
         Ok(key)
     }
 
-    /// Refuses a secret that is not an active service key's.
-    pub async fn authenticate_service_key(&self, secret: &str) -> Result<Arc<ServiceKey>> {
-        if !secret.starts_with(SERVICE_KEY_PREFIX) {
-            return Err(Error::unauthorized());
-        }
-        let hash = hash(secret);
+    /// Refuses a hash that is not an active service key's.
+    pub(super) async fn service_key(&self, hash: [u8; 32]) -> Result<Arc<ServiceKey>> {
         let load = || async { Ok(self.store.active_service_key(&hash).await?.map(Arc::new)) };
         let entries = self.directory.entries().await?;
         let key = entries.service_keys.get_or_load(&hash, load).await?;

@@ -80,3 +80,31 @@ async fn tests_long_polls_rotations_and_revocations_cross_nodes() {
                 == [!0]
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_service_key_that_one_node_has_cached_is_refused_once_another_has_revoked_it() {
+    let cluster = Cluster::new().await;
+    let [first, second] = cluster.nodes(&["--roles=api"]).await;
+    let new_key = json!({"name": "Backend", "scopes": ["publish"]});
+    let key = first
+        .operator
+        .post("/v1/service-keys", new_key)
+        .await
+        .expect(201);
+    let backend = second.operator.with_key(key["secret"].as_str());
+    let event = json!({"account_id": "system", "type": "render.failed", "data": {}});
+    let publish = async || backend.post("/v1/events", event.clone()).await;
+    publish().await.expect(202);
+    let path = format!("/v1/service-keys/{}", text(&key["id"]));
+    // It keeps publishing meanwhile, so its cache is as fresh as it can be.
+    let keep_publishing = async {
+        loop {
+            publish().await;
+        }
+    };
+    tokio::select! {
+        revoked = first.operator.delete(&path) => revoked.expect(200),
+        () = keep_publishing => unreachable!(),
+    };
+    publish().await.expect_error(401, "unauthorized");
+}

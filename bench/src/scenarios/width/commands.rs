@@ -86,13 +86,18 @@ pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Pat
     shell.each(lines, &event).await?;
     shell
         .each(
-            "webhooks list, webhooks show @, webhooks deliveries @",
+            "webhooks list, webhooks show @, webhooks deliveries @, webhooks attempts @",
             fixture.stuck,
         )
         .await?;
     let webhook = shell
         .create(&format!("webhooks create {}", fixture.url))
         .await?;
+    let lines = format!(
+        "events list --reference nothing, events resend {event} @, events curl {event} @, events delete {event}, \
+         webhooks settings @ --rate-limit 10, webhooks repair @"
+    );
+    shell.each(&lines, &webhook).await?;
     let lines = "webhooks update @ --events render.failed, webhooks test @, webhooks rotate @, webhooks disable @, \
                  webhooks enable @, webhooks replay @, webhooks recover @ --since 30d, webhooks delete @";
     shell.each(lines, &webhook).await

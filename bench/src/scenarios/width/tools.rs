@@ -52,6 +52,22 @@ pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()
         anyhow::Ok(result["structuredContent"]["id"].clone())
     };
     call("test_webhook", json!({"webhook_id": webhook})).await?;
+    let event = &events["data"][0]["id"];
+    for (name, arguments) in [
+        ("get_webhook_settings", json!({"webhook_id": webhook})),
+        (
+            "update_webhook_settings",
+            json!({"webhook_id": webhook, "rate_limit": 10}),
+        ),
+        (
+            "resend_event",
+            json!({"event_id": event, "webhook_id": webhook}),
+        ),
+        ("repair_webhook", json!({"webhook_id": webhook})),
+        ("list_events", json!({"reference": "nothing"})),
+    ] {
+        call(name, arguments).await?;
+    }
     api::send(api.request(Method::DELETE, &format!("/v1/webhooks/{webhook}"))).await?;
     let kit = call("create_brand_kit", json!({"name": "New"})).await?;
     let invoice = call("use_gallery_design", json!({"slug": INVOICE.slug})).await?;
@@ -91,7 +107,7 @@ pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()
             "list_webhook_deliveries",
             json!({"webhook_id": fixture.stuck}),
         ),
-        ("get_event", json!({"event_id": events["data"][0]["id"]})),
+        ("get_event", json!({"event_id": event})),
     ] {
         call(name, arguments).await?;
     }

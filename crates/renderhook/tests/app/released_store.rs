@@ -224,11 +224,9 @@ async fn undelivered_events_arrive_signed_with_the_stored_secrets() {
     }
     store.app.clock.advance(HOUR);
     account.act(&route("pending", "/enable")).await.expect(200);
-    account.act(&route("held", "/enable")).await.expect(200);
+    let repaired = account.act(&route("held", "/repair")).await;
+    assert_eq!(repaired.expect(200), json!({"queued": 2}));
     account.act(&route("failed", "/replay")).await.expect(200);
-    let since = json!({"since": "2000-01-01T00:00:00Z"});
-    let recovered = account.post(&route("held", "/recover"), since).await;
-    assert_eq!(recovered.expect(200), json!({"recovered": 1}));
     let event =
         json!({"account_id": store.saved["account_id"], "type": "invoice.paid", "data": {}});
     let new = store.app.operator.post("/v1/events", event).await;

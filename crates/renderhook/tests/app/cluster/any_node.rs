@@ -108,3 +108,32 @@ async fn a_service_key_that_one_node_has_cached_is_refused_once_another_has_revo
     };
     publish().await.expect_error(401, "unauthorized");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn settings_and_a_resend_reach_the_lane_on_another_node() {
+    let cluster = Cluster::new().await;
+    let receiver = Receiver::start().await;
+    let (api, _worker) = tokio::join!(
+        cluster.node(&["--roles=api"]),
+        cluster.node(&["--roles=deliver", "--probe-pause=15m"])
+    );
+    let account = api.new_account().await;
+    let webhook = account.register(&receiver.url).await;
+    let headers = json!({"headers": {"X-Key": "one"}});
+    let settings = webhook.route("settings");
+    account.patch(&settings, headers).await.expect(200);
+    receiver.answer_with(|_| async {
+        let status = axum::http::StatusCode::TOO_MANY_REQUESTS;
+        (status, [("retry-after", "600")])
+    });
+    let event = account.publish(json!({})).await;
+    account.wait_for_attempts(&event, &webhook, 1).await;
+
+    // Nothing but the resend's own notification gets an event past that pause.
+    receiver.answer(200);
+    let resend = format!("/v1/events/{event}/resend");
+    let to = json!({"webhook_id": webhook.id});
+    account.post(&resend, to).await.expect(202);
+    account.wait_for_state(&event, &webhook, "delivered").await;
+    assert_eq!(receiver.received()[1].header("x-key"), "one");
+}

@@ -13,6 +13,8 @@ const SIGN_IMPORTED: &str = r#"key=$(printf %s "${WEBHOOK_SECRET#whsec_}" | open
 signature=v1,$(printf %s "$id.$time.$body" | openssl dgst -sha256 -mac HMAC -macopt "hexkey:$key" -binary | base64)"#;
 const SVIX_HEADERS: &str = r#" \
   -H "Svix-Id: $id" -H "Svix-Timestamp: $time" -H "Svix-Signature: $signature""#;
+/// Without it, a missing secret would end only the subshell that signs, and the request would go unsigned.
+const REQUIRE_SECRET: &str = r#": "${WEBHOOK_SECRET:?}" &&"#;
 const HEADERS: &str = r#"  -H 'Content-Type: application/json' \
   -H "Thirds-Signature: t=$time,v1=$(sign "$time" | od -An -v -tx1 | tr -d ' \n')" \
   -H "Webhook-Id: $id" -H "Webhook-Timestamp: $time" \
@@ -42,7 +44,7 @@ pub(super) fn command<'a>(
     };
     // The body goes through a pipe, since it may be larger than an argument can be.
     let mut command = format!(
-        "id={id}\nbody={body}\n{SIGN}\n{standard}\nprintf %s \"$body\" | curl --include --globoff --data-binary @- {url} \\\n{HEADERS}{svix}"
+        "id={id}\nbody={body}\n{SIGN}\n{standard}\n{REQUIRE_SECRET} printf %s \"$body\" | curl --include --globoff --data-binary @- {url} \\\n{HEADERS}{svix}"
     );
     for name in header_names {
         let variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

@@ -111,10 +111,12 @@ async fn the_curl_command_makes_the_same_signed_request_and_holds_no_secret() {
     shell.write("send.sh", command);
     let mut sh = shell.command("sh");
     sh.arg("send.sh")
-        .env("WEBHOOK_SECRET", &webhook.secret)
         .env("HEADER_X__KEY_", "s3cret")
         .env("CURL_CA_BUNDLE", app.site.folder.path().join("ca.pem"))
         .env("no_proxy", "*");
+    let unsigned = finish(&mut sh, b"").await;
+    assert!(unsigned.stderr.contains("WEBHOOK_SECRET") && unsigned.stdout.is_empty());
+    sh.env("WEBHOOK_SECRET", &webhook.secret);
     finish(&mut sh, b"").await.says(&["204"]);
     let [original, copy] = &receiver.received()[..] else {
         panic!("there should be two requests");

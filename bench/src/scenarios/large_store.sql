@@ -19,5 +19,5 @@ SELECT seq + 1 + column1, stuck, seq, type, 503, 'http_status', 40, column1
 FROM fill CROSS JOIN events CROSS JOIN (VALUES (0), (1), (2), (3), (4));
 
 -- At the second, every fifth is out of attempts, for replay. The rest were missed, for recover.
-INSERT INTO deliveries (event, webhook, retry_count, due_at)
-SELECT seq, failed, 8, -1 FROM fill CROSS JOIN events WHERE salt % 5 = 0;
+INSERT INTO deliveries (event, webhook, retry_count, state)
+SELECT seq, failed, 8, 'failed' FROM fill CROSS JOIN events WHERE salt % 5 = 0;

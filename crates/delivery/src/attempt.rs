@@ -8,8 +8,8 @@ use http::{
 };
 use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
-    ATTEMPT_TIMEOUT, Delivery, MAX_RESPONSE_BYTES, Outcome, Payload, Time, WebhookHeaders,
-    WebhookId, data_of, parse_retry_after,
+    ATTEMPT_TIMEOUT, AccountSeq, Delivery, MAX_RESPONSE_BYTES, Outcome, Payload, Time,
+    WebhookHeaders, WebhookId, data_of, parse_retry_after,
 };
 use renderhook_signature::{Key, standard_signature, thirds_signature};
 use renderhook_store::WebhookRow;
@@ -31,6 +31,7 @@ const SVIX_HEADERS: [(&str, &str); 3] = [
 /// A webhook with its URL parsed and its secrets decrypted.
 pub(crate) struct PreparedWebhook {
     id: WebhookId,
+    pub(crate) account: AccountSeq,
     target: Target,
     url_version: i64,
     payload: Payload,
@@ -74,6 +75,7 @@ impl PreparedWebhook {
             extra_headers: headers.0.iter().map(parse_header).collect::<Option<_>>()?,
             response_keeper: keeps_responses.then(|| ResponseKeeper::new(&headers)),
             id: row.id,
+            account: row.account,
             target: Target::parse(&row.url).ok()?,
             keys,
             previous_key_expires_at: row.previous_secret_expires_at.unwrap_or_default(),

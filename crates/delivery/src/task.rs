@@ -258,8 +258,13 @@ impl LaneTask {
     }
 
     fn record(&self, verdict: Verdict) {
+        let webhook = self
+            .webhook
+            .as_ref()
+            .expect("a lane sends only after its webhook is loaded");
         self.store().record(AttemptResult::new(
             self.registry.lease.clone(),
+            webhook.account,
             self.key,
             verdict.delivery,
             verdict.outcome,

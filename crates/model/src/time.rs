@@ -5,10 +5,10 @@ use std::{
     ops::{Add, Sub},
     str::FromStr,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -83,20 +83,64 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
-/// The system's clock. Clones share an offset, with which tests cross a day or a month at once.
+/// The system's clock, corrected to a shared database's if there is one. Clones share everything.
 #[derive(Debug, Clone, Default)]
-pub struct Clock(Arc<AtomicI64>);
+pub struct Clock(Arc<Offsets>);
+
+/// In microseconds. Only tests change any but the first.
+#[derive(Debug, Default)]
+struct Offsets {
+    correction: AtomicI64,
+    /// Added to this clock and to the database's.
+    test: AtomicI64,
+    /// Added to this clock alone.
+    skew: AtomicI64,
+    uptime: AtomicI64,
+}
+
+static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 impl Clock {
     pub fn now(&self) -> Time {
-        Time(Timestamp::now().as_microsecond() + self.0.load(Relaxed))
+        Time(self.uncorrected() + self.0.correction.load(Relaxed))
     }
 
+    /// Time since some moment in this process's life. It never jumps.
+    pub fn uptime(&self) -> Duration {
+        STARTED.elapsed() + Duration::from_micros(self.0.uptime.load(Relaxed) as u64)
+    }
+
+    /// Takes the time of a database that read `theirs` at some moment since this clock read `asked_at`,
+    /// unless the two agree as closely as can be told.
+    pub fn follow(&self, theirs: Time, asked_at: Time) {
+        if !(asked_at..=self.now()).contains(&theirs) {
+            self.0
+                .correction
+                .store(theirs.0 - self.uncorrected(), Relaxed);
+        }
+    }
+
+    fn uncorrected(&self) -> i64 {
+        Timestamp::now().as_microsecond() + self.test_offset() + self.0.skew.load(Relaxed)
+    }
+
+    pub fn test_offset(&self) -> i64 {
+        self.0.test.load(Relaxed)
+    }
+
+    /// For tests: the clock jumps, as the database's does, but no time passes.
     pub fn set(&self, now: Time) {
-        self.0.fetch_add(now.0 - self.now().0, Relaxed);
+        self.0.test.fetch_add(now.0 - self.now().0, Relaxed);
     }
 
+    /// For tests: time passes.
     pub fn advance(&self, by: Duration) {
-        self.0.fetch_add(micros(by), Relaxed);
+        self.0.uptime.fetch_add(micros(by), Relaxed);
+        self.0.test.fetch_add(micros(by), Relaxed);
+    }
+
+    /// For tests: this machine's clock is ahead of the database's, or behind it.
+    pub fn skew(&self, seconds: i64) {
+        self.0.skew.store(seconds * 1_000_000, Relaxed);
     }
 }

@@ -221,7 +221,9 @@ impl Error {
 impl From<renderhook_store::Error> for Error {
     fn from(error: renderhook_store::Error) -> Self {
         match error {
-            renderhook_store::Error::Unavailable(_) => Self::overloaded(error),
+            renderhook_store::Error::Unavailable(_) | renderhook_store::Error::LockTimeout => {
+                Self::overloaded(error)
+            }
             renderhook_store::Error::AccountErased => Self::not_found(),
             _ => Self::internal(error),
         }

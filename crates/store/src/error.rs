@@ -7,6 +7,9 @@ pub enum Error {
     /// Locked, full, overloaded or unreachable: worth trying again.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// Nothing was written, and it is worth trying again.
+    #[error("the store is unavailable: another transaction holds a lock")]
+    LockTimeout,
     #[error("the store failed: {0}")]
     Fault(String),
     /// It was erased after the request had been authenticated.

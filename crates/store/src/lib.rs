@@ -4,11 +4,14 @@
 //! the statements of one area of the product each. Reads never wait for writes.
 
 mod accounts;
+mod clock;
 mod cluster;
 mod db;
 mod designs;
 mod error;
 mod idempotency;
+#[cfg(test)]
+mod plans;
 mod renders;
 mod settings;
 mod store;
@@ -40,9 +43,11 @@ pub use designs::{
 pub use error::{Error, Result};
 pub use idempotency::{EarlierRequest, Idempotent, IdempotentRequest};
 pub use renders::{
-    ending::JobOutcome,
-    jobs::{Admission, JobFilter, NewJob},
-    queue::{Claim, JobCounts, WaitingJob},
+    admission::{Admission, NewJob},
+    claim::Claim,
+    ending::{JobEnd, JobOutcome},
+    jobs::JobFilter,
+    queue::{ClaimedJob, JobCounts, WaitingAccount},
 };
 pub use store::Store;
 pub use webhooks::{

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use renderhook_model::{AccountSeq, Clock, Share, Shares, WebhookSeq};
+use renderhook_model::{AccountSeq, Clock, Share, Shares, Time, WebhookSeq};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
+    clock::{CHECK_INTERVAL, TrustedClock},
     cluster::notifications::{LaneSignal, Notifier, Topic, Watcher},
-    db::{Conn, Database, Driver, Value, migrate},
-    error::Result,
+    db::{Conn, Database, Driver, Value, migrate, params},
+    error::{Error, Result},
     tx::{Transactions, Tx},
     webhooks::{
         append::{NewEvent, Published},
+        handover::hand_over_remote_deliveries,
         results::AttemptResult,
     },
     writer::Writer,
@@ -26,6 +29,8 @@ struct Shared {
     transactions: Arc<Transactions>,
     writer: Writer,
     scans: Shares,
+    trusted_clock: TrustedClock,
+    closed: CancellationToken,
 }
 
 impl Store {
@@ -34,13 +39,52 @@ impl Store {
         let driver = Driver::open(database)?;
         migrate::migrate(&driver).await?;
         let transactions = Arc::new(Transactions::new(driver, clock));
-        Ok(Self(Arc::new(Shared {
+        let store = Self(Arc::new(Shared {
             writer: Writer::start(transactions.clone())?,
             transactions,
             scans: Shares::new(1, MAX_CONCURRENT_SCANS),
-        })))
+            trusted_clock: TrustedClock::default(),
+            closed: CancellationToken::new(),
+        }));
+        store.check_clock().await;
+        tokio::spawn(store.clone().run_until_closed());
+        Ok(store)
     }
 
+    async fn run_until_closed(self) {
+        let check_clock = async {
+            loop {
+                tokio::time::sleep(CHECK_INTERVAL).await;
+                self.check_clock().await;
+            }
+        };
+        tokio::select! {
+            () = check_clock => {}
+            () = hand_over_remote_deliveries(self.0.transactions.clone()) => {}
+            () = self.0.closed.cancelled() => {}
+        }
+    }
+
+    async fn check_clock(&self) {
+        if let Err(error) = self.0.trusted_clock.check(&self.0.transactions).await {
+            tracing::warn!(%error, "could not record the time, and will try again");
+        }
+    }
+
+    /// The time to delete by. It is the clock's, unless that has jumped lately.
+    pub fn expiry_time(&self) -> Time {
+        self.0.trusted_clock.now(self.clock())
+    }
+
+    /// A key such that all rows below it were written before `time`. It is that time itself, unless the clock has been
+    /// set back, and then it is up to a minute early.
+    pub(crate) async fn key_before(&self, time: Time) -> Result<i64> {
+        let sql = "SELECT last_seq FROM key_times WHERE written_before <= $1 ORDER BY written_before DESC LIMIT 1";
+        let recorded = self.read().await?.find(sql, &params![time]).await?;
+        Ok(time.0.max(recorded.unwrap_or(0)))
+    }
+
+    /// On PostgreSQL it follows the database's.
     pub fn clock(&self) -> &Clock {
         &self.0.transactions.clock
     }
@@ -52,7 +96,14 @@ impl Store {
 
     /// Stops the batching writer, and lets another process open an embedded store.
     pub async fn close(&self) {
+        if self.0.closed.is_cancelled() {
+            return self.0.transactions.close().await;
+        }
+        self.0.closed.cancel();
         self.0.writer.stop().await;
+        if let Err(error) = self.scrub_pages().await {
+            tracing::warn!(%error, "could not finish erasing, and will continue at the next start");
+        }
         self.0.transactions.close().await;
     }
 
@@ -62,12 +113,24 @@ impl Store {
         let mut tx = self.begin_global().await?;
         // So that the commit writes something, and notices a full disk.
         tx.new_seq::<AccountSeq>().await?;
-        tx.commit().await
+        tx.defer("UPDATE state SET format = format", &[])?;
+        tx.commit().await?;
+        match self.driver() {
+            Driver::Sqlite(sqlite) if sqlite.is_full().await? => {
+                Err(Error::unavailable("the disk is full"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Returns once the event and its deliveries are on disk.
     pub async fn publish(&self, event: NewEvent) -> Result<Published> {
-        self.0.writer.publish(event).await
+        self.publish_batch(vec![event]).await?.remove(0)
+    }
+
+    /// The same for many, with an outcome for each. An account's events are stored in the order given.
+    pub async fn publish_batch(&self, events: Vec<NewEvent>) -> Result<Vec<Result<Published>>> {
+        self.0.writer.publish(events).await
     }
 
     /// Stores results in the order given, however long that takes. The lane gets a signal when each is stored.
@@ -133,6 +196,10 @@ impl Store {
         let mut tx = self.begin(account).await?;
         tx.defer(sql, params)?;
         tx.commit().await
+    }
+
+    pub(crate) fn writer(&self) -> &Writer {
+        &self.0.writer
     }
 
     pub(crate) fn driver(&self) -> &Driver {

@@ -1,20 +1,20 @@
 -- Gives the large store the rest of a long life, in proportion to its events: a job for every ten, another account for
 -- every hundred, and a template, a brand kit and a revoked key for every thousand. Each takes an event's key as its own.
-INSERT INTO jobs (seq, salt, account, output, status, credit, search_text, reference, finished_at,
+INSERT INTO jobs (seq, created_at, salt, account, output, status, credit, search_text, reference, finished_at,
                   file, media_type, byte_size, sha256, expires_at)
-SELECT seq, salt, account, 'pdf', 'succeeded', 'none', 'invoice ' || salt, 'Invoice ' || salt, seq,
+SELECT seq, seq, salt, account, 'pdf', 'succeeded', 'none', 'invoice ' || salt, 'Invoice ' || salt, seq,
        format('%02x/pdf_%016x%016x-1', salt % 256, seq, salt), 'application/pdf', 27000, format('%064x', salt), seq
 FROM events WHERE salt % 10 = 0;
 
-INSERT INTO accounts (seq, id, name, status)
-SELECT seq, format('acct_%032x', seq), 'Customer ' || salt, 'active' FROM events WHERE salt % 100 = 0;
+INSERT INTO accounts (seq, created_at, id, name, status)
+SELECT seq, seq, format('acct_%032x', seq), 'Customer ' || salt, 'active' FROM events WHERE salt % 100 = 0;
 
 CREATE TEMP TABLE few AS SELECT seq, salt, account FROM events WHERE salt % 1000 = 0;
-INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version)
-SELECT seq, format('tpl_%032x', seq), account, 'Letter ' || salt, 'letter ' || salt, char(10), 1 FROM few;
-INSERT INTO template_versions (seq, account, template, version, source)
-SELECT seq, account, seq, 1, CAST('<h1>Dear {{ name }}</h1>' AS BLOB) FROM few;
-INSERT INTO brand_kits (seq, id, account, name, colours)
-SELECT seq, format('kit_%032x', seq), account, 'Brand ' || salt, '#2457c5' FROM few;
-INSERT INTO api_keys (seq, id, account, name, hash, display_prefix, status)
-SELECT seq, format('key_%032x', seq), account, 'Old key', randomblob(32), 'thirds_sk_v1_00000000', 'revoked' FROM few;
+INSERT INTO templates (seq, created_at, id, account, name, lowercase_name, tags, latest_version)
+SELECT seq, seq, format('tpl_%032x', seq), account, 'Letter ' || salt, 'letter ' || salt, char(10), 1 FROM few;
+INSERT INTO template_versions (seq, created_at, account, template, version, source)
+SELECT seq, seq, account, seq, 1, CAST('<h1>Dear {{ name }}</h1>' AS BLOB) FROM few;
+INSERT INTO brand_kits (seq, created_at, id, account, name, colours)
+SELECT seq, seq, format('kit_%032x', seq), account, 'Brand ' || salt, '#2457c5' FROM few;
+INSERT INTO api_keys (seq, created_at, id, account, name, hash, display_prefix, status)
+SELECT seq, seq, format('key_%032x', seq), account, 'Old key', randomblob(32), 'thirds_sk_v1_00000000', 'revoked' FROM few;

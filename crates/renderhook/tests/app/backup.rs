@@ -177,7 +177,7 @@ async fn a_backup_of_a_live_store_is_restored_on_an_empty_folder() {
         restored
             .sql()
             .await
-            .run("UPDATE deliveries SET due_at = 0")
+            .run("UPDATE deliveries SET due_at = 0 WHERE state = 'pending'")
             .await;
         serve_with_own_keys(&restored, &[]).await
     };

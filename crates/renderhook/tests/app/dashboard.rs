@@ -191,11 +191,11 @@ async fn counts_stop_at_a_cap_and_a_search_reaches_a_rare_event_range_by_range()
         copies,
     )
     .await;
-    let queued = "SELECT e.seq + n, w.seq, 1, CASE WHEN n <= 30 THEN -1 ELSE n END
+    let queued = "SELECT e.seq + n, w.seq, 1, CASE WHEN n <= 30 THEN 'failed' ELSE 'pending' END, CASE WHEN n > 30 THEN n END
                   FROM numbers, events e, webhooks w WHERE e.type = 'render.failed'";
     fill(
         &app,
-        "deliveries (event, webhook, retry_count, due_at)",
+        "deliveries (event, webhook, retry_count, state, due_at)",
         10_031,
         queued,
     )

@@ -8,6 +8,7 @@ mod accounts;
 mod answers;
 mod backup;
 mod certificates;
+mod clock;
 mod cluster;
 mod crashes;
 mod crowds;

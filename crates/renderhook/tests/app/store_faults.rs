@@ -1,9 +1,17 @@
-//! A store that is locked, overloaded or out of disk space.
+//! A store that is locked, overloaded or out of disk space, and what an erasure leaves in its files.
 
-use std::collections::BTreeSet;
+use std::{cell::Cell, collections::BTreeSet, process::Stdio};
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::process::Command;
+use futures_util::{
+    StreamExt,
+    future::join_all,
+    stream::{self, FuturesUnordered},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    process::Command,
+};
 
 use crate::harness::*;
 
@@ -154,14 +162,6 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
         (account.get("/readyz").await.status == 503).then_some(())
     })
     .await;
-    // A smaller write may still fit in what a refused one left.
-    let other_write = async || {
-        Some(account.patch(&webhook.path, json!({})).await)
-            .filter(|response| response.status != 200)
-    };
-    eventually("no write fits", other_write)
-        .await
-        .expect_error(503, "overloaded");
     assert_exactly(&account, &receiver, &events).await;
 
     if is_mounted {
@@ -181,4 +181,173 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
         account.wait_for_state(event, &webhook, "delivered").await;
     }
     assert_exactly(&account, &receiver, &events).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_disk_that_another_program_has_filled_recovers_by_expiry() {
+    let site = Site::embedded();
+    // Holds the file system, which lasts only as long as a process has it mounted.
+    let mount = "mkdir data && mount -t tmpfs -o size=16m none data && echo && exec cat";
+    let mut holder = Command::new("unshare");
+    holder
+        .args(["-rm", "sh", "-c", mount])
+        .current_dir(site.folder.path())
+        .kill_on_drop(true);
+    let mut holder = holder
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    holder
+        .stdout
+        .take()
+        .unwrap()
+        .read_u8()
+        .await
+        .expect("this test needs user namespaces");
+    let pid = holder.id().unwrap().to_string();
+    let enter = ["nsenter", "-U", "-m", "--preserve-credentials", "-t", &pid];
+    let fill_disk = || {
+        let ballast = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(format!("/proc/{pid}/cwd/data/ballast"));
+        std::io::copy(&mut std::io::repeat(0), &mut ballast.unwrap()).unwrap_err();
+    };
+
+    let mut server = ServerProcess::start_under(&enter, &site, &["--roles=api,deliver"]).await;
+    let account = server.new_account().await;
+    let data = json!({"a": "x".repeat(100_000)});
+    for _ in 0..40 {
+        account.publish(data.clone()).await;
+    }
+    server.terminate().await;
+    fill_disk();
+
+    let mut server = ServerProcess::start_under(&enter, &site, &["--roles=api,deliver"]).await;
+    let account = account.at(&server.url);
+    assert_eq!(
+        accepted(account.publish_as("render.failed", data.clone()).await),
+        None
+    );
+    account.get("/readyz").await.expect_error(503, "overloaded");
+    server.terminate().await;
+
+    let flags = ["--roles=api,deliver", "--event-retention=1s"];
+    let server = ServerProcess::start_under(&enter, &site, &flags).await;
+    let account = account.at(&server.url);
+    eventually("the events have expired", async || {
+        account.logged_events().await.is_empty().then_some(())
+    })
+    .await;
+    wait_until_ready(&account).await;
+    for _ in 0..20 {
+        account.publish(data.clone()).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_account_with_many_writes_waiting_keeps_others_waiting_for_few_of_them() {
+    let app = TestApp::start().await;
+    let other = app.new_account().await;
+    let webhook = app.register(UNUSED_URL).await;
+    let done = Cell::new(0);
+    let patch = async |_| {
+        let response = app.patch(&webhook.path, json!({})).await;
+        done.set(done.get() + usize::from(response.status == 200));
+    };
+    let meanwhile = async {
+        eventually("the queue has formed", async || {
+            (done.get() >= 100).then_some(())
+        })
+        .await;
+        let before = done.get();
+        other.publish(json!({})).await;
+        other.register(UNUSED_URL).await;
+        done.get() - before
+    };
+    let (_, overtaken_by) = tokio::join!(join_all((0..600).map(patch)), meanwhile);
+    assert!(overtaken_by < 250, "{overtaken_by}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_erased_account_leaves_no_copy_in_any_file() {
+    let site = Site::embedded();
+    let mut server = ServerProcess::start(&site, &["--roles=api,deliver"]).await;
+    let accounts = join_all((0..4).map(|_| server.new_account())).await;
+    let copies = |owner: usize| -> usize {
+        let address = format!("owner{owner}@example.com");
+        let files = std::fs::read_dir(site.data())
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let files = files.filter(|path| path.is_file() && !path.ends_with("renderhook.reserve"));
+        let count = |path| {
+            String::from_utf8_lossy(&std::fs::read(path).unwrap())
+                .matches(&address)
+                .count()
+        };
+        files.map(count).sum()
+    };
+    // Rows of all sizes, mixed, so that erasing one account moves the rows of the others.
+    let publish = async |number: usize| {
+        let owner = number % accounts.len();
+        let data = json!({"text": "x".repeat(number * 7919 % 1500), "to": format!("owner{owner}@example.com")});
+        accounts[owner].publish(data).await
+    };
+    stream::iter(0..1200)
+        .map(publish)
+        .buffered(16)
+        .count()
+        .await;
+    let erase = async |account: &TestAccount| {
+        let path = format!("/v1/accounts/{}", account.id);
+        server
+            .operator
+            .patch(&path, json!({"status": "suspended"}))
+            .await
+            .expect(200);
+        server.operator.delete(&path).await.expect(204);
+    };
+
+    erase(&accounts[0]).await;
+    eventually("the log is emptied", async || {
+        (copies(0) < 10).then_some(())
+    })
+    .await;
+    erase(&accounts[1]).await;
+    erase(&accounts[2]).await;
+    server.terminate().await;
+    assert_eq!([0, 1, 2].map(copies), [0; 3]);
+    assert!(copies(3) >= 300);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_that_outlasts_its_account_stores_nothing() {
+    let app = TestApp::start().await;
+    let body = r#"{"source":"Dear erased"}"#;
+    let head = format!(
+        "POST /v1/templates HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\ncontent-type: application/json\r\n\
+         expect: 100-continue\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+        app.api_key,
+        body.len()
+    );
+    let mut stream = TcpStream::connect(&app.url["http://".len()..])
+        .await
+        .unwrap();
+    stream.write_all(head.as_bytes()).await.unwrap();
+    // It is asked for the body once it has been authenticated.
+    let mut go_on = [0; "HTTP/1.1 100 Continue\r\n\r\n".len()];
+    stream.read_exact(&mut go_on).await.unwrap();
+    assert!(go_on.starts_with(b"HTTP/1.1 100"));
+
+    app.set_status("suspended").await;
+    app.operator
+        .delete(&format!("/v1/accounts/{}", app.id))
+        .await
+        .expect(204);
+    stream.write_all(body.as_bytes()).await.unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).await.unwrap();
+    assert!(response.starts_with("HTTP/1.1 404"), "{response}");
+    assert!(!app.site.holds("Dear erased").await);
 }

@@ -51,7 +51,7 @@ impl Maintenance {
 
     /// From the store every time, since another node may just have been given a longer retention.
     async fn retention_cutoff(&self) -> Result<Time> {
-        Ok(self.store.clock().now() - self.settings.reload().await?.event_retention)
+        Ok(self.store.expiry_time() - self.settings.reload().await?.event_retention)
     }
 
     async fn expire_rows(&self) {
@@ -93,7 +93,7 @@ impl Maintenance {
     async fn expire_jobs_once(&self) -> Result<()> {
         let settings = self.settings.reload().await?;
         let cutoff =
-            self.store.clock().now() - settings.event_retention.max(settings.file_retention);
+            self.store.expiry_time() - settings.event_retention.max(settings.file_retention);
         while throttled(self.store.expire_some_jobs(cutoff)).await? {}
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Maintenance {
                 }
             }
         }
-        let retry_at = self.store.clock().now() + FILE_RETRY_DELAY;
+        let retry_at = self.store.expiry_time() + FILE_RETRY_DELAY;
         self.store
             .record_file_removals(&removed, &failed, retry_at)
             .await?;

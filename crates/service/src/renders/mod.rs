@@ -276,13 +276,10 @@ impl Service {
             output,
             salt,
             filename: request.filename(),
-            sealed_input: &input::seal(&self.master_key, salt, &request.options, &document.html),
+            sealed_input: input::seal(&self.master_key, salt, &request.options, &document.html),
             reference: request.reference.clone(),
             template: document.template,
-            idempotency: key
-                .as_ref()
-                .zip(hash.as_ref())
-                .map(|(key, hash)| (&*key.0, &hash[..])),
+            idempotency: key.map(|key| key.0).zip(hash.map(Vec::from)),
             max_live_jobs: self.config.render.max_live_jobs.into(),
         };
         match self.store.create_job(new).await? {

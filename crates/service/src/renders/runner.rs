@@ -1,7 +1,7 @@
 //! Takes jobs from the queue, renders them, stores their files and records how they ended.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
@@ -18,9 +18,13 @@ use prometheus_client::{
 };
 use renderhook_model::{Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
-use renderhook_store::{Claim, JobOutcome, Lease, Store, Topic};
+use renderhook_store::{Claim, ClaimedJob, JobEnd, JobOutcome, Lease, Store, Topic};
 use sha2::{Digest, Sha256};
-use tokio::{sync::watch, task::JoinSet, time::sleep};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -58,6 +62,9 @@ pub(crate) struct RenderMetrics {
 #[derive(Default)]
 struct Running {
     tasks: JoinSet<JobSeq>,
+    /// The jobs that it has claimed, until their ends are stored.
+    claimed: HashSet<JobSeq>,
+    /// Those of them that take up a slot, until their files are stored.
     jobs: HashMap<JobSeq, InProgress>,
     scheduler: Scheduler,
     /// Set after a store error, when a claim may have committed without our knowing.
@@ -105,15 +112,24 @@ impl JobRunner {
     /// Returns when the service is stopping and the renders in progress have ended.
     async fn run_with_lease(self: &Arc<Self>, lease: &Lease) {
         let mut running = Running::default();
+        let (slot_freed, mut freed_slots) = mpsc::unbounded_channel();
         let mut waiting = self.store.watch(Topic::JobsWaiting);
         let stopping = &self.stopping;
         while !stopping.is_cancelled() {
-            if let Err(error) = self.start_jobs(lease, &mut running).await {
+            while let Ok(job) = freed_slots.try_recv() {
+                running.jobs.remove(&job);
+            }
+            while let Some(done) = running.tasks.try_join_next() {
+                running
+                    .claimed
+                    .remove(&done.expect("a job's task does not panic"));
+            }
+            if let Err(error) = self.start_jobs(lease, &mut running, &slot_freed).await {
                 tracing::warn!(%error, "cannot claim jobs, and will try again");
                 running.may_have_strays = true;
             }
             tokio::select! {
-                Some(done) = running.tasks.join_next() => drop(running.jobs.remove(&done.expect("a job's task does not panic"))),
+                Some(job) = freed_slots.recv() => drop(running.jobs.remove(&job)),
                 () = waiting.changed() => {}
                 () = sleep(RETRY_PAUSE), if running.may_have_strays => {}
                 () = sleep(SLOW_AFTER), if running.jobs.len() > self.concurrency || running.lacks_browser => {}
@@ -127,19 +143,23 @@ impl JobRunner {
         self: &Arc<Self>,
         lease: &Lease,
         running: &mut Running,
+        slot_freed: &mpsc::UnboundedSender<JobSeq>,
     ) -> renderhook_store::Result<()> {
         if running.may_have_strays {
             self.store
-                .release_stray_jobs(lease, &Vec::from_iter(running.jobs.keys().copied()))
+                .release_stray_jobs(lease, &Vec::from_iter(running.claimed.iter().copied()))
                 .await?;
             running.may_have_strays = false;
         }
         while lease.is_valid() && !self.stopping.is_cancelled() {
-            let in_progress = Vec::from_iter(running.jobs.values());
+            let in_progress = running.jobs.values().copied().collect();
             let next = running
                 .scheduler
-                .next_job(&self.store, &in_progress, self.concurrency);
-            let Some(job) = next.await? else { break };
+                .next_jobs(&self.store, in_progress, self.concurrency);
+            let accounts = next.await?;
+            if accounts.is_empty() {
+                break;
+            }
             let failure = self.renderer.start().await.err();
             if let Some(failure) = failure.as_ref().filter(|_| !running.lacks_browser) {
                 tracing::error!(cause = failure.message, "jobs are waiting for the browser");
@@ -148,26 +168,34 @@ impl JobRunner {
             if running.lacks_browser {
                 break;
             }
-            if let Some(claim) = self.store.claim_job(lease, job).await? {
-                running.jobs.insert(
-                    job,
-                    InProgress {
-                        account: claim.account,
-                        started: Instant::now(),
-                    },
-                );
+            let claimed = self.store.claim_jobs(lease, &accounts).await?;
+            // If other nodes were quicker, other jobs may be waiting for the slots.
+            let is_done = claimed.len() == accounts.len();
+            for job in claimed {
+                let Claim { id, account, .. } = job.claim;
+                let started = Instant::now();
+                running.claimed.insert(id.seq);
+                running.jobs.insert(id.seq, InProgress { account, started });
                 running
                     .tasks
-                    .spawn(self.clone().run_job(lease.clone(), claim));
+                    .spawn(self.clone().run_job(job, slot_freed.clone()));
+            }
+            if is_done {
+                break;
             }
         }
         Ok(())
     }
 
-    async fn run_job(self: Arc<Self>, lease: Lease, claim: Claim) -> JobSeq {
+    async fn run_job(
+        self: Arc<Self>,
+        job: ClaimedJob,
+        slot_freed: mpsc::UnboundedSender<JobSeq>,
+    ) -> JobSeq {
+        let claim = job.claim;
         let started = Instant::now();
         let made = tokio::select! {
-            made = fail_on_panic(self.make_file(&claim)) => Some(made),
+            made = fail_on_panic(self.make_file(&claim, job.sealed_input)) => Some(made),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
         let (outcome, explanation) = match made {
@@ -194,20 +222,25 @@ impl JobRunner {
                 )
             }
         };
+        slot_freed.send(claim.id.seq).ok();
         self.record_metrics(&claim, &outcome, started.elapsed());
         let diagnostics = explanation
             .map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
-        let public_url = &self.settings.get().public_url;
-        retry_forever(|| {
-            self.store
-                .finish_job(&lease, &claim, &outcome, diagnostics.as_deref(), public_url)
-        })
-        .await;
+        let end = JobEnd {
+            outcome,
+            diagnostics,
+            public_url: self.settings.get().public_url.clone(),
+        };
+        retry_forever(|| self.store.finish_job(claim.clone(), end.clone())).await;
         claim.id.seq
     }
 
     /// The file is durable when this returns.
-    async fn make_file(&self, claim: &Claim) -> Result<(Artifact, Option<Explanation>), Failure> {
+    async fn make_file(
+        &self,
+        claim: &Claim,
+        sealed: Option<Vec<u8>>,
+    ) -> Result<(Artifact, Option<Explanation>), Failure> {
         let internal =
             |code, message: &str| Failure::new(ErrorCategory::InternalFailure, code, message);
         if claim.number > MAX_CLAIMS {
@@ -216,7 +249,6 @@ impl JobRunner {
                 "The server stopped each time that it began this job.",
             ));
         }
-        let sealed = retry_forever(|| self.store.job_input(claim.id.seq)).await;
         let input = sealed.and_then(|sealed| input::open(&self.master_key, claim.id.salt, &sealed));
         let (options, html) = input
             .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;

@@ -1,10 +1,10 @@
-//! Chooses the next job. Accounts are served round-robin, and one with fewer renders in progress goes first,
+//! Chooses whose jobs to start. Accounts are served round-robin, and one with fewer renders in progress goes first,
 //! so neither many jobs nor slow ones keep another account waiting.
 
 use std::time::{Duration, Instant};
 
-use renderhook_model::{AccountSeq, JobSeq, Seq};
-use renderhook_store::{Result, Store, WaitingJob};
+use renderhook_model::AccountSeq;
+use renderhook_store::{Result, Store, WaitingAccount};
 
 /// A render that has run for this long may be waiting for its timeout, so it keeps no other account from starting.
 pub(super) const SLOW_AFTER: Duration = Duration::from_secs(1);
@@ -12,6 +12,7 @@ pub(super) const SLOW_AFTER: Duration = Duration::from_secs(1);
 const MAX_OVERCOMMIT: usize = 5;
 
 /// A render in progress on this node.
+#[derive(Clone, Copy)]
 pub(super) struct InProgress {
     pub account: AccountSeq,
     pub started: Instant,
@@ -22,65 +23,82 @@ pub(super) struct Scheduler {
     last_account: AccountSeq,
 }
 
-/// An account's oldest queued job.
-struct Candidate {
-    account: AccountSeq,
-    job: JobSeq,
-    /// How many of the account's renders are in progress on this node.
-    in_progress: usize,
-}
-
 impl Scheduler {
-    pub async fn next_job(
+    /// The account of each job to start now.
+    pub async fn next_jobs(
         &mut self,
         store: &Store,
-        running: &[&InProgress],
+        running: Vec<InProgress>,
         concurrency: usize,
-    ) -> Result<Option<JobSeq>> {
-        let recent = running
-            .iter()
-            .filter(|job| job.started.elapsed() < SLOW_AFTER)
-            .count();
-        if running.len() > concurrency
-            && (recent >= concurrency || running.len() >= concurrency * MAX_OVERCOMMIT)
-        {
-            return Ok(None);
+    ) -> Result<Vec<AccountSeq>> {
+        if is_full(&running, concurrency) {
+            return Ok(Vec::new());
         }
-        // Visits each account that has work at most once, and stops at the first with nothing in progress.
-        let mut candidates = Vec::<Candidate>::new();
-        let mut after = self.last_account;
-        while candidates.last().is_none_or(|last| last.in_progress > 0) {
-            match store.next_waiting_job(after).await? {
-                None if after == AccountSeq::MIN => break,
-                None => after = AccountSeq::MIN,
-                Some(WaitingJob { account, .. })
-                    if candidates.iter().any(|seen| seen.account == account) =>
-                {
-                    break;
-                }
-                Some(WaitingJob { account, job }) => {
-                    let in_progress = running
-                        .iter()
-                        .filter(|other| other.account == account)
-                        .count();
-                    candidates.push(Candidate {
-                        account,
-                        job,
-                        in_progress,
-                    });
-                    after = account;
-                }
-            }
-        }
-        let least_busy = candidates
-            .into_iter()
-            .min_by_key(|candidate| candidate.in_progress);
-        // The slots past `concurrency` are reserved for accounts with nothing in progress.
-        let chosen = least_busy
-            .filter(|candidate| running.len() < concurrency || candidate.in_progress == 0);
-        Ok(chosen.map(|candidate| {
-            self.last_account = candidate.account;
-            candidate.job
-        }))
+        // Enough to find, for each free slot, an account with nothing in progress.
+        let limit = running.len() + concurrency + 1;
+        let waiting = store.waiting_accounts(self.last_account, limit).await?;
+        let chosen = choose(waiting, running, concurrency);
+        self.last_account = *chosen.last().unwrap_or(&self.last_account);
+        Ok(chosen)
     }
+}
+
+fn is_full(running: &[InProgress], concurrency: usize) -> bool {
+    let recent = running
+        .iter()
+        .filter(|job| job.started.elapsed() < SLOW_AFTER)
+        .count();
+    running.len() > concurrency
+        && (recent >= concurrency || running.len() >= concurrency * MAX_OVERCOMMIT)
+}
+
+/// `waiting` is in round-robin order.
+fn choose(
+    mut waiting: Vec<WaitingAccount>,
+    mut running: Vec<InProgress>,
+    concurrency: usize,
+) -> Vec<AccountSeq> {
+    let mut chosen = Vec::new();
+    while !is_full(&running, concurrency) {
+        let in_progress = |account| running.iter().filter(|job| job.account == account).count();
+        let with_jobs = waiting.iter_mut().filter(|next| next.jobs > 0);
+        let least_busy = with_jobs.min_by_key(|next| in_progress(next.account));
+        // The slots past `concurrency` are reserved for accounts with nothing in progress.
+        let Some(next) =
+            least_busy.filter(|next| running.len() < concurrency || in_progress(next.account) == 0)
+        else {
+            break;
+        };
+        next.jobs -= 1;
+        chosen.push(next.account);
+        running.push(InProgress {
+            account: next.account,
+            started: Instant::now(),
+        });
+    }
+    chosen
+}
+
+#[test]
+fn free_slots_go_to_the_least_busy_accounts_first() {
+    let [busy, quiet] = [AccountSeq(1), AccountSeq(2)];
+    let waiting = vec![
+        WaitingAccount {
+            account: busy,
+            jobs: 9,
+        },
+        WaitingAccount {
+            account: quiet,
+            jobs: 1,
+        },
+    ];
+    let running = vec![InProgress {
+        account: busy,
+        started: Instant::now(),
+    }];
+    assert_eq!(
+        choose(waiting.clone(), running.clone(), 4),
+        [quiet, busy, busy]
+    );
+    assert_eq!(choose(waiting, running, 1), [quiet]);
 }

@@ -131,9 +131,10 @@ impl Service {
         until: Option<Time>,
     ) -> Result<Page<EventSummary>> {
         query.order = Some(EventOrder::Desc);
-        let mut search = query.to_search()?;
+        let mut search = query.to_search(&self.store, account).await?;
         if let Some(until) = until {
-            search.before = search.before.min(EventSeq(until.0));
+            let last = self.store.log_position_at(account.seq, until).await?;
+            search.before = search.before.min(EventSeq(last.0 + 1));
         }
         let found = self.store.search_events(account.seq, search).await?;
         Ok(Page {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use renderhook_model::{Account, EventDelivery, EventId, EventSeq, Seq, TextSearch, Time, cursor};
-use renderhook_store::{EventFilter, EventSearch, StoredEvent, Topic};
+use renderhook_store::{EventFilter, EventSearch, Store, StoredEvent, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -93,7 +93,11 @@ impl EventQuery {
         }
     }
 
-    pub(super) fn to_search(&self) -> Result<EventSearch<'_>> {
+    pub(super) async fn to_search(
+        &self,
+        store: &Store,
+        account: &Account,
+    ) -> Result<EventSearch<'_>> {
         if let Some(kind) = &self.kind {
             check_type_name("type", kind)?;
         }
@@ -109,7 +113,10 @@ impl EventQuery {
             let message = "Only the oldest-first log can be waited on. Leave out wait or order.";
             return Err(Error::invalid_value("wait", message));
         }
-        let since = EventSeq(self.since.map_or(0, |since| since.0 - 1));
+        let since = match self.since {
+            Some(since) => store.log_position_at(account.seq, since).await?,
+            None => EventSeq::MIN,
+        };
         let (after, before) = match newest_first {
             true => (since, position.unwrap_or(Seq::MAX)),
             false => (since.max(position.unwrap_or_default()), Seq::MAX),
@@ -155,7 +162,7 @@ impl Service {
 
     /// One page, without waiting.
     pub async fn event_page(&self, account: &Account, query: &EventQuery) -> Result<EventPage> {
-        let search = query.to_search()?;
+        let search = query.to_search(&self.store, account).await?;
         let after = search.after;
         let newest_first = search.newest_first;
         let (events, next, has_more) =

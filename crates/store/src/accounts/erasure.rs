@@ -3,30 +3,34 @@
 use renderhook_model::{AccountSeq, WebhookSeq};
 use serde::Deserialize;
 
-use crate::{db::params, error::Result, store::Store};
+use crate::{
+    db::{
+        params,
+        steps::{ROWS_PER_STEP, rows_in_step},
+    },
+    error::Result,
+    store::Store,
+};
 
-const ROWS_PER_STEP: i64 = 200;
+/// A table, its primary key, and the size of a row's large values.
+type Table = (&'static str, &'static str, &'static str);
 
-/// The tables in which an account may have many rows, with their primary keys. The rest go with the account's own row,
-/// through their foreign keys.
-const ACCOUNT_TABLES: &[(&str, &str)] = &[
-    ("template_versions", "seq"),
-    ("templates", "seq"),
-    ("brand_assets", "seq"),
-    ("image_assets", "seq"),
-    ("job_queue", "job"),
-    ("job_inputs", "job"),
-    ("jobs", "seq"),
-    ("credit_use", "account, month"),
-    ("events", "seq"),
-    ("past_urls", "webhook, version"),
+/// The tables in which an account may have many rows. The rest go with the account's own row, through their foreign keys.
+#[rustfmt::skip]
+const ACCOUNT_TABLES: &[Table] = &[
+    ("template_versions", "seq", "length(source)"),
+    ("templates", "seq", "0"),
+    ("brand_assets", "seq", "byte_size"),
+    ("image_assets", "seq", "byte_size"),
+    ("jobs", "seq", "coalesce((SELECT length(sealed) FROM job_inputs WHERE job = seq), 0)"),
+    ("events", "seq", "length(body)"),
+    ("past_urls", "webhook, version", "0"),
 ];
 /// The same for a `webhook` column. The first outlives its webhook, but not its account.
-const WEBHOOK_TABLES: &[(&str, &str)] = &[
-    ("attempts", "seq"),
-    ("deliveries", "event, webhook"),
-    ("skipped_ranges", "webhook, after_event"),
-    ("attempt_counts", "webhook, span, start"),
+const WEBHOOK_TABLES: &[Table] = &[
+    ("attempts", "seq", "0"),
+    ("deliveries", "event, webhook", "0"),
+    ("skipped_ranges", "webhook, after_event", "0"),
 ];
 
 #[derive(Deserialize)]
@@ -63,7 +67,6 @@ impl Store {
         let sql = "INSERT INTO purges (owner, kind) SELECT DISTINCT webhook, 'webhook' FROM past_urls WHERE account = $1
                    ON CONFLICT (owner) DO UPDATE SET kind = 'webhook'";
         tx.defer(sql, &params![account])?;
-        tx.routing_changed();
         tx.commit().await?;
         Ok(true)
     }
@@ -73,6 +76,7 @@ impl Store {
         let sql = "SELECT owner, kind FROM purges
                    UNION ALL SELECT seq, 'account' FROM accounts WHERE status = 'erased' LIMIT 1";
         let Some(Purge { owner, kind }) = self.read().await?.find(sql, &[]).await? else {
+            self.scrub_log().await?;
             return Ok(false);
         };
         let (column, tables) = match &*kind {
@@ -83,22 +87,28 @@ impl Store {
         let filter = format!("WHERE {column} = $1 LIMIT $2");
         let params = params![owner, ROWS_PER_STEP];
         let mut tx = self.begin_unlocked().await?;
-        let mut removed = 0;
-        for (table, key) in tables {
-            removed = tx.delete_selected(table, key, &filter, &params).await?;
-            if removed > 0 {
-                break;
+        for (table, key, size) in tables {
+            let sizes = tx
+                .query(&format!("SELECT {size} FROM {table} {filter}"), &params)
+                .await?;
+            if !sizes.is_empty() {
+                let step = params![owner, rows_in_step(sizes.into_iter()) as i64];
+                tx.delete_selected(table, key, &filter, &step).await?;
+                return tx.commit().await.map(|()| true);
             }
         }
-        let abandon_files = "UPDATE files SET account = 0, remove_at = 0
+        let abandon_files = "UPDATE files SET account = NULL, remove_at = 0
                              WHERE name IN (SELECT name FROM files WHERE account = $1 LIMIT $2)";
-        if removed == 0 && tx.execute(abandon_files, &params).await? == 0 {
+        if tx.execute(abandon_files, &params).await? == 0 {
             let sql = "DELETE FROM purges WHERE owner = $1 AND kind = $2";
-            tx.defer(sql, &params![owner, kind])?;
+            tx.defer(sql, &params![owner, &kind])?;
             tx.defer(
                 "DELETE FROM accounts WHERE seq = $1 AND status = 'erased'",
                 &params![owner],
             )?;
+            if kind == "account" {
+                tx.scrub_later()?;
+            }
         }
         tx.commit().await?;
         Ok(true)

@@ -5,6 +5,7 @@ pub(crate) mod erasure;
 pub(crate) mod keys;
 pub(crate) mod manage;
 pub(crate) mod row;
+mod scrub;
 pub(crate) mod service_keys;
 pub(crate) mod sessions;
 pub(crate) mod support;

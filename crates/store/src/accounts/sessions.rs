@@ -126,7 +126,7 @@ impl Store {
     /// Removes sessions, links and previous signing secrets that have expired.
     pub async fn expire_credentials(&self) -> Result<()> {
         let mut tx = self.begin_unlocked().await?;
-        let now = params![tx.now];
+        let now = params![self.expiry_time()];
         tx.defer("DELETE FROM sessions WHERE expires_at <= $1", &now)?;
         tx.defer("DELETE FROM sign_in_links WHERE expires_at <= $1", &now)?;
         let sql = "UPDATE webhooks SET previous_secret = NULL, previous_secret_expires_at = NULL

@@ -203,6 +203,7 @@ impl Membership {
             is_stale: false,
         };
         self.serving = serving;
+        store.notifier().set_shards(serving);
         self.held = held;
         Ok(serving)
     }
@@ -256,10 +257,15 @@ impl Membership {
 
 impl Tx<'_> {
     async fn remove_node(&mut self, node: NodeId) -> Result<()> {
-        self.execute("DELETE FROM nodes WHERE id = $1", &params![node])
-            .await?;
-        self.release_jobs(node, &[]).await?;
-        self.routing_changed();
+        if self
+            .execute("DELETE FROM nodes WHERE id = $1", &params![node])
+            .await?
+            > 0
+        {
+            // Its claims have ended with its row. It may have died between a commit and that commit's notifications.
+            self.notify(Topic::JobsWaiting);
+            self.notify(Topic::Missed);
+        }
         self.cluster_changed()
     }
 

@@ -4,20 +4,25 @@ use std::{
     collections::{HashMap, HashSet},
     sync::{
         Arc,
-        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use parking_lot::{Mutex, RwLock};
-use renderhook_model::{AccountSeq, Delivery, EventSeq, JobSeq, NodeId, Time, WebhookSeq};
+use renderhook_model::{
+    AccountSeq, Delivery, EventSeq, JobSeq, NodeId, Time, WebhookSeq, shard_bit,
+};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
-/// PostgreSQL takes payloads of under 8000 bytes, and a notification is under 40.
-const NOTIFICATIONS_PER_PAYLOAD: usize = 180;
+/// PostgreSQL takes payloads of under 8000 bytes, and a notification is under 55.
+const NOTIFICATIONS_PER_PAYLOAD: usize = 140;
 /// Notifications are lost while a node is cut off, so watchers also poll.
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
+/// Past this, lanes are left to read other nodes' deliveries themselves.
+const MAX_REMOTE_DELIVERIES: usize = 4096;
+const REMOTE_DELIVERIES_PER_READ: usize = 512;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Topic {
@@ -56,8 +61,9 @@ pub enum LaneSignal {
 }
 
 /// A notification as it travels between nodes.
-#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Remote {
+    Queued(WebhookSeq, EventSeq),
     Due(WebhookSeq),
     Changed(WebhookSeq),
     Resumed(WebhookSeq),
@@ -79,17 +85,22 @@ impl Outbox {
             .signals
             .iter()
             .filter_map(|(webhook, signal)| match signal {
-                LaneSignal::Queued(_) | LaneSignal::Due => Some(Remote::Due(*webhook)),
+                LaneSignal::Queued(delivery) => {
+                    Some(Remote::Queued(*webhook, delivery.event.seq()))
+                }
+                LaneSignal::Due => Some(Remote::Due(*webhook)),
                 LaneSignal::Changed => Some(Remote::Changed(*webhook)),
                 LaneSignal::Resumed => Some(Remote::Resumed(*webhook)),
                 LaneSignal::Resend(event) => Some(Remote::Resend(*webhook, *event)),
                 LaneSignal::Recorded { .. } => None,
             });
-        let distinct: HashSet<_> = signals
+        let mut seen = HashSet::new();
+        let distinct: Vec<_> = signals
             .chain(self.topics.iter().copied().map(Remote::Topic))
+            .filter(|notification| seen.insert(*notification))
             .collect();
         let encode = |chunk| serde_json::to_string(&(from, chunk)).expect("plain enums serialise");
-        Vec::from_iter(distinct)
+        distinct
             .chunks(NOTIFICATIONS_PER_PAYLOAD)
             .map(encode)
             .collect()
@@ -105,6 +116,39 @@ pub(crate) struct Notifier {
     watched: Mutex<HashMap<Topic, watch::Sender<()>>>,
     lanes: RwLock<Option<LaneListener>>,
     events_accepted: AtomicU64,
+    /// Set after a commit that may have happened without its notifications.
+    has_missed: AtomicBool,
+    /// The shards that this node delivers to.
+    shards: AtomicU64,
+    remote: Mutex<RemoteDeliveries>,
+    has_remote: Notify,
+}
+
+pub(crate) type DeliveryKey = (WebhookSeq, EventSeq);
+
+/// Deliveries that other nodes have queued for this node's lanes.
+#[derive(Default)]
+struct RemoteDeliveries {
+    unread: Vec<DeliveryKey>,
+    /// While some are being read: the results that have been recorded meanwhile. A lane may have found one of them
+    /// by itself, and would send it twice if it were handed over after that.
+    recorded: Option<HashSet<DeliveryKey>>,
+}
+
+/// Dropped, it assumes that a commit happened whose notifications were not sent: its response may have been lost.
+pub(crate) struct CommitInDoubt<'a>(&'a Notifier);
+
+impl CommitInDoubt<'_> {
+    pub(crate) fn committed(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for CommitInDoubt<'_> {
+    fn drop(&mut self) {
+        self.0.has_missed.store(true, Relaxed);
+        self.0.wake(Topic::Missed);
+    }
 }
 
 impl Notifier {
@@ -138,10 +182,68 @@ impl Notifier {
         }
     }
 
-    pub(crate) fn dispatch(&self, outbox: Outbox) {
-        if let Some(lanes) = &*self.lanes.read() {
-            lanes(outbox.signals);
+    pub(crate) fn set_shards(&self, shards: u64) {
+        self.shards.store(shards, Relaxed);
+    }
+
+    pub(crate) fn start_commit(&self, outbox: &mut Outbox) -> CommitInDoubt<'_> {
+        if self.has_missed.swap(false, Relaxed) {
+            outbox.topics.push(Topic::Missed);
         }
+        CommitInDoubt(self)
+    }
+
+    /// Waits for some. The caller reads them, and then calls [`Notifier::dispatch_remote_deliveries`].
+    pub(crate) async fn next_remote_deliveries(&self) -> Vec<DeliveryKey> {
+        while self.remote.lock().unread.is_empty() {
+            self.has_remote.notified().await;
+        }
+        let mut remote = self.remote.lock();
+        remote.recorded = Some(HashSet::new());
+        let count = remote.unread.len().min(REMOTE_DELIVERIES_PER_READ);
+        remote.unread.drain(..count).collect()
+    }
+
+    pub(crate) fn dispatch_remote_deliveries(
+        &self,
+        keys: Vec<DeliveryKey>,
+        mut loaded: HashMap<DeliveryKey, Delivery>,
+    ) {
+        let mut remote = self.remote.lock();
+        let recorded = remote.recorded.take().unwrap_or_default();
+        let signal = |key: DeliveryKey| {
+            let delivery = loaded.remove(&key).filter(|_| !recorded.contains(&key));
+            (key.0, delivery.map_or(LaneSignal::Due, LaneSignal::Queued))
+        };
+        self.signal_lanes(keys.into_iter().map(signal).collect());
+    }
+
+    fn signal_lanes(&self, signals: Vec<(WebhookSeq, LaneSignal)>) {
+        if let Some(lanes) = &*self.lanes.read() {
+            lanes(signals);
+        }
+    }
+
+    /// False if it is not this node's, or if too many are waiting.
+    fn queue_remote_delivery(&self, key: DeliveryKey) -> bool {
+        let unread = &mut self.remote.lock().unread;
+        let is_wanted = self.shards.load(Relaxed) & shard_bit(key.0) != 0
+            && unread.len() < MAX_REMOTE_DELIVERIES;
+        unread.extend(is_wanted.then_some(key));
+        is_wanted
+    }
+
+    pub(crate) fn dispatch(&self, outbox: Outbox) {
+        let mut remote = self.remote.lock();
+        if let Some(recorded) = &mut remote.recorded {
+            for (webhook, signal) in &outbox.signals {
+                if let LaneSignal::Recorded { event, .. } = signal {
+                    recorded.insert((*webhook, *event));
+                }
+            }
+        }
+        self.signal_lanes(outbox.signals);
+        drop(remote);
         outbox.topics.into_iter().for_each(|topic| self.wake(topic));
         self.events_accepted.fetch_add(outbox.new_events, Relaxed);
     }
@@ -158,7 +260,10 @@ impl Notifier {
         let mut outbox = Outbox::default();
         for notification in notifications {
             match notification {
-                Remote::Due(webhook) => outbox.signals.push((webhook, LaneSignal::Due)),
+                Remote::Queued(webhook, event) if self.queue_remote_delivery((webhook, event)) => {}
+                Remote::Queued(webhook, _) | Remote::Due(webhook) => {
+                    outbox.signals.push((webhook, LaneSignal::Due))
+                }
                 Remote::Changed(webhook) => outbox.signals.push((webhook, LaneSignal::Changed)),
                 Remote::Resumed(webhook) => outbox.signals.push((webhook, LaneSignal::Resumed)),
                 Remote::Resend(webhook, event) => {
@@ -168,6 +273,7 @@ impl Notifier {
             }
         }
         self.dispatch(outbox);
+        self.has_remote.notify_one();
     }
 }
 

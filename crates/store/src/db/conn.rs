@@ -156,10 +156,28 @@ impl Conn {
         }
     }
 
+    /// Deferred. Migrations take it too, and release 0.1.0 took it for every write.
+    pub(crate) fn lock_global(&mut self) -> Result<()> {
+        match self.is_postgres() {
+            true => self.defer("SELECT pg_advisory_xact_lock(1919446892, 1)", &[]),
+            false => Ok(()),
+        }
+    }
+
+    /// On PostgreSQL, sends a statement right behind the COMMIT. Its failure does not fail the commit.
+    pub(crate) fn after_commit(&mut self, sql: &str, params: &[Value<'_>]) {
+        if let Backend::Postgres(conn) = &mut self.backend {
+            conn.after_commit(sql, Params::One(params));
+        }
+    }
+
     pub(crate) async fn commit(&mut self) -> Result<()> {
         match &mut self.backend {
             Backend::Sqlite(conn) => conn.commit(),
-            Backend::Postgres(conn) => Box::pin(conn.commit()).await,
+            Backend::Postgres(conn) => {
+                self.outputs.extend(Box::pin(conn.commit()).await?);
+                Ok(())
+            }
         }
     }
 

@@ -20,6 +20,24 @@ pub(crate) enum Driver {
     Postgres(Box<Postgres>),
 }
 
+/// What a transaction is for. The batching writer has a connection of its own, so it never waits for one.
+/// On a disk that is nearly full, there is still room for results and upkeep.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// A batch with new events or jobs.
+    Intake,
+    /// Any other batch.
+    Results,
+    Account,
+    Upkeep,
+}
+
+impl Purpose {
+    pub(crate) fn is_batch(self) -> bool {
+        matches!(self, Self::Intake | Self::Results)
+    }
+}
+
 impl Driver {
     pub(crate) fn open(database: Database) -> Result<Self> {
         match database {
@@ -40,16 +58,23 @@ impl Driver {
         }
     }
 
-    /// Opens a transaction that runs once no other node is writing. Dropping it rolls back.
-    pub(crate) async fn begin(&self) -> Result<Conn> {
+    /// Opens a transaction. Dropping it rolls back.
+    pub(crate) async fn begin(&self, purpose: Purpose) -> Result<Conn> {
+        let is_upkeep = matches!(purpose, Purpose::Results | Purpose::Upkeep);
         match self {
-            Self::Sqlite(sqlite) => sqlite.begin().await.map(Conn::sqlite),
-            Self::Postgres(postgres) => {
-                let mut conn = Conn::postgres(postgres.begin().await?);
-                conn.defer("SELECT pg_advisory_xact_lock(1919446892, 1)", &[])?;
-                Ok(conn)
+            Self::Sqlite(sqlite) => sqlite.begin(is_upkeep).await.map(Conn::sqlite),
+            Self::Postgres(postgres) if purpose.is_batch() => {
+                postgres.begin_batch().await.map(Conn::postgres)
             }
+            Self::Postgres(postgres) => postgres.begin().await.map(Conn::postgres),
         }
+    }
+
+    /// For a change of the schema.
+    pub(super) async fn begin_global(&self) -> Result<Conn> {
+        let mut conn = self.begin(Purpose::Upkeep).await?;
+        conn.lock_global()?;
+        Ok(conn)
     }
 
     pub(crate) fn close(&self) {

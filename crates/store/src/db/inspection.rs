@@ -2,7 +2,6 @@
 
 use renderhook_model::Time;
 use rusqlite::{Connection, OpenFlags};
-use serde::Deserialize;
 
 use super::{
     driver::{Database, Driver},
@@ -18,47 +17,42 @@ pub struct Inspection {
     pub server_time: Option<Time>,
 }
 
-const SELECT_STATE: &str = "SELECT format, last_seq AS last_write FROM state";
+const SERVER_TIME: &str = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)";
 
-#[derive(Deserialize)]
-struct State {
-    format: i64,
-    last_write: Time,
+/// Keys follow the clock up, from where both stood when it was last checked. `last_seq` is the latest key.
+fn select_last_write(format: i64, last_seq: &str) -> Result<String> {
+    match format {
+        found if found > FORMAT => Err(Error::NewerFormat {
+            found,
+            supported: FORMAT,
+        }),
+        ..3 => Ok("SELECT last_seq FROM state".into()),
+        _ => Ok(format!(
+            "SELECT checked_at + {last_seq} - checked_seq FROM state"
+        )),
+    }
 }
 
 /// Fails if this release could not open the store.
 pub async fn inspect(database: Database) -> Result<Inspection> {
-    let mut server_time = None;
-    let state = match database {
-        Database::Sqlite(path) if !path.try_exists()? => None,
+    let mut inspection = Inspection::default();
+    match database {
+        Database::Sqlite(path) if !path.try_exists()? => {}
         Database::Sqlite(path) => {
             let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-            Some(connection.query_row(SELECT_STATE, [], |row| {
-                Ok(State {
-                    format: row.get("format")?,
-                    last_write: Time(row.get("last_write")?),
-                })
-            })?)
+            let number = |sql: &str| connection.query_row(sql, [], |row| row.get(0));
+            let sql = select_last_write(number("SELECT format FROM state")?, "last_seq")?;
+            inspection.last_write = Some(Time(number(&sql)?));
         }
         postgres => {
             let driver = Driver::open(postgres)?;
             let mut conn = driver.reader().await?;
-            let now = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)";
-            server_time = Some(conn.one(now, &[]).await?);
-            match format(&mut conn).await? {
-                0 => None,
-                _ => conn.find(SELECT_STATE, &[]).await?,
+            inspection.server_time = Some(conn.one(SERVER_TIME, &[]).await?);
+            if let found @ 1.. = format(&mut conn).await? {
+                let sql = select_last_write(found, "(SELECT last_value FROM row_keys)")?;
+                inspection.last_write = conn.find(&sql, &[]).await?;
             }
         }
-    };
-    match state {
-        Some(state) if state.format > FORMAT => Err(Error::NewerFormat {
-            found: state.format,
-            supported: FORMAT,
-        }),
-        _ => Ok(Inspection {
-            last_write: state.map(|state| state.last_write),
-            server_time,
-        }),
     }
+    Ok(inspection)
 }

@@ -18,6 +18,9 @@ pub(crate) const FORMATS: &[&[&str]] = &[
     &[
         include_str!("../../migrations/3/accounts.sql"),
         include_str!("../../migrations/3/designs.sql"),
+        include_str!("../../migrations/3/jobs.sql"),
+        include_str!("../../migrations/3/state.sql"),
+        include_str!("../../migrations/3/webhooks.sql"),
         include_str!("../../migrations/3/job_expiry.sql"),
         include_str!("../../migrations/3/support.sql"),
         include_str!("../../migrations/3/customers.sql"),
@@ -25,12 +28,19 @@ pub(crate) const FORMATS: &[&[&str]] = &[
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;
 
-/// One transaction under the write lock, so nodes that start together migrate once,
+/// One transaction under the global lock, so nodes that start together migrate once,
 /// and a migration that is killed leaves the store as it was.
 pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
-    let mut conn = driver.begin().await?;
-    upgrade(&mut conn).await?;
-    conn.commit().await
+    loop {
+        let mut conn = driver.begin_global().await?;
+        match upgrade(&mut conn).await {
+            Ok(()) => return conn.commit().await,
+            Err(Error::LockTimeout) => tracing::info!(
+                "waiting for a lock, which another node may hold while it migrates the store"
+            ),
+            Err(error) => return Err(error),
+        }
+    }
 }
 
 pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
@@ -101,7 +111,7 @@ mod tests {
     async fn the_first_format_migrates_with_its_unfinished_erasures() {
         let folder = tempfile::tempdir().unwrap();
         let driver = Driver::open(Database::Sqlite(folder.path().join("store.db"))).unwrap();
-        let mut conn = driver.begin().await.unwrap();
+        let mut conn = driver.begin_global().await.unwrap();
         for script in FORMATS[0].iter().chain([&ROWS_OF_FORMAT_1]) {
             conn.define(script).await.unwrap();
         }

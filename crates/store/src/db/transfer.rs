@@ -142,7 +142,7 @@ impl MoveTarget {
 
     /// Makes the schema, in a transaction that it leaves open.
     async fn begin(&self) -> Result<Conn> {
-        let mut conn = self.0.begin().await?;
+        let mut conn = self.0.begin_global().await?;
         if migrate::format(&mut conn).await? != 0 {
             return Err(Error::NotEmpty);
         }
@@ -164,6 +164,7 @@ impl MoveTarget {
         for table in source.tables()? {
             table.copy(&source.connection, &mut conn, &copied).await?;
         }
+        conn.defer("SELECT setval('row_keys', last_seq) FROM state", &[])?;
         let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
         conn.execute(sql, &params![setting.0, setting.1]).await?;
         conn.commit().await

@@ -1,28 +1,37 @@
 //! A job's credit belongs to the month in which the job was created, and changes in the job's own transactions.
 
+use std::collections::HashMap;
+
 use renderhook_model::{AccountSeq, Time, month_of};
 
-use crate::{db::params, error::Result, store::Store, tx::Tx};
+use crate::{
+    db::{Value, params},
+    error::Result,
+    tx::Tx,
+};
 
-impl Store {
-    pub async fn credits_used(&self, account: AccountSeq, at: Time) -> Result<i64> {
-        let sql = "SELECT used FROM credit_use WHERE account = $1 AND month = $2";
-        let params = params![account, month_of(at).start];
-        Ok(self.read().await?.find(sql, &params).await?.unwrap_or(0))
+/// Each takes one account and time of creation for each job.
+impl Tx<'_> {
+    pub(crate) fn reserve_credits(&mut self, jobs: &[(AccountSeq, Time)]) -> Result<()> {
+        let sql = "INSERT INTO credit_use (account, month, used) {rows}
+                   ON CONFLICT (account, month) DO UPDATE SET used = credit_use.used + excluded.used";
+        self.defer_rows(sql, &count_by_month(jobs))
+    }
+
+    pub(crate) fn release_credits(&mut self, jobs: &[(AccountSeq, Time)]) -> Result<()> {
+        let sql = "UPDATE credit_use SET used = used - r.column3 FROM ({rows}) AS r
+                   WHERE account = r.column1 AND month = r.column2";
+        self.defer_rows(sql, &count_by_month(jobs))
     }
 }
 
-impl Tx<'_> {
-    /// Returns the month's new total.
-    pub(super) async fn add_credit_use(
-        &mut self,
-        account: AccountSeq,
-        at: Time,
-        change: i64,
-    ) -> Result<i64> {
-        let sql = "INSERT INTO credit_use (account, month, used) VALUES ($1, $2, $3)
-                   ON CONFLICT (account, month) DO UPDATE SET used = credit_use.used + $3 RETURNING used";
-        self.one(sql, &params![account, month_of(at).start, change])
-            .await
+fn count_by_month(jobs: &[(AccountSeq, Time)]) -> Vec<[Value<'static>; 3]> {
+    let mut counts = HashMap::<_, i64>::new();
+    for (account, created_at) in jobs {
+        *counts
+            .entry((*account, month_of(*created_at).start))
+            .or_default() += 1;
     }
+    let row = |((account, month), count): ((AccountSeq, Time), i64)| params![account, month, count];
+    counts.into_iter().map(row).collect()
 }

@@ -1,136 +1,153 @@
 //! A job's end, its credit, its event and the event's deliveries commit together.
 
-use renderhook_model::{
-    AccountId, AccountSeq, Artifact, Credit, Job, JobError, JobId, JobStatus, Time, job_event_data,
-};
+use renderhook_model::{AccountId, Artifact, Credit, JobError, JobSeq, JobStatus, job_event_data};
 use serde::Deserialize;
 
-use super::queue::Claim;
+use super::{
+    claim::Claim,
+    row::{JOB_COLUMNS, JobRow},
+};
 use crate::{
-    cluster::{lease::Lease, notifications::Topic},
-    db::params,
+    cluster::notifications::Topic,
+    db::{Pending, params},
     error::Result,
-    store::Store,
     tx::Tx,
     webhooks::append::NewEvent,
 };
 
-#[derive(Deserialize)]
-struct EndedJob {
-    credit: Credit,
-    reference: Option<String>,
-    account_id: Option<AccountId>,
-}
-
+#[derive(Clone)]
 pub enum JobOutcome {
     Succeeded(Artifact),
     Failed(JobError),
     Cancelled,
 }
 
-impl Store {
-    /// Does nothing to a job that has ended or gone to another node, but to have the claim's file removed.
-    /// So it can be repeated after a commit whose response was lost.
-    pub async fn finish_job(
-        &self,
-        lease: &Lease,
-        claim: &Claim,
-        outcome: &JobOutcome,
-        diagnostics: Option<&str>,
-        public_url: &str,
-    ) -> Result<()> {
-        let mut tx = self.begin_global().await?;
-        let sql = "DELETE FROM job_queue WHERE job = $1 AND node = $2 AND claims = $3";
-        if tx.holds(lease)
-            && tx
-                .execute(sql, &params![claim.id.seq, lease.node(), claim.number])
-                .await?
-                == 1
-        {
-            tx.end_job(claim.account, claim.id, outcome, diagnostics, public_url)
-                .await?;
-        }
-        let sql = "SELECT expires_at FROM jobs WHERE seq = $1 AND file = $2 AND deleted = 0";
-        let owned_until = tx.find(sql, &params![claim.id.seq, &claim.file]).await?;
-        tx.retain_file_until(&claim.file, claim.account, owned_until.unwrap_or(Time(0)))?;
-        tx.commit().await
-    }
+#[derive(Clone)]
+pub struct JobEnd {
+    pub outcome: JobOutcome,
+    /// JSON.
+    pub diagnostics: Option<String>,
+    /// For the job's URL in its event.
+    pub public_url: String,
+}
 
-    /// Ends it if it is live, and returns it as it then is.
-    pub async fn cancel_job(
-        &self,
-        account: AccountSeq,
-        id: JobId,
-        public_url: &str,
-    ) -> Result<Option<Job>> {
-        if self.job(account, id).await?.is_none() {
-            return Ok(None);
-        }
-        let mut tx = self.begin(account).await?;
-        let sql = "DELETE FROM job_queue WHERE job = $1";
-        if tx.execute(sql, &params![id.seq]).await? == 1 {
-            tx.end_job(account, id, &JobOutcome::Cancelled, None, public_url)
-                .await?;
-        }
-        tx.commit().await?;
-        self.job(account, id).await
-    }
+pub(crate) struct FinishedJob {
+    pub(crate) claim: Claim,
+    pub(crate) end: JobEnd,
+}
+
+/// A job that this transaction has taken out of the queue, and so is to end.
+#[derive(Deserialize)]
+pub(crate) struct DequeuedJob {
+    job: JobRow,
+    account_id: AccountId,
+}
+
+pub(crate) struct FinishReads {
+    dequeued: Pending<JobSeq>,
+    jobs: Pending<DequeuedJob>,
 }
 
 impl Tx<'_> {
-    async fn end_job(
+    /// Defers a read of what [`Tx::end_jobs`] needs to know.
+    pub(crate) fn read_jobs_to_end(&mut self, jobs: &[JobSeq]) -> Result<Pending<DequeuedJob>> {
+        let keys: Vec<_> = jobs.iter().map(|job| params![*job]).collect();
+        let sql = format!(
+            "SELECT {JOB_COLUMNS}, (SELECT id FROM accounts WHERE seq = j.account) AS account_id
+             FROM jobs j WHERE j.seq IN {{rows}}"
+        );
+        self.defer_query_rows(&sql, &keys)
+    }
+
+    /// Takes the jobs out of the queue, apart from those that have ended or gone to another node: that is the fence.
+    pub(crate) fn read_for_finishing(&mut self, finished: &[&FinishedJob]) -> Result<FinishReads> {
+        let claims = || finished.iter().map(|job| &job.claim);
+        self.routes
+            .request(&mut self.conn, claims().map(|claim| claim.account_id))?;
+        let keys: Vec<_> = claims()
+            .map(|claim| params![claim.id.seq, claim.node, claim.number])
+            .collect();
+        let sql = "DELETE FROM job_queue WHERE (job, node + 0, claims) IN {rows} RETURNING job";
+        let jobs: Vec<_> = claims().map(|claim| claim.id.seq).collect();
+        Ok(FinishReads {
+            dequeued: self.defer_query_rows(sql, &keys)?,
+            jobs: self.read_jobs_to_end(&jobs)?,
+        })
+    }
+
+    pub(crate) async fn finish_jobs(
         &mut self,
-        account: AccountSeq,
-        id: JobId,
-        outcome: &JobOutcome,
-        diagnostics: Option<&str>,
-        public_url: &str,
+        finished: &[&FinishedJob],
+        reads: FinishReads,
     ) -> Result<()> {
-        let (status, credit, artifact, error) = match outcome {
-            JobOutcome::Succeeded(artifact) => {
-                (JobStatus::Succeeded, Credit::Settled, Some(artifact), None)
-            }
-            JobOutcome::Failed(error) => (JobStatus::Failed, Credit::Released, None, Some(error)),
-            JobOutcome::Cancelled => (JobStatus::Cancelled, Credit::Released, None, None),
-        };
-        let sql = "UPDATE jobs SET status = $2, credit = CASE credit WHEN 'reserved' THEN $3 ELSE credit END,
-                       finished_at = $4, diagnostics = $5, error_category = $6, error_code = $7,
-                       file = $8, media_type = $9, byte_size = $10, sha256 = $11, expires_at = $12
-                   WHERE seq = $1 RETURNING credit, reference, (SELECT id FROM accounts WHERE seq = jobs.account AND status <> 'erased') AS account_id";
-        #[rustfmt::skip]
-        let values = params![
-            id.seq, status.as_str(), credit.as_str(), self.now.max(Time(id.seq.0)), diagnostics,
-            error.map(|e| e.category.as_str()), error.map(|e| &e.code),
-            artifact.map(|a| &a.file), artifact.map(|a| &a.media_type), artifact.map(|a| a.byte_size),
-            artifact.map(|a| &a.sha256), artifact.map(|a| a.expires_at),
-        ];
-        let ended = self.find(sql, &values).await?;
-        self.defer("DELETE FROM job_inputs WHERE job = $1", &params![id.seq])?;
-        self.notify(Topic::JobEnded(id.seq));
-        // Without an account, which has just been erased, there is nobody to charge or to notify.
-        let Some((
-            EndedJob {
-                credit,
-                reference,
-                account_id: Some(account_id),
-            },
-            kind,
-        )) = ended.zip(status.event_type())
-        else {
-            return Ok(());
-        };
-        if credit == Credit::Released {
-            self.add_credit_use(account, Time(id.seq.0), -1).await?;
+        let dequeued = self.receive(reads.dequeued).await?;
+        let mut ends = Vec::new();
+        for row in self.receive(reads.jobs).await? {
+            let seq = row.job.seq;
+            // A node that has lost its lease and joined again may finish two claims of one job. The later one counts.
+            let claims = finished.iter().filter(|job| job.claim.id.seq == seq);
+            let latest = claims.max_by_key(|job| job.claim.number);
+            ends.extend(
+                latest
+                    .filter(|_| dequeued.contains(&seq))
+                    .map(|job| (row, &job.end)),
+            );
         }
-        let data = job_event_data(public_url, id, status, reference.as_deref());
-        self.append_events(&[NewEvent {
-            account: account_id,
-            kind: kind.into(),
-            data,
-            idempotency_key: None,
-            reference,
-        }])
-        .await?;
-        Ok(())
+        self.end_jobs(&ends).await?;
+
+        // A file that its job did not come to own is due for removal at once.
+        let files: Vec<_> = finished
+            .iter()
+            .map(|job| params![&job.claim.file, job.claim.id.seq])
+            .collect();
+        let sql = "INSERT INTO files (name, account, remove_at)
+                   SELECT r.column1, j.account, coalesce(j.expires_at, 0) FROM ({rows}) AS r
+                   LEFT JOIN jobs j ON j.seq = r.column2 AND j.file = r.column1 AND j.deleted = 0 WHERE true
+                   ON CONFLICT (name) DO UPDATE SET remove_at = excluded.remove_at";
+        self.defer_rows(sql, &files)
+    }
+
+    /// Every job ends here.
+    pub(crate) async fn end_jobs(&mut self, ends: &[(DequeuedJob, &JobEnd)]) -> Result<()> {
+        let mut rows = Vec::new();
+        let mut released = Vec::new();
+        let mut events = Vec::new();
+        for (DequeuedJob { job, account_id }, end) in ends {
+            let (status, artifact, error) = match &end.outcome {
+                JobOutcome::Succeeded(artifact) => (JobStatus::Succeeded, Some(artifact), None),
+                JobOutcome::Failed(error) => (JobStatus::Failed, None, Some(error)),
+                JobOutcome::Cancelled => (JobStatus::Cancelled, None, None),
+            };
+            let credit = match (job.credit, status) {
+                (Credit::Reserved, JobStatus::Succeeded) => Credit::Settled,
+                (Credit::Reserved, _) => {
+                    released.push((job.account, job.created_at));
+                    Credit::Released
+                }
+                (credit, _) => credit,
+            };
+            #[rustfmt::skip]
+            rows.push(params![
+                job.seq, status.as_str(), credit.as_str(), self.now, end.diagnostics.as_ref(),
+                error.map(|e| e.category.as_str()), error.map(|e| &e.code),
+                artifact.map(|a| &a.file), artifact.map(|a| &a.media_type), artifact.map(|a| a.byte_size),
+                artifact.map(|a| &a.sha256), artifact.map(|a| a.expires_at),
+            ]);
+            self.notify(Topic::JobEnded(job.seq));
+            events.extend(status.event_type().map(|kind| NewEvent {
+                account: *account_id,
+                kind: kind.into(),
+                data: job_event_data(&end.public_url, job.id(), status, job.reference.as_deref()),
+                idempotency_key: None,
+                reference: job.reference.clone(),
+            }));
+        }
+        let sql = "UPDATE jobs SET status = r.column2, credit = r.column3, finished_at = r.column4, diagnostics = r.column5,
+                       error_category = r.column6, error_code = r.column7, file = r.column8, media_type = r.column9,
+                       byte_size = r.column10, sha256 = r.column11, expires_at = r.column12
+                   FROM ({rows}) AS r WHERE seq = r.column1";
+        self.defer_rows(sql, &rows)?;
+        self.release_credits(&released)?;
+        self.append_events(&Vec::from_iter(&events)).await.map(drop)
     }
 }

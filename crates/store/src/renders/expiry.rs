@@ -12,7 +12,7 @@ impl Store {
     pub async fn expire_some_jobs(&self, cutoff: Time) -> Result<bool> {
         let sql = "SELECT seq FROM jobs WHERE finished_at < $1 AND (expires_at IS NULL OR expires_at <= $2 OR deleted = 1)
                    ORDER BY finished_at LIMIT $3";
-        let params = params![cutoff, self.clock().now(), JOBS_PER_STEP];
+        let params = params![cutoff, self.expiry_time(), JOBS_PER_STEP];
         let jobs: Vec<JobSeq> = self.read().await?.query(sql, &params).await?;
         if jobs.is_empty() {
             return Ok(false);

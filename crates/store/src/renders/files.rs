@@ -22,7 +22,7 @@ impl Store {
         let sql = "SELECT name FROM files WHERE remove_at <= $1 ORDER BY remove_at LIMIT $2";
         self.read()
             .await?
-            .query(sql, &params![self.clock().now(), limit])
+            .query(sql, &params![self.expiry_time(), limit])
             .await
     }
 

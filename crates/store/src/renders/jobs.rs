@@ -1,38 +1,21 @@
-//! Creates and finds jobs.
+//! Jobs, as their owner creates, finds and cancels them.
 
-use renderhook_model::{
-    Account, AccountSeq, Credit, Job, JobId, JobOutput, JobSeq, JobStatus, JobTemplate, Time,
+use renderhook_model::{Account, AccountSeq, Job, JobId, JobOutput, JobSeq, Time, month_of};
+
+use super::{
+    admission::{Admission, NewJob},
+    ending::{JobEnd, JobOutcome},
+    row::{JOB_COLUMNS, JobRow},
 };
-use serde::Deserialize;
-
-use super::row::{JobRow, SELECT_JOB};
 use crate::{
-    cluster::notifications::Topic,
-    db::{Conn, containing, params},
+    accounts::row::SELECT_ACCOUNT,
+    db::{containing, params},
     error::{Error, Result},
     store::Store,
 };
 
-pub struct NewJob<'a> {
-    pub account: AccountSeq,
-    pub output: JobOutput,
-    pub salt: i64,
-    pub reference: Option<String>,
-    pub filename: Option<String>,
-    pub template: Option<JobTemplate>,
-    pub idempotency: Option<(&'a str, &'a [u8])>,
-    pub sealed_input: &'a [u8],
-    pub max_live_jobs: i64,
-}
-
-pub enum Admission {
-    New(Job),
-    /// The job that already has this idempotency key, and the hash of its request. Nothing was stored.
-    KeyInUse(Job, Vec<u8>),
-    NoCredit,
-    TooManyLive,
-    UnknownAccount,
-}
+/// A larger input gets a transaction of its own, so that it delays no other account's writes.
+const MAX_BATCHED_INPUT_BYTES: usize = 256 << 10;
 
 pub struct JobFilter<'a> {
     pub account: AccountSeq,
@@ -41,83 +24,55 @@ pub struct JobFilter<'a> {
     pub text: &'a str,
 }
 
-#[derive(Deserialize)]
-struct Usage {
-    monthly_credits: Option<i64>,
-    live_jobs: i64,
-}
-
 impl Store {
     /// The job, its input and its credit are on disk together when this returns.
-    pub async fn create_job(&self, new: NewJob<'_>) -> Result<Admission> {
-        let NewJob {
-            account,
-            output,
-            salt,
-            ..
-        } = new;
-        let (key, request_hash) = new.idempotency.unzip();
-        let mut tx = match self.begin(account).await {
+    pub async fn create_job(&self, new: NewJob) -> Result<Admission> {
+        if new.sealed_input.len() <= MAX_BATCHED_INPUT_BYTES {
+            return self.writer().create_job(new).await;
+        }
+        let mut tx = match self.begin(new.account).await {
             Err(Error::AccountErased) => return Ok(Admission::UnknownAccount),
             tx => tx?,
         };
-        if let Some(key) = key
-            && let Some((job, hash)) = self.find_by_key(&mut tx, account, output, key).await?
-        {
-            return Ok(Admission::KeyInUse(job, hash));
-        }
-        let sql = "SELECT monthly_credits, (SELECT count(*) FROM job_queue WHERE account = $1) AS live_jobs
-                   FROM accounts WHERE seq = $1";
-        let usage: Usage = tx.one(sql, &params![account]).await?;
-        if usage.live_jobs >= new.max_live_jobs {
-            return Ok(Admission::TooManyLive);
-        }
-        let seq: JobSeq = tx.new_seq().await?;
-        let created_at = Time(seq.0);
-        let credit = match usage.monthly_credits {
-            None => Credit::Unmetered,
-            Some(limit) if tx.add_credit_use(account, created_at, 1).await? <= limit => {
-                Credit::Reserved
-            }
-            Some(_) => return Ok(Admission::NoCredit),
-        };
-
-        let template = new.template.as_ref();
-        let template_name = template.and_then(|template| template.name.as_deref());
-        let searched: Vec<_> = new
-            .reference
-            .as_deref()
-            .into_iter()
-            .chain(template_name)
-            .collect();
-        let sql = "INSERT INTO jobs (seq, salt, account, output, status, credit, search_text, reference, filename,
-                       template_id, template_version, template_name, idempotency_key, request_hash)
-                   VALUES ($1, $2, $3, $4, 'queued', $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-        #[rustfmt::skip]
-        let row = params![
-            seq, salt, account, output.as_str(), credit.as_str(), searched.join("\n").to_lowercase(),
-            new.reference.as_ref(), new.filename.as_ref(), template.map(|template| template.id),
-            template.map(|template| template.version), template_name, key, request_hash,
-        ];
-        tx.defer(sql, &row)?;
-        let sql = "INSERT INTO job_queue (job, account, node, claims) VALUES ($1, $2, 0, 0)";
-        tx.defer(sql, &params![seq, account])?;
-        let sql = "INSERT INTO job_inputs (job, account, sealed) VALUES ($1, $2, $3)";
-        tx.defer(sql, &params![seq, account, new.sealed_input])?;
-        tx.notify(Topic::JobsWaiting);
+        let reads = tx.read_for_admission(&[&new])?;
+        let admission = tx.admit_jobs(&[&new], reads).await?.remove(0);
         tx.commit().await?;
-        Ok(Admission::New(Job {
-            id: JobId { output, seq, salt },
-            status: JobStatus::Queued,
-            created_at,
-            finished_at: None,
-            template: new.template,
-            credit,
-            artifact: None,
-            error: None,
-            reference: new.reference,
-            filename: new.filename,
-        }))
+        Ok(admission)
+    }
+
+    /// Ends it if it is live, and returns it as it then is.
+    pub async fn cancel_job(
+        &self,
+        account: AccountSeq,
+        id: JobId,
+        public_url: &str,
+    ) -> Result<Option<Job>> {
+        if self.job(account, id).await?.is_none() {
+            return Ok(None);
+        }
+        let mut tx = self.begin(account).await?;
+        let rows = tx.read_jobs_to_end(&[id.seq])?;
+        if tx
+            .execute("DELETE FROM job_queue WHERE job = $1", &params![id.seq])
+            .await?
+            == 1
+        {
+            let end = JobEnd {
+                outcome: JobOutcome::Cancelled,
+                diagnostics: None,
+                public_url: public_url.into(),
+            };
+            let row = tx.receive(rows).await?.remove(0);
+            tx.end_jobs(&[(row, &end)]).await?;
+        }
+        tx.commit().await?;
+        self.job(account, id).await
+    }
+
+    pub async fn credits_used(&self, account: AccountSeq, at: Time) -> Result<i64> {
+        let sql = "SELECT used FROM credit_use WHERE account = $1 AND month = $2";
+        let params = params![account, month_of(at).start];
+        Ok(self.read().await?.find(sql, &params).await?.unwrap_or(0))
     }
 
     /// The job that was created with this idempotency key, and the hash of its request.
@@ -127,22 +82,36 @@ impl Store {
         output: JobOutput,
         key: &str,
     ) -> Result<Option<(Job, Vec<u8>)>> {
-        self.find_by_key(&mut self.read().await?, account, output, key)
-            .await
+        let sql = format!(
+            "SELECT {JOB_COLUMNS} FROM jobs j WHERE j.account = $1 AND j.output = $2 AND j.idempotency_key = $3"
+        );
+        let row: Option<JobRow> = self
+            .read()
+            .await?
+            .find(&sql, &params![account, output.as_str(), key])
+            .await?;
+        Ok(row.map(|row| row.into_job_and_hash(self.clock().now())))
     }
 
     pub async fn job(&self, account: AccountSeq, id: JobId) -> Result<Option<Job>> {
-        let row = self.job_row(id).await?.filter(|row| row.account == account);
+        let sql = format!("SELECT {JOB_COLUMNS} FROM jobs j WHERE j.seq = $1");
+        let row: Option<JobRow> = self.read().await?.find(&sql, &params![id.seq]).await?;
+        let row = row.filter(|row| row.id() == id && row.account == account);
         Ok(row.map(|row| row.into_job(self.clock().now())))
     }
 
     /// For a download, whose link is its only credential.
     pub async fn job_of_any_account(&self, id: JobId) -> Result<Option<(Job, Account)>> {
-        let Some(row) = self.job_row(id).await? else {
-            return Ok(None);
-        };
-        let account = self.account_by_seq(row.account).await?;
-        Ok(account.map(|account| (row.into_job(self.clock().now()), account)))
+        let mut conn = self.read().await?;
+        let sql =
+            format!("{SELECT_ACCOUNT} WHERE a.seq = (SELECT account FROM jobs WHERE seq = $1)");
+        let account = conn.defer_query(&sql, &params![id.seq])?;
+        let sql = format!("SELECT {JOB_COLUMNS} FROM jobs j WHERE j.seq = $1");
+        let row: Option<JobRow> = conn.find(&sql, &params![id.seq]).await?;
+        let job = row
+            .map(|row| row.into_job(self.clock().now()))
+            .filter(|job| job.id == id);
+        Ok(job.zip(conn.receive(account).await?.pop()))
     }
 
     /// Newest first.
@@ -162,7 +131,7 @@ impl Store {
             None => ("$3 = ''", ""),
         };
         let sql = format!(
-            "{SELECT_JOB} WHERE j.seq IN (
+            "SELECT {JOB_COLUMNS} FROM jobs j WHERE j.seq IN (
                  SELECT seq FROM jobs WHERE account = $1 AND seq < $2 AND {has_output} AND search_text LIKE $4 ESCAPE '!'
                  ORDER BY seq DESC LIMIT $5)
              ORDER BY j.seq DESC"
@@ -178,30 +147,5 @@ impl Store {
     pub async fn job_diagnostics(&self, job: JobSeq) -> Result<Option<String>> {
         let sql = "SELECT diagnostics FROM jobs WHERE seq = $1";
         Ok(self.read().await?.find(sql, &params![job]).await?.flatten())
-    }
-
-    async fn job_row(&self, id: JobId) -> Result<Option<JobRow>> {
-        let sql = format!("{SELECT_JOB} WHERE j.seq = $1");
-        let row: Option<JobRow> = self.read().await?.find(&sql, &params![id.seq]).await?;
-        Ok(row.filter(|row| row.id() == id))
-    }
-
-    async fn find_by_key(
-        &self,
-        conn: &mut Conn,
-        account: AccountSeq,
-        output: JobOutput,
-        key: &str,
-    ) -> Result<Option<(Job, Vec<u8>)>> {
-        let sql = format!(
-            "{SELECT_JOB} WHERE j.account = $1 AND j.output = $2 AND j.idempotency_key = $3"
-        );
-        let row: Option<JobRow> = conn
-            .find(&sql, &params![account, output.as_str(), key])
-            .await?;
-        Ok(row.map(|mut row| {
-            let hash = row.request_hash.take().unwrap_or_default();
-            (row.into_job(self.clock().now()), hash)
-        }))
     }
 }

@@ -1,5 +1,7 @@
-//! Render jobs: created and read in `jobs`, claimed in `queue`, ended in `ending`.
+//! Render jobs: created in `admission`, read in `jobs`, claimed in `queue`, ended in `ending`.
 
+pub(crate) mod admission;
+pub(crate) mod claim;
 mod credits;
 pub(crate) mod ending;
 mod expiry;

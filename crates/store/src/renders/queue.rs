@@ -1,36 +1,53 @@
-//! Who renders what. A claim lasts as long as its node's row, so a dead node's jobs go back when it is evicted.
+//! Who renders what. A dead node's jobs go back to the queue when it is evicted.
 
 use std::time::Duration;
 
-use renderhook_model::{AccountSeq, JobId, JobSeq, NodeId};
+use renderhook_model::{AccountId, AccountSeq, JobId, JobOutput, JobSeq, Seq};
 use serde::Deserialize;
-use serde_bytes::ByteBuf;
 
-use super::row::{JobRow, SELECT_JOB};
+use super::{
+    claim::Claim,
+    ending::{FinishedJob, JobEnd},
+};
 use crate::{
     cluster::{lease::Lease, notifications::Topic},
     db::params,
     error::Result,
     store::Store,
-    tx::Tx,
 };
 
 /// After this, a file that no job has come to own is removed.
 const UNOWNED_FILE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
-pub struct Claim {
-    pub id: JobId,
-    pub account: AccountSeq,
-    /// 1 for the first time that a node takes the job.
-    pub number: i64,
-    /// Where to put the file. Each claim has its own, so a stale node cannot write over a newer one's.
-    pub file: String,
-}
+/// The first `$3` accounts after `$1` and up to `$2` that have jobs waiting, with at most `$3` of those counted.
+/// It steps from one account to the next in the index, so a long queue costs nothing.
+const WAITING_ACCOUNTS: &str = "WITH RECURSIVE waiting (account, step) AS (
+        SELECT $1, 0 UNION ALL
+        SELECT (SELECT min(q.account) FROM job_queue q WHERE q.node IS NULL AND q.account > w.account), step + 1
+        FROM waiting w WHERE account < $2 AND step < $3)
+    SELECT account, (SELECT count(*) FROM (SELECT 1 FROM job_queue q WHERE q.node IS NULL AND q.account = w.account
+                                           ORDER BY q.rank LIMIT $3) AS some_jobs) AS jobs
+    FROM waiting w WHERE step > 0 AND account <= $2 ORDER BY step";
+
+/// Takes the next job of account `$1` for node `$2`, unless that node has been evicted.
+const CLAIM: &str = "UPDATE job_queue SET node = $2, claims = claims + 1, claim_file = $3
+    WHERE job = (SELECT job FROM job_queue WHERE account = $1 AND node IS NULL ORDER BY rank, job LIMIT 1
+                 /* postgres: FOR NO KEY UPDATE SKIP LOCKED */)
+    AND EXISTS (SELECT 1 FROM nodes WHERE id = $2)
+    RETURNING job, claims, (SELECT id FROM accounts WHERE seq = $1) AS account_id,
+        (SELECT salt FROM jobs WHERE seq = job_queue.job) AS salt,
+        (SELECT output FROM jobs WHERE seq = job_queue.job) AS output,
+        (SELECT sealed FROM job_inputs i WHERE i.job = job_queue.job) AS sealed_input";
 
 #[derive(Debug, Clone, Copy, Deserialize)]
-pub struct WaitingJob {
+pub struct WaitingAccount {
     pub account: AccountSeq,
-    pub job: JobSeq,
+    pub jobs: usize,
+}
+
+pub struct ClaimedJob {
+    pub claim: Claim,
+    pub sealed_input: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
@@ -39,81 +56,106 @@ pub struct JobCounts {
     pub running: i64,
 }
 
+#[derive(Deserialize)]
+struct ClaimRow {
+    job: JobSeq,
+    salt: i64,
+    output: JobOutput,
+    claims: i64,
+    account_id: AccountId,
+    #[serde(with = "serde_bytes")]
+    sealed_input: Option<Vec<u8>>,
+}
+
 impl Store {
-    /// The first account after `after` that has a job waiting, with its oldest one.
-    pub async fn next_waiting_job(&self, after: AccountSeq) -> Result<Option<WaitingJob>> {
-        let sql = "SELECT account, job FROM job_queue WHERE node = 0 AND account > $1 ORDER BY account, job LIMIT 1";
-        self.read().await?.find(sql, &params![after]).await
-    }
-
-    /// `None` if it has been claimed or has ended meanwhile, or the lease is gone.
-    pub async fn claim_job(&self, lease: &Lease, job: JobSeq) -> Result<Option<Claim>> {
-        let mut tx = self.begin_global().await?;
-        let sql = "UPDATE job_queue SET node = $2, claims = claims + 1 WHERE job = $1 AND node = 0 RETURNING claims";
-        let number = tx.find(sql, &params![job, lease.node()]).await?;
-        let Some(number) = number.filter(|_| tx.holds(lease)) else {
-            return Ok(None);
-        };
-        tx.defer(
-            "UPDATE jobs SET status = 'running' WHERE seq = $1",
-            &params![job],
+    /// Up to `limit` accounts that have jobs waiting, in a circle that starts after `last`. Counts stop at `limit` too.
+    pub async fn waiting_accounts(
+        &self,
+        last: AccountSeq,
+        limit: usize,
+    ) -> Result<Vec<WaitingAccount>> {
+        let mut conn = self.read().await?;
+        let earlier = conn.defer_query(
+            WAITING_ACCOUNTS,
+            &params![AccountSeq::MIN, last, limit as i64],
         )?;
-        let row: JobRow = tx
-            .one(&format!("{SELECT_JOB} WHERE j.seq = $1"), &params![job])
-            .await?;
-        let id = row.id();
-        let account = row.account;
-        // Spread over 256 folders, so that none grows too large to list.
-        let file = format!("{:02x}/{id}-{number}", id.salt as u8);
-        let remove_at = tx.now + UNOWNED_FILE_LIFETIME;
-        tx.retain_file_until(&file, account, remove_at)?;
-        tx.commit().await?;
-        Ok(Some(Claim {
-            id,
-            account,
-            number,
-            file,
-        }))
+        let later = params![last, AccountSeq::MAX, limit as i64];
+        let mut accounts = conn.query(WAITING_ACCOUNTS, &later).await?;
+        accounts.append(&mut conn.receive(earlier).await?);
+        accounts.truncate(limit);
+        Ok(accounts)
     }
 
-    /// `None` once the job has ended.
-    pub async fn job_input(&self, job: JobSeq) -> Result<Option<Vec<u8>>> {
-        let sql = "SELECT sealed FROM job_inputs WHERE job = $1";
-        let sealed = self.read().await?.find(sql, &params![job]).await?;
-        Ok(sealed.map(ByteBuf::into_vec))
+    /// Claims the next job of each of `accounts`, which may repeat, in one round trip.
+    /// It returns fewer if other nodes were quicker, or if the lease is gone.
+    pub async fn claim_jobs(
+        &self,
+        lease: &Lease,
+        accounts: &[AccountSeq],
+    ) -> Result<Vec<ClaimedJob>> {
+        let node = lease.node();
+        let mut tx = self.begin_unlocked().await?;
+        let remove_at = tx.now + UNOWNED_FILE_LIFETIME;
+        let mut files = Vec::new();
+        let mut pending = Vec::new();
+        for account in accounts {
+            // Spread over 256 folders, so that none grows too large to list.
+            let file = format!(
+                "{:02x}/{:032x}",
+                rand::random::<u8>(),
+                rand::random::<u128>()
+            );
+            pending.push(tx.defer_query::<ClaimRow>(CLAIM, &params![*account, node, &file])?);
+            let sql = "INSERT INTO files (name, account, remove_at)
+                       SELECT claim_file, account, $3 FROM job_queue WHERE node = $1 AND claim_file = $2";
+            tx.defer(sql, &params![node, &file, remove_at])?;
+            files.push(file);
+        }
+        let results = tx.commit_and_receive(pending).await?;
+        let mut claimed = Vec::new();
+        for ((&account, file), mut rows) in accounts.iter().zip(files).zip(results) {
+            claimed.extend(rows.pop().map(|row| ClaimedJob {
+                claim: Claim {
+                    id: JobId {
+                        output: row.output,
+                        seq: row.job,
+                        salt: row.salt,
+                    },
+                    account,
+                    account_id: row.account_id,
+                    node,
+                    number: row.claims,
+                    file,
+                },
+                sealed_input: row.sealed_input,
+            }));
+        }
+        Ok(claimed)
+    }
+
+    /// Does nothing to a job that has ended or gone to another node, but to have the claim's file removed.
+    /// So it can be repeated after a commit whose response was lost.
+    pub async fn finish_job(&self, claim: Claim, end: JobEnd) -> Result<()> {
+        self.writer().finish_job(FinishedJob { claim, end }).await
     }
 
     /// Puts back what this node has claimed but is not `running`, as after a commit whose response was lost.
     pub async fn release_stray_jobs(&self, lease: &Lease, running: &[JobSeq]) -> Result<()> {
-        let mut tx = self.begin_global().await?;
-        tx.release_jobs(lease.node(), running).await?;
+        let mut tx = self.begin_unlocked().await?;
+        let sql = "SELECT job FROM job_queue WHERE node = $1";
+        for job in tx.query::<JobSeq>(sql, &params![lease.node()]).await? {
+            if !running.contains(&job) {
+                let sql = "UPDATE job_queue SET node = NULL WHERE job = $1 AND node = $2";
+                tx.defer(sql, &params![job, lease.node()])?;
+                tx.notify(Topic::JobsWaiting);
+            }
+        }
         tx.commit().await
     }
 
     /// Over all nodes.
     pub async fn job_counts(&self) -> Result<JobCounts> {
-        let sql = "SELECT count(*) FILTER (WHERE node = 0) AS queued, count(*) FILTER (WHERE node <> 0) AS running
-                   FROM job_queue";
+        let sql = "SELECT count(*) - count(node) AS queued, count(node) AS running FROM job_queue";
         self.read().await?.one(sql, &[]).await
-    }
-}
-
-impl Tx<'_> {
-    pub(crate) async fn release_jobs(&mut self, node: NodeId, except: &[JobSeq]) -> Result<()> {
-        let sql = "SELECT job FROM job_queue WHERE node = $1 AND node <> 0";
-        for job in self.query::<JobSeq>(sql, &params![node]).await? {
-            if !except.contains(&job) {
-                self.defer(
-                    "UPDATE job_queue SET node = 0 WHERE job = $1",
-                    &params![job],
-                )?;
-                self.defer(
-                    "UPDATE jobs SET status = 'queued' WHERE seq = $1",
-                    &params![job],
-                )?;
-                self.notify(Topic::JobsWaiting);
-            }
-        }
-        Ok(())
     }
 }

@@ -6,13 +6,15 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
-/// Reads as a [`JobRow`]. The table is called `j`.
-pub(super) const SELECT_JOB: &str = "SELECT j.seq, j.salt, j.output, j.account, j.status, j.credit, j.seq AS created_at,
-    j.finished_at, j.reference, j.filename, j.template_id, j.template_version, j.template_name, j.request_hash,
-    j.error_category, j.error_code, j.file, j.media_type, j.byte_size, j.sha256, j.expires_at, j.deleted FROM jobs j";
+/// The columns of a [`JobRow`]. The table is called `j`.
+pub(crate) const JOB_COLUMNS: &str = "j.seq, j.salt, j.output, j.account, j.credit, j.created_at, j.finished_at,
+    CASE WHEN j.status = 'queued' AND (SELECT node FROM job_queue WHERE job = j.seq) IS NOT NULL THEN 'running'
+         ELSE j.status END AS status,
+    j.reference, j.filename, j.template_id, j.template_version, j.template_name, j.request_hash,
+    j.error_category, j.error_code, j.file, j.media_type, j.byte_size, j.sha256, j.expires_at, j.deleted";
 
 #[derive(Clone, Deserialize)]
-pub(super) struct JobRow {
+pub(crate) struct JobRow {
     pub(super) seq: JobSeq,
     pub(super) salt: i64,
     pub(super) output: JobOutput,
@@ -51,6 +53,12 @@ impl JobRow {
             seq: self.seq,
             salt: self.salt,
         }
+    }
+
+    /// With the hash of the request that created it.
+    pub(super) fn into_job_and_hash(mut self, now: Time) -> (Job, Vec<u8>) {
+        let hash = self.request_hash.take().unwrap_or_default();
+        (self.into_job(now), hash)
     }
 
     pub(super) fn into_job(self, now: Time) -> Job {

@@ -15,9 +15,9 @@ use serde::Deserialize;
 use super::event_row::{HEAD_COLUMNS, StoredEvent};
 use crate::{
     cluster::notifications::{LaneSignal, Topic},
-    db::params,
+    db::{Pending, params},
     error::Result,
-    tx::Tx,
+    tx::{Tx, locks::AccountRef},
 };
 
 pub struct NewEvent {
@@ -54,16 +54,73 @@ struct KeyedEvent {
 
 type EventsByKey = HashMap<(AccountSeq, String), StoredEvent>;
 
+pub(crate) struct AppendReads {
+    declared_types: Pending<String>,
+    keyed: Pending<KeyedEvent>,
+}
+
 impl Tx<'_> {
+    /// Locks their accounts, if this transaction has not already, and appends them.
+    pub(crate) async fn append_events(&mut self, events: &[&NewEvent]) -> Result<Vec<Published>> {
+        let accounts = events.iter().map(|event| event.account);
+        let unlocked = accounts.filter(|account| !self.routes.is_requested(*account));
+        let unlocked: Vec<_> = unlocked.map(AccountRef::Id).collect();
+        if !unlocked.is_empty() {
+            self.lock_accounts(&unlocked, events.len())?;
+        }
+        let reads = self.read_for_append(events)?;
+        self.wait_for_locks().await?;
+        self.append(events, reads).await
+    }
+
+    /// The transaction must have their accounts' locks.
+    pub(crate) fn read_for_append(&mut self, events: &[&NewEvent]) -> Result<AppendReads> {
+        self.routes
+            .request(&mut self.conn, events.iter().map(|event| event.account))?;
+        let mut types = HashSet::new();
+        let mut keys = HashSet::new();
+        for event in events {
+            types.extend(Some(&*event.kind).filter(|kind| !RENDER_EVENTS.contains(kind)));
+            keys.extend(
+                event
+                    .idempotency_key
+                    .as_deref()
+                    .map(|key| (event.account, key)),
+            );
+        }
+        let types: Vec<_> = types.into_iter().map(|kind| params![kind]).collect();
+        let keys: Vec<_> = keys
+            .into_iter()
+            .map(|(account, key)| params![account, key])
+            .collect();
+        let keyed = format!(
+            "SELECT account, idempotency_key, {HEAD_COLUMNS}, body FROM ({{rows}}) AS r CROSS JOIN events e
+             WHERE account = (SELECT seq FROM accounts WHERE id = r.column1)
+             AND idempotency_key = r.column2 AND idempotency_key IS NOT NULL"
+        );
+        Ok(AppendReads {
+            declared_types: self
+                .defer_query_rows("SELECT name FROM event_types WHERE name IN {rows}", &types)?,
+            keyed: self.defer_query_rows(&keyed, &keys)?,
+        })
+    }
+
     /// Webhooks are chosen here, inside the transaction, so one registered a moment ago is among them.
-    pub(crate) async fn append_events(&mut self, events: &[NewEvent]) -> Result<Vec<Published>> {
-        let accounts = events.iter().map(|event| event.account).collect();
-        self.routing.load(&mut self.conn, accounts).await?;
-        let mut keys_in_use = self.events_with_keys_of(events).await?;
+    pub(crate) async fn append(
+        &mut self,
+        events: &[&NewEvent],
+        reads: AppendReads,
+    ) -> Result<Vec<Published>> {
+        self.routes.receive(&mut self.conn).await?;
+        let declared_types = self.receive(reads.declared_types).await?;
+        let keyed = self.receive(reads.keyed).await?.into_iter();
+        let mut keys_in_use: EventsByKey = keyed
+            .map(|row| ((row.account, row.idempotency_key), row.event))
+            .collect();
         let mut published = Vec::with_capacity(events.len());
         let mut accepted = Vec::with_capacity(events.len());
         for event in events {
-            let Some(route) = self.routing.accounts.get(&event.account) else {
+            let Some(route) = self.routes.get(event.account) else {
                 published.push(Published::UnknownAccount);
                 continue;
             };
@@ -72,7 +129,7 @@ impl Tx<'_> {
                 || route.account == SYSTEM_ACCOUNT && kind.parse::<OperationalEvent>().is_ok();
             if !RENDER_EVENTS.contains(&kind)
                 && !is_operational()
-                && !self.routing.declared_types.contains(kind)
+                && !declared_types.iter().any(|name| name == kind)
             {
                 published.push(Published::UnknownType);
                 continue;
@@ -88,7 +145,7 @@ impl Tx<'_> {
             let head = EventHead {
                 id,
                 kind: kind.into(),
-                created_at: renderhook_model::Time(id.seq().0),
+                created_at: self.now,
             };
             let body = head.body(&event.data);
             if let Some(key) = key {
@@ -115,29 +172,6 @@ impl Tx<'_> {
         Ok(published)
     }
 
-    async fn events_with_keys_of(&mut self, events: &[NewEvent]) -> Result<EventsByKey> {
-        let mut keys = HashSet::new();
-        for event in events {
-            let account = self
-                .routing
-                .accounts
-                .get(&event.account)
-                .map(|route| route.account);
-            keys.extend(account.zip(event.idempotency_key.as_deref()));
-        }
-        let keys: Vec<_> = keys
-            .into_iter()
-            .map(|(account, key)| params![account, key])
-            .collect();
-        let sql = format!(
-            "SELECT account, idempotency_key, {HEAD_COLUMNS}, body FROM events e
-             WHERE (account, idempotency_key) IN {{rows}} AND idempotency_key IS NOT NULL"
-        );
-        let rows: Vec<KeyedEvent> = self.query_rows(&sql, &keys).await?;
-        let entry = |row: KeyedEvent| ((row.account, row.idempotency_key), row.event);
-        Ok(rows.into_iter().map(entry).collect())
-    }
-
     fn insert_events(&mut self, accepted: &[Accepted<'_>]) -> Result<()> {
         let mut events = Vec::with_capacity(accepted.len());
         let mut deliveries = Vec::with_capacity(accepted.len());
@@ -153,6 +187,7 @@ impl Tx<'_> {
             events.push(params![
                 id.seq(),
                 id.salt(),
+                id.seq().0 - delivery.created_at.0,
                 *account,
                 &*event.kind,
                 key,
@@ -166,7 +201,7 @@ impl Tx<'_> {
             }
         }
         self.outbox.new_events += accepted.len() as u64;
-        let sql = "INSERT INTO events (seq, salt, account, type, idempotency_key, reference, body) {rows}";
+        let sql = "INSERT INTO events (seq, salt, key_lead, account, type, idempotency_key, reference, body) {rows}";
         self.defer_rows(sql, &events)?;
         let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}";
         self.defer_rows(sql, &deliveries)

@@ -95,7 +95,7 @@ impl Store {
         params: &[Value<'_>],
     ) -> Result<Vec<Attempt>> {
         let sql = format!(
-            "SELECT t.*, t.seq AS created_at, (SELECT salt FROM events WHERE seq = t.event) AS salt,
+            "SELECT t.*, t.seq - t.key_lead AS created_at, (SELECT salt FROM events WHERE seq = t.event) AS salt,
                     coalesce((SELECT url FROM past_urls WHERE webhook = t.webhook AND version = t.url_version),
                              (SELECT url FROM webhooks WHERE seq = t.webhook), '') AS url
              FROM attempts t {filter}"

@@ -99,7 +99,7 @@ impl From<SummaryRow> for EventSummary {
 /// Reads as [`Undelivered`] the rows of `deliveries` that `filter` selects, less those whose event is being erased.
 fn select_undelivered(filter: &str) -> String {
     format!(
-        "SELECT {HEAD_COLUMNS}, d.retry_count AS attempts, nullif(d.due_at, -1) AS due_at
+        "SELECT {HEAD_COLUMNS}, d.retry_count AS attempts, d.due_at
          FROM (SELECT * FROM deliveries {filter}) AS d CROSS JOIN events e WHERE e.seq = d.event + 0"
     )
 }
@@ -110,14 +110,14 @@ impl Store {
         let count = |state| {
             format!(
                 "(SELECT count(*) FROM (
-                      SELECT 1 FROM deliveries WHERE webhook = $1 AND {state} ORDER BY due_at LIMIT $2) AS counted)"
+                      SELECT 1 FROM deliveries WHERE webhook = $1 AND state = '{state}' ORDER BY due_at LIMIT $2) AS counted)"
             )
         };
         let sql = format!(
             "SELECT {} AS waiting, {} AS failed,
-                    (SELECT due_at FROM deliveries WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at LIMIT 1) AS next_due",
-            count("due_at >= 0"),
-            count("due_at < 0"),
+                    (SELECT due_at FROM deliveries WHERE webhook = $1 AND state = 'pending' ORDER BY due_at LIMIT 1) AS next_due",
+            count("pending"),
+            count("failed"),
         );
         let row: QueueSizeRow = self
             .read()
@@ -142,9 +142,9 @@ impl Store {
             Ok(Capped::new(conn.one(&sql, &params![cap + 1]).await?, cap))
         };
         Ok(BacklogSize {
-            pending: count(&format!("d.due_at >= 0 AND NOT {IS_HELD}")).await?,
-            held: count(&format!("d.due_at >= 0 AND {IS_HELD}")).await?,
-            failed: count("d.due_at < 0").await?,
+            pending: count(&format!("d.state = 'pending' AND NOT {IS_HELD}")).await?,
+            held: count(&format!("d.state = 'pending' AND {IS_HELD}")).await?,
+            failed: count("d.state = 'failed'").await?,
         })
     }
 
@@ -155,7 +155,7 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<Undelivered>> {
         let rows = select_undelivered(
-            "WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at, event LIMIT $2",
+            "WHERE webhook = $1 AND state = 'pending' ORDER BY due_at, event LIMIT $2",
         );
         let sql = format!("{rows} ORDER BY d.due_at, d.event");
         self.read()
@@ -171,9 +171,8 @@ impl Store {
         before: EventSeq,
         limit: i64,
     ) -> Result<Vec<Undelivered>> {
-        // Written as a range of the webhook's index, since the primary key would also give this order.
         let rows = select_undelivered(
-            "WHERE webhook = $1 AND due_at >= -1 AND (due_at, event) < (-1, $2) ORDER BY due_at DESC, event DESC LIMIT $3",
+            "WHERE webhook = $1 AND state = 'failed' AND event < $2 ORDER BY event DESC LIMIT $3",
         );
         let sql = format!("{rows} ORDER BY d.event DESC");
         self.read()
@@ -208,8 +207,8 @@ impl Store {
         let sql = format!(
             "SELECT {HEAD_COLUMNS}, e.reference, substr(e.body, 1, {BODY_START_BYTES}) AS body,
                     (SELECT count(DISTINCT webhook) FROM attempts WHERE event = e.seq AND reason IS NULL) AS delivered,
-                    ({undelivered} AND due_at + 0 >= 0) AS waiting,
-                    ({undelivered} AND due_at + 0 < 0) + (
+                    ({undelivered} AND state <> 'failed') AS waiting,
+                    ({undelivered} AND state <> 'pending') + (
                         SELECT count(*) FROM (
                             SELECT 1 FROM attempts t WHERE event = e.seq
                             AND NOT EXISTS (SELECT 1 FROM webhooks WHERE seq = t.webhook)

@@ -3,7 +3,7 @@
 //! Delivery does none of this work. A webhook's attempts are rolled up afterwards, hundreds at a time, so even
 //! with thousands of webhooks few rows are written. A chart adds the few attempts that are not rolled up yet.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use renderhook_model::{AttemptSeq, Time, WebhookSeq};
 use serde::Deserialize;
@@ -35,14 +35,6 @@ pub struct Periods {
     pub count: usize,
 }
 
-/// The key of the last attempt that is rolled up for `webhook`.
-fn counted_through(webhook: &str) -> String {
-    format!(
-        "coalesce((SELECT last_attempt FROM attempt_counts WHERE webhook = {webhook} AND span = {HOUR}
-                   ORDER BY start DESC LIMIT 1), 0)"
-    )
-}
-
 #[derive(Deserialize)]
 struct PeriodRow {
     period: usize,
@@ -51,12 +43,13 @@ struct PeriodRow {
 
 #[derive(Deserialize)]
 struct MinuteRow {
+    start: Time,
     last: AttemptSeq,
     tally: Tally,
 }
 
 /// How far a webhook's attempts have been rolled up.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 struct Progress {
     webhook: WebhookSeq,
     through: AttemptSeq,
@@ -71,8 +64,9 @@ struct Candidate {
 /// What one webhook's next attempts add, by span and start.
 struct RollUp {
     from: Progress,
+    through: AttemptSeq,
     attempts: i64,
-    counts: BTreeMap<(i64, i64), (Tally, AttemptSeq)>,
+    counts: BTreeMap<(i64, i64), Tally>,
 }
 
 impl Tally {
@@ -91,22 +85,22 @@ impl Store {
             count,
         } = periods;
         // One statement, so that a roll-up in between cannot count an attempt twice.
-        let sql = format!(
-            "SELECT (start - $3) / $4 AS period, CAST(sum(succeeded) AS BIGINT) AS succeeded,
-                    CAST(sum(failed) AS BIGINT) AS failed FROM (
+        let sql = "SELECT (start - $3) / $4 AS period, CAST(sum(succeeded) AS BIGINT) AS succeeded,
+                          CAST(sum(failed) AS BIGINT) AS failed FROM (
                  SELECT start, succeeded, failed FROM attempt_counts WHERE webhook = $1 AND span = $2 AND start >= $3
                  UNION ALL
-                 SELECT seq, 1 - failed, failed FROM (
-                     SELECT seq, CASE WHEN reason IS NULL THEN 0 ELSE 1 END AS failed FROM attempts
-                     WHERE webhook = $1 AND seq > {} ORDER BY seq LIMIT $5) AS tail WHERE seq >= $3
-             ) AS counts GROUP BY 1",
-            counted_through("$1")
-        );
+                 SELECT created_at, 1 - failed, failed FROM (
+                     SELECT seq - key_lead AS created_at, CASE WHEN reason IS NULL THEN 0 ELSE 1 END AS failed FROM attempts
+                     WHERE webhook = $1 AND seq > (SELECT counted_through FROM webhooks WHERE seq = $1)
+                     ORDER BY seq LIMIT $5) AS tail WHERE created_at >= $3
+             ) AS counts GROUP BY 1";
         let mut tallies = vec![Tally::default(); count];
         let params = params![webhook, width.min(HOUR), start, width, MAX_TAIL];
-        for row in self.read().await?.query::<PeriodRow>(&sql, &params).await? {
-            // The clock may have been a little ahead.
-            tallies[row.period.min(count - 1)].add(row.tally);
+        for row in self.read().await?.query::<PeriodRow>(sql, &params).await? {
+            // One period may have begun since they were chosen. Later ones were written by a wrong clock.
+            if row.period <= count {
+                tallies[row.period.min(count - 1)].add(row.tally);
+            }
         }
         Ok(tallies)
     }
@@ -120,15 +114,12 @@ impl Store {
 
     /// Rolls up some of the webhooks past `after`. Returns where to continue from, or `None` at the end.
     pub async fn roll_up_some(&self, after: WebhookSeq) -> Result<Option<WebhookSeq>> {
-        let sql = format!(
-            "SELECT seq AS webhook, through,
-                    (SELECT a.seq FROM attempts a WHERE a.webhook = step.seq AND a.seq > through
-                     ORDER BY a.seq LIMIT 1 OFFSET $3) IS NOT NULL AS is_due
-             FROM (SELECT w.seq, {} AS through FROM webhooks w WHERE w.seq > $1 ORDER BY w.seq LIMIT $2) AS step",
-            counted_through("w.seq")
-        );
+        let sql = "SELECT seq AS webhook, counted_through AS through,
+                          (SELECT a.seq FROM attempts a WHERE a.webhook = w.seq AND a.seq > w.counted_through
+                           ORDER BY a.seq LIMIT 1 OFFSET $3) IS NOT NULL AS is_due
+                   FROM webhooks w WHERE seq > $1 ORDER BY seq LIMIT $2";
         let params = params![after, WEBHOOKS_PER_STEP, MIN_ATTEMPTS_PER_ROLL_UP - 1];
-        let candidates: Vec<Candidate> = self.read().await?.query(&sql, &params).await?;
+        let candidates: Vec<Candidate> = self.read().await?.query(sql, &params).await?;
         let mut roll_ups = Vec::new();
         for candidate in &candidates {
             if candidate.is_due {
@@ -150,24 +141,25 @@ impl Store {
 
     /// A webhook's keys rise in commit order, so no attempt can appear later among those that this has read.
     async fn read_roll_up(&self, from: Progress) -> Result<RollUp> {
-        let sql = "SELECT max(seq) AS last, count(*) - count(reason) AS succeeded, count(reason) AS failed FROM (
-                       SELECT seq, reason FROM attempts WHERE webhook = $1 AND seq > $2 ORDER BY seq LIMIT $3
-                   ) AS step GROUP BY seq / $4";
+        let sql = "SELECT start, max(seq) AS last, count(*) - count(reason) AS succeeded, count(reason) AS failed FROM (
+                       SELECT seq, (seq - key_lead) / $4 * $4 AS start, reason FROM attempts
+                       WHERE webhook = $1 AND seq > $2 ORDER BY seq LIMIT $3
+                   ) AS step GROUP BY start";
         let mut roll_up = RollUp {
             from,
+            through: from.through,
             attempts: 0,
             counts: BTreeMap::new(),
         };
         let oldest_minute = self.clock().now().0 - MINUTE_RETENTION;
         let params = params![from.webhook, from.through, MAX_ATTEMPTS_PER_ROLL_UP, MINUTE];
-        for MinuteRow { last, tally } in self.read().await?.query(sql, &params).await? {
+        for MinuteRow { start, last, tally } in self.read().await?.query(sql, &params).await? {
             roll_up.attempts += tally.succeeded + tally.failed;
-            let minute = (last.0 >= oldest_minute).then_some(MINUTE);
+            roll_up.through = roll_up.through.max(last);
+            let minute = (start.0 >= oldest_minute).then_some(MINUTE);
             for span in [HOUR].into_iter().chain(minute) {
-                let start = last.0 - last.0 % span;
-                let (total, last_attempt) = roll_up.counts.entry((span, start)).or_default();
-                total.add(tally);
-                *last_attempt = last.max(*last_attempt);
+                let start = start.0 - start.0 % span;
+                roll_up.counts.entry((span, start)).or_default().add(tally);
             }
         }
         Ok(roll_up)
@@ -175,36 +167,30 @@ impl Store {
 
     /// Leaves out a webhook that was deleted meanwhile, or that another node has rolled up.
     async fn save_roll_ups(&self, roll_ups: &[RollUp]) -> Result<()> {
-        let mut tx = self.begin_global().await?;
-        let sql = format!(
-            "SELECT w.seq AS webhook, {} AS through FROM webhooks w WHERE w.seq IN {{rows}}",
-            counted_through("w.seq")
-        );
-        let keys: Vec<_> = roll_ups
-            .iter()
-            .map(|roll_up| params![roll_up.from.webhook])
-            .collect();
-        let current = HashSet::<Progress>::from_iter(tx.query_rows(&sql, &keys).await?);
+        let mut tx = self.begin_unlocked().await?;
+        let sql = "UPDATE webhooks SET counted_through = r.column3 FROM ({rows}) AS r
+                   WHERE seq = r.column1 AND counted_through = r.column2 RETURNING seq";
+        let step =
+            |roll_up: &RollUp| params![roll_up.from.webhook, roll_up.from.through, roll_up.through];
+        let steps: Vec<_> = roll_ups.iter().map(step).collect();
+        let advanced: Vec<WebhookSeq> = tx.query_rows(sql, &steps).await?;
         let mut rows = Vec::new();
-        for roll_up in roll_ups
-            .iter()
-            .filter(|roll_up| current.contains(&roll_up.from))
-        {
-            for (&(span, start), &(tally, last)) in &roll_up.counts {
-                rows.push(params![
-                    roll_up.from.webhook,
-                    span,
-                    start,
-                    tally.succeeded,
-                    tally.failed,
-                    last
-                ]);
+        for RollUp { from, counts, .. } in roll_ups {
+            if advanced.contains(&from.webhook) {
+                for (&(span, start), tally) in counts {
+                    rows.push(params![
+                        from.webhook,
+                        span,
+                        start,
+                        tally.succeeded,
+                        tally.failed
+                    ]);
+                }
             }
         }
-        let sql = "INSERT INTO attempt_counts (webhook, span, start, succeeded, failed, last_attempt) {rows}
-                   ON CONFLICT (webhook, span, start) DO UPDATE SET last_attempt = excluded.last_attempt,
-                   succeeded = attempt_counts.succeeded + excluded.succeeded,
-                   failed = attempt_counts.failed + excluded.failed";
+        let sql = "INSERT INTO attempt_counts (webhook, span, start, succeeded, failed) {rows}
+                   ON CONFLICT (webhook, span, start) DO UPDATE SET
+                   succeeded = attempt_counts.succeeded + excluded.succeeded, failed = attempt_counts.failed + excluded.failed";
         tx.defer_rows(sql, &rows)?;
         tx.commit().await
     }
@@ -216,7 +202,7 @@ impl Store {
         for (span, before) in [
             (
                 MINUTE,
-                cutoff.0.max(self.clock().now().0 - MINUTE_RETENTION),
+                cutoff.0.max(self.expiry_time().0 - MINUTE_RETENTION),
             ),
             (HOUR, cutoff.0),
         ] {

@@ -6,7 +6,7 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
-use super::{results::FAILED, row::IS_HELD};
+use super::row::IS_HELD;
 use crate::{cluster::notifications::LaneSignal, db::params, error::Result, store::Store};
 
 /// A webhook, with its delivery of one event.
@@ -17,16 +17,17 @@ struct DeliveryRow {
     url: String,
     is_held: bool,
     paused_until: Time,
+    /// Pending or failed. `None` if there is no delivery.
+    state: Option<DeliveryState>,
     due_at: Option<Time>,
 }
 
 impl DeliveryRow {
     fn into_delivery(self, attempts: Vec<Attempt>) -> Option<EventDelivery> {
-        let (state, next_attempt_at) = match self.due_at {
-            None => (DeliveryState::Delivered, None),
-            Some(FAILED) => (DeliveryState::Failed, None),
-            Some(_) if self.is_held => (DeliveryState::Held, None),
-            Some(due_at) => (DeliveryState::Pending, Some(self.paused_until.max(due_at))),
+        let (state, next_attempt_at) = match (self.state, self.due_at) {
+            (None, _) => (DeliveryState::Delivered, None),
+            (Some(DeliveryState::Pending), _) if self.is_held => (DeliveryState::Held, None),
+            (Some(state), due_at) => (state, due_at.map(|at| at.max(self.paused_until))),
         };
         let url = match state {
             DeliveryState::Delivered => attempts.last()?.url.clone(),
@@ -68,6 +69,7 @@ impl Store {
     ) -> Result<Vec<EventDelivery>> {
         let sql = format!(
             "SELECT w.seq, w.id, w.url, {IS_HELD} AS is_held, w.paused_until,
+                    (SELECT state FROM deliveries WHERE event = $2 AND webhook = w.seq) AS state,
                     (SELECT due_at FROM deliveries WHERE event = $2 AND webhook = w.seq) AS due_at
              FROM webhooks w WHERE w.account = $1 ORDER BY w.seq DESC"
         );
@@ -115,6 +117,7 @@ impl Store {
             // Its lane may have the body in memory.
             tx.signal(webhook, LaneSignal::Changed);
         }
+        tx.scrub_later()?;
         tx.commit().await?;
         Ok(true)
     }

@@ -1,6 +1,8 @@
 //! Reads an account's events in order.
 
-use renderhook_model::{AccountSeq, EventId, EventSeq};
+use std::time::Duration;
+
+use renderhook_model::{AccountSeq, EventId, EventSeq, Time};
 
 use super::event_row::{HEAD_COLUMNS, StoredEvent};
 use crate::{db::params, error::Result, store::Store};
@@ -68,6 +70,20 @@ impl Store {
         self.read()
             .await?
             .find(&sql, &params![id.seq(), id.salt(), account])
+            .await
+    }
+
+    /// The point in the account's log after which its events were created at `time` or later.
+    pub async fn log_position_at(&self, account: AccountSeq, time: Time) -> Result<EventSeq> {
+        let at_least = EventSeq(self.key_before(time).await?.saturating_sub(1));
+        // Keys can be ahead of the clock. An event that is dated in the future was written by a wrong one.
+        let sql = "SELECT coalesce(
+            (SELECT seq - 1 FROM events WHERE account = $1 AND seq > $2 AND seq - key_lead BETWEEN $3 AND $4 ORDER BY seq LIMIT 1),
+            (SELECT max(seq) FROM events WHERE account = $1 AND seq > $2), $2)";
+        let soon = self.clock().now() + Duration::from_secs(60);
+        self.read()
+            .await?
+            .one(sql, &params![account, at_least, time, soon])
             .await
     }
 

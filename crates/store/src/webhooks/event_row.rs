@@ -1,12 +1,12 @@
 //! How an event is read.
 
 use bytes::Bytes;
-use renderhook_model::{EventHead, EventId, EventSeq, Time};
+use renderhook_model::{Delivery, EventHead, EventId, EventSeq, Time};
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
 /// The columns of a [`HeadRow`]. The table is called `e`.
-pub(crate) const HEAD_COLUMNS: &str = "e.seq, e.salt, e.type, e.seq AS created_at";
+pub(crate) const HEAD_COLUMNS: &str = "e.seq, e.salt, e.type, e.seq - e.key_lead AS created_at";
 
 /// Read from [`HEAD_COLUMNS`] and `body`.
 #[derive(Debug, Clone, Deserialize)]
@@ -15,6 +15,18 @@ pub struct StoredEvent {
     pub head: EventHead,
     #[serde(deserialize_with = "read_body")]
     pub body: Bytes,
+}
+
+impl StoredEvent {
+    pub(crate) fn into_delivery(self, retry_count: i64) -> Delivery {
+        Delivery {
+            event: self.head.id,
+            kind: self.head.kind.into(),
+            created_at: self.head.created_at,
+            body: self.body,
+            retry_count,
+        }
+    }
 }
 
 #[derive(Deserialize)]

@@ -78,7 +78,6 @@ impl Store {
         if changes_schema {
             tx.directory_changed()?;
         }
-        tx.routing_changed();
         tx.commit().await?;
         Ok((saved, changes_schema))
     }
@@ -98,7 +97,6 @@ impl Store {
             return Ok(TypeDeletion::InUse);
         }
         tx.directory_changed()?;
-        tx.routing_changed();
         tx.commit().await?;
         Ok(TypeDeletion::Deleted)
     }

@@ -3,17 +3,31 @@
 use std::time::Duration;
 
 use renderhook_model::{AttemptSeq, EventSeq, Seq, Time};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
 use super::row::IS_HELD;
-use crate::{db::params, error::Result, store::Store};
+use crate::{
+    db::{
+        params,
+        steps::{ROWS_PER_STEP, rows_in_step},
+    },
+    error::Result,
+    store::Store,
+};
 
-const ROWS_PER_STEP: i64 = 200;
+#[derive(Deserialize)]
+struct Expired {
+    seq: i64,
+    bytes: usize,
+}
 
 impl Store {
     /// Removes some attempts from before `cutoff`. False when none are left.
     pub async fn expire_some_attempts(&self, cutoff: Time) -> Result<bool> {
-        let Some(end) = self.step_end("attempts", AttemptSeq::MIN, cutoff).await? else {
+        let Some(end) = self
+            .step_end("attempts", "0", AttemptSeq::MIN, cutoff)
+            .await?
+        else {
             return Ok(false);
         };
         let mut tx = self.begin_unlocked().await?;
@@ -29,13 +43,16 @@ impl Store {
         after: EventSeq,
         cutoff: Time,
     ) -> Result<Option<EventSeq>> {
-        let Some(end) = self.step_end("events", after, cutoff).await? else {
+        let Some(end) = self
+            .step_end("events", "length(body)", after, cutoff)
+            .await?
+        else {
             return Ok(None);
         };
         let mut tx = self.begin_unlocked().await?;
         let sql = format!(
             "DELETE FROM events WHERE seq > $1 AND seq <= $2 AND NOT EXISTS (
-                 SELECT 1 FROM deliveries d WHERE d.event = events.seq AND d.due_at >= 0
+                 SELECT 1 FROM deliveries d WHERE d.event = events.seq AND d.state <> 'failed'
                  AND (SELECT NOT {IS_HELD} FROM webhooks w WHERE w.seq = d.webhook))"
         );
         tx.defer(&sql, &params![after, end])?;
@@ -53,6 +70,11 @@ impl Store {
         let mut tx = self.begin_unlocked().await?;
         let mut removed = 0;
         for (table, key, age) in [
+            (
+                "key_times",
+                "written_before",
+                "written_before + 86400000000",
+            ),
             ("past_urls", "webhook, version", "retired_at"),
             ("skipped_ranges", "webhook, after_event", "last_event"),
             (
@@ -68,19 +90,22 @@ impl Store {
         Ok(removed > 0)
     }
 
-    async fn step_end<S: Seq + DeserializeOwned>(
+    /// The last row of the next step. `size` is that of a row's large values.
+    async fn step_end<S: Seq>(
         &self,
         table: &str,
+        size: &str,
         after: S,
         cutoff: Time,
     ) -> Result<Option<S>> {
         let sql = format!(
-            "SELECT max(seq) FROM (SELECT seq FROM {table} WHERE seq > $1 AND seq < $2 ORDER BY seq LIMIT $3) AS step"
+            "SELECT seq, {size} AS bytes FROM {table} WHERE seq > $1 AND seq < $2 ORDER BY seq LIMIT $3"
         );
         let after: i64 = after.into();
-        self.read()
-            .await?
-            .one(&sql, &params![after, cutoff, ROWS_PER_STEP])
-            .await
+        let cutoff = self.key_before(cutoff).await?;
+        let params = params![after, cutoff, ROWS_PER_STEP];
+        let rows: Vec<Expired> = self.read().await?.query(&sql, &params).await?;
+        let count = rows_in_step(rows.iter().map(|row| row.bytes));
+        Ok(rows[..count].last().map(|row| row.seq.into()))
     }
 }

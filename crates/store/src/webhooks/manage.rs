@@ -30,12 +30,12 @@ impl Store {
             return Ok(Idempotent::Done(None));
         }
         row.seq = tx.new_seq().await?;
+        row.created_at = tx.now;
         row.save(&mut tx)?;
         if row.disabled_reason.is_some() {
             tx.start_skipping(row.seq)?;
         }
         tx.remember_request(request, row.account, row.seq.0, Some(&row.display_prefix))?;
-        tx.routing_changed();
         tx.commit().await?;
         Ok(Idempotent::Done(Some(row.into_webhook(self.clock().now()))))
     }
@@ -183,7 +183,6 @@ impl Tx<'_> {
             _ => {}
         }
         row.save(&mut self)?;
-        self.routing_changed();
         self.signal(webhook, signal);
         let now = self.now;
         self.commit().await?;
@@ -210,7 +209,6 @@ impl Tx<'_> {
     pub(crate) fn delete_webhook(&mut self, webhook: WebhookSeq) -> Result<()> {
         self.retire_url(webhook)?;
         self.defer("DELETE FROM webhooks WHERE seq = $1", &params![webhook])?;
-        self.routing_changed();
         self.signal(webhook, LaneSignal::Changed);
         self.notify(Topic::Test(webhook));
         let sql = "INSERT INTO purges (owner, kind) VALUES ($1, 'backlog') ON CONFLICT (owner) DO NOTHING";

@@ -60,7 +60,7 @@ impl Store {
     /// The soonest due first, without their bodies.
     pub async fn waiting(&self, webhook: WebhookSeq, limit: usize) -> Result<Vec<Waiting>> {
         let sql = "SELECT event, retry_count, due_at, coalesce((SELECT length(body) FROM events WHERE seq = event), 0) AS body_bytes
-                   FROM deliveries WHERE webhook = $1 AND due_at >= 0 ORDER BY due_at, event LIMIT $2";
+                   FROM deliveries WHERE webhook = $1 AND state = 'pending' ORDER BY due_at, event LIMIT $2";
         self.read()
             .await?
             .query(sql, &params![webhook, limit as i64])
@@ -75,7 +75,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Candidate>> {
         let sql = select_candidates(
-            "WHERE webhook = $1 AND due_at >= $2 AND retry_count = 0 ORDER BY due_at DESC, event DESC LIMIT $3",
+            "WHERE webhook = $1 AND state = 'pending' AND due_at >= $2 AND retry_count = 0 ORDER BY due_at DESC, event DESC LIMIT $3",
         );
         let values = params![webhook, since, limit as i64];
         self.read().await?.query(&sql, &values).await
@@ -87,7 +87,7 @@ impl Store {
         webhook: WebhookSeq,
         event: EventSeq,
     ) -> Result<Option<Waiting>> {
-        let sql = select_candidates("WHERE webhook = $1 AND event = $2 AND due_at + 0 >= 0");
+        let sql = select_candidates("WHERE webhook = $1 AND event = $2 AND state <> 'failed'");
         self.read()
             .await?
             .find(&sql, &params![webhook, event])
@@ -103,23 +103,15 @@ impl Store {
             .into_iter()
             .map(|event| (event.head.id.seq(), event))
             .collect();
-        let delivery = |row: &Waiting| {
-            let StoredEvent { head, body } = events.remove(&row.event)?;
-            Some(Delivery {
-                event: head.id,
-                kind: head.kind.into(),
-                created_at: head.created_at,
-                body,
-                retry_count: row.retry_count,
-            })
-        };
+        let delivery =
+            |row: &Waiting| Some(events.remove(&row.event)?.into_delivery(row.retry_count));
         Ok(waiting.iter().filter_map(delivery).collect())
     }
 
     /// The webhooks in `shards` that have something to send, now or later.
     pub async fn webhooks_with_work(&self, shards: u64) -> Result<Vec<WebhookSeq>> {
         let sql = "SELECT seq FROM webhooks w WHERE test_event IS NOT NULL
-                   OR (disabled_reason IS NULL AND (SELECT max(due_at) FROM deliveries WHERE webhook = w.seq) >= 0)";
+                   OR (disabled_reason IS NULL AND (SELECT max(due_at) FROM deliveries WHERE webhook = w.seq AND state = 'pending') IS NOT NULL)";
         let mut webhooks = self.read().await?.query(sql, &[]).await?;
         webhooks.retain(|webhook| shard_bit(*webhook) & shards != 0);
         Ok(webhooks)
@@ -129,10 +121,11 @@ impl Store {
     pub async fn backlog(&self) -> Result<Backlog> {
         let sql = format!(
             "SELECT {IS_HELD} AS is_held, disabled_reason,
-                    (SELECT count(*) FROM deliveries WHERE webhook = w.seq AND due_at >= 0) AS waiting,
-                    (SELECT count(*) FROM deliveries WHERE webhook = w.seq AND due_at = -1) AS failed,
+                    (SELECT count(*) FROM deliveries WHERE webhook = w.seq AND state = 'pending') AS waiting,
+                    (SELECT count(*) FROM deliveries WHERE webhook = w.seq AND state = 'failed') AS failed,
                     CASE WHEN NOT {IS_HELD} THEN
-                        (SELECT min(event + 0) FROM deliveries WHERE webhook = w.seq AND due_at >= 0)
+                        (SELECT seq - key_lead FROM events WHERE seq =
+                            (SELECT min(event + 0) FROM deliveries WHERE webhook = w.seq AND state = 'pending'))
                     END AS oldest_pending
              FROM webhooks w"
         );

@@ -117,9 +117,9 @@ impl Store {
     /// due to the earliest, so it ends even if they keep failing meanwhile.
     async fn bring_retries_forward(&self, webhook: &Webhook) -> Result<()> {
         let list = "SELECT due_at, event, retry_count FROM deliveries
-                    WHERE webhook = $1 AND due_at >= 0 AND (due_at, event) < ($2, $3)
+                    WHERE webhook = $1 AND state = 'pending' AND (due_at, event) < ($2, $3)
                     ORDER BY due_at DESC, event DESC LIMIT $4";
-        let update = "UPDATE deliveries SET retry_count = 0, due_at = r.column3 FROM ({rows}) AS r
+        let update = "UPDATE deliveries SET state = 'pending', retry_count = 0, due_at = r.column3 FROM ({rows}) AS r
                       WHERE event = r.column1 AND webhook = r.column2";
         let mut before = (Time(i64::MAX), EventSeq::MAX);
         loop {

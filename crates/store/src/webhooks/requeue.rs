@@ -17,7 +17,7 @@ pub(super) const STEP_END: &str = "SELECT max(seq) FROM (
 pub(super) const MISSED: &str = "SELECT e.seq, e.type,
     (SELECT count(*) FROM deliveries WHERE event = e.seq AND webhook = $4) AS has_failed FROM events e
     WHERE e.account = $1 AND e.seq > $2 AND e.seq <= $3 AND ($5 = '*' OR $5 LIKE '%' || e.type || '%')
-    AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND due_at + 0 >= 0)
+    AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event = e.seq AND webhook = $4 AND state <> 'failed')
     AND NOT EXISTS (SELECT 1 FROM attempts WHERE event = e.seq AND webhook + 0 = $4 AND reason IS NULL)
     AND EXISTS (SELECT 1 FROM webhooks WHERE seq = $4) ORDER BY e.seq LIMIT $6";
 
@@ -71,7 +71,7 @@ impl Store {
     /// Gives every failed delivery a fresh budget of attempts, and says how many there were.
     pub async fn replay(&self, webhook: &Webhook) -> Result<u64> {
         self.update_webhook(webhook, WebhookRow::end_pause).await?;
-        let failed = "SELECT event FROM deliveries WHERE webhook = $1 AND due_at = -1 AND event > $2 ORDER BY event LIMIT $3";
+        let failed = "SELECT event FROM deliveries WHERE webhook = $1 AND state = 'failed' AND event > $2 ORDER BY event LIMIT $3";
         let mut after = EventSeq::MIN;
         let mut replayed = 0;
         loop {
@@ -92,7 +92,7 @@ impl Store {
     /// and that are not waiting. Says how many.
     pub async fn recover(&self, webhook: &Webhook, since: Time) -> Result<u64> {
         self.update_webhook(webhook, WebhookRow::end_pause).await?;
-        let after = EventSeq(since.0.saturating_sub(1));
+        let after = self.log_position_at(webhook.account, since).await?;
         let newest = self.newest_event(webhook.account).await?;
         let recovered = self.requeue_missed(webhook, after, newest).await?;
         self.forget_skipped(webhook, after, newest).await?;
@@ -155,7 +155,7 @@ impl Tx<'_> {
             .collect();
         self.signal(webhook, LaneSignal::Due);
         let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}
-                   ON CONFLICT (event, webhook) DO UPDATE SET retry_count = 0, due_at = excluded.due_at";
+                   ON CONFLICT (event, webhook) DO UPDATE SET state = 'pending', retry_count = 0, due_at = excluded.due_at";
         self.defer_rows(sql, &rows)?;
         Ok(events.len() as u64)
     }

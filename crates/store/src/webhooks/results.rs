@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use renderhook_model::{
-    Alerts, AttemptSeq, Delivery, DisabledReason, FAILURES_THAT_DISABLE, OperationalEvent, Outcome,
-    Pause, Time, WebhookSeq,
+    AccountSeq, Alerts, AttemptSeq, Delivery, DisabledReason, EventSeq, FAILURES_THAT_DISABLE,
+    NodeId, OperationalEvent, Outcome, Pause, Time, WebhookSeq,
 };
 use serde::Deserialize;
 
@@ -13,13 +13,10 @@ use crate::{
         lease::Lease,
         notifications::{LaneSignal, Topic},
     },
-    db::params,
+    db::{Pending, params},
     error::Result,
     tx::Tx,
 };
-
-/// The `due_at` of a delivery that is out of attempts.
-pub(crate) const FAILED: Time = Time(-1);
 
 /// What follows an attempt.
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +30,7 @@ pub enum Next {
 
 pub struct AttemptResult {
     lease: Lease,
+    account: AccountSeq,
     webhook: WebhookSeq,
     delivery: Delivery,
     outcome: Outcome,
@@ -46,6 +44,7 @@ impl AttemptResult {
     /// `pause` is the webhook's, after this attempt.
     pub fn new(
         lease: Lease,
+        account: AccountSeq,
         webhook: WebhookSeq,
         mut delivery: Delivery,
         outcome: Outcome,
@@ -55,6 +54,7 @@ impl AttemptResult {
         delivery.body = Default::default();
         Self {
             lease,
+            account,
             webhook,
             delivery,
             outcome,
@@ -63,6 +63,36 @@ impl AttemptResult {
             may_be_recorded: false,
         }
     }
+
+    pub(crate) fn account(&self) -> AccountSeq {
+        self.account
+    }
+
+    pub(crate) fn is_success(&self) -> bool {
+        matches!(self.next, Next::Delivered)
+    }
+
+    /// The delivery as it is until this result is recorded.
+    fn before(&self) -> Unrecorded {
+        Unrecorded {
+            event: self.delivery.event.seq(),
+            webhook: self.webhook,
+            retry_count: self.delivery.retry_count,
+        }
+    }
+}
+
+pub(crate) struct ResultReads {
+    live_nodes: Pending<NodeId>,
+    health: Pending<Health>,
+    unrecorded: Pending<Unrecorded>,
+}
+
+#[derive(PartialEq, Eq, Hash, Deserialize)]
+struct Unrecorded {
+    event: EventSeq,
+    webhook: WebhookSeq,
+    retry_count: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -106,12 +136,43 @@ impl Health {
 }
 
 impl Tx<'_> {
-    pub(crate) async fn record_results(&mut self, results: &[AttemptResult]) -> Result<()> {
-        let results: Vec<_> = results
-            .iter()
-            .filter(|result| self.holds(&result.lease))
+    /// The transaction must have their accounts' locks.
+    pub(crate) fn read_for_results(&mut self, results: &[AttemptResult]) -> Result<ResultReads> {
+        let nodes: HashSet<_> = results.iter().map(|result| result.lease.node()).collect();
+        let nodes: Vec<_> = nodes.into_iter().map(|node| params![node]).collect();
+        let webhooks: HashSet<_> = results.iter().map(|result| result.webhook).collect();
+        let webhooks: Vec<_> = webhooks
+            .into_iter()
+            .map(|webhook| params![webhook])
             .collect();
-        let before = self.health_of(&results).await?;
+        let doubtful = results.iter().filter(|result| result.may_be_recorded);
+        let doubtful: Vec<_> = doubtful
+            .map(|result| params![result.delivery.event.seq(), result.webhook])
+            .collect();
+        // The fence: an evicted node records nothing, and no node is evicted while it is recording.
+        let live_nodes = "SELECT id FROM nodes WHERE id IN {rows} /* postgres: FOR KEY SHARE */";
+        let health = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes, is_failing, failing_at, exhausted_at
+                      FROM webhooks WHERE seq IN {rows}";
+        let unrecorded =
+            "SELECT event, webhook, retry_count FROM deliveries WHERE (event, webhook) IN {rows}";
+        Ok(ResultReads {
+            live_nodes: self.defer_query_rows(live_nodes, &nodes)?,
+            health: self.defer_query_rows(health, &webhooks)?,
+            unrecorded: self.defer_query_rows(unrecorded, &doubtful)?,
+        })
+    }
+
+    pub(crate) async fn record_results(
+        &mut self,
+        results: &[AttemptResult],
+        reads: ResultReads,
+    ) -> Result<()> {
+        let live_nodes = self.receive(reads.live_nodes).await?;
+        let is_live = |result: &&AttemptResult| live_nodes.contains(&result.lease.node());
+        let results: Vec<_> = results.iter().filter(is_live).collect();
+        let unrecorded = HashSet::<_>::from_iter(self.receive(reads.unrecorded).await?);
+        let before = self.receive(reads.health).await?.into_iter();
+        let before: HashMap<_, _> = before.map(|row| (row.seq, row)).collect();
         let mut after = before.clone();
         let mut attempts = Vec::new();
         let mut responses = Vec::new();
@@ -134,12 +195,18 @@ impl Tx<'_> {
             match next {
                 Next::TestOver if !self.end_test(result).await? => continue,
                 Next::TestOver => {}
-                _ if result.may_be_recorded && !self.is_unrecorded(result).await? => continue,
+                _ if result.may_be_recorded && !unrecorded.contains(&result.before()) => continue,
                 Next::Delivered => delivered.push(params![event, webhook]),
                 Next::RetryAt(due_at) => {
-                    undelivered.push(params![event, webhook, retry_count + 1, due_at])
+                    undelivered.push(params![event, webhook, retry_count + 1, "pending", due_at])
                 }
-                Next::GiveUp => undelivered.push(params![event, webhook, retry_count + 1, FAILED]),
+                Next::GiveUp => undelivered.push(params![
+                    event,
+                    webhook,
+                    retry_count + 1,
+                    "failed",
+                    None::<Time>
+                ]),
             }
             for event in health.count(result, self.now) {
                 self.report_health(webhook, event).await?;
@@ -150,6 +217,7 @@ impl Tx<'_> {
             let duration_ms = outcome.duration.as_millis() as i64;
             attempts.push(params![
                 seq,
+                seq.0 - self.now.0,
                 webhook,
                 event,
                 kind,
@@ -161,7 +229,7 @@ impl Tx<'_> {
             ]);
             responses.extend(outcome.response.as_ref().map(|text| params![seq, text]));
         }
-        let sql = "INSERT INTO attempts (seq, webhook, event, type, status_code, reason, duration_ms, retry_count, url_version) {rows}";
+        let sql = "INSERT INTO attempts (seq, key_lead, webhook, event, type, status_code, reason, duration_ms, retry_count, url_version) {rows}";
         self.defer_rows(sql, &attempts)?;
         // A response may quote its event, so none is kept of an event that was erased during the attempt.
         let sql = "UPDATE attempts SET response = r.column2 FROM ({rows}) AS r WHERE seq = r.column1
@@ -173,7 +241,7 @@ impl Tx<'_> {
         )?;
         // One that was requeued during the attempt has a count of zero again, and stays due.
         let sql =
-            "UPDATE deliveries SET retry_count = r.column3, due_at = r.column4 FROM ({rows}) AS r
+            "UPDATE deliveries SET retry_count = r.column3, state = r.column4, due_at = r.column5 FROM ({rows}) AS r
                    WHERE event = r.column1 AND webhook = r.column2 AND retry_count = r.column3 - 1";
         self.defer_rows(sql, &undelivered)?;
         // Before the `Recorded` signals below: a lane must know that it is disabled before it continues.
@@ -195,21 +263,6 @@ impl Tx<'_> {
         Ok(())
     }
 
-    async fn health_of(
-        &mut self,
-        results: &[&AttemptResult],
-    ) -> Result<HashMap<WebhookSeq, Health>> {
-        let webhooks: HashSet<_> = results.iter().map(|result| result.webhook).collect();
-        let keys: Vec<_> = webhooks
-            .into_iter()
-            .map(|webhook| params![webhook])
-            .collect();
-        let sql = "SELECT seq, disabled_reason, failure_count, paused_until, failed_probes, is_failing, failing_at, exhausted_at
-                   FROM webhooks WHERE seq IN {rows}";
-        let rows: Vec<Health> = self.query_rows(sql, &keys).await?;
-        Ok(rows.into_iter().map(|row| (row.seq, row)).collect())
-    }
-
     fn save_health(
         &mut self,
         before: &HashMap<WebhookSeq, Health>,
@@ -219,7 +272,7 @@ impl Tx<'_> {
         for (webhook, health) in after {
             if health.disabled_reason != before[&webhook].disabled_reason {
                 self.start_skipping(webhook)?;
-                self.routing_changed();
+                self.routes.is_outdated = true;
                 self.signal(webhook, LaneSignal::Changed);
             }
             if health != before[&webhook] {
@@ -251,19 +304,5 @@ impl Tx<'_> {
                    WHERE seq = $1 AND test_event = $2";
         let params = params![result.webhook, result.delivery.event, self.now];
         Ok(self.execute(sql, &params).await? == 1)
-    }
-
-    /// Whether the delivery is still as it was before this attempt.
-    async fn is_unrecorded(&mut self, result: &AttemptResult) -> Result<bool> {
-        let sql = "SELECT count(*) FROM deliveries WHERE event = $1 AND webhook = $2 AND retry_count = $3";
-        self.one(
-            sql,
-            &params![
-                result.delivery.event.seq(),
-                result.webhook,
-                result.delivery.retry_count
-            ],
-        )
-        .await
     }
 }

@@ -53,6 +53,7 @@ pub struct WebhookRow {
     #[serde(with = "serde_bytes")]
     pub test_body: Option<Vec<u8>>,
     pub test_finished_at: Option<Time>,
+    pub created_at: Time,
 
     /// Computed: it is disabled, or its account is suspended.
     pub is_held: bool,
@@ -69,7 +70,7 @@ fn read_events<'de, D: serde::Deserializer<'de>>(
 }
 
 impl WebhookRow {
-    /// The store gives it its key.
+    /// The store gives it its key and its time.
     pub fn new(
         account: AccountSeq,
         id: WebhookId,
@@ -97,6 +98,7 @@ impl WebhookRow {
         vec![
             ("seq", self.seq.into_value()),
             ("id", self.id.into_value()),
+            ("created_at", self.created_at.into_value()),
             ("account", self.account.into_value()),
             ("url", self.url.as_str().into_value()),
             ("url_version", self.url_version.into_value()),
@@ -139,7 +141,7 @@ impl WebhookRow {
             display_prefix: self.display_prefix,
             last_delivery_at: self.last_delivery_at,
             failure_count: self.failure_count,
-            created_at: Time(self.seq.0),
+            created_at: self.created_at,
             previous_secret_expires_at: self.previous_secret_expires_at.filter(|at| *at > now),
         }
     }

@@ -5,8 +5,6 @@ use rustix::process::Signal;
 use super::support::*;
 use crate::backup::file_of;
 
-const WRITE_LOCK: &str = "pg_locks WHERE locktype = 'advisory' AND objsubid = 2";
-
 /// Held by each node's own connection.
 const NODE_LOCKS: &str =
     "pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ExclusiveLock'";
@@ -93,27 +91,24 @@ async fn a_node_that_freezes_in_a_transaction_is_replaced_and_joins_again() {
     let mut load = Load::prepare(&other).await;
     cluster.settle(2).await;
 
-    // Its insert waits for this table, with the write lock in hand.
+    // It gets an account's lock only once it is frozen.
     let admin = cluster.postgres.admin().await;
     admin
-        .batch_execute("BEGIN; LOCK TABLE events IN EXCLUSIVE MODE")
+        .batch_execute("BEGIN; SELECT FROM accounts FOR UPDATE")
         .await
         .unwrap();
-    load.publish_through(&frozen);
+    let account = load.accounts[0].at(&frozen.url);
+    let request = account
+        .request(reqwest::Method::POST, "/v1/keys")
+        .json(&json!({"name": "Late"}));
+    tokio::spawn(request.send());
     cluster
         .postgres
-        .wait_until(
-            "EXISTS (SELECT FROM pg_locks WHERE relation = 'events'::regclass AND NOT granted)",
-        )
+        .wait_until("EXISTS (SELECT FROM pg_locks WHERE NOT granted)")
         .await;
     frozen.signal(Signal::STOP);
     admin.batch_execute("COMMIT").await.unwrap();
-    cluster
-        .postgres
-        .wait_until(&format!(
-            "EXISTS (SELECT FROM {WRITE_LOCK} AND NOT granted)"
-        ))
-        .await;
+    load.publish_through(&frozen);
 
     load.publish_through(&other);
     load.flow().await;

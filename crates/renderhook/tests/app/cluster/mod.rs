@@ -13,3 +13,4 @@ mod once;
 mod renders;
 mod settings;
 mod starting;
+mod writes;

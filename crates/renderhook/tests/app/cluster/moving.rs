@@ -115,7 +115,7 @@ async fn a_store_moves_whole_and_a_failed_move_changes_nothing() {
             .postgres
             .admin()
             .await
-            .batch_execute("UPDATE deliveries SET due_at = 0")
+            .batch_execute("UPDATE deliveries SET due_at = 0 WHERE state = 'pending'")
             .await
             .unwrap();
         start(&["--roles=deliver"]).await.unwrap()

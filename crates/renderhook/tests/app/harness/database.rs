@@ -51,7 +51,7 @@ impl Site {
         let mut sql = self.sql().await;
         let lock = match sql {
             Sql::Sqlite(_) => "BEGIN IMMEDIATE",
-            Sql::Postgres(_) => "BEGIN; LOCK TABLE state IN EXCLUSIVE MODE",
+            Sql::Postgres(_) => "BEGIN; LOCK TABLE state, accounts IN EXCLUSIVE MODE",
         };
         sql.run(lock).await;
         sql

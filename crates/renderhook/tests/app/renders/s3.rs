@@ -56,8 +56,13 @@ async fn files_go_to_a_bucket_and_come_back_through_the_server() {
         .unwrap();
     let account = server.new_account().await;
     let is_in_bucket = async |job: &Value| {
+        let query = format!(
+            "SELECT file FROM jobs WHERE sha256 = '{}'",
+            text(&job["artifact"]["sha256"])
+        );
+        let file = site.sql().await.run(&query).await.remove(0);
         let listing = s3.get("/renders?prefix=some/prefix/").await;
-        String::from_utf8_lossy(&listing.bytes).contains(&text(&job["id"]))
+        String::from_utf8_lossy(&listing.bytes).contains(&file)
     };
 
     let deleted = json!({"html": "first"});

@@ -3,7 +3,10 @@
 use std::{error::Error as _, pin::pin, time::Duration};
 
 use futures_util::{TryStreamExt, future::try_join_all};
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{
+    error::SqlState,
+    types::{ToSql, Type},
+};
 
 use crate::{
     db::{
@@ -25,6 +28,7 @@ pub(crate) struct Conn {
     client: Option<Box<Object>>,
     /// Statements that have not been sent yet.
     queue: Vec<Statement>,
+    after_commit: Vec<Statement>,
     transaction: Transaction,
 }
 
@@ -42,6 +46,7 @@ struct Statement {
     sql: String,
     types: Vec<Type>,
     values: Vec<Box<dyn ToSql + Sync + Send>>,
+    may_fail: bool,
 }
 
 impl Conn {
@@ -49,6 +54,7 @@ impl Conn {
         Self {
             client: Some(Box::new(client)),
             queue: Vec::new(),
+            after_commit: Vec::new(),
             transaction: Transaction::None,
         }
     }
@@ -80,20 +86,28 @@ impl Conn {
         Ok(outputs.split_off(usize::from(begins)))
     }
 
-    pub(in crate::db) async fn commit(&mut self) -> Result<()> {
+    pub(in crate::db) fn after_commit(&mut self, sql: &str, params: Params<'_>) {
+        let statement = Statement::new(sql, params);
+        self.after_commit.push(Statement {
+            may_fail: true,
+            ..statement
+        });
+    }
+
+    pub(in crate::db) async fn commit(&mut self) -> Result<Vec<Output>> {
         self.enqueue("COMMIT", Params::One(&[]));
-        self.flush().await?;
+        self.queue.append(&mut self.after_commit);
+        let outputs = self.flush().await?;
         self.transaction = Transaction::None;
-        Ok(())
+        Ok(outputs)
     }
 
     /// Has no timeout: a migration takes as long as its tables are large.
     pub(in crate::db) async fn define(&mut self, ddl: &str) -> Result<()> {
-        let ddl = ddl
+        let ddl = uncomment(ddl)
             .replace("INTEGER", "BIGINT")
             .replace("BLOB", "BYTEA")
-            .replace("WITHOUT ROWID", "")
-            .replace("-- postgres: ", "");
+            .replace("WITHOUT ROWID", "");
         Ok(self.client()?.batch_execute(&ddl).await?)
     }
 
@@ -107,7 +121,15 @@ impl Conn {
             // Each request is sent when its future is first polled, and they are polled in order.
             let mut requests = Vec::with_capacity(statements.len());
             for (statement, prepared) in statements.iter().zip(prepared) {
-                requests.push(statement.run(client, prepared));
+                requests.push(async move {
+                    match statement.run(client, prepared).await {
+                        Err(error) if statement.may_fail => {
+                            tracing::warn!(%error, "a statement failed after its transaction");
+                            Ok(Output::default())
+                        }
+                        output => output,
+                    }
+                });
             }
             try_join_all(requests).await
         })
@@ -146,8 +168,9 @@ impl Drop for Conn {
 
 impl Statement {
     fn new(sql: &str, params: Params<'_>) -> Self {
+        let sql = uncomment(sql);
         match params {
-            Params::One(values) => Self::bound(sql.into(), values.iter().map(scalar)),
+            Params::One(values) => Self::bound(sql, values.iter().map(scalar)),
             Params::Rows { values, width } => {
                 let arrays = placeholders("$", width);
                 let columns = placeholders("column", width);
@@ -165,7 +188,12 @@ impl Statement {
 
     fn bound(sql: String, params: impl Iterator<Item = Bound>) -> Self {
         let (types, values) = params.unzip();
-        Self { sql, types, values }
+        Self {
+            sql,
+            types,
+            values,
+            may_fail: false,
+        }
     }
 
     async fn run(&self, client: &Object, prepared: tokio_postgres::Statement) -> Result<Output> {
@@ -189,6 +217,17 @@ impl Statement {
         }
         output.changed = rows.rows_affected().unwrap_or(0);
         Ok(output)
+    }
+}
+
+/// Turns on the parts that SQLite reads as comments.
+fn uncomment(sql: &str) -> String {
+    match sql.contains("postgres:") {
+        true => sql
+            .replace("-- postgres: ", "")
+            .replace("/* postgres:", "")
+            .replace("*/", ""),
+        false => sql.into(),
     }
 }
 
@@ -250,6 +289,14 @@ impl From<tokio_postgres::Error> for Error {
                 None => Self::unavailable(error),
             };
         };
+        if [
+            SqlState::LOCK_NOT_AVAILABLE,
+            SqlState::T_R_DEADLOCK_DETECTED,
+        ]
+        .contains(reported.code())
+        {
+            return Self::LockTimeout;
+        }
         // The message alone: the detail quotes stored values.
         match &reported.code().code()[..2] {
             // Connection, transaction state, sign-in, rollback, resources, locks, operator action, system.

@@ -1,4 +1,4 @@
-//! A node's connections: one that writes, a pool that reads, and one that listens.
+//! A node's connections: one for the batching writer, a pool for other writes, and a pool for reads.
 
 use std::sync::Arc;
 
@@ -12,6 +12,9 @@ use super::{
 use crate::error::{Error, Result};
 
 const READERS: usize = 8;
+const WRITERS: usize = 5;
+/// A batch is for many accounts, so it gives up on a lock soon, and is tried again without that account.
+const BATCH_SETTINGS: &str = "SET lock_timeout = '250ms'";
 
 const SESSION_SETTINGS: &str = "
     -- A node that freezes in a transaction must not keep the others from writing.
@@ -27,23 +30,28 @@ const SESSION_SETTINGS: &str = "
 pub(crate) struct Postgres {
     connector: Arc<Connector>,
     readers: Pool<Manager>,
-    writer: Pool<Manager>,
+    writers: Pool<Manager>,
+    batch_writer: Pool<Manager>,
 }
 
 impl Postgres {
     pub(in crate::db) fn new(settings: PostgresSettings) -> Result<Self> {
         let connector = Arc::new(Connector::new(settings));
-        let pool = |size| {
-            Pool::builder(Manager(connector.clone()))
-                .max_size(size)
-                .runtime(Runtime::Tokio1)
-                .wait_timeout(Some(CONNECT_TIMEOUT))
-                .build()
-                .map_err(Error::fault)
+        let pool = |size, settings| {
+            Pool::builder(Manager {
+                connector: connector.clone(),
+                settings: format!("{SESSION_SETTINGS}; {settings}"),
+            })
+            .max_size(size)
+            .runtime(Runtime::Tokio1)
+            .wait_timeout(Some(CONNECT_TIMEOUT))
+            .build()
+            .map_err(Error::fault)
         };
         Ok(Self {
-            readers: pool(READERS)?,
-            writer: pool(1)?,
+            readers: pool(READERS, "")?,
+            writers: pool(WRITERS, "")?,
+            batch_writer: pool(1, BATCH_SETTINGS)?,
             connector,
         })
     }
@@ -53,12 +61,17 @@ impl Postgres {
     }
 
     pub(in crate::db) async fn begin(&self) -> Result<Conn> {
-        Ok(Conn::new(Box::pin(self.writer.get()).await?).begin())
+        Ok(Conn::new(Box::pin(self.writers.get()).await?).begin())
+    }
+
+    pub(in crate::db) async fn begin_batch(&self) -> Result<Conn> {
+        Ok(Conn::new(Box::pin(self.batch_writer.get()).await?).begin())
     }
 
     pub(in crate::db) fn close(&self) {
         self.readers.close();
-        self.writer.close();
+        self.writers.close();
+        self.batch_writer.close();
     }
 
     /// A connection outside the pools, for a node that joins the cluster. It may be joining again after a failover,
@@ -70,22 +83,24 @@ impl Postgres {
     }
 }
 
-pub(super) struct Manager(Arc<Connector>);
+pub(super) struct Manager {
+    connector: Arc<Connector>,
+    settings: String,
+}
 
 impl managed::Manager for Manager {
     type Type = ClientWrapper;
     type Error = Error;
 
     async fn create(&self) -> Result<ClientWrapper> {
-        let (client, _) = self.0.connect().await?;
-        let settings =
-            tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(SESSION_SETTINGS));
+        let (client, _) = self.connector.connect().await?;
+        let settings = tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(&self.settings));
         settings.await.map_err(Error::unavailable)??;
         Ok(client)
     }
 
     async fn recycle(&self, client: &mut ClientWrapper, metrics: &Metrics) -> RecycleResult<Error> {
-        if client.is_closed() || !self.0.is_current(metrics.created) {
+        if client.is_closed() || !self.connector.is_current(metrics.created) {
             return Err(RecycleError::message("the connection is out of date"));
         }
         Ok(())

@@ -2,3 +2,4 @@
 
 mod checkpoints;
 pub(super) mod pool;
+mod space;

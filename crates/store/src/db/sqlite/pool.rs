@@ -18,7 +18,7 @@ use tokio::{
     task::block_in_place,
 };
 
-use super::checkpoints::Checkpoints;
+use super::{checkpoints::Checkpoints, space::Space};
 use crate::{
     db::{
         row::{Cell, Output},
@@ -30,14 +30,17 @@ use crate::{
 const READERS: usize = 6;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Compacting copies the whole file in memory, and a stop must not take long.
+const MAX_COMPACTED_BYTES: i64 = 256 << 20;
+
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA foreign_keys = ON;
     -- A commit is on disk before it returns; on macOS that takes the second setting too.
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    -- Erased rows are overwritten wherever that costs no extra write.
-    PRAGMA secure_delete = FAST;
+    -- Deleted rows are overwritten.
+    PRAGMA secure_delete = ON;
     -- Hot pages are copied from the log once a checkpoint, so fewer checkpoints are less work.
     PRAGMA wal_autocheckpoint = 6000;
     PRAGMA journal_size_limit = 67108864;
@@ -51,6 +54,7 @@ pub(crate) struct Sqlite {
     /// Proves that this is the only node, which can therefore resume unfinished work at once.
     lock: File,
     checkpoints: Arc<Checkpoints>,
+    space: Mutex<Space>,
 }
 
 impl Sqlite {
@@ -60,6 +64,7 @@ impl Sqlite {
             TryLockError::WouldBlock => Error::InUse,
             TryLockError::Error(error) => error.into(),
         })?;
+        let space = Mutex::new(Space::new(path)?);
         let writer = Pool::open(path, 1, WRITER_SETTINGS)?;
         let checkpoints = Checkpoints::start(Connection::open(path)?)?;
         Ok(Self {
@@ -67,6 +72,7 @@ impl Sqlite {
             readers: Pool::open(path, READERS, READER_SETTINGS)?,
             writer,
             lock,
+            space,
         })
     }
 
@@ -74,11 +80,46 @@ impl Sqlite {
         self.readers.get().await
     }
 
-    pub(in crate::db) async fn begin(&self) -> Result<Conn> {
+    pub(in crate::db) async fn begin(&self, is_upkeep: bool) -> Result<Conn> {
         let mut conn = self.writer.get().await?;
-        conn.script("BEGIN IMMEDIATE")?;
+        conn.blocking(|connection| {
+            self.space.lock().limit_growth(connection, is_upkeep)?;
+            Ok(connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?)
+        })?;
         conn.checkpoints = Some(self.checkpoints.clone());
         Ok(conn)
+    }
+
+    /// Whether there is no room for new events.
+    pub(crate) async fn is_full(&self) -> Result<bool> {
+        let mut conn = self.writer.get().await?;
+        conn.blocking(|connection| self.space.lock().is_full(connection))
+    }
+
+    /// False if a reader was in the way.
+    pub(crate) async fn empty_log(&self) -> Result<bool> {
+        self.writer.get().await?.blocking(|connection| {
+            // Writes wait meanwhile, and a backup reads for minutes.
+            connection.busy_timeout(BUSY_TIMEOUT / 40)?;
+            let is_busy = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
+                row.get::<_, bool>(0)
+            });
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            Ok(!is_busy?)
+        })
+    }
+
+    /// Rewrites the file with nothing but its rows. False if it is too large.
+    pub(crate) async fn compact(&self) -> Result<bool> {
+        self.writer.get().await?.blocking(|connection| {
+            let sql = "SELECT (page_count - freelist_count) * page_size <= ?1
+                       FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+            let is_small = connection.query_row(sql, [MAX_COMPACTED_BYTES], |row| row.get(0))?;
+            if is_small {
+                connection.execute_batch("VACUUM")?;
+            }
+            Ok(is_small)
+        })
     }
 
     pub(in crate::db) fn close(&self) {
@@ -183,6 +224,10 @@ impl Conn {
     }
 }
 
+/// The statement that has taken the most steps of SQLite's virtual machine.
+#[cfg(test)]
+pub(crate) static MOST_STEPS: Mutex<(i32, String)> = Mutex::new((0, String::new()));
+
 fn run_each<'a>(
     connection: &Connection,
     sql: &str,
@@ -199,6 +244,14 @@ fn run_each<'a>(
             }
         }
         output.changed += connection.changes();
+    }
+    #[cfg(test)]
+    {
+        let mut most = MOST_STEPS.lock();
+        *most = most.clone().max((
+            statement.reset_status(rusqlite::StatementStatus::VmStep),
+            sql.into(),
+        ));
     }
     if !output.cells.is_empty() {
         output.columns = statement.column_names().map(Into::into).collect();

@@ -1,0 +1,136 @@
+//! A clock that is wrong for a while, and a server that was off for a long time.
+
+use renderhook_model::Time;
+
+use crate::harness::*;
+
+/// Two events, and a job with its file.
+async fn app_with_history() -> (TestApp, Vec<String>, String) {
+    let (app, _receiver, webhook) = TestApp::with_receiver(&[]).await;
+    let delivered = app.publish(json!({})).await;
+    app.wait_for_state(&delivered, &webhook, "delivered").await;
+    let job = app.post("/v1/pdf", json!({"html": "x"})).await.expect(200);
+    let events = app.logged_events().await;
+    (app, events, format!("/v1/pdf/{}", text(&job["id"])))
+}
+
+async fn restart_at(app: &mut TestApp, now: Time) {
+    app.stop().await;
+    app.clock.set(now);
+    app.restart(&[]).await;
+}
+
+/// Maintenance has been through a whole round once it has removed two of these, one after the other.
+async fn wait_for_expiry(app: &TestApp) {
+    for _ in 0..2 {
+        let mut sql = app.site.sql().await;
+        sql.run("INSERT INTO events (seq, salt, account, type, body) SELECT 5, 0, account, type, body FROM events LIMIT 1").await;
+        sql.run("INSERT INTO files (name, remove_at) VALUES ('none', 0)")
+            .await;
+        eventually("maintenance has run", async || {
+            let left = app.site.count("events WHERE seq = 5").await
+                + app.site.count("files WHERE name = 'none'").await;
+            (left == 0).then_some(())
+        })
+        .await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_with_the_clock_40_days_ahead_loses_nothing_and_later_times_are_right() {
+    let (mut app, mut events, job) = app_with_history().await;
+    let metered = json!({"monthly_credits": 5});
+    app.operator
+        .patch(&format!("/v1/accounts/{}", app.id), metered)
+        .await
+        .expect(200);
+    let receiver = Receiver::start().await;
+    let webhook = app.register(&receiver.url).await;
+    let right = app.clock.now();
+
+    app.stop().await;
+    app.clock.set(right + 40 * DAY);
+    app.restart(&[HOURLY_RETRIES]).await;
+    receiver.answer(500);
+    let misdated = app.publish(json!({})).await;
+    app.wait_for_attempts(&misdated, &webhook, 1).await;
+    wait_for_expiry(&app).await;
+    let cursor = app.get("/v1/events").await.expect(200)["next_cursor"].take();
+
+    receiver.answer(200);
+    restart_at(&mut app, right + MINUTE).await;
+    // Its retry was due in 40 days.
+    app.wait_for_state(&misdated, &webhook, "delivered").await;
+    events.push(misdated);
+    assert_eq!(app.logged_events().await, events);
+    let file = app.get(&job).await.expect(200)["download"]["url"].take();
+    let file = reqwest::get(format!("{}{}", app.url, text(&file)))
+        .await
+        .unwrap();
+    assert_eq!(file.status(), 200);
+
+    let since = app.clock.now();
+    let event = app.publish_as("render.failed", json!({})).await.expect(202);
+    let attempt = app
+        .wait_for_attempts(&text(&event["id"]), &webhook, 1)
+        .await["attempts"][0]
+        .take();
+    for query in [
+        format!("cursor={}", text(&cursor)),
+        format!("since={since}"),
+    ] {
+        let page = app.get(&format!("/v1/events?{query}")).await.expect(200);
+        assert_eq!(column(&page["data"], "id"), json!([event["id"]]), "{query}");
+    }
+    let new_job = app.post("/v1/pdf", json!({"html": "x"})).await.expect(200);
+    let key = app
+        .post("/v1/keys", json!({"name": "New"}))
+        .await
+        .expect(201);
+    for made in [&event, &attempt, &new_job, &key] {
+        assert!(
+            (right..right + HOUR).contains(&instant(&made["created_at"])),
+            "{made}"
+        );
+    }
+    assert_eq!(app.get("/v1/me").await.expect(200)["credits"]["used"], 1);
+
+    // Their keys are 40 days ahead, and still they expire on time.
+    app.restart(&[]).await;
+    app.clock.advance(30 * DAY + HOUR);
+    eventually("all have expired", async || {
+        (app.site.count("events").await == 0).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_in_1970_expires_nothing_that_was_written_then() {
+    let mut app = TestApp::start().await;
+    let mut events = vec![app.publish(json!({})).await];
+    let right = app.clock.now();
+    restart_at(&mut app, Time(0) + DAY).await;
+    events.push(app.publish(json!({})).await);
+    restart_at(&mut app, right).await;
+    wait_for_expiry(&app).await;
+    assert_eq!(app.logged_events().await, events);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_that_was_off_for_40_days_works_at_once_and_expires_a_day_later() {
+    let (mut app, events, _) = app_with_history().await;
+    let later = app.clock.now() + 40 * DAY;
+    restart_at(&mut app, later).await;
+    let event = app.publish_as("render.failed", json!({})).await.expect(202);
+    assert!(instant(&event["created_at"]).until(later) < MINUTE);
+    wait_for_expiry(&app).await;
+    assert_eq!(app.logged_events().await.len(), events.len() + 1);
+
+    app.clock.advance(DAY);
+    eventually("the old events and the file have expired", async || {
+        let is_done =
+            app.logged_events().await == [text(&event["id"])] && app.site.count("files").await == 0;
+        is_done.then_some(())
+    })
+    .await;
+}

@@ -1,0 +1,55 @@
+//! Reads one JSON object after another, or an array of them. Values are passed on as they were written.
+
+use serde_json::{Deserializer, value::RawValue};
+
+use crate::{MAX_LINES, Place, Problem, Row, Rows};
+
+pub(crate) fn is_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let first_row = text.strip_prefix('[').unwrap_or(text).trim_start();
+    first_row.starts_with(['{', ']'])
+}
+
+pub(crate) fn read(text: &str) -> Result<Rows, Problem> {
+    let values: Result<Vec<&RawValue>, _> = match text.trim_start().starts_with('[') {
+        true => serde_json::from_str(text),
+        false => Deserializer::from_str(text).into_iter().collect(),
+    };
+    let values = values.map_err(malformed)?;
+    if values.len() > MAX_LINES {
+        return Err(Problem::new("The file has over 500,000 rows. Split it."));
+    }
+    let mut line = 1;
+    let mut counted_to = 0;
+    let mut rows = Vec::new();
+    for value in values {
+        // A raw value is a slice of the text.
+        let start = value.get().as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted_to..start].matches('\n').count();
+        counted_to = start;
+        if !value.get().starts_with('{') {
+            return Err(Problem::new("A row must be a JSON object, in braces.").on_line(line));
+        }
+        rows.push(Row {
+            line,
+            data: value.to_owned(),
+            item_origins: Vec::new(),
+        });
+    }
+    Ok(Rows {
+        rows,
+        columns: Vec::new(),
+    })
+}
+
+fn malformed(error: serde_json::Error) -> Problem {
+    let reason = error.to_string();
+    let reason = reason
+        .rsplit_once(" at line ")
+        .map_or(&*reason, |(reason, _)| reason);
+    Problem::new(format!("This is not valid JSON: {reason}.")).at(Place {
+        line: Some(error.line()),
+        column: Some(error.column().max(1)),
+        field: None,
+    })
+}

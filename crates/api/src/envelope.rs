@@ -6,7 +6,7 @@ use axum::{
     extract::{MatchedPath, Request, State},
     http::{
         HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
-        header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
+        header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
     },
     middleware::Next,
     response::{IntoResponse, Response},
@@ -42,7 +42,11 @@ pub(crate) async fn around_every_request(
         .unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
     if let Some(error) = &error {
+        let own_challenge = response.headers_mut().remove(WWW_AUTHENTICATE);
         response = error_response(error, request_id);
+        if let Some(challenge) = own_challenge {
+            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+        }
     }
     let headers = response.headers_mut();
     headers.insert(

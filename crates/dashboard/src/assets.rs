@@ -30,6 +30,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "icon.svg",
     "json.js",
     "live.js",
+    "manual.css",
     "parts.css",
     "portal.js",
     "reference.css",

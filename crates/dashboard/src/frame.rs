@@ -32,7 +32,9 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/brand-kits", "Brand kits", "brush"),
     ("/images", "Images", "image"),
     ("/keys", "API keys", "key"),
+    ("/assistants", "Assistants", "people"),
     ("/reference", "API reference", "book"),
+    ("/docs", "Manual", "book"),
 ];
 #[rustfmt::skip]
 const PORTAL_LINKS: &[Link] = &[
@@ -48,6 +50,7 @@ const OPERATOR_LINKS: &[Link] = &[
     ("/event-types", "Event catalogue", "grid"),
     ("/service-keys", "Service keys", "key"),
     ("/reference", "API reference", "book"),
+    ("/docs", "Manual", "book"),
 ];
 
 /// Anyone who is signed in. Like the two extractors below, it checks the CSRF token of a write.
@@ -57,6 +60,7 @@ pub struct Frame {
     pub viewer: Option<Account>,
     access: SessionAccess,
     credits: Option<Credits>,
+    pub session_token: String,
     csrf_token: String,
     path: String,
 }
@@ -96,6 +100,7 @@ impl FromRequestParts<Service> for Frame {
             viewer: account,
             access,
             credits,
+            session_token,
             csrf_token,
             path: parts.uri.path().into(),
         })

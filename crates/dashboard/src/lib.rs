@@ -9,6 +9,7 @@ mod done;
 mod filters;
 mod frame;
 mod guard;
+mod manual;
 mod pages;
 mod portal;
 mod wording;
@@ -19,6 +20,7 @@ use renderhook_service::{Error, Service};
 
 pub fn routes(service: &Service) -> Router<Service> {
     pages::routes()
+        .merge(manual::routes())
         .merge(portal::routes())
         .route("/assets/{version}/{name}", get(assets::serve))
         .fallback(async || ApiError(Error::not_found()))

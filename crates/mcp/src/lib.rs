@@ -1,7 +1,11 @@
 //! MCP tools over the operations, at `/mcp`.
 //!
-//! There are no sessions: each request carries an API key, so any node can serve it and a revoked key stops at once.
+//! There are no sessions: each request carries an API key or an OAuth token, so any node can serve it and a
+//! revocation applies at once.
 
+mod oauth;
+mod preview;
+mod renders;
 mod tool;
 mod tools;
 mod webhook_tools;
@@ -12,13 +16,16 @@ use axum::{
     Router,
     body::{Body, Bytes},
     extract::{Request, State},
-    http::Uri,
+    http::{
+        HeaderMap, Uri,
+        header::{AUTHORIZATION, ORIGIN, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
     routing::post,
 };
-use renderhook_api::{ApiResult, auth::KeyHolder, extract::read_body};
+use renderhook_api::{ApiResult, auth::TokenHolder, extract::read_body};
 use renderhook_model::Account;
-use renderhook_service::{Error, Service};
+use renderhook_service::{Error, ErrorKind, Service};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -36,22 +43,33 @@ use serde::Deserialize;
 const MAX_BODY_BYTES: usize = 14 << 20;
 
 const INSTRUCTIONS: &str = "Renderhook makes PDFs and images from HTML. A usual path: create_brand_kit and \
-    add_brand_asset; list_gallery and use_gallery_design, or save_template for a design of your own; then render_pdf or \
-    render_image with template_id, data and brand_kit_id. Only renders can cost a credit. Templates are Jinja with HTML \
+    set_brand_asset; list_gallery_templates and use_gallery_design, or save_template for a design of your own; then \
+    render with template_id, data and brand_kit_id, and look at the picture that it returns. Only files that are made \
+    can cost a credit. An image design states its size as <div data-thirds=\"canvas\" \
+    style=\"width:1200px;height:630px\">. Templates are Jinja with HTML \
     escaping; a missing value is an error unless it has default(...). Extra filters: currency(code, locale, digits), \
     number(digits, locale), date(format, locale), and the exact plus, minus, times and round_currency(code). A kit gives \
     brand.name, brand.colours.primary/secondary/accent, brand.palette, brand.logo (a URL or none), brand.logos and \
     brand.fonts[].family/src. API keys and signing secrets are handled in the dashboard, never here.";
 
 pub fn routes() -> Router<Service> {
-    Router::new().route("/mcp", post(handle))
+    oauth::routes().route("/mcp", post(handle))
 }
 
 async fn handle(
     State(service): State<Service>,
-    KeyHolder(account): KeyHolder,
+    caller: ApiResult<TokenHolder>,
     request: Request,
 ) -> ApiResult<Response> {
+    check_origin(&service, request.headers())?;
+    let TokenHolder(account) = match caller {
+        Err(error) if error.0.kind == ErrorKind::Unauthorized => {
+            let challenge =
+                oauth::challenge(&service, request.headers().contains_key(AUTHORIZATION));
+            return Ok(([(WWW_AUTHENTICATE, challenge)], error).into_response());
+        }
+        caller => caller?,
+    };
     let (head, body) = request.into_parts();
     // Read here, so that the API's bounds on slow and large bodies hold.
     let body = read_body(&head, body, MAX_BODY_BYTES).await?;
@@ -79,6 +97,21 @@ async fn handle(
         .handle(Request::from_parts(head, Body::from(body)))
         .await
         .into_response())
+}
+
+/// A page of another site must not reach a server on its visitor's machine or network.
+fn check_origin(service: &Service, headers: &HeaderMap) -> Result<(), Error> {
+    let own = service.public_url();
+    match headers
+        .get_all(ORIGIN)
+        .iter()
+        .all(|origin| origin.as_bytes().eq_ignore_ascii_case(own.as_bytes()))
+    {
+        true => Ok(()),
+        false => Err(Error::forbidden(
+            "Pages of other sites cannot call /mcp. Call it from a program, with no Origin.",
+        )),
+    }
 }
 
 /// An assistant that acts for one account.
@@ -135,9 +168,8 @@ impl ServerHandler for Message {
         let tool = tools::ALL
             .iter()
             .find(|tool| tool.definition.name == request.name);
-        let tool = tool.ok_or_else(|| {
-            ErrorData::invalid_params("There is no such tool. See tools/list.", None)
-        })?;
+        let tool =
+            tool.ok_or_else(|| ErrorData::invalid_params(tools::why_missing(&request.name), None))?;
         let call: Call = serde_json::from_slice(&self.body).map_err(|_| {
             ErrorData::invalid_params("Send params.arguments once, as an object.", None)
         })?;

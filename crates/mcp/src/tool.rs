@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use utoipa::ToSchema;
 
-use crate::Assistant;
+use crate::{Assistant, preview};
 
 /// Each as it was written, so that data keeps the order of its keys and the digits of its numbers.
 pub(crate) type Given<'a> = BTreeMap<String, &'a RawValue>;
@@ -20,6 +20,7 @@ type Run = dyn Fn(Assistant, Given) -> Result<Running> + Send + Sync;
 pub(crate) struct Tool {
     pub(crate) definition: rmcp::model::Tool,
     run: Box<Run>,
+    has_preview: bool,
 }
 
 /// A further text argument, for what the API has in its path or a header.
@@ -91,13 +92,32 @@ impl Tool {
         Self {
             definition,
             run: Box::new(run),
+            has_preview: false,
+        }
+    }
+
+    /// For a tool whose result may be a job with a file.
+    pub(crate) fn with_preview(self) -> Self {
+        Self {
+            has_preview: true,
+            ..self
         }
     }
 
     /// A refusal is a result too, so that the assistant reads it and corrects its call.
     pub(crate) async fn call(&self, assistant: Assistant, arguments: Given<'_>) -> CallToolResult {
+        let service = assistant.service.clone();
         match async { (self.run)(assistant, arguments)?.await }.await {
-            Ok(output) => CallToolResult::structured(output),
+            Ok(output) => {
+                let picture = if self.has_preview {
+                    preview::of(&service, &output).await
+                } else {
+                    None
+                };
+                let mut result = CallToolResult::structured(output);
+                result.content.extend(picture);
+                result
+            }
             Err(Error {
                 kind,
                 message,

@@ -3,18 +3,15 @@
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use renderhook_service::{
-    Error, ImageRequest, JobWithDownload, PdfRequest, RenderRequest, Result, Service,
-    input::IdempotencyKey,
-};
+use renderhook_service::{Error, Result};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    Assistant,
+    Assistant, renders,
     tool::{
-        Extra::{Optional, Required, Without},
+        Extra::{Required, Without},
         Tool,
     },
     webhook_tools::webhook_tools,
@@ -24,13 +21,23 @@ pub(crate) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     [
         brand_tools(),
         template_tools(),
-        render_tools(),
+        renders::tools(),
         webhook_tools(),
     ]
     .into_iter()
     .flatten()
     .collect()
 });
+
+/// The message for a call to a tool that is not in [`ALL`].
+pub(crate) fn why_missing(name: &str) -> &'static str {
+    match name {
+        "create_template" | "edit_template" | "publish_template" | "cancel_template_message" => {
+            "Renderhook does not support AI template builds. Write the template yourself, and call save_template."
+        }
+        _ => "There is no such tool. See tools/list.",
+    }
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +48,27 @@ pub(crate) struct Nothing {}
 struct Upload {
     /// The file's bytes in base64.
     base64: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct BrandUpload {
+    /// The file's bytes in base64.
+    base64: String,
+    /// The logo or font to replace. Without it, the file is added.
+    asset_id: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Version {
+    /// The latest if left out.
+    version: Option<u32>,
+}
+
+fn decode(base64: &str) -> Result<Vec<u8>> {
+    let file = BASE64_STANDARD.decode(base64.replace(['\r', '\n'], ""));
+    file.map_err(|_| Error::invalid_value("base64", "Send standard base64, with no data: prefix."))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -61,15 +89,21 @@ fn brand_tools() -> Vec<Tool> {
             },
         ),
         Tool::new(
-            "add_brand_asset",
-            "Add a logo (PNG, JPEG, WebP) or a font (WOFF2) to a brand kit. Designs use the first logo.",
+            "set_brand_asset",
+            "Add or replace a brand kit's logo (PNG, JPEG, WebP) or font (WOFF2). Designs use the first logo.",
             Required("brand_kit_id"),
-            async |Assistant { service, account }, id, Upload { base64 }| {
-                let file = BASE64_STANDARD.decode(base64.replace(['\r', '\n'], ""));
-                let file = file.map_err(|_| {
-                    Error::invalid_value("base64", "Send standard base64, with no data: prefix.")
-                })?;
-                service.set_brand_asset(&account, &id, None, &file).await
+            async |Assistant { service, account }, id, BrandUpload { base64, asset_id }| {
+                service
+                    .set_brand_asset(&account, &id, asset_id.as_deref(), &decode(&base64)?)
+                    .await
+            },
+        ),
+        Tool::new(
+            "upload_image",
+            "Store a PNG, JPEG, WebP or SVG. Use the reference that it returns as an image's URL, in HTML or in data.",
+            Without,
+            async |Assistant { service, account }, _, Upload { base64 }| {
+                service.add_image_asset(&account, &decode(&base64)?).await
             },
         ),
         Tool::new(
@@ -94,13 +128,13 @@ fn brand_tools() -> Vec<Tool> {
 fn template_tools() -> Vec<Tool> {
     vec![
         Tool::new(
-            "list_gallery",
+            "list_gallery_templates",
             "List the ready-made designs: an invoice, a receipt, a certificate and a link-preview card.",
             Without,
             async |_, _, Nothing {}| Ok(json!({"data": renderhook_service::gallery()})),
         ),
         Tool::new(
-            "get_gallery_design",
+            "get_gallery_template",
             "Read a ready-made design's source, data schema and sample data.",
             Required("slug"),
             async |_, slug, Nothing {}| renderhook_service::gallery_design(&slug),
@@ -122,7 +156,7 @@ fn template_tools() -> Vec<Tool> {
             },
         ),
         Tool::new(
-            "add_template_version",
+            "save_template_version",
             "Give a template a new source and schema. Renders that name no version use it from then on.",
             Required("template_id"),
             async |Assistant { service, account }, id, content| {
@@ -138,11 +172,23 @@ fn template_tools() -> Vec<Tool> {
             },
         ),
         Tool::new(
-            "get_template",
-            "Read a template's latest source and schema.",
+            "get_template_version",
+            "Read a template's source and schema.",
             Required("template_id"),
-            async |Assistant { service, account }, id, Nothing {}| {
-                service.template(&account, &id).await
+            async |Assistant { service, account }, id, Version { version }| {
+                let version = match version {
+                    Some(number) => number.into(),
+                    None => {
+                        service
+                            .template(&account, &id)
+                            .await?
+                            .summary
+                            .latest_version
+                    }
+                };
+                service
+                    .template_version(&account, &id, &version.to_string())
+                    .await
             },
         ),
         Tool::new(
@@ -154,66 +200,4 @@ fn template_tools() -> Vec<Tool> {
             },
         ),
     ]
-}
-
-fn render_tools() -> Vec<Tool> {
-    vec![
-        Tool::new(
-            "render_pdf",
-            "Make a PDF from html, html with data, or template_id with data. It may cost a credit. Check the job's status.",
-            Optional("idempotency_key"),
-            render::<PdfRequest>,
-        ),
-        Tool::new(
-            "render_image",
-            "Make a PNG, JPEG or WebP from the same input as render_pdf. It may cost a credit. Check the job's status.",
-            Optional("idempotency_key"),
-            render::<ImageRequest>,
-        ),
-        Tool::new(
-            "get_render",
-            "Read a PDF or image job, with a download link that lasts 15 minutes.",
-            Required("job_id"),
-            async |Assistant { service, account }, id, Nothing {}| {
-                Ok(with_absolute_link(
-                    &service,
-                    service.render(&account, &id).await?,
-                ))
-            },
-        ),
-        Tool::new(
-            "get_render_diagnostics",
-            "Say why a job failed, and which images, fonts or stylesheets could not be loaded.",
-            Required("job_id"),
-            async |Assistant { service, account }, id, Nothing {}| {
-                service.render_diagnostics(&account, &id).await
-            },
-        ),
-    ]
-}
-
-async fn render<Request: Into<RenderRequest>>(
-    assistant: Assistant,
-    key: String,
-    request: Request,
-) -> Result<JobWithDownload> {
-    let Assistant { service, account } = assistant;
-    let key = (!key.is_empty())
-        .then(|| IdempotencyKey::parse(key.as_bytes()))
-        .transpose()?;
-    Ok(with_absolute_link(
-        &service,
-        service
-            .create_render(&account, request, key, || ())
-            .await?
-            .value,
-    ))
-}
-
-/// An assistant hands the link to a person, and may not know where the server is.
-fn with_absolute_link(service: &Service, mut job: JobWithDownload) -> JobWithDownload {
-    if let Some(download) = &mut job.download {
-        download.url.insert_str(0, &service.public_url());
-    }
-    job
 }

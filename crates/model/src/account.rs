@@ -49,4 +49,13 @@ pub struct ApiKey {
     pub display_prefix: String,
     pub status: KeyStatus,
     pub created_at: Time,
+    /// Null while it is active, and for a key that was revoked before this was recorded.
+    #[schema(required)]
+    pub revoked_at: Option<Time>,
+    /// To within a minute.
+    #[schema(required)]
+    pub last_used_at: Option<Time>,
+    /// Always null: there is no overage.
+    #[schema(required)]
+    pub monthly_overage_cap: Option<i64>,
 }

@@ -81,6 +81,7 @@ public_ids! {
     AttemptId = "wa_";
     BrandKitId = "kit_";
     EventId = "evt_";
+    GrantId = "grant_";
     KeyId = "key_";
     ServiceKeyId = "skey_";
     TemplateId = "tpl_";

@@ -2,6 +2,7 @@
 
 mod access;
 mod account;
+mod assistant;
 mod brand;
 pub mod cursor;
 mod delivery;
@@ -29,6 +30,7 @@ mod webhook_settings;
 
 pub use access::*;
 pub use account::*;
+pub use assistant::*;
 pub use brand::*;
 pub use delivery::*;
 pub use event::*;

@@ -89,13 +89,13 @@ pub(crate) fn external_reference(svg: &[u8]) -> Option<String> {
     })
 }
 
-fn tokens(markup: &[u8]) -> impl Iterator<Item = Token<()>> {
+pub(crate) fn tokens(markup: &[u8]) -> impl Iterator<Item = Token<()>> {
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
     Tokenizer::new_with_emitter(markup, emitter).flatten()
 }
 
-fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Option<&'a [u8]> {
+pub(crate) fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Option<&'a [u8]> {
     tag.attributes.get(name.as_bytes()).map(|value| &value[..])
 }
 

@@ -4,6 +4,7 @@
 //! tabs warm, `page` takes one document from HTML to a capture, and `pdf` and `png` finish the file.
 
 mod browser;
+mod canvas;
 mod config;
 mod failure;
 mod fonts;

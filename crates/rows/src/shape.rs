@@ -126,7 +126,7 @@ impl<'a> Builder<'a> {
 
     /// Adds what each `$ref`, `allOf`, `anyOf` and `oneOf` leads to.
     fn with_subschemas(&mut self, mut pending: Vec<&'a Value>) -> Vec<&'a Value> {
-        let mut all = Vec::new();
+        let mut all = Vec::<&Value>::new();
         while self.schemas_left > 0
             && let Some(schema) = pending.pop()
         {

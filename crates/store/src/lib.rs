@@ -20,7 +20,8 @@ mod webhooks;
 mod writer;
 
 pub use accounts::{
-    keys::NewKey,
+    grants::{NewGrant, NewTokens, PresentedGrant},
+    keys::{KeyUse, NewKey},
     manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
     sessions::{NewSignInLink, Session},
     support::{ReferencedEvent, Usage},

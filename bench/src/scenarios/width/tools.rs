@@ -73,13 +73,13 @@ pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()
     let invoice = call("use_gallery_design", json!({"slug": INVOICE.slug})).await?;
     let template = call("save_template", json!({"source": INVOICE.source})).await?;
     let job = call(
-        "render_pdf",
-        json!({"template_id": invoice, "data": data, "brand_kit_id": kit}),
+        "render",
+        json!({"output": "pdf", "request": {"template_id": invoice, "data": data, "brand_kit_id": kit}}),
     )
     .await?;
     for (name, arguments) in [
         (
-            "add_brand_asset",
+            "set_brand_asset",
             json!({"brand_kit_id": kit, "base64": logo}),
         ),
         (
@@ -87,20 +87,20 @@ pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()
             json!({"brand_kit_id": kit, "colours": ["#ee5396"]}),
         ),
         ("list_brand_kits", json!({})),
-        ("list_gallery", json!({})),
-        ("get_gallery_design", json!({"slug": INVOICE.slug})),
+        ("list_gallery_templates", json!({})),
+        ("get_gallery_template", json!({"slug": INVOICE.slug})),
         (
-            "add_template_version",
+            "save_template_version",
             json!({"template_id": template, "source": INVOICE.source}),
         ),
         ("list_templates", json!({})),
-        ("get_template", json!({"template_id": template})),
+        ("get_template_version", json!({"template_id": template})),
         (
             "preview_template",
             json!({"source": INVOICE.source, "data": data}),
         ),
-        ("render_image", image),
-        ("get_render", json!({"job_id": job})),
+        ("upload_image", json!({"base64": logo})),
+        ("get_status", json!({"id": job})),
         ("get_render_diagnostics", json!({"job_id": job})),
         ("list_webhooks", json!({})),
         (

@@ -3,11 +3,13 @@
 //! A service key reaches an operator's route only with a scope in that route's `security`, and an account's route with
 //! `act` or `read`. A portal session reaches only the paths in `scopes.rs`. So a new route starts closed to both.
 
+mod assistant;
 mod browser;
 pub(crate) mod scopes;
 
 use std::sync::Arc;
 
+pub use assistant::TokenHolder;
 use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, Method, header::AUTHORIZATION, request::Parts},

@@ -6,7 +6,7 @@ use renderhook_service::{Error, Service};
 use crate::ApiError;
 
 /// Each with the paths below it.
-const NOT_BUILT: [(&str, &str); 8] = [
+const NOT_BUILT: [(&str, &str); 10] = [
     ("/v1/template-builds", "AI template builds"),
     ("/v1/ai-images", "AI images"),
     ("/v1/image-assets/generate", "AI images"),
@@ -15,6 +15,8 @@ const NOT_BUILT: [(&str, &str); 8] = [
     ("/v1/carousels", "carousels"),
     ("/v1/templates/adapt", "adapting a template to other sizes"),
     ("/v1/me/identities", "email sign-in"),
+    ("/v1/public", "public statistics"),
+    ("/v1/testimonials", "testimonials"),
 ];
 
 pub(crate) fn routes() -> Router<Service> {

@@ -1,6 +1,7 @@
 //! One module a section.
 
 mod accounts;
+mod assistants;
 mod brand_kits;
 mod catalogue;
 mod deliveries;
@@ -28,6 +29,7 @@ type Routes = Router<Service>;
 pub fn routes() -> Routes {
     Routes::new()
         .merge(accounts::routes())
+        .merge(assistants::routes())
         .merge(brand_kits::routes())
         .merge(catalogue::routes())
         .merge(deliveries::routes())

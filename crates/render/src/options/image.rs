@@ -8,12 +8,12 @@ use super::{DEFAULT_HEIGHT, DEFAULT_WIDTH, InvalidOption, require, within};
 #[serde(deny_unknown_fields)]
 pub struct ImageOptions {
     pub format: ImageFormat,
-    #[serde(default = "default_width")]
-    #[schema(minimum = 320, maximum = 7680, default = 1280)]
-    pub width: u32,
-    #[serde(default = "default_height")]
-    #[schema(minimum = 200, maximum = 4320, default = 720)]
-    pub height: u32,
+    /// Unless given, that of the document's canvas, or else 1280.
+    #[schema(minimum = 320, maximum = 7680)]
+    pub width: Option<u32>,
+    /// Unless given, that of the document's canvas, or else 720.
+    #[schema(minimum = 200, maximum = 4320)]
+    pub height: Option<u32>,
     /// For JPEG and WebP; 80 unless given.
     #[schema(minimum = 1, maximum = 100)]
     pub quality: Option<u32>,
@@ -41,9 +41,18 @@ impl ImageFormat {
 }
 
 impl ImageOptions {
-    pub(super) fn validate(&self) -> Result<(), InvalidOption> {
-        within(self.width, 320..=7680, "image.width")?;
-        within(self.height, 200..=4320, "image.height")?;
+    /// Width and height.
+    pub(crate) fn size(&self) -> (u32, u32) {
+        (
+            self.width.unwrap_or(DEFAULT_WIDTH),
+            self.height.unwrap_or(DEFAULT_HEIGHT),
+        )
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), InvalidOption> {
+        let (width, height) = self.size();
+        within(width, 320..=7680, "image.width")?;
+        within(height, 200..=4320, "image.height")?;
         if let Some(quality) = self.quality {
             require(
                 self.format != ImageFormat::Png,
@@ -58,12 +67,4 @@ impl ImageOptions {
             "is for png and webp only",
         )
     }
-}
-
-fn default_width() -> u32 {
-    DEFAULT_WIDTH
-}
-
-fn default_height() -> u32 {
-    DEFAULT_HEIGHT
 }

@@ -47,8 +47,8 @@ impl Page<'_> {
         };
         let setup = Setup {
             viewport: Some(Viewport {
-                width: options.width,
-                height: options.height,
+                width: options.size().0,
+                height: options.size().1,
                 ..Viewport::default()
             }),
             print_media: false,

@@ -234,7 +234,12 @@ impl Client {
         loop {
             let body = self.api.bytes(request).await?;
             let mut page = parse_for_display(&body).map_err(|_| ApiError::Unexpected)?;
-            items.append(page["data"].as_array_mut().ok_or(ApiError::Unexpected)?);
+            let name = if page["items"].is_array() {
+                "items"
+            } else {
+                "data"
+            };
+            items.append(page[name].as_array_mut().ok_or(ApiError::Unexpected)?);
             let Some(cursor) = page["next_cursor"].as_str() else {
                 break;
             };

@@ -5,5 +5,6 @@ pub mod input;
 pub mod logging;
 pub mod output;
 pub mod shutdown;
+pub mod templates;
 pub mod transfer;
 pub mod variables;

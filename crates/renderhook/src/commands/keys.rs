@@ -4,7 +4,14 @@ use serde_json::json;
 use crate::cli::client::{ClientCommand, Role};
 
 const FIELDS: &[&str] = &["id", "name", "secret", "status"];
-const COLUMNS: &[&str] = &["id", "name", "display_prefix", "status", "created_at"];
+const COLUMNS: &[&str] = &[
+    "id",
+    "name",
+    "display_prefix",
+    "status",
+    "created_at",
+    "last_used_at",
+];
 
 pub type Args = ClientCommand<Action>;
 
@@ -20,6 +27,8 @@ pub enum Action {
         #[arg(long, value_name = "ID")]
         for_account: Option<String>,
     },
+    /// Give an API key another name
+    Rename { id: String, name: String },
     /// Revoke an API key at once
     #[command(alias = "delete")]
     Revoke { id: String },
@@ -49,6 +58,10 @@ pub async fn run(args: Args) -> Result<()> {
             client
                 .show(request.json(&json!({"name": name})), FIELDS)
                 .await
+        }
+        Action::Rename { id, name } => {
+            let request = api.patch(&["keys", &id]).json(&json!({"name": name}));
+            client.show(request, FIELDS).await
         }
         Action::Revoke { id } => client.show(api.delete(&["keys", &id]), FIELDS).await,
     }

@@ -1,11 +1,13 @@
 //! One module a command. Each has an `Args` and a `run`.
 
 mod accounts;
+mod assistants;
 mod backup;
 mod completions;
 mod demo;
 mod doctor;
 mod events;
+mod images;
 mod import;
 mod keys;
 mod listen;
@@ -15,6 +17,7 @@ mod render;
 mod serve;
 mod service_keys;
 mod sign;
+mod templates;
 mod verify;
 mod webhooks;
 
@@ -30,12 +33,18 @@ pub enum Command {
     Doctor(Box<doctor::Args>),
     /// Make a PDF or an image from an HTML file or a saved template
     Render(Box<render::Args>),
+    /// Save, update and list templates
+    Templates(templates::Args),
+    /// Upload images for documents to use
+    Images(images::Args),
     /// Register, test and repair webhook destinations
     Webhooks(webhooks::Args),
     /// Read the event log, and publish events
     Events(events::Args),
     /// Make and revoke API keys
     Keys(keys::Args),
+    /// List and disconnect the assistants that have signed in to MCP
+    Assistants(assistants::Args),
     /// Manage accounts, as the operator
     Accounts(accounts::Args),
     /// Make and revoke scoped keys for your backend, as the operator
@@ -59,6 +68,13 @@ pub enum Command {
     /// The child process in which the server evaluates templates
     #[command(hide = true)]
     TemplateWorker,
+    /// The child process in which the server draws a small picture of a file
+    #[command(hide = true)]
+    PreviewWorker {
+        /// The file is a PDF
+        #[arg(long)]
+        pdf: bool,
+    },
 }
 
 impl Command {
@@ -81,6 +97,10 @@ impl Command {
             Command::Move(args) => block_on(move_store::run(args)),
             Command::Import(args) => block_on(import::run(args)),
             Command::Completions(args) => completions::run(args),
+            Command::Templates(args) => block_on(templates::run(args)),
+            Command::Images(args) => block_on(images::run(args)),
+            Command::Assistants(args) => block_on(assistants::run(args)),
+            Command::PreviewWorker { pdf } => Ok(renderhook_preview::serve(pdf)?),
             Command::TemplateWorker => Ok(renderhook_template::worker::serve()?),
         }
     }

@@ -20,6 +20,8 @@ mod egress;
 mod envelope;
 mod event_log;
 mod histories;
+mod manual;
+mod oauth;
 mod observing;
 mod pacing;
 mod publishing;

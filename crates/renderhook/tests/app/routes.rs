@@ -97,6 +97,10 @@ impl Route {
                 "{template_id}" => post(json!({"source": "Hello"})).await,
                 "{job_id}" => post(render(&path)).await,
                 "{asset_id}" => create(with_logo(owner.request(Method::POST, &path))).await,
+                "{grant_id}" => {
+                    crate::oauth::Flow::of(owner).await.connect().await;
+                    text(&owner.get(&path).await.json["data"][0]["id"])
+                }
                 "{version}" => "1".into(),
                 "{slug}" => "client-invoice".into(),
                 "{token}" => {

@@ -112,7 +112,11 @@ impl Service {
         if self.is_operator(key_hash) {
             return Ok(Caller::Operator);
         }
-        require_active(self.store.account_of_key(key_hash).await?).map(Caller::Account)
+        let found = self.store.account_of_key(key_hash).await?;
+        if let Some(found) = &found {
+            self.note_key_use(key_hash, found.last_used_at).await;
+        }
+        require_active(found.map(|found| found.account)).map(Caller::Account)
     }
 
     fn is_operator(&self, key_hash: &[u8]) -> bool {

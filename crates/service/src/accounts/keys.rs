@@ -1,6 +1,8 @@
 //! An account's API keys.
 
-use renderhook_model::{Account, ApiKey};
+use std::time::Duration;
+
+use renderhook_model::{Account, ApiKey, KeyId, KeyStatus, Time};
 use renderhook_store::NewKey;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -9,8 +11,12 @@ use crate::{
     Error, ErrorKind, Found, Page, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
     accounts::auth::{display_prefix, hash, random_secret},
-    input::{check_line, parse_id},
+    input::{check_line, parse_id, present},
 };
+
+/// How often a key's use is recorded, and how long a request waits for that.
+const USE_INTERVAL: Duration = Duration::from_secs(60);
+const USE_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,10 +25,28 @@ pub struct NewApiKey {
     pub name: String,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApiKeyPatch {
+    #[serde(default, deserialize_with = "present")]
+    #[schema(
+        nullable = false,
+        min_length = 1,
+        max_length = 200,
+        example = "Production server"
+    )]
+    pub name: Option<String>,
+    /// Only null is accepted: there is no overage.
+    pub monthly_overage_cap: Option<i64>,
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct ApiKeyWithSecret {
-    #[serde(flatten)]
-    pub key: ApiKey,
+    pub id: KeyId,
+    pub name: String,
+    pub display_prefix: String,
+    pub status: KeyStatus,
+    pub created_at: Time,
     /// Shown this once.
     pub secret: String,
 }
@@ -52,7 +76,14 @@ impl Service {
             .create_key(account.seq, stored_key(&request.name, &secret))
             .await?
         {
-            Some(key) => Ok(ApiKeyWithSecret { key, secret }),
+            Some(key) => Ok(ApiKeyWithSecret {
+                id: key.id,
+                name: key.name,
+                display_prefix: key.display_prefix,
+                status: key.status,
+                created_at: key.created_at,
+                secret,
+            }),
             None => Err(Error::new(
                 ErrorKind::KeyLimitReached,
                 "This account has ten active keys. Revoke one first.",
@@ -68,10 +99,37 @@ impl Service {
         .await
     }
 
+    pub async fn update_key(
+        &self,
+        account: &Account,
+        id: &str,
+        patch: ApiKeyPatch,
+    ) -> Result<ApiKey> {
+        if patch.monthly_overage_cap.is_some() {
+            return Err(Error::not_built("monthly_overage_cap", "overage"));
+        }
+        if let Some(name) = &patch.name {
+            check_line("name", name, MAX_NAME_LENGTH)?;
+        }
+        let updated =
+            self.store
+                .update_key(account.seq, parse_id(id)?, patch.name.as_deref(), false);
+        updated.await?.or_not_found()
+    }
+
     pub async fn revoke_key(&self, account: &Account, id: &str) -> Result<ApiKey> {
-        self.store
-            .revoke_key(account.seq, parse_id(id)?)
-            .await?
-            .or_not_found()
+        let revoked = self
+            .store
+            .update_key(account.seq, parse_id(id)?, None, true);
+        revoked.await?.or_not_found()
+    }
+
+    /// The request goes on if this fails or is slow, so that reads keep working while the store takes no writes.
+    pub(super) async fn note_key_use(&self, key_hash: &[u8], last_used_at: Option<Time>) {
+        if last_used_at.is_none_or(|time| time + USE_INTERVAL <= self.now()) {
+            // Boxed, so that the usual request does not carry its state.
+            let recording = Box::pin(self.store.record_key_use(key_hash));
+            tokio::time::timeout(USE_TIMEOUT, recording).await.ok();
+        }
     }
 }

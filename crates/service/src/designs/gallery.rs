@@ -15,7 +15,7 @@ pub struct GalleryEntry {
     pub description: &'static str,
     /// What it is meant to become.
     pub output: JobOutput,
-    /// Of one page, in pixels. Give these as `image.width` and `image.height`; a PDF needs no options.
+    /// Of one page, in pixels. A render in the design's own output needs no options for it.
     pub width: u32,
     pub height: u32,
 }

@@ -21,6 +21,7 @@ use renderhook_model::{
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE};
 use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
+pub(crate) use request::check_document;
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
 pub(crate) use runner::{JobRunner, RenderMetrics};
 use serde::{Deserialize, Serialize};
@@ -263,12 +264,7 @@ impl Service {
         }
 
         let document = self.compose(account, request.document()).await?;
-        if request.options.needs_javascript_mode(&document.html) {
-            let message = "The HTML has a script. Set javascript.mode to \"enabled\" to run it, or to \"disabled\" to \
-                           render without it.";
-            return Err(Error::new(ErrorKind::JavaScriptModeRequired, message)
-                .with_detail("javascript.mode", "required"));
-        }
+        check_document(&request.options, &document.html)?;
         self.require_a_renderer().await?;
         let salt = rand::random();
         let new = NewJob {
@@ -276,7 +272,7 @@ impl Service {
             output,
             salt,
             filename: request.filename(),
-            sealed_input: input::seal(&self.master_key, salt, &request.options, &document.html),
+            sealed_input: input::seal(&self.master_key, salt, &request, &document.html),
             reference: request.reference.clone(),
             template: document.template,
             idempotency: key.map(|key| key.0).zip(hash.map(Vec::from)),

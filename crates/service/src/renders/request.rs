@@ -4,11 +4,11 @@ use renderhook_model::{JobOutput, json::object};
 use renderhook_render::{
     AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport,
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{DocumentInput, Error, Result, input::check_line};
+use crate::{DocumentInput, Error, ErrorKind, Result, input::check_line};
 
 const MAX_FILENAME_CHARACTERS: usize = 120;
 
@@ -25,6 +25,10 @@ pub struct RenderRequest {
     #[serde(skip)]
     pub(super) wait: bool,
     pub(super) options: Options,
+    pub(super) retention_days: Option<u32>,
+    /// The field that asks for a feature of thirds.ai that is not built, and that feature.
+    #[serde(skip)]
+    not_built: Option<(&'static str, &'static str)>,
 }
 
 /// Declares a request body: the fields that both outputs share, then its own. It is a macro because serde's `flatten`
@@ -54,6 +58,15 @@ macro_rules! request_body {
             pub filename: Option<String>,
             /// Whether to wait up to 25 seconds for the job to end before responding. True unless given.
             pub wait: Option<bool>,
+            /// Keeps the file for this many days, if that is less than the server keeps files for.
+            #[schema(minimum = 1)]
+            pub retention_days: Option<u32>,
+            /// Only null is accepted: saved sizes are not built.
+            #[schema(value_type = Option<String>)]
+            pub size_id: Option<IgnoredAny>,
+            /// Only null is accepted: choosing a carousel's pages is not built.
+            #[schema(value_type = Option<Vec<String>>)]
+            pub pages: Option<IgnoredAny>,
             #[serde(default, deserialize_with = "object")]
             pub javascript: JavaScriptOptions,
             #[serde(default, deserialize_with = "object")]
@@ -72,6 +85,8 @@ macro_rules! request_body {
                     brand_kit_id: body.brand_kit_id,
                     reference: body.reference,
                     filename: body.filename,
+                    retention_days: body.retention_days,
+                    not_built: body.size_id.and(Some(("size_id", "saved sizes"))).or(body.pages.and(Some(("pages", "carousels")))),
                     wait: body.wait.unwrap_or(true),
                     options: Options { output, javascript: body.javascript, assets: body.assets },
                 }
@@ -114,6 +129,15 @@ impl ImageRequest {
 
 impl RenderRequest {
     pub(super) fn check(&self) -> Result<()> {
+        if let Some((field, feature)) = self.not_built {
+            return Err(Error::not_built(field, feature));
+        }
+        if self.retention_days == Some(0) {
+            return Err(Error::invalid_value(
+                "retention_days",
+                "Give retention_days 1 or more.",
+            ));
+        }
         if let Some(text) = &self.reference {
             check_line("reference", text, renderhook_model::MAX_REFERENCE_LENGTH)?;
         }
@@ -161,6 +185,23 @@ impl RenderRequest {
         (!stem.is_empty())
             .then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
     }
+}
+
+/// Refuses options that do not suit the document that they came with.
+pub(crate) fn check_document(options: &Options, html: &str) -> Result<()> {
+    if options.needs_javascript_mode(html) {
+        let message = "The HTML has a script. Set javascript.mode to \"enabled\" to run it, or to \"disabled\" to \
+                       render without it.";
+        return Err(Error::new(ErrorKind::JavaScriptModeRequired, message)
+            .with_detail("javascript.mode", "required"));
+    }
+    if let Output::Image(_) = options.output
+        && let Err(error) = options.clone().fit_to_canvas(html)
+    {
+        let message = format!("The document's canvas gives the image its size, and {error}");
+        return Err(Error::invalid_value(error.field, message));
+    }
+    Ok(())
 }
 
 pub(super) fn extension(media_type: &str) -> &str {

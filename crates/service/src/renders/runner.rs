@@ -34,7 +34,7 @@ use super::{
 use crate::{
     ErrorKind, MasterKey,
     cluster::{SharedSettings, valid_lease},
-    designs::embed_brand_assets,
+    designs::embed_assets,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -250,10 +250,16 @@ impl JobRunner {
             ));
         }
         let input = sealed.and_then(|sealed| input::open(&self.master_key, claim.id.salt, &sealed));
-        let (options, html) = input
+        let input::JobInput {
+            mut options,
+            mut html,
+            retention,
+        } = input
             .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
+        // A canvas of an impossible size was refused when the job was accepted.
+        html.push_str(options.fit_to_canvas(&html).unwrap_or_default());
         let embedded = retry_forever(|| async {
-            match embed_brand_assets(&self.store, claim.account, html.clone()).await {
+            match embed_assets(&self.store, claim.account, html.clone()).await {
                 Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
                 embedded => Ok(embedded),
             }
@@ -283,7 +289,8 @@ impl JobRunner {
             media_type: options.output.media_type().into(),
             byte_size: rendered.bytes.len() as i64,
             sha256: hex::encode(Sha256::digest(&rendered.bytes)),
-            expires_at: self.store.clock().now() + self.settings.get().file_retention,
+            expires_at: self.store.clock().now()
+                + self.settings.get().file_retention.min(retention),
             removed_reason: None,
             file: claim.file.clone(),
         };

@@ -26,9 +26,11 @@ CREATE TABLE api_keys (
     hash BLOB NOT NULL UNIQUE,
     display_prefix TEXT NOT NULL,
     status TEXT NOT NULL CHECK (status IN ('active', 'revoked')),
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT,
+    last_used_at BIGINT
 );
-INSERT INTO api_keys SELECT *, seq FROM old_api_keys WHERE account IN (SELECT seq FROM accounts);
+INSERT INTO api_keys SELECT *, seq, NULL, NULL FROM old_api_keys WHERE account IN (SELECT seq FROM accounts);
 DROP TABLE old_api_keys;
 CREATE INDEX api_keys_by_account ON api_keys (account, seq);
 

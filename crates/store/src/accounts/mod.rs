@@ -2,6 +2,7 @@
 
 pub(crate) mod directory;
 pub(crate) mod erasure;
+pub(crate) mod grants;
 pub(crate) mod keys;
 pub(crate) mod manage;
 pub(crate) mod row;

@@ -123,12 +123,13 @@ impl Store {
         tx.commit().await
     }
 
-    /// Removes sessions, links and previous signing secrets that have expired.
+    /// Removes sessions, links, grants and previous signing secrets that have expired.
     pub async fn expire_credentials(&self) -> Result<()> {
         let mut tx = self.begin_unlocked().await?;
         let now = params![self.expiry_time()];
         tx.defer("DELETE FROM sessions WHERE expires_at <= $1", &now)?;
         tx.defer("DELETE FROM sign_in_links WHERE expires_at <= $1", &now)?;
+        tx.defer("DELETE FROM oauth_grants WHERE expires_at <= $1", &now)?;
         let sql = "UPDATE webhooks SET previous_secret = NULL, previous_secret_expires_at = NULL
                    WHERE previous_secret_expires_at <= $1";
         tx.defer(sql, &now)?;
@@ -137,8 +138,12 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// Its unused links end too.
+    /// Its unused links end too, and so does what its sessions granted to assistants.
     pub(super) fn end_sessions(&mut self, account: AccountSeq) -> Result<()> {
+        self.defer(
+            "DELETE FROM oauth_grants WHERE account = $1",
+            &params![account],
+        )?;
         self.defer("DELETE FROM sessions WHERE account = $1", &params![account])?;
         self.defer(
             "DELETE FROM sign_in_links WHERE account = $1",

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use renderhook_model::{
     AccountId, AccountSeq, ApiKeySeq, AssetId, AssetSeq, AttemptSeq, BrandKitId, BrandKitSeq,
-    EventId, EventSeq, JobSeq, KeyId, NodeId, ServiceKeyId, ServiceKeySeq, TemplateId, TemplateSeq,
-    TemplateVersionSeq, Time, WebhookId, WebhookSeq,
+    EventId, EventSeq, GrantId, JobSeq, KeyId, NodeId, ServiceKeyId, ServiceKeySeq, TemplateId,
+    TemplateSeq, TemplateVersionSeq, Time, WebhookId, WebhookSeq,
 };
 
 /// A null has a type too, since PostgreSQL is told each parameter's type and need not guess.
@@ -57,7 +57,7 @@ impl_param! {
     ServiceKeySeq, TemplateSeq, TemplateVersionSeq, WebhookSeq => Int(i64::from);
     Time => Int(|time: Time| time.0);
     &'a str, &'a String, String => Text(Cow::from);
-    AccountId, AssetId, BrandKitId, EventId, KeyId, ServiceKeyId, TemplateId, WebhookId => Text(as_text);
+    AccountId, AssetId, BrandKitId, EventId, KeyId, ServiceKeyId, TemplateId, WebhookId, GrantId => Text(as_text);
     &'a [u8] => Blob(std::convert::identity);
 }
 

@@ -1,6 +1,6 @@
 use axum::{Json, extract::State, http::StatusCode};
 use renderhook_model::{ApiKey, KeyId};
-use renderhook_service::{ApiKeyWithSecret, NewApiKey, Page, PageQuery, Service};
+use renderhook_service::{ApiKeyPatch, ApiKeyWithSecret, NewApiKey, Page, PageQuery, Service};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -13,7 +13,7 @@ use crate::{
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create, list))
-        .routes(routes!(revoke))
+        .routes(routes!(update, revoke))
 }
 
 /// Create an API key
@@ -42,6 +42,19 @@ async fn list(
     Query(page): Query<PageQuery>,
 ) -> ApiResult<Json<Page<ApiKey>>> {
     Ok(Json(service.keys(&account, &page).await?))
+}
+
+/// Rename an API key
+#[utoipa::path(patch, path = "/v1/keys/{key_id}", operation_id = "updateKey", tag = "Keys",
+    security(("api_key" = [])), params(("key_id" = inline(KeyId), Path)), request_body = ApiKeyPatch,
+    responses((status = 200, description = "The key.", body = ApiKey)))]
+async fn update(
+    State(service): State<Service>,
+    KeyHolder(account): KeyHolder,
+    Path(id): Path,
+    JsonBody(patch): JsonBody<ApiKeyPatch>,
+) -> ApiResult<Json<ApiKey>> {
+    Ok(Json(service.update_key(&account, &id, patch).await?))
 }
 
 /// Revoke an API key

@@ -1,5 +1,6 @@
 //! Accounts, their API keys, and sessions.
 
+mod assistants;
 mod keys;
 mod service_keys;
 mod sessions;
@@ -22,6 +23,7 @@ use crate::{
 
 pub(super) fn routes() -> Routes {
     Routes::new()
+        .merge(assistants::routes())
         .merge(keys::routes())
         .merge(service_keys::routes())
         .merge(sessions::routes())

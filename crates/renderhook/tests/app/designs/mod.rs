@@ -1,6 +1,7 @@
 //! Templates, brand kits, the gallery and its editor, and MCP.
 
 mod brand_kits;
+mod commands;
 pub mod files;
 mod image_assets;
 mod limits;

@@ -1,6 +1,9 @@
 //! The fields and routes that thirds.ai's clients use beyond our own.
 
+use std::time::Duration;
+
 use super::*;
+use crate::renders::{download, render};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_template_takes_and_gives_the_vendor_s_fields() {
@@ -112,7 +115,7 @@ async fn a_replaced_logo_keeps_its_place_and_stays_readable() {
     replace(files::font())
         .await
         .expect_invalid("body", "invalid value");
-    app.clock.advance(std::time::Duration::from_secs(1));
+    app.clock.advance(Duration::from_secs(1));
     let third = replace(files::logo([3; 3])).await.expect(201);
     let now = app.get(&format!("/v1/brand-kits/{kit}")).await.expect(200);
     assert_eq!(now["assets"], json!([third, second]));
@@ -131,6 +134,13 @@ async fn what_is_not_built_says_so() {
         app.get("/v1/image-packs/pack_1").await,
         app.act("/v1/carousels/carousel_1/retry").await,
         app.post("/v1/templates/adapt", json!({})).await,
+        app.post("/v1/pdf", json!({"html": "x", "pages": ["cover"]}))
+            .await,
+        app.post(
+            "/v1/image",
+            json!({"html": "x", "image": {"format": "png"}, "size_id": "story"}),
+        )
+        .await,
         app.post(
             "/v1/templates",
             json!({"source": "x", "sizes": [{"id": "story"}]}),
@@ -144,4 +154,86 @@ async fn what_is_not_built_says_so() {
             "{message}"
         );
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_image_has_the_size_of_its_canvas_unless_the_request_gives_one() {
+    let app = TestApp::start().await;
+    let request = |width: u32, image: Value| {
+        let html = "<div data-thirds=canvas style='width:{{ width }}px;height:250px;background:red'></div>";
+        json!({"html": html, "data": {"width": width}, "image": image, "size_id": null})
+    };
+    for (image, size, corner) in [
+        (json!({"format": "png"}), (400, 250), [255, 0, 0]),
+        (
+            json!({"format": "png", "width": 1280}),
+            (1280, 250),
+            [255; 3],
+        ),
+    ] {
+        let job = render(&app, "/v1/image", request(400, image)).await;
+        let file = std::io::Cursor::new(download(&app, &job).await.bytes);
+        let mut reader = png::Decoder::new(file).read_info().unwrap();
+        assert_eq!(reader.info().size(), size);
+        assert_eq!(reader.next_row().unwrap().unwrap().data()[..3], corner);
+    }
+    let too_narrow = app
+        .post("/v1/image", request(10, json!({"format": "png"})))
+        .await;
+    too_narrow.expect_invalid("image.width", "invalid value");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn retention_days_shortens_a_file_s_life_and_never_lengthens_it() {
+    let app = TestApp::start().await;
+    for (days, kept) in [(2, 2), (u32::MAX, 30)] {
+        let job = render(
+            &app,
+            "/v1/pdf",
+            json!({"html": "x", "retention_days": days}),
+        )
+        .await;
+        let life = instant(&job["created_at"]).until(instant(&job["artifact"]["expires_at"]));
+        assert_eq!(life.as_secs() / (24 * 3600), kept);
+    }
+    let none = app
+        .post("/v1/pdf", json!({"html": "x", "retention_days": 0}))
+        .await;
+    none.expect_invalid("retention_days", "invalid value");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_is_renamed_and_says_when_it_was_used_and_revoked() {
+    let app = TestApp::start().await;
+    let created = app
+        .post("/v1/keys", json!({"name": "Old"}))
+        .await
+        .expect(201);
+    let path = format!("/v1/keys/{}", text(&created["id"]));
+    let key = app
+        .patch(&path, json!({"name": "New", "monthly_overage_cap": null}))
+        .await
+        .expect(200);
+    assert_fields(
+        &key,
+        "id name display_prefix status created_at revoked_at last_used_at monthly_overage_cap",
+    );
+    assert_eq!(
+        json!([key["name"], key["last_used_at"], key["revoked_at"]]),
+        json!(["New", null, null])
+    );
+    let capped = app.patch(&path, json!({"monthly_overage_cap": 5})).await;
+    capped.expect_invalid("monthly_overage_cap", "invalid value");
+
+    let holder = app.with_key(created["secret"].as_str());
+    let is_recorded = async || {
+        holder.get("/v1/keys").await.expect(200)["data"][0]["last_used_at"]
+            .as_str()
+            .map(drop)
+    };
+    eventually("its use is recorded", is_recorded).await;
+    let revoked = app.delete(&path).await.expect(200);
+    assert!(instant(&revoked["revoked_at"]) >= instant(&revoked["last_used_at"]));
+    app.clock.advance(Duration::from_secs(5));
+    assert_eq!(app.delete(&path).await.expect(200), revoked);
 }

@@ -1,0 +1,200 @@
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+
+use crate::cli::{
+    client::{Client, ClientCommand, Role},
+    input, output,
+    templates::{self, resolve},
+};
+
+const COLUMNS: &[&str] = &["id", "name", "latest_version", "tags", "created_at"];
+
+pub type Args = ClientCommand<Action>;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List the account's templates
+    List {
+        /// List the archived ones instead
+        #[arg(long)]
+        archived: bool,
+    },
+    /// Save a file as a new template
+    Create {
+        /// The HTML with its Jinja tags; - is standard input
+        file: PathBuf,
+        /// What to call it [default: the file's name]
+        #[arg(long)]
+        name: Option<String>,
+        /// A JSON Schema that its data must satisfy. It also gives a CSV's values their types
+        #[arg(long, value_name = "FILE")]
+        schema: Option<PathBuf>,
+        /// Labels to find it by
+        #[arg(long, value_name = "TAG,…", value_delimiter = ',')]
+        tags: Vec<String>,
+    },
+    /// Give a template a new version, unless the latest is the same
+    Update {
+        /// Its name or id
+        template: String,
+        /// The HTML with its Jinja tags; - is standard input
+        file: PathBuf,
+        /// A new JSON Schema [default: that of the latest version]
+        #[arg(long, value_name = "FILE")]
+        schema: Option<PathBuf>,
+    },
+    /// Show a template; --json adds its source and schema
+    #[command(alias = "get")]
+    Show { template: String },
+    /// Print a template's source
+    Source {
+        template: String,
+        /// The version [default: the latest]
+        #[arg(long, value_name = "N")]
+        template_version: Option<u32>,
+    },
+    /// List a template's versions
+    Versions { template: String },
+    /// Refuse renders of a template until it is restored
+    #[command(alias = "delete")]
+    Archive { template: String },
+    /// Bring an archived template back
+    Restore { template: String },
+    /// List the ready-made designs
+    Gallery,
+    /// Save a ready-made design as a template
+    Copy {
+        /// The design's slug, such as client-invoice
+        design: String,
+        /// What to call it [default: the design's name]
+        #[arg(long)]
+        name: Option<String>,
+    },
+}
+
+/// The schema is passed on as it was written, since the order of its fields is that of the editor's form.
+#[derive(Default, Serialize, Deserialize)]
+struct Content {
+    source: String,
+    schema: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = &args.client.connect(Role::Account)?;
+    let api = &client.api;
+    let show = async |request| client.print(request, summarise).await.map(drop);
+    match args.action {
+        Action::List { archived } => {
+            let status = if archived { "archived" } else { "active" };
+            let request = api.get(&["templates"]).query(&[("status", status)]);
+            client.list_from(request, COLUMNS, "No templates.").await
+        }
+        Action::Create {
+            file,
+            name,
+            schema,
+            tags,
+        } => {
+            let content = Content {
+                source: input::text(&file)?,
+                schema: schema.as_deref().map(input::json_object).transpose()?,
+                name: name.or_else(|| name_of(&file)),
+                tags,
+            };
+            show(api.post(&["templates"]).json(&content)).await
+        }
+        Action::Update {
+            template,
+            file,
+            schema,
+        } => {
+            let id = resolve(client, &template).await?;
+            add_version(client, &id, &file, schema.as_deref()).await?;
+            show(api.get(&["templates", &id])).await
+        }
+        Action::Show { template } => {
+            show(api.get(&["templates", &resolve(client, &template).await?])).await
+        }
+        Action::Source {
+            template,
+            template_version,
+        } => {
+            let id = resolve(client, &template).await?;
+            let version = templates::version(client, &id, template_version).await?;
+            Ok(std::io::stdout().write_all(version.source.as_bytes())?)
+        }
+        Action::Versions { template } => {
+            let route = ["templates", &resolve(client, &template).await?, "versions"];
+            client
+                .list(&route, &["version", "created_at"], "No versions.")
+                .await
+        }
+        Action::Archive { template } => {
+            show(api.delete(&["templates", &resolve(client, &template).await?])).await
+        }
+        Action::Restore { template } => {
+            let request = api.patch(&["templates", &resolve(client, &template).await?]);
+            show(request.json(&json!({"archived_at": null}))).await
+        }
+        Action::Gallery => {
+            client
+                .list(&["gallery"], &["slug", "name", "output"], "No designs.")
+                .await
+        }
+        Action::Copy { design, name } => {
+            let mut content: Content = api.json(api.get(&["gallery", &design])).await?;
+            content.name = name.or(content.name);
+            show(api.post(&["templates"]).json(&content)).await
+        }
+    }
+}
+
+async fn add_version(client: &Client, id: &str, file: &Path, schema: Option<&Path>) -> Result<()> {
+    let latest = templates::version(client, id, None).await?;
+    let content = Content {
+        source: input::text(file)?,
+        schema: schema
+            .map(input::json_object)
+            .transpose()?
+            .or(latest.schema.clone()),
+        ..Content::default()
+    };
+    let text =
+        |schema: &Option<Box<RawValue>>| schema.as_ref().map(|schema| schema.get().to_owned());
+    if content.source == latest.source && text(&content.schema) == text(&latest.schema) {
+        eprintln!("Nothing has changed, so no version was added.");
+        return Ok(());
+    }
+    let request = client
+        .api
+        .post(&["templates", id, "versions"])
+        .json(&content);
+    client.api.bytes(request).await?;
+    Ok(())
+}
+
+/// `invoice` for `invoice.html.jinja`.
+fn name_of(file: &Path) -> Option<String> {
+    let name = file.file_prefix().filter(|_| !input::is_stdin(file))?;
+    Some(name.to_string_lossy().into())
+}
+
+fn summarise(template: &Value) -> Result<()> {
+    let mut summary = template.clone();
+    if let Some(fields) = summary.as_object_mut() {
+        fields.retain(|name, _| {
+            !["source", "schema", "sizes", "archive_history"].contains(&name.as_str())
+        });
+    }
+    output::record(&summary, COLUMNS)
+}

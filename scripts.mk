@@ -2,11 +2,18 @@
 
 .PHONY: script-deps script-lint script-test
 
-script-deps: node_modules/.package-lock.json .venv/installed
+NPM_CI = npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+GENERATED = sdk/tests/generated
+
+script-deps: node_modules/.package-lock.json $(GENERATED)/node_modules/.package-lock.json .venv/installed
 
 node_modules/.package-lock.json: package.json package-lock.json
 	@echo "Installing the Node.js development tools into node_modules"
-	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	$(NPM_CI)
+
+$(GENERATED)/node_modules/.package-lock.json: $(GENERATED)/package.json $(GENERATED)/package-lock.json
+	@echo "Installing the client generator for TypeScript into $(GENERATED)/node_modules"
+	cd $(GENERATED) && $(NPM_CI)
 
 .venv/installed: requirements-dev.txt
 	@echo "Installing the Python development tools into .venv"
@@ -27,4 +34,5 @@ script-test: script-deps
 	cargo test --locked --workspace --no-run --quiet
 	node --test sdk/tests/verify-third.test.mjs
 	node --test --test-concurrency=2 crates/dashboard/tests/*.test.mjs
+	node --test $(GENERATED)/clients.test.mjs
 	PYTHONPATH=sdk/python .venv/bin/python -m unittest discover --start-directory sdk/tests

@@ -4,6 +4,7 @@ pub mod auth;
 mod envelope;
 mod error;
 pub mod extract;
+mod generators;
 
 mod limits;
 mod listener;

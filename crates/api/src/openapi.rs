@@ -20,7 +20,7 @@ use utoipa::{
 use crate::{
     auth::{ACCOUNT_HEADER, scopes::is_in_portal},
     error::ErrorEnvelope,
-    routes,
+    generators, routes,
 };
 
 #[derive(OpenApi)]
@@ -73,6 +73,10 @@ fn build() -> openapi::OpenApi {
         "A service key with the scope that the route lists. `act` includes `read`, and the operator key has every scope.".into(),
     );
     components.add_security_scheme("service_key", SecurityScheme::Http(service_key));
+    components
+        .schemas
+        .values_mut()
+        .for_each(generators::adjust_schema);
     for (path, item) in &mut document.paths.paths {
         let read = item.get.as_ref().map(|read| read.operation_id.clone());
         for operation in operations(item) {
@@ -80,6 +84,7 @@ fn build() -> openapi::OpenApi {
             add_callers(path, operation, is_read);
             add_errors(path, operation);
             add_headers(operation);
+            generators::adjust_files(operation);
         }
     }
     document

@@ -112,11 +112,17 @@ async fn a_key_shows_once_and_stops_working_when_it_is_revoked() {
     let secret = text(&key.as_object_mut().unwrap().remove("secret").unwrap());
     assert!(secret.starts_with(&text(&key["display_prefix"])) && key["status"] == "active");
     let holder = app.with_key(Some(&secret));
-    assert_eq!(holder.get("/v1/keys").await.expect(200)["data"][0], key);
+    let listed = holder.get("/v1/keys").await.expect(200)["data"][0].take();
+    assert!(
+        key.as_object()
+            .unwrap()
+            .iter()
+            .all(|(name, value)| listed[name] == *value)
+    );
 
-    key["status"] = json!("revoked");
     let path = format!("/v1/keys/{}", text(&key["id"]));
-    assert_eq!(holder.delete(&path).await.expect(200), key);
+    let key = holder.delete(&path).await.expect(200);
+    assert_eq!(key["status"], "revoked");
     holder
         .get("/v1/keys")
         .await

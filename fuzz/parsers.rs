@@ -75,12 +75,12 @@ fn token(claims: &[u8], text: &str) {
         text,
         &BASE64_URL_SAFE_NO_PAD.encode([&[7; 32], claims].concat()),
     ] {
-        if let Some((id, expires_at)) = download_token::read(token, sign) {
+        if let Some((id, expires_at)) = download_token::read::<JobId>(token, sign) {
             assert_eq!(
                 download_token::read(&download_token::write(id, expires_at, sign), sign),
                 Some((id, expires_at))
             );
-            assert_eq!(download_token::read(token, |_| [8; 32]), None);
+            assert_eq!(download_token::read::<JobId>(token, |_| [8; 32]), None);
         }
     }
 }

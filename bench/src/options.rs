@@ -63,6 +63,10 @@ pub enum Scenario {
     Chart,
     /// A saved, branded invoice against its raw HTML
     Branded,
+    /// A batch of invoices with its archive, against the same invoices sent singly
+    MonthEnd,
+    /// The time to check and queue a batch of 10,000 invoices
+    Accept,
     /// Every route, page, tool and command, on a small store and on a large one
     Width,
     /// Mixed renders and events with failing receivers, for --minutes; only when named
@@ -112,6 +116,9 @@ pub struct Options {
     /// Events in the large store, each waiting after five attempts
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..))]
     pub stored: u32,
+    /// Invoices in each turn of month-end
+    #[arg(long, default_value_t = 2000)]
+    pub invoices: usize,
     /// Length of the soak
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
     pub minutes: u16,

@@ -4,6 +4,7 @@ mod branded;
 mod flood;
 mod large_store;
 mod latency;
+mod month_end;
 mod receive;
 mod remote;
 mod render;
@@ -24,6 +25,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     receive::run(options, report).await?;
     render::run(options, report).await?;
     branded::run(options, report).await?;
+    month_end::run(options, report).await?;
     large_store::run(options, report).await?;
     width::run(options, report).await?;
     soak::run(options, report).await

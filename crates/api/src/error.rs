@@ -62,6 +62,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
     match kind {
         Template(code) => (StatusCode::BAD_REQUEST, code.as_str()),
         InvalidRequest => (StatusCode::BAD_REQUEST, "invalid_request"),
+        BatchRowLimit => (StatusCode::BAD_REQUEST, "batch_row_limit"),
         InvalidCursor => (StatusCode::BAD_REQUEST, "invalid_cursor"),
         JavaScriptModeRequired => (StatusCode::BAD_REQUEST, "javascript_mode_required"),
         Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),

@@ -13,12 +13,17 @@ const ANY_FILE: &str = "application/octet-stream";
 /// `openapi-typescript` makes a field with a `default` required, and an object without `properties` empty.
 pub(crate) fn adjust_schema(schema: &mut RefOr<Schema>) {
     match schema {
-        RefOr::Ref(reference) => describe_default(reference.default.take(), &mut reference.description),
+        RefOr::Ref(reference) => {
+            describe_default(reference.default.take(), &mut reference.description)
+        }
         RefOr::T(Schema::Object(object)) => {
             move_default(&mut object.default, &mut object.description);
-            let is_object = serde_json::to_string(&object.schema_type).is_ok_and(|types| types.contains("object"));
+            let is_object = serde_json::to_string(&object.schema_type)
+                .is_ok_and(|types| types.contains("object"));
             if is_object && object.properties.is_empty() {
-                object.additional_properties.get_or_insert(Box::new(AdditionalProperties::FreeForm(true)));
+                object
+                    .additional_properties
+                    .get_or_insert(Box::new(AdditionalProperties::FreeForm(true)));
             }
             object.properties.values_mut().for_each(adjust_schema);
         }
@@ -29,9 +34,24 @@ pub(crate) fn adjust_schema(schema: &mut RefOr<Schema>) {
             }
         }
         RefOr::T(
-            Schema::OneOf(OneOf { items, default, description, .. })
-            | Schema::AllOf(AllOf { items, default, description, .. })
-            | Schema::AnyOf(AnyOf { items, default, description, .. }),
+            Schema::OneOf(OneOf {
+                items,
+                default,
+                description,
+                ..
+            })
+            | Schema::AllOf(AllOf {
+                items,
+                default,
+                description,
+                ..
+            })
+            | Schema::AnyOf(AnyOf {
+                items,
+                default,
+                description,
+                ..
+            }),
         ) => {
             move_default(default, description);
             items.iter_mut().for_each(adjust_schema);
@@ -47,8 +67,12 @@ fn move_default(default: &mut Option<Value>, description: &mut Option<String>) {
 }
 
 fn describe_default(default: Option<Value>, description: &mut String) {
-    if let Some(value) = default.filter(|value| value.is_boolean() || value.is_number() || value.is_string()) {
-        *description = format!("{description} Default: `{value}`.").trim_start().into();
+    if let Some(value) =
+        default.filter(|value| value.is_boolean() || value.is_number() || value.is_string())
+    {
+        *description = format!("{description} Default: `{value}`.")
+            .trim_start()
+            .into();
     }
 }
 
@@ -56,10 +80,16 @@ fn describe_default(default: Option<Value>, description: &mut String) {
 pub(crate) fn adjust_files(operation: &mut Operation) {
     let binary = || {
         let format = SchemaFormat::KnownFormat(KnownFormat::Binary);
-        Content::new(Some(ObjectBuilder::new().schema_type(Type::String).format(Some(format))))
+        Content::new(Some(
+            ObjectBuilder::new()
+                .schema_type(Type::String)
+                .format(Some(format)),
+        ))
     };
     let give_schemas = |contents: Vec<&mut RefOr<Content>>| {
-        let is_file = |content: &&mut RefOr<Content>| matches!(content, RefOr::T(Content { schema: None, .. }));
+        let is_file = |content: &&mut RefOr<Content>| {
+            matches!(content, RefOr::T(Content { schema: None, .. }))
+        };
         let files: Vec<_> = contents.into_iter().filter(is_file).collect();
         let has_files = !files.is_empty();
         files.into_iter().for_each(|file| *file = binary().into());

@@ -20,6 +20,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "actions.js",
     "app.js",
     "base.css",
+    "batches.js",
     "brand-kits.js",
     "controls.css",
     "designs.css",

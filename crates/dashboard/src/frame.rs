@@ -27,6 +27,7 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/events", "Events", "event"),
     ("/event-types", "Event catalogue", "book"),
     ("/renders", "Renders", "file"),
+    ("/batches", "Batches", "copy"),
     ("/gallery", "Gallery", "image"),
     ("/templates", "Templates", "grid"),
     ("/brand-kits", "Brand kits", "brush"),

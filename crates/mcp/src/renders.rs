@@ -1,6 +1,6 @@
 //! The tools that make files, one at a time and in batches.
 
-use renderhook_model::JobOutput;
+use renderhook_model::{BatchSummary, JobOutput};
 use renderhook_service::{
     ImageRequest, JobWithDownload, PdfRequest, RenderRequest, Result, Service,
     input::{IdempotencyKey, parse_json},
@@ -20,6 +20,9 @@ use crate::{
     },
     tools::Nothing,
 };
+
+/// More would fill the assistant's context.
+const MAX_LISTED_ROWS: usize = 200;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -72,7 +75,10 @@ pub(crate) fn tools() -> Vec<Tool> {
             "get_status",
             "Read a job or a batch, with download links that last 15 minutes. A finished job comes with a small picture.",
             Without,
-            async |Assistant { service, account }, _, Status { id }| Ok(describe_job(&service, service.render(&account, &id).await?)),
+            async |Assistant { service, account }, _, Status { id }| match id.starts_with("batch_") {
+                true => describe_batch(&service, service.batch(&account, &id).await?.summary).await,
+                false => Ok(describe_job(&service, service.render(&account, &id).await?)),
+            },
         )
         .with_preview(),
         Tool::new(
@@ -80,6 +86,32 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Say why a job failed, and which images, fonts or stylesheets could not be loaded.",
             Required("job_id"),
             async |Assistant { service, account }, id, Nothing {}| service.render_diagnostics(&account, &id).await,
+        ),
+        Tool::new(
+            "create_batch",
+            "Render a saved template once for each row of data. Each file may cost a credit, so try one row with render \
+             first. Follow it with get_status, which gives a link to the ZIP.",
+            Optional("idempotency_key"),
+            async |Assistant { service, account }, key, request| {
+                let created = service.create_batch(&account, request, parse_key(&key)?).await?;
+                describe_batch(&service, created.value).await
+            },
+        ),
+        Tool::new(
+            "retry_batch",
+            "Render a batch's failed and cancelled rows again. Rows that succeeded are not charged again.",
+            Required("batch_id"),
+            async |Assistant { service, account }, id, Nothing {}| {
+                describe_batch(&service, service.retry_batch(&account, &id).await?.summary).await
+            },
+        ),
+        Tool::new(
+            "cancel_batch",
+            "Cancel a batch's queued rows. They cost nothing, and the files that were made stay.",
+            Required("batch_id"),
+            async |Assistant { service, account }, id, Nothing {}| {
+                describe_batch(&service, service.cancel_batch(&account, &id).await?.summary).await
+            },
         ),
     ]
 }
@@ -119,4 +151,21 @@ fn describe_job(service: &Service, mut job: JobWithDownload) -> Value {
         job.download.as_mut().map(|download| &mut download.url),
     );
     json!(job)
+}
+
+/// A large batch lists only its first failed rows.
+async fn describe_batch(service: &Service, summary: BatchSummary) -> Result<Value> {
+    let counts = summary.counts;
+    let mut batch = service.with_rows(summary).await?;
+    if batch.rows.len() > MAX_LISTED_ROWS {
+        batch.rows.retain(|row| row.error.is_some());
+        batch.rows.truncate(MAX_LISTED_ROWS);
+    }
+    make_absolute(service, batch.archive_url.as_mut());
+    for row in &mut batch.rows {
+        make_absolute(service, row.download_url.as_mut());
+    }
+    let mut described = json!(batch);
+    described["counts"] = json!(counts);
+    Ok(described)
 }

@@ -1,14 +1,16 @@
-//! The last part of a download link: a job's id and a deadline, after their MAC.
+//! The last part of a download link: a job's or a batch's id and a deadline, after their MAC.
+
+use std::{fmt::Display, str::FromStr};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use subtle::ConstantTimeEq;
 
-use crate::{JobId, Time};
+use crate::Time;
 
 /// So that no two links are alike.
 const NONCE_BYTES: usize = 4;
 
-pub fn write(id: JobId, expires_at: Time, sign: impl Fn(&[u8]) -> [u8; 32]) -> String {
+pub fn write(id: impl Display, expires_at: Time, sign: impl Fn(&[u8]) -> [u8; 32]) -> String {
     let nonce: [u8; NONCE_BYTES] = rand::random();
     let claims = [
         &expires_at.0.to_be_bytes()[..],
@@ -20,7 +22,7 @@ pub fn write(id: JobId, expires_at: Time, sign: impl Fn(&[u8]) -> [u8; 32]) -> S
 }
 
 /// `None` unless it was written with the same `sign`.
-pub fn read(token: &str, sign: impl Fn(&[u8]) -> [u8; 32]) -> Option<(JobId, Time)> {
+pub fn read<Id: FromStr>(token: &str, sign: impl Fn(&[u8]) -> [u8; 32]) -> Option<(Id, Time)> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
     let (tag, claims) = bytes.split_first_chunk::<32>()?;
     bool::from(sign(claims).ct_eq(tag)).then_some(())?;
@@ -39,6 +41,7 @@ mod tests {
     use sha2::{Digest, Sha256};
 
     use super::*;
+    use crate::JobId;
 
     #[test]
     fn a_token_is_void_if_cut_changed_anywhere_or_signed_with_another_key() {
@@ -52,6 +55,7 @@ mod tests {
         });
         let id: JobId = format!("image_{}", "f0".repeat(16)).parse().unwrap();
         let token = write(id, Time(7), key);
+        let read = |token: &str, key| read::<JobId>(token, key);
         assert_eq!(read(&token, key), Some((id, Time(7))));
         assert_eq!(read(&token, other), None);
         for place in 0..token.len() {

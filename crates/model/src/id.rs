@@ -79,6 +79,7 @@ public_ids! {
     AccountId = "acct_";
     AssetId = "asset_";
     AttemptId = "wa_";
+    BatchId = "batch_";
     BrandKitId = "kit_";
     EventId = "evt_";
     GrantId = "grant_";

@@ -56,6 +56,7 @@ seqs! {
     ApiKeySeq,
     AssetSeq,
     AttemptSeq,
+    BatchSeq,
     BrandKitSeq,
     EventSeq,
     JobSeq,

@@ -8,7 +8,7 @@ pub const NOT_BUILT_IN: &str = "!built-in";
 
 /// The events that Renderhook itself makes in any account.
 pub fn is_built_in_event(kind: &str) -> bool {
-    RENDER_EVENTS.contains(&kind)
+    RENDER_EVENTS.contains(&kind) || kind == crate::BATCH_COMPLETED
 }
 
 /// `*`, or a prefix such as `invoice.*`.

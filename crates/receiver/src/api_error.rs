@@ -110,6 +110,15 @@ impl ErrorResponse {
         }
     }
 
+    /// The field and the reason of each detail that has both.
+    pub fn reasons(&self) -> impl Iterator<Item = (&str, &str)> {
+        let details = self
+            .error_body
+            .iter()
+            .flat_map(|body| body.details.iter().flatten());
+        details.filter_map(|detail| detail.field.as_deref().zip(detail.reason.as_deref()))
+    }
+
     pub fn code(&self) -> Option<&str> {
         self.error_body
             .as_ref()

@@ -115,7 +115,7 @@ impl Download {
 }
 
 /// Removes what a killed process left half done.
-pub(crate) fn remove_partial_files(folder: &Path) -> io::Result<()> {
+pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if entry

@@ -37,6 +37,16 @@ impl Job {
         matches!(self.status.as_str(), "queued" | "running")
     }
 
+    /// Whether its file can be downloaded.
+    pub fn has_file(&self) -> bool {
+        self.download.is_some()
+    }
+
+    /// Of the file that it made, even if that has since been removed.
+    pub fn sha256(&self) -> Option<&str> {
+        Some(&self.artifact.as_ref()?.sha256)
+    }
+
     /// Why a job that has ended made no file. None when it succeeded.
     pub fn failure(&self) -> Option<String> {
         match (self.status.as_str(), &self.error) {

@@ -22,7 +22,7 @@ use std::time::{Duration, SystemTime};
 pub use api::{Api, http_client};
 pub use api_error::{ApiError, ErrorResponse};
 pub use collector::Collector;
-pub use download::{Download, DownloadError};
+pub use download::{Download, DownloadError, remove_partial_files};
 pub use endpoint::endpoint;
 pub use inbox::{Entry, Inbox, InboxError, InboxReport, Status};
 pub use job::Job;

@@ -26,6 +26,7 @@ pub enum ErrorKind {
     /// Only a suspended account can be erased.
     AccountNotSuspended,
     AccountSuspended,
+    BatchRowLimit,
     CsrfRejected,
     DownloadExpired,
     /// The key or the session is valid, and its scope does not cover this.

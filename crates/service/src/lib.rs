@@ -4,6 +4,7 @@
 //! text that the caller sent, and a request type; it validates, does the work, and returns the type that the API shows.
 
 mod accounts;
+mod batches;
 mod cluster;
 mod config;
 mod designs;
@@ -21,6 +22,7 @@ use std::{ops::Deref, sync::Arc};
 
 use accounts::auth::Credentials;
 pub use accounts::*;
+pub use batches::*;
 use cluster::{Health, Maintenance, Node, SharedSettings, Workers};
 pub use config::*;
 pub use designs::*;
@@ -52,7 +54,7 @@ pub struct Shared {
     credentials: Credentials,
     directory: Directory,
     master_key: MasterKey,
-    templates: renderhook_template::Engine,
+    templates: Arc<renderhook_template::Engine>,
     /// `None` on a node that has no browser, or does not render.
     renderer: Option<Arc<Renderer>>,
     /// Taken before a template is read, and held for as long as its HTML is in memory.
@@ -162,10 +164,10 @@ impl Service {
             workers,
             health: Health::new(registry),
             // An account gets half of the workers at most, so its costly templates keep nobody else waiting.
-            templates: renderhook_template::Engine::new(
+            templates: Arc::new(renderhook_template::Engine::new(
                 config.program.clone(),
                 2 * permits_per_account,
-            ),
+            )),
             template_permits: Shares::new(permits_per_account, 4 * permits_per_account),
             config,
             store,
@@ -209,6 +211,7 @@ impl Service {
         let runner = JobRunner {
             store: self.store.clone(),
             renderer,
+            templates: self.templates.clone(),
             files: settings.files.clone(),
             master_key: self.master_key.clone(),
             settings: self.settings.clone(),

@@ -4,6 +4,7 @@
 //! the statements of one area of the product each. Reads never wait for writes.
 
 mod accounts;
+mod batches;
 mod clock;
 mod cluster;
 mod db;
@@ -25,6 +26,10 @@ pub use accounts::{
     manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
     sessions::{NewSignInLink, Session},
     support::{ReferencedEvent, Usage},
+};
+pub use batches::{
+    admission::{BatchRefusal, MAX_LIVE_BATCH_ROWS, NewBatch, NewBatchRow},
+    reads::{SealedRowInput, StoredBatchRow},
 };
 pub use cluster::{
     lease::Lease,

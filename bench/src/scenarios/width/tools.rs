@@ -77,7 +77,14 @@ pub async fn call_all(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()
         json!({"output": "pdf", "request": {"template_id": invoice, "data": data, "brand_kit_id": kit}}),
     )
     .await?;
+    let batch = call(
+        "create_batch",
+        json!({"template_id": invoice, "format": "pdf", "rows": [data]}),
+    )
+    .await?;
     for (name, arguments) in [
+        ("retry_batch", json!({"batch_id": batch})),
+        ("cancel_batch", json!({"batch_id": batch})),
         (
             "set_brand_asset",
             json!({"brand_kit_id": kit, "base64": logo}),

@@ -1,6 +1,7 @@
 //! The routes, in the same areas as the operations. A handler names its caller, calls one operation, and picks the status.
 
 mod accounts;
+mod batches;
 pub(crate) mod cluster;
 mod designs;
 pub(crate) mod not_built;
@@ -23,6 +24,7 @@ struct List<T> {
 pub(crate) fn all() -> Routes {
     Routes::new()
         .merge(accounts::routes())
+        .merge(batches::routes())
         .merge(cluster::routes())
         .merge(designs::routes())
         .merge(renders::routes())

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod assistants;
+mod batches;
 mod brand_kits;
 mod catalogue;
 mod deliveries;
@@ -30,6 +31,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .merge(accounts::routes())
         .merge(assistants::routes())
+        .merge(batches::routes())
         .merge(brand_kits::routes())
         .merge(catalogue::routes())
         .merge(deliveries::routes())

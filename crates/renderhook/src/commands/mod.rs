@@ -3,6 +3,8 @@
 mod accounts;
 mod assistants;
 mod backup;
+mod batch;
+mod batches;
 mod completions;
 mod demo;
 mod doctor;
@@ -33,6 +35,10 @@ pub enum Command {
     Doctor(Box<doctor::Args>),
     /// Make a PDF or an image from an HTML file or a saved template
     Render(Box<render::Args>),
+    /// Render a template for each row of a CSV or JSON Lines file, into a folder
+    Batch(Box<batch::Args>),
+    /// List, retry and cancel batches
+    Batches(batches::Args),
     /// Save, update and list templates
     Templates(templates::Args),
     /// Upload images for documents to use
@@ -97,6 +103,8 @@ impl Command {
             Command::Move(args) => block_on(move_store::run(args)),
             Command::Import(args) => block_on(import::run(args)),
             Command::Completions(args) => completions::run(args),
+            Command::Batch(args) => block_on(batch::run(*args)),
+            Command::Batches(args) => block_on(batches::run(args)),
             Command::Templates(args) => block_on(templates::run(args)),
             Command::Images(args) => block_on(images::run(args)),
             Command::Assistants(args) => block_on(assistants::run(args)),

@@ -7,6 +7,7 @@ mod abuse;
 mod accounts;
 mod answers;
 mod backup;
+mod batches;
 mod certificates;
 mod clock;
 mod cluster;

@@ -76,6 +76,7 @@ async fn data_is_an_object_of_up_to_256_kib() {
 async fn a_declared_type_goes_only_to_destinations_that_name_it() {
     let (app, receiver, by_default) = TestApp::with_receiver(&[]).await;
     let types = [
+        "batch.completed",
         "invoice.paid",
         "render.cancelled",
         "render.failed",
@@ -118,7 +119,7 @@ async fn a_declared_type_goes_only_to_destinations_that_name_it() {
         );
         let listed = app.get("/v1/event-types").await.expect(200)["data"].take();
         assert_eq!(
-            (column(&listed, "name"), &listed[0]),
+            (column(&listed, "name"), &listed[1]),
             (json!(types), &declared)
         );
     }

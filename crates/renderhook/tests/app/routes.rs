@@ -8,9 +8,9 @@ use jsonschema::Validator;
 use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder};
 
-use crate::{designs::files::logo, harness::*};
+use crate::{batches::finished_batch, designs::files::logo, harness::*};
 
-const PUBLIC_ROUTES: &str = "getLiveness getReadiness getOpenApi signIn download";
+const PUBLIC_ROUTES: &str = "getLiveness getReadiness getOpenApi signIn download getBatchArchive";
 
 struct Route {
     method: Method,
@@ -21,6 +21,8 @@ struct Route {
     validators: Mutex<HashMap<u16, Validator>>,
     /// A destination of the account that last owned its path.
     webhook: Mutex<String>,
+    /// And a template of it, for a route that needs one.
+    template: Mutex<String>,
 }
 
 async fn routes(app: &TestApp) -> Vec<Route> {
@@ -39,6 +41,7 @@ async fn routes(app: &TestApp) -> Vec<Route> {
                 components,
                 validators: Mutex::default(),
                 webhook: Mutex::default(),
+                template: Mutex::default(),
             });
         }
     }
@@ -103,6 +106,10 @@ impl Route {
                 }
                 "{version}" => "1".into(),
                 "{slug}" => "client-invoice".into(),
+                "{batch_id}" => text(&finished_batch(owner).await["id"]),
+                "{token}" if path.ends_with("archive") => {
+                    return text(&finished_batch(owner).await["archive_url"]);
+                }
                 "{token}" => {
                     return text(
                         &owner.post("/v1/pdf", render("/v1/pdf")).await.expect(200)["download"]["url"],
@@ -115,11 +122,14 @@ impl Route {
             };
             path = format!("{path}/{value}");
         }
-        if self.name() == "listTemplateSchemas" {
+        if matches!(
+            self.name(),
+            "listTemplateSchemas" | "createBatch" | "uploadBatch"
+        ) {
             let template = owner
                 .post("/v1/templates", json!({"source": "Hello"}))
                 .await;
-            path = format!("{path}?template_id={}", text(&template.json["id"]));
+            *self.template.lock() = text(&template.json["id"]);
         }
         path
     }
@@ -127,7 +137,15 @@ impl Route {
     /// With a body that the route accepts from `owner`.
     fn request(&self, caller: &Client, path: &str, owner: &TestAccount) -> RequestBuilder {
         let request = caller.request(self.method.clone(), path);
+        let template = self.template.lock().clone();
         let body = match self.name() {
+            "listTemplateSchemas" => return request.query(&[("template_id", template)]),
+            "uploadBatch" => {
+                return request
+                    .query(&[("template_id", template)])
+                    .body("name\nAna");
+            }
+            "createBatch" => json!({"template_id": template, "format": "pdf", "rows": [{}]}),
             "searchEvents" => return request.query(&[("reference", "INV-17")]),
             _ if self.operation.get("requestBody").is_none() => return request,
             _ if self.method == Method::PATCH => json!({}),

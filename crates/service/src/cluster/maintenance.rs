@@ -94,6 +94,7 @@ impl Maintenance {
         let settings = self.settings.reload().await?;
         let cutoff =
             self.store.expiry_time() - settings.event_retention.max(settings.file_retention);
+        while throttled(self.store.expire_a_batch(cutoff)).await? {}
         while throttled(self.store.expire_some_jobs(cutoff)).await? {}
         Ok(())
     }

@@ -82,15 +82,35 @@ fn check_size(embedded_bytes: usize, distinct_files: usize) -> Result<()> {
     Err(Error::new(ErrorKind::Template(Code::OutputLimit), message))
 }
 
-/// Refuses a document that names a file that the account does not have, or more than [`embed_assets`] would take.
-pub(crate) async fn check_assets(store: &Store, account: AccountSeq, html: &str) -> Result<()> {
-    let ids: BTreeSet<_> = references(html).map(|reference| reference.id).collect();
-    if ids.is_empty() {
-        return Ok(());
+/// The stored files that have been looked up, so that many documents can be checked with few queries.
+#[derive(Default)]
+pub(crate) struct KnownAssets(HashMap<AssetId, AssetInfo>);
+
+impl KnownAssets {
+    /// Refuses a document that names a file that the account does not have, or more than [`embed_assets`] would take.
+    pub(crate) async fn check(
+        &mut self,
+        store: &Store,
+        account: AccountSeq,
+        html: &str,
+    ) -> Result<()> {
+        let mut ids: BTreeSet<_> = references(html).map(|reference| reference.id).collect();
+        check_size(0, ids.len())?;
+        ids.retain(|id| !self.0.contains_key(id));
+        if !ids.is_empty() {
+            let found = store.usable_assets(account, &Vec::from_iter(ids)).await?;
+            self.0
+                .extend(found.into_iter().map(|asset| (asset.id, asset)));
+        }
+        check_references(&self.0, html)
     }
-    check_size(0, ids.len())?;
-    let found = store.usable_assets(account, &Vec::from_iter(ids)).await?;
-    let found: HashMap<_, _> = found.iter().map(|asset| (asset.id, asset)).collect();
+}
+
+pub(crate) async fn check_assets(store: &Store, account: AccountSeq, html: &str) -> Result<()> {
+    KnownAssets::default().check(store, account, html).await
+}
+
+fn check_references(found: &HashMap<AssetId, AssetInfo>, html: &str) -> Result<()> {
     let mut embedded_bytes = 0;
     for Reference {
         id, is_from_kit, ..
@@ -111,7 +131,7 @@ pub(crate) async fn check_assets(store: &Store, account: AccountSeq, html: &str)
             }
         }
     }
-    check_size(embedded_bytes, found.len())
+    check_size(embedded_bytes, 0)
 }
 
 /// Replaces each reference to one of the account's files with the file.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use renderhook_model::{Account, JobTemplate, Share};
+use renderhook_model::{Account, JobTemplate, Share, Template, TemplateContent};
 use renderhook_template::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -110,16 +110,8 @@ impl Service {
                 })
             }
             (None, Some(id)) => {
-                let version = version.map(i64::from);
                 let permit = self.template_permit(account).await;
-                let found = self
-                    .store
-                    .template(account.seq, template_id(id)?, version)
-                    .await?;
-                let found = found.filter(|template| template.summary.archived_at.is_none());
-                let renderhook_model::Template {
-                    summary, content, ..
-                } = found.ok_or_else(template_not_found)?;
+                let (template, content) = self.renderable_template(account, id, version).await?;
                 let request = Request {
                     source: &content.source,
                     schema: content.schema_text(),
@@ -129,19 +121,37 @@ impl Service {
                 let html = self
                     .fill(account, &permit, "source", request, brand_kit_id)
                     .await?;
-                let version = version.unwrap_or(summary.latest_version);
-                let template = Some(JobTemplate {
-                    id: summary.id,
-                    version,
-                    name: summary.name,
-                });
                 Ok(Document {
                     html: html.into(),
-                    template,
+                    template: Some(template),
                     _permit: Some(permit),
                 })
             }
         }
+    }
+
+    /// `version` or the latest, unless the template is archived.
+    pub(crate) async fn renderable_template(
+        &self,
+        account: &Account,
+        id: &str,
+        version: Option<u32>,
+    ) -> Result<(JobTemplate, TemplateContent)> {
+        let version = version.map(i64::from);
+        let found = self
+            .store
+            .template(account.seq, template_id(id)?, version)
+            .await?;
+        let found = found.filter(|template| template.summary.archived_at.is_none());
+        let Template {
+            summary, content, ..
+        } = found.ok_or_else(template_not_found)?;
+        let template = JobTemplate {
+            id: summary.id,
+            version: version.unwrap_or(summary.latest_version),
+            name: summary.name,
+        };
+        Ok((template, content))
     }
 
     /// Makes no job and costs no credit.
@@ -198,7 +208,7 @@ impl Service {
     pub(crate) async fn fill(
         &self,
         account: &Account,
-        _permit: &Share,
+        permit: &Share,
         source_field: &str,
         request: Request<'_>,
         brand_kit_id: Option<&str>,
@@ -208,13 +218,20 @@ impl Service {
             brand: brand.as_deref(),
             ..request
         };
-        let html = self
-            .templates
-            .evaluate(request)
-            .await
-            .map_err(|error| explain(error, source_field))?;
+        let html = self.evaluate(permit, source_field, request).await?;
         check_assets(&self.store, account.seq, &html).await?;
         Ok(html)
+    }
+
+    /// As [`Service::fill`], for a caller that has looked the kit up and checks the stored files itself.
+    pub(crate) async fn evaluate(
+        &self,
+        _permit: &Share,
+        source_field: &str,
+        request: Request<'_>,
+    ) -> Result<String> {
+        let evaluated = self.templates.evaluate(request).await;
+        evaluated.map_err(|error| explain(error, source_field))
     }
 
     /// The template's `brand`, if a kit is named.

@@ -13,7 +13,7 @@ mod template_schemas;
 mod templates;
 
 pub use archiving::ArchiveStatus;
-pub(crate) use asset_references::embed_assets;
+pub(crate) use asset_references::{KnownAssets, embed_assets};
 pub use brand_kits::*;
 pub use documents::*;
 pub use editor::*;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{ByteRange, JobWithDownload, files::Content, request::extension};
 use crate::{Error, ErrorKind, Found, Result, Service};
 
-const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
+pub(crate) const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct DownloadLink {
@@ -77,7 +77,7 @@ impl Service {
     }
 
     /// Adds a new link to a job that the caller may see.
-    pub(super) fn with_download(&self, job: Job) -> JobWithDownload {
+    pub(crate) fn with_download(&self, job: Job) -> JobWithDownload {
         let expires_at = self.now() + LINK_LIFETIME;
         let link = |_| DownloadLink {
             url: format!(

@@ -13,16 +13,19 @@ mod shared_files;
 use std::time::Duration;
 
 pub use byte_range::ByteRange;
+pub(crate) use downloads::LINK_LIFETIME;
 pub use downloads::{DownloadLink, DownloadedFile};
+pub(crate) use files::Content;
 pub use files::{Files, FilesError};
+pub(crate) use input::JobInput;
 use renderhook_egress::IpNet;
 use renderhook_model::{
     Account, AccountSeq, Credits, Job, JobError, JobId, JobOutput, JobStatus, month_of,
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE};
 use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
-pub(crate) use request::check_document;
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
+pub(crate) use request::{check_document, default_output};
 pub(crate) use runner::{JobRunner, RenderMetrics};
 use serde::{Deserialize, Serialize};
 pub use shared_files::FILES_MARK;
@@ -300,7 +303,7 @@ impl Service {
     }
 
     /// A node that leaves rendering to others cannot know what they have, and trusts that they are there.
-    async fn require_a_renderer(&self) -> Result<()> {
+    pub(crate) async fn require_a_renderer(&self) -> Result<()> {
         let message = match (&self.renderer, self.config.roles.render) {
             (Some(renderer), _) => match renderer.start().await {
                 Ok(_) => return Ok(()),

@@ -1,11 +1,11 @@
 //! What a caller sends to start a render.
 
-use renderhook_model::{JobOutput, json::object};
+use renderhook_model::{BatchFormat, JobOutput, json::object};
 use renderhook_render::{
     AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport,
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use utoipa::ToSchema;
 
 use crate::{DocumentInput, Error, ErrorKind, Result, input::check_line};
@@ -184,6 +184,16 @@ impl RenderRequest {
         let stem = stem.trim_matches([' ', '.']);
         (!stem.is_empty())
             .then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
+    }
+}
+
+/// What a request with no options but this format asks for.
+pub(crate) fn default_output(format: BatchFormat) -> Output {
+    match format {
+        BatchFormat::Pdf => PdfRequest::default().output(),
+        _ => Output::Image(
+            serde_json::from_value(json!({"format": format})).expect("it is an image format"),
+        ),
     }
 }
 

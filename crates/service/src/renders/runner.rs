@@ -33,6 +33,7 @@ use super::{
 };
 use crate::{
     ErrorKind, MasterKey,
+    batches::input::compose_row,
     cluster::{SharedSettings, valid_lease},
     designs::embed_assets,
 };
@@ -45,6 +46,8 @@ const STORAGE_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) struct JobRunner {
     pub(crate) store: Store,
     pub(crate) renderer: Arc<Renderer>,
+    /// For the rows of batches.
+    pub(crate) templates: Arc<renderhook_template::Engine>,
     pub(crate) files: Files,
     pub(crate) master_key: MasterKey,
     pub(crate) settings: SharedSettings,
@@ -249,7 +252,13 @@ impl JobRunner {
                 "The server stopped each time that it began this job.",
             ));
         }
-        let input = sealed.and_then(|sealed| input::open(&self.master_key, claim.id.salt, &sealed));
+        let input = match sealed {
+            Some(sealed) => input::open(&self.master_key, claim.id.salt, &sealed),
+            None => match retry_forever(|| self.store.batch_row_input(claim.id.seq)).await {
+                Some(row) => compose_row(&self.master_key, &self.templates, &row).await?,
+                None => None,
+            },
+        };
         let input::JobInput {
             mut options,
             mut html,

@@ -1,9 +1,9 @@
 //! The event types that may be published and subscribed to.
 
 use renderhook_model::{
-    Account, EventType, JobId, JobStatus, MAX_EVENT_TYPE_LENGTH, OperationalEvent,
-    RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, SYSTEM_ACCOUNT, is_built_in_event,
-    is_event_type_name, job_event_data,
+    Account, BATCH_COMPLETED, BatchId, EventType, JobId, JobStatus, MAX_EVENT_TYPE_LENGTH,
+    OperationalEvent, RENDER_CANCELLED, RENDER_FAILED, RENDER_SUCCEEDED, RowCounts, SYSTEM_ACCOUNT,
+    batch_event_data, is_built_in_event, is_event_type_name, job_event_data,
 };
 use renderhook_store::TypeDeletion;
 use serde::Deserialize;
@@ -17,7 +17,8 @@ use crate::{
 };
 
 const MAX_DECLARED_TYPES: usize = 1000;
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
+    (BATCH_COMPLETED, "Every row of a batch has ended."),
     (RENDER_CANCELLED, "A render was cancelled."),
     (RENDER_FAILED, "A render failed."),
     (
@@ -205,19 +206,33 @@ impl Service {
     /// Built-in and declared, by name.
     pub async fn all_event_types(&self, include_archived: bool) -> Result<Vec<EventType>> {
         let mut types = self.store.declared_event_types().await?;
-        types.retain(|kind| include_archived || !kind.archived);
+        // A type may have been declared before it was built in.
+        types.retain(|kind| (include_archived || !kind.archived) && !is_built_in_event(&kind.name));
         types.extend(BUILT_IN.map(|(name, about)| EventType {
             name: name.into(),
             description: Some(about.into()),
-            example: self.sample_job_data(name),
+            example: self.sample_data(name),
             ..EventType::default()
         }));
         types.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(types)
     }
 
-    /// Its job id is all zeros, so that a receiver can tell a test.
-    fn sample_job_data(&self, kind: &str) -> Option<Box<RawValue>> {
+    /// Its id is all zeros, so that a receiver can tell a test.
+    fn sample_data(&self, kind: &str) -> Option<Box<RawValue>> {
+        if kind == BATCH_COMPLETED {
+            let counts = RowCounts {
+                total: 2,
+                succeeded: 2,
+                ..RowCounts::default()
+            };
+            return serde_json::from_slice(&batch_event_data(
+                &self.public_url(),
+                BatchId::default(),
+                counts,
+            ))
+            .ok();
+        }
         let state = [
             JobStatus::Succeeded,
             JobStatus::Failed,

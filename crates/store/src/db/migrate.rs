@@ -25,6 +25,7 @@ pub(crate) const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/3/support.sql"),
         include_str!("../../migrations/3/customers.sql"),
         include_str!("../../migrations/3/oauth.sql"),
+        include_str!("../../migrations/3/batches.sql"),
     ],
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;

@@ -118,7 +118,7 @@ impl Store {
     /// Removes some deleted files that have been retained for long enough. False if there were none.
     pub async fn purge_some_images(&self) -> Result<bool> {
         let filter = "WHERE deleted_at < $1 LIMIT $2";
-        let params = params![self.clock().now() - DELETED_RETENTION, PURGES_PER_STEP];
+        let params = params![self.expiry_time() - DELETED_RETENTION, PURGES_PER_STEP];
         let any = format!("SELECT seq FROM image_assets {filter}");
         if self
             .read()

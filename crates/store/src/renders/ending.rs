@@ -1,6 +1,8 @@
 //! A job's end, its credit, its event and the event's deliveries commit together.
 
-use renderhook_model::{AccountId, Artifact, Credit, JobError, JobSeq, JobStatus, job_event_data};
+use renderhook_model::{
+    AccountId, Artifact, BatchSeq, Credit, JobError, JobSeq, JobStatus, job_event_data,
+};
 use serde::Deserialize;
 
 use super::{
@@ -39,8 +41,9 @@ pub(crate) struct FinishedJob {
 /// A job that this transaction has taken out of the queue, and so is to end.
 #[derive(Deserialize)]
 pub(crate) struct DequeuedJob {
-    job: JobRow,
-    account_id: AccountId,
+    pub(crate) job: JobRow,
+    pub(crate) account_id: AccountId,
+    pub(crate) batch: Option<BatchSeq>,
 }
 
 pub(crate) struct FinishReads {
@@ -53,7 +56,8 @@ impl Tx<'_> {
     pub(crate) fn read_jobs_to_end(&mut self, jobs: &[JobSeq]) -> Result<Pending<DequeuedJob>> {
         let keys: Vec<_> = jobs.iter().map(|job| params![*job]).collect();
         let sql = format!(
-            "SELECT {JOB_COLUMNS}, (SELECT id FROM accounts WHERE seq = j.account) AS account_id
+            "SELECT {JOB_COLUMNS}, (SELECT id FROM accounts WHERE seq = j.account) AS account_id,
+                 (SELECT batch FROM batch_rows WHERE job = j.seq) AS batch
              FROM jobs j WHERE j.seq IN {{rows}}"
         );
         self.defer_query_rows(&sql, &keys)
@@ -112,7 +116,13 @@ impl Tx<'_> {
         let mut rows = Vec::new();
         let mut released = Vec::new();
         let mut events = Vec::new();
-        for (DequeuedJob { job, account_id }, end) in ends {
+        for (
+            DequeuedJob {
+                job, account_id, ..
+            },
+            end,
+        ) in ends
+        {
             let (status, artifact, error) = match &end.outcome {
                 JobOutcome::Succeeded(artifact) => (JobStatus::Succeeded, Some(artifact), None),
                 JobOutcome::Failed(error) => (JobStatus::Failed, None, Some(error)),
@@ -148,6 +158,7 @@ impl Tx<'_> {
                    FROM ({rows}) AS r WHERE seq = r.column1";
         self.defer_rows(sql, &rows)?;
         self.release_credits(&released)?;
+        events.extend(self.count_batch_rows(ends).await?);
         self.append_events(&Vec::from_iter(&events)).await.map(drop)
     }
 }

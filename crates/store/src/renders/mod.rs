@@ -8,4 +8,4 @@ mod expiry;
 mod files;
 pub(crate) mod jobs;
 pub(crate) mod queue;
-mod row;
+pub(crate) mod row;

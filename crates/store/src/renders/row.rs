@@ -15,7 +15,7 @@ pub(crate) const JOB_COLUMNS: &str = "j.seq, j.salt, j.output, j.account, j.cred
 
 #[derive(Clone, Deserialize)]
 pub(crate) struct JobRow {
-    pub(super) seq: JobSeq,
+    pub(crate) seq: JobSeq,
     pub(super) salt: i64,
     pub(super) output: JobOutput,
     pub(super) account: AccountSeq,
@@ -61,7 +61,7 @@ impl JobRow {
         (self.into_job(now), hash)
     }
 
-    pub(super) fn into_job(self, now: Time) -> Job {
+    pub(crate) fn into_job(self, now: Time) -> Job {
         let id = self.id();
         let template = self.template_id.zip(self.template_version);
         let name = self.template_name;

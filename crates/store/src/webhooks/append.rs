@@ -7,8 +7,8 @@ use std::{
 
 use bytes::Bytes;
 use renderhook_model::{
-    AccountId, AccountSeq, Delivery, EventHead, EventId, OperationalEvent, RENDER_EVENTS,
-    SYSTEM_ACCOUNT, WebhookSeq,
+    AccountId, AccountSeq, Delivery, EventHead, EventId, OperationalEvent, SYSTEM_ACCOUNT,
+    WebhookSeq, is_built_in_event,
 };
 use serde::Deserialize;
 
@@ -80,7 +80,7 @@ impl Tx<'_> {
         let mut types = HashSet::new();
         let mut keys = HashSet::new();
         for event in events {
-            types.extend(Some(&*event.kind).filter(|kind| !RENDER_EVENTS.contains(kind)));
+            types.extend(Some(&*event.kind).filter(|kind| !is_built_in_event(kind)));
             keys.extend(
                 event
                     .idempotency_key
@@ -127,7 +127,7 @@ impl Tx<'_> {
             let kind = &*event.kind;
             let is_operational =
                 || route.account == SYSTEM_ACCOUNT && kind.parse::<OperationalEvent>().is_ok();
-            if !RENDER_EVENTS.contains(&kind)
+            if !is_built_in_event(kind)
                 && !is_operational()
                 && !declared_types.iter().any(|name| name == kind)
             {

@@ -181,7 +181,7 @@ fn with_flags(message: &str) -> String {
 }
 
 /// The server's explanation of a failure. None from a server without the route, such as thirds.ai.
-async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
+pub(super) async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
     let request = client
         .api
         .get(&[job.id.output.as_str(), &job.id.to_string(), "diagnostics"]);

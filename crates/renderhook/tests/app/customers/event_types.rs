@@ -67,14 +67,14 @@ async fn an_archived_type_stays_with_its_destinations_and_a_named_one_cannot_be_
         .await
         .expect(200);
     assert_eq!(
-        app.get("/v1/event-types").await.json["data"][0]["name"],
+        app.get("/v1/event-types").await.json["data"][1]["name"],
         "render.cancelled"
     );
     let all = app
         .operator
         .get("/v1/event-types?include_archived=true")
         .await;
-    assert_eq!(all.json["data"][0]["archived"], true);
+    assert_eq!(all.json["data"][1]["archived"], true);
     app.post("/v1/webhooks", new)
         .await
         .expect_invalid("events", "invalid value");

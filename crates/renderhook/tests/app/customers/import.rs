@@ -253,7 +253,7 @@ async fn what_cannot_be_carried_whole_is_listed_and_never_widened() {
         assert_eq!(column(&enabled, "events"), json!([["a.b", "a.old"]]));
         assert_eq!(
             read(&app, "app_1", "/v1/event-types").await["data"][1]["name"],
-            "render.cancelled"
+            "batch.completed"
         );
     }
     assert_eq!(

@@ -86,6 +86,14 @@ const failed = await ended(await call("render", { output: "pdf", request: { html
 assert.equal(picture, undefined);
 assert.match(JSON.stringify(await call("get_render_diagnostics", { job_id: failed.id })), /logo\.png/);
 
+const { id: letter } = await call("save_template", { source: '{{ name }}<img src="{{ photo }}">' });
+const rows = [{ name: "Ana", photo: reference }, { name: "Bo", photo: "lost.png" }];
+const batch = await ended(await call("create_batch", { template_id: letter, format: "pdf", rows, idempotency_key: "once" }));
+assert.deepEqual(batch.counts, { total: 2, succeeded: 1, failed: 1, cancelled: 0 });
+assert.equal((await fetch(batch.archive_url)).headers.get("content-type"), "application/zip");
+await call("retry_batch", { batch_id: batch.id });
+assert.equal((await call("cancel_batch", { batch_id: batch.id })).rows[0].state, "succeeded");
+
 assert.deepEqual((await call("list_webhooks")).data.map((webhook) => webhook.id), [webhook_id]);
 assert.equal((await call("test_webhook", { webhook_id })).delivered, true);
 assert.ok((await refused("test_webhook", { webhook_id })).retry.retry_after_seconds > 0);

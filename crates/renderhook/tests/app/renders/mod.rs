@@ -18,14 +18,14 @@ use crate::harness::*;
 pub const ALLOW_ASSETS: &str = "--allow-assets=127.0.0.1";
 
 /// Holds renders open: a document's style sheet is not served until the gate opens.
-struct Gate {
-    url: String,
+pub struct Gate {
+    pub url: String,
     is_open: watch::Sender<bool>,
     arrived: watch::Receiver<Vec<String>>,
 }
 
 impl Gate {
-    async fn shut() -> Self {
+    pub async fn shut() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (is_open, mut opened) = watch::channel(false);
@@ -46,12 +46,12 @@ impl Gate {
     }
 
     /// A request whose render will stop at the gate.
-    fn request(&self, name: &str) -> Value {
+    pub fn request(&self, name: &str) -> Value {
         json!({"html": format!("<link rel=stylesheet href='{}/{name}'>{name}", self.url), "wait": false})
     }
 
     /// Waits until `count` renders have reached the gate, and names all that have.
-    async fn reached_by(&self, count: usize) -> Vec<String> {
+    pub async fn reached_by(&self, count: usize) -> Vec<String> {
         let mut arrived = self.arrived.clone();
         tokio::time::timeout(PATIENCE, arrived.wait_for(|names| names.len() >= count))
             .await
@@ -60,7 +60,7 @@ impl Gate {
             .clone()
     }
 
-    fn open(&self) {
+    pub fn open(&self) {
         self.is_open.send_replace(true);
     }
 }
@@ -101,7 +101,7 @@ async fn pdf_text(account: &TestAccount, job: &Value) -> String {
     text_of_pdf(file.path())
 }
 
-fn text_of_pdf(file: &Path) -> String {
+pub fn text_of_pdf(file: &Path) -> String {
     let output = std::process::Command::new("pdftotext")
         .arg(file)
         .arg("-")

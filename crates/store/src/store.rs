@@ -38,6 +38,9 @@ impl Store {
     pub async fn open(database: Database, clock: Clock) -> Result<Self> {
         let driver = Driver::open(database)?;
         migrate::migrate(&driver).await?;
+        if let Driver::Sqlite(sqlite) = &driver {
+            sqlite.warm_up().await?;
+        }
         let transactions = Arc::new(Transactions::new(driver, clock));
         let store = Self(Arc::new(Shared {
             writer: Writer::start(transactions.clone())?,

@@ -33,6 +33,9 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 /// Compacting copies the whole file in memory, and a stop must not take long.
 const MAX_COMPACTED_BYTES: i64 = 256 << 20;
 
+/// A little more than `wal_autocheckpoint` pages.
+const USUAL_LOG_BYTES: u64 = 25 << 20;
+
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA foreign_keys = ON;
@@ -88,6 +91,12 @@ impl Sqlite {
         })?;
         conn.checkpoints = Some(self.checkpoints.clone());
         Ok(conn)
+    }
+
+    /// So that the first commits are as quick as later ones.
+    pub(crate) async fn warm_up(&self) -> Result<()> {
+        let mut conn = self.writer.get().await?;
+        conn.blocking(|_| Ok(self.space.lock().extend_log(USUAL_LOG_BYTES)?))
     }
 
     /// Whether there is no room for new events.

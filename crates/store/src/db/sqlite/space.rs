@@ -5,6 +5,7 @@
 
 use std::{
     fs::{self, File},
+    io::Write,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -57,7 +58,7 @@ impl Space {
             }
             return Ok(());
         }
-        let log = fs::metadata(self.database.with_extension("db-wal"));
+        let log = fs::metadata(self.log());
         if self.free_bytes < 8 * self.reserve_bytes
             && log.is_ok_and(|log| log.len() > self.reserve_bytes / 2)
         {
@@ -75,6 +76,23 @@ impl Space {
             "max_page_count",
             pages.clamp(1, u64::from(u32::MAX - 1)) as i64,
         )?)
+    }
+
+    /// Fills the log up to the size that it will reach anyway. A commit that makes a file grow syncs the file system's
+    /// journal too, which takes several times as long. SQLite ignores what follows the log's last valid frame.
+    pub(super) fn extend_log(&self, bytes: u64) -> std::io::Result<()> {
+        if self.free_bytes >= PLENTY_BYTES
+            && let Ok(mut log) = File::options().append(true).open(self.log())
+        {
+            let missing = bytes.saturating_sub(log.metadata()?.len());
+            log.write_all(&vec![0; missing as usize])?;
+            log.sync_all()?;
+        }
+        Ok(())
+    }
+
+    fn log(&self) -> PathBuf {
+        self.database.with_extension("db-wal")
     }
 
     /// Whether an ordinary event would be refused.

@@ -26,6 +26,12 @@ struct Released {
 
 impl Released {
     async fn open(flags: &[&str]) -> Self {
+        let (site, folder) = Self::restore().await;
+        Self::start(site, folder, flags).await
+    }
+
+    /// With the fixture's folder.
+    async fn restore() -> (Site, PathBuf) {
         let site = Site::new().await;
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.1.0");
         let folder = if site.database_url.is_some() {
@@ -39,6 +45,10 @@ impl Released {
             copy_folder(&folder, &site.data());
             folder
         };
+        (site, folder)
+    }
+
+    async fn start(site: Site, folder: PathBuf, flags: &[&str]) -> Self {
         let saved: Value =
             serde_json::from_slice(&fs::read(folder.join("contents.json")).unwrap()).unwrap();
         let mut app = TestApp::start().await;
@@ -271,4 +281,28 @@ async fn the_inbox_keeps_its_events_and_collects_the_waiting_one() {
     assert_includes(&status, &json!({"waiting": 0, "failed": 1, "noted": 1}), "");
     let file = format!("{}.pdf", text(&store.saved["jobs"]["pdf"]["id"]));
     assert_eq!(shell.files("received"), [file]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_migration_that_stops_half_way_changes_nothing_and_runs_again() {
+    let (site, folder) = Released::restore().await;
+    let mut sql = site.sql().await;
+    let jobs = sql.run("SELECT * FROM jobs ORDER BY seq").await;
+    // The migration needs this name once it has copied the accounts and the jobs.
+    sql.run("CREATE TABLE old_deliveries (obstacle BIGINT)")
+        .await;
+    let refusal = ServerProcess::spawn(&mut ServerProcess::command(&site, &FROZEN)).await;
+    assert!(
+        refusal
+            .err()
+            .expect("it started")
+            .contains("old_deliveries")
+    );
+    assert_eq!(sql.run("SELECT format FROM state").await, ["2"]);
+    assert_eq!(sql.run("SELECT * FROM jobs ORDER BY seq").await, jobs);
+
+    sql.run("DROP TABLE old_deliveries").await;
+    let store = Released::start(site, folder, &FROZEN).await;
+    let me = store.account().get("/v1/me").await.expect(200);
+    assert_includes(&me, &store.saved["account_responses"]["/v1/me"], "me");
 }

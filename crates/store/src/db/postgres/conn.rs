@@ -16,7 +16,7 @@ use crate::{
     error::{Error, Result},
 };
 
-type Object = deadpool::managed::Object<super::pool::Manager>;
+type Object = deadpool::managed::Object<super::manager::Manager>;
 
 /// A server that is silent for this long is treated as gone.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(15);

@@ -2,4 +2,5 @@
 
 pub(super) mod conn;
 pub(crate) mod connect;
+mod manager;
 pub(crate) mod pool;

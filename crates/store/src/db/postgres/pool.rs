@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use deadpool::managed::{self, Metrics, Pool, PoolError, RecycleError, RecycleResult};
+use deadpool::managed::{Pool, PoolError};
 use deadpool_postgres::{ClientWrapper, Runtime};
 
 use super::{
     conn::Conn,
     connect::{CONNECT_TIMEOUT, Connector, Notifications, PostgresSettings},
+    manager::Manager,
 };
 use crate::error::{Error, Result};
 
@@ -80,30 +81,6 @@ impl Postgres {
         let connection = self.connector.connect().await?;
         self.connector.reset();
         Ok(connection)
-    }
-}
-
-pub(super) struct Manager {
-    connector: Arc<Connector>,
-    settings: String,
-}
-
-impl managed::Manager for Manager {
-    type Type = ClientWrapper;
-    type Error = Error;
-
-    async fn create(&self) -> Result<ClientWrapper> {
-        let (client, _) = self.connector.connect().await?;
-        let settings = tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(&self.settings));
-        settings.await.map_err(Error::unavailable)??;
-        Ok(client)
-    }
-
-    async fn recycle(&self, client: &mut ClientWrapper, metrics: &Metrics) -> RecycleResult<Error> {
-        if client.is_closed() || !self.connector.is_current(metrics.created) {
-            return Err(RecycleError::message("the connection is out of date"));
-        }
-        Ok(())
     }
 }
 

@@ -3,10 +3,11 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use axum::{
+    body::HttpBody,
     extract::{MatchedPath, Request, State},
     http::{
         HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
-        header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
+        header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
     },
     middleware::Next,
     response::{IntoResponse, Response},
@@ -23,21 +24,26 @@ use crate::{
 const MAX_HEADERS: usize = 64;
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 
+/// In every request's extensions.
+#[derive(Clone, Copy)]
+pub(crate) struct RequestId(pub(crate) uuid::Uuid);
+
 pub(crate) async fn around_every_request(
     State(limits): State<Arc<AccountLimits>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
     let started = Instant::now();
     let method = request.method().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let mut buffer = uuid::Uuid::encode_buffer();
-    let request_id = &*uuid::Builder::from_random_bytes(rand::random())
-        .as_uuid()
-        .hyphenated()
-        .encode_lower(&mut buffer);
+    let uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+    let request_id = &*uuid.hyphenated().encode_lower(&mut buffer);
+    request.extensions_mut().insert(RequestId(uuid));
 
-    let mut response = run_handler(limits, request, next)
+    let has_body = !request.body().is_end_stream();
+    let reservation = Reservation::new(limits);
+    let mut response = run_handler(reservation.clone(), request, next)
         .await
         .unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
@@ -49,6 +55,10 @@ pub(crate) async fn around_every_request(
         }
     }
     let headers = response.headers_mut();
+    if has_body && !reservation.is_body_read() {
+        // The rest of the body is in the way of another request, and a client that is not told would send one.
+        headers.insert(CONNECTION, const { HeaderValue::from_static("close") });
+    }
     headers.insert(
         const { HeaderName::from_static("x-request-id") },
         request_id.parse().expect("a UUID is ASCII"),
@@ -72,7 +82,8 @@ pub(crate) async fn around_every_request(
         };
     }
     // Reads and publishes come by the thousand a second, and the metrics count them.
-    let is_routine = !status.is_client_error() && (method == Method::GET || route == "/v1/events");
+    let is_routine = !status.is_client_error()
+        && (method == Method::GET || matches!(route, "/v1/events" | "/v1/events/batch"));
     if status.is_server_error() {
         log!(warn)
     } else if is_routine {
@@ -84,12 +95,11 @@ pub(crate) async fn around_every_request(
 }
 
 async fn run_handler(
-    limits: Arc<AccountLimits>,
+    reservation: Reservation,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     check_headers(request.headers())?;
-    let reservation = Reservation::new(limits);
     request.extensions_mut().insert(reservation.clone());
     let response = AssertUnwindSafe(next.run(request)).catch_unwind().await;
     reservation

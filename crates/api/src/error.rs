@@ -37,7 +37,7 @@ pub(crate) struct ErrorEnvelope<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ErrorBody<'a> {
+pub(crate) struct ErrorBody<'a> {
     code: &'a str,
     /// What to change.
     message: &'a str,
@@ -98,22 +98,30 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
     }
 }
 
+impl<'a> ErrorBody<'a> {
+    pub(crate) fn new(error: &'a Error, request_id: &'a str) -> Self {
+        let (status, code) = status_and_code(error.kind);
+        let is_temporary = matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        );
+        let retry_after = error.retry_after_seconds.or(is_temporary.then_some(1));
+        Self {
+            code,
+            message: &error.message,
+            request_id,
+            details: &error.details,
+            retry: retry_after.map(|retry_after_seconds| Retry {
+                retry_after_seconds,
+            }),
+        }
+    }
+}
+
 pub(crate) fn error_response(error: &Error, request_id: &str) -> Response {
-    let (status, code) = status_and_code(error.kind);
-    let is_temporary = matches!(
-        status,
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
-    );
-    let retry_after = error.retry_after_seconds.or(is_temporary.then_some(1));
-    let body = ErrorBody {
-        code,
-        message: &error.message,
-        request_id,
-        details: &error.details,
-        retry: retry_after.map(|retry_after_seconds| Retry {
-            retry_after_seconds,
-        }),
-    };
+    let (status, _) = status_and_code(error.kind);
+    let body = ErrorBody::new(error, request_id);
+    let retry_after = body.retry.as_ref().map(|retry| retry.retry_after_seconds);
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
     let retry_after = retry_after.map(|seconds| [(RETRY_AFTER, u16::from(seconds))]);
     let content_range = match error.kind {

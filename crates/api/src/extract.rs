@@ -36,12 +36,7 @@ impl<S: Send + Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S>
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
-        if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
-            let message = "Send the body with Content-Type: application/json.";
-            return Err(Error::new(ErrorKind::UnsupportedMediaType, message).into());
-        }
-        let (head, body) = request.into_parts();
-        Ok(Self(parse_json(&read_body(&head, body, LIMIT).await?)?))
+        Ok(Self(parse_json(&read_json(request, LIMIT).await?)?))
     }
 }
 
@@ -61,6 +56,16 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for OptionalJ
         let JsonBody(parsed) = JsonBody::<T>::from_request(request, state).await?;
         Ok(Self(parsed))
     }
+}
+
+/// The bytes of a body that says it is JSON.
+pub(crate) async fn read_json(request: Request, limit: usize) -> Result<Bytes, Error> {
+    if !media_type(request.headers()).eq_ignore_ascii_case("application/json") {
+        let message = "Send the body with Content-Type: application/json.";
+        return Err(Error::new(ErrorKind::UnsupportedMediaType, message));
+    }
+    let (head, body) = request.into_parts();
+    read_body(&head, body, limit).await
 }
 
 /// The `Content-Type` without its parameters.
@@ -95,6 +100,7 @@ pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Byt
             .await
             .map_err(|_| incomplete("The body came too slowly. Send it again."))?;
         let Some(frame) = frame else {
+            reservation.note_body_read();
             return Ok(bytes.into());
         };
         let frame = frame.map_err(|_| incomplete("The body was cut off. Send it again."))?;
@@ -111,6 +117,7 @@ pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Byt
             started = Instant::now();
         }
         if bytes.is_empty() && body.is_end_stream() {
+            reservation.note_body_read();
             return Ok(chunk);
         }
         // For all that is declared, so that it is copied once.

@@ -54,6 +54,7 @@ struct Held {
     request: Option<Share>,
     /// With its size in bytes.
     body: Option<(Share, usize)>,
+    is_body_read: bool,
 }
 
 impl Reservation {
@@ -76,11 +77,9 @@ impl Reservation {
             .requests
             .try_take(account, 1)
             .ok_or_else(|| busy("requests"))?;
-        *self.held.lock() = Held {
-            account: Some(account),
-            request: Some(request),
-            body: None,
-        };
+        let mut held = self.held.lock();
+        held.account = Some(account);
+        held.request = Some(request);
         Ok(())
     }
 
@@ -89,6 +88,14 @@ impl Reservation {
         let permit = self.wait_for_memory(bytes).await?;
         self.held.lock().body = Some((permit, bytes));
         Ok(())
+    }
+
+    pub(crate) fn note_body_read(&self) {
+        self.held.lock().is_body_read = true;
+    }
+
+    pub(crate) fn is_body_read(&self) -> bool {
+        self.held.lock().is_body_read
     }
 
     /// For a request that goes on waiting after its body has been stored.

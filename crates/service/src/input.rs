@@ -15,13 +15,18 @@ const MAX_FIELD_PATH: usize = 200;
 
 /// Parses a request body, which must be a JSON object.
 pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     if is_too_deep(body) {
         return Err(Error::invalid_value(
             "body",
             format!("The JSON nests more than {MAX_DEPTH} levels deep. Flatten it."),
         ));
     }
+    parse_json_of_any_depth(body)
+}
+
+/// For a body that holds other bodies as raw JSON, each of which is then given to [`parse_json`].
+pub fn parse_json_of_any_depth<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     // serde would also fill a struct from an array.
     let is_object = body.trim_ascii_start().starts_with(b"{");
     if is_object && let Ok(parsed) = serde_json::from_slice(body) {
@@ -176,10 +181,14 @@ pub struct IdempotencyKey(pub(crate) String);
 
 impl IdempotencyKey {
     pub fn parse(key: &[u8]) -> Result<Self> {
+        Self::parse_field("Idempotency-Key", key)
+    }
+
+    pub(crate) fn parse_field(field: &str, key: &[u8]) -> Result<Self> {
         if !(1..=255).contains(&key.len()) || !key.iter().all(|byte| matches!(byte, b' '..=b'~')) {
             return Err(Error::invalid_value(
-                "Idempotency-Key",
-                "Give Idempotency-Key 1 to 255 printable ASCII characters.",
+                field,
+                format!("Give {field} 1 to 255 printable ASCII characters."),
             ));
         }
         Ok(Self(String::from_utf8_lossy(key).into()))

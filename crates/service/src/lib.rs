@@ -59,6 +59,8 @@ pub struct Shared {
     renderer: Option<Arc<Renderer>>,
     /// Taken before a template is read, and held for as long as its HTML is in memory.
     template_permits: Shares,
+    /// Bytes of events that are being read for a response.
+    page_memory: Shares,
     /// `None` until the node has joined, and while it is cut off.
     lease: watch::Receiver<Option<Lease>>,
     workers: Workers,
@@ -168,6 +170,7 @@ impl Service {
                 config.program.clone(),
                 2 * permits_per_account,
             )),
+            page_memory: Shares::new(32 << 20, 64 << 20),
             template_permits: Shares::new(permits_per_account, 4 * permits_per_account),
             config,
             store,

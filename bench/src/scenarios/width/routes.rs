@@ -80,11 +80,10 @@ async fn as_operator(mut api: Caller<'_>, fixture: &Fixture<'_>) -> Result<()> {
     .await?;
     api.with("POST /v1/event-types", json!({"name": "invoice.paid"}))
         .await?;
-    api.with(
-        "POST /v1/events",
-        json!({"account_id": fixture.owner_id, "type": "invoice.paid", "data": {}}),
-    )
-    .await?;
+    let event = json!({"account_id": fixture.owner_id, "type": "invoice.paid", "data": {}});
+    api.with("POST /v1/events/batch", json!({"events": [&event]}))
+        .await?;
+    api.with("POST /v1/events", event).await?;
     let account = api.create("/v1/accounts", json!({"name": "New"})).await?;
     api.with(&format!("POST {account}/keys"), json!({"name": "Second"}))
         .await?;

@@ -55,6 +55,12 @@ pub enum Action {
     },
     /// Find events by reference or idempotency key, over all accounts (operator or service key)
     Find { reference: String },
+    /// Publish many events of your own (publish or operator key)
+    PublishBatch {
+        /// JSON objects with account_id, type, data and any idempotency_key and reference, one a line or in an array; - is standard input
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
     /// List the event types
     Types,
     /// Hide an event type, so that it cannot be newly chosen (operator key)
@@ -133,12 +139,13 @@ struct NewEventType {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.client.connect(match args.action {
-        Action::Publish { .. } => Role::Publisher,
         Action::Declare { .. }
         | Action::Find { .. }
         | Action::ArchiveType { .. }
         | Action::RestoreType { .. }
         | Action::DeleteType { .. } => Role::Operator,
+        Action::Publish { .. } | Action::PublishBatch { .. } => Role::Publisher,
+
         _ => Role::Account,
     })?;
     let api = &client.api;
@@ -211,6 +218,7 @@ pub async fn run(args: Args) -> Result<()> {
             let request = api.delete(&["event-types", &name]);
             client.confirm(request, "The event type is deleted.").await
         }
+        Action::PublishBatch { file } => super::publish_batch::run(&client, &file).await,
         Action::Types => {
             client
                 .list(

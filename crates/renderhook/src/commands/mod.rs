@@ -14,6 +14,7 @@ mod import;
 mod keys;
 mod listen;
 mod move_store;
+mod publish_batch;
 mod receive;
 mod render;
 mod serve;

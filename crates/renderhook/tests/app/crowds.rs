@@ -159,3 +159,36 @@ async fn one_account_s_waiting_requests_leave_connections_for_others() {
         .await
         .expect_error(503, "overloaded");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn hundreds_of_readers_of_large_event_pages_wait_before_any_is_loaded() {
+    let capped = Capped::start(CAP).await;
+    for _ in 0..99 {
+        capped
+            .greedy
+            .publish(json!({"a": "x".repeat(255 << 10)}))
+            .await;
+    }
+    // The search for a hundredth goes on through these.
+    let small = json!({"account_id": capped.greedy.id, "type": "render.failed", "data": {}});
+    for _ in 0..2 {
+        capped
+            .server
+            .operator
+            .post("/v1/events/batch", json!({"events": vec![&small; 1000]}))
+            .await
+            .expect(200);
+    }
+    let path = "/v1/events?type=render.succeeded&limit=100";
+    let crowd = capped
+        .crowd(200, capped.head(&format!("GET {path}"), "").as_bytes())
+        .await;
+    capped.expect_others_to_go_on().await;
+    for socket in &crowd {
+        socket.readable().await.unwrap();
+    }
+    drop(crowd);
+    let read = async || Some(capped.greedy.get(path).await).filter(|page| page.status == 200);
+    let page = eventually("a page is served", read).await;
+    assert_eq!(page.json["data"].as_array().unwrap().len(), 99);
+}

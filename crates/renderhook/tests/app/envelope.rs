@@ -207,3 +207,12 @@ async fn headers_are_limited_to_64_and_32_kib() {
         assert_eq!(with_headers(&app, count, bytes).await.status, 431);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_refusal_says_that_the_connection_closes_only_if_the_body_was_left_unread() {
+    let app = TestApp::start().await;
+    let unread = post_raw(&app, Some("application/json"), " ".repeat(100_000)).await;
+    assert_eq!((unread.status, unread.header("connection")), (413, "close"));
+    let read = post_raw(&app, Some("application/json"), "{}").await;
+    assert!(read.status == 400 && !read.headers.contains_key("connection"));
+}

@@ -19,6 +19,7 @@ mod designs;
 mod destinations;
 mod egress;
 mod envelope;
+mod event_batches;
 mod event_log;
 mod histories;
 mod manual;

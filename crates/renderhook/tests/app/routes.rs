@@ -164,6 +164,9 @@ impl Route {
             "publishEvent" => json!({"account_id": owner.id, "type": "render.failed", "data": {}}),
             "createServiceKey" => json!({"name": "Name", "scopes": ["read"]}),
             "createSignInLink" | "rotateWebhookSecret" => json!({}),
+            "publishEvents" => {
+                json!({"events": [{"account_id": owner.id, "type": "render.failed", "data": {}}, {}]})
+            }
             "signIn" => json!({"api_key": owner.api_key}),
             name => panic!("say here what body {name} takes"),
         };

@@ -2,19 +2,24 @@
 
 use std::time::Duration;
 
-use renderhook_model::{Account, EventDelivery, EventId, EventSeq, Seq, TextSearch, Time, cursor};
+use renderhook_model::{
+    Account, EventDelivery, EventId, EventSeq, Seq, Share, TextSearch, Time, cursor,
+};
 use renderhook_store::{EventFilter, EventSearch, Store, StoredEvent, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Caller, Error, Found, PageQuery, Result, Service,
+    Caller, Error, ErrorKind, Found, PageQuery, Result, Service,
     input::{check_line, parse_id},
     webhooks::event_types::check_type_name,
 };
 
 const MAX_WAIT_SECONDS: u64 = 25;
+/// A page up to this size is part of what any connection may cost.
+const SMALL_PAGE_BYTES: usize = 32 << 10;
+const PAGE_MEMORY_TIMEOUT: Duration = Duration::from_secs(10);
 /// As long as an idempotency key, which `reference` matches too.
 const MAX_SEARCH_LENGTH: usize = 255;
 
@@ -64,7 +69,7 @@ pub struct Event {
     pub data: Box<RawValue>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct EventPage {
     pub data: Vec<Event>,
     /// Where to continue from. Oldest first, it is always set, since the log has no last page. Newest first, it is
@@ -73,6 +78,8 @@ pub struct EventPage {
     pub next_cursor: Option<String>,
     /// Whether to ask for the next page at once. If it is false, the end of the log was reached.
     pub has_more: bool,
+    #[serde(skip)]
+    _memory: Option<Share>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -165,30 +172,49 @@ impl Service {
         let search = query.to_search(&self.store, account).await?;
         let after = search.after;
         let newest_first = search.newest_first;
-        let (events, next, has_more) =
-            if newest_first || search.reference.is_some() || search.text.is_some() {
-                let found = self.store.search_events(account.seq, search).await?;
-                let next = match newest_first {
-                    true => found.reached.filter(|_| found.has_more),
-                    false => found.reached.or(Some(after)),
-                };
-                let events = self.store.events_by_seq(&found.events).await?;
-                (events, next, found.has_more)
-            } else {
-                let filter = EventFilter {
-                    after,
-                    kind: search.kind,
-                    limit: search.limit as i64,
-                };
-                let (events, reached) = self.store.events(account.seq, filter).await?;
-                let has_more = reached < self.store.newest_event(account.seq).await?;
-                (events, Some(reached), has_more)
+        let found = if newest_first || search.reference.is_some() || search.text.is_some() {
+            self.store.search_events(account.seq, search).await?
+        } else {
+            let filter = EventFilter {
+                after,
+                kind: search.kind,
+                limit: search.limit as i64,
             };
+            self.store.events(account.seq, filter).await?
+        };
+        let next = match newest_first {
+            true => found.reached.filter(|_| found.has_more),
+            false => found.reached.or(Some(after)),
+        };
+        let memory = self.reserve_page_memory(account, found.bytes).await?;
+        let events = self.store.events_by_seq(&found.events).await?;
         Ok(EventPage {
-            data: events.iter().map(parse_body).collect::<Result<_>>()?,
+            data: events
+                .into_iter()
+                .map(|stored| parse_body(&stored))
+                .collect::<Result<_>>()?,
             next_cursor: next.map(cursor::write),
-            has_more,
+            has_more: found.has_more,
+            _memory: memory,
         })
+    }
+
+    /// A small request can ask for 25 MiB of events, so it waits here before they are read.
+    async fn reserve_page_memory(&self, account: &Account, bytes: usize) -> Result<Option<Share>> {
+        if bytes <= SMALL_PAGE_BYTES {
+            return Ok(None);
+        }
+        let memory = tokio::time::timeout(
+            PAGE_MEMORY_TIMEOUT,
+            self.page_memory.take(account.seq, bytes),
+        );
+        let busy = |_| {
+            Error::new(
+                ErrorKind::Overloaded,
+                "Too many large pages of events are being read. Read fewer at once, or lower limit.",
+            )
+        };
+        memory.await.map(Some).map_err(busy)
     }
 
     pub async fn event(&self, account: &Account, id: &str) -> Result<EventWithDeliveries> {

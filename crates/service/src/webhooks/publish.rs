@@ -36,6 +36,16 @@ impl Service {
         event: EventToPublish,
         key: Option<IdempotencyKey>,
     ) -> Result<Created<EventHead>> {
+        let event = self.checked_event(event, key).await?;
+        let published = self.store.publish(event.clone()).await?;
+        self.outcome_of(&event, published).await
+    }
+
+    pub(super) async fn checked_event(
+        &self,
+        event: EventToPublish,
+        key: Option<IdempotencyKey>,
+    ) -> Result<NewEvent> {
         let EventToPublish {
             account_id,
             kind,
@@ -51,23 +61,30 @@ impl Service {
         }
         let account = self.resolve_account_id(&account_id).await?;
         self.check_event_data(&kind, &data).await?;
-        let kind = kind.into();
-        let data = bytes::Bytes::from(String::from(Box::<str>::from(data)));
-        let idempotency_key = key.map(|key| key.0);
-        let event = NewEvent {
+        Ok(NewEvent {
             account,
-            kind: std::sync::Arc::clone(&kind),
-            data: data.clone(),
-            reference: reference.clone(),
-            idempotency_key,
-        };
-        match self.store.publish(event).await? {
+            kind: kind.into(),
+            data: String::from(Box::<str>::from(data)).into(),
+            reference,
+            idempotency_key: key.map(|key| key.0),
+        })
+    }
+
+    pub(super) async fn outcome_of(
+        &self,
+        event: &NewEvent,
+        published: Published,
+    ) -> Result<Created<EventHead>> {
+        match published {
             Published::New(head) => Ok(Created {
                 value: head,
                 is_replay: false,
             }),
-            Published::KeyInUse(first) if first.head.kind == *kind && has_data(&first, &data) => {
-                if self.store.event_reference(first.head.id.seq()).await? != reference {
+            Published::KeyInUse(first) => {
+                let is_repeat = first.head.kind == *event.kind
+                    && has_data(&first, &event.data)
+                    && self.store.event_reference(first.head.id.seq()).await? == event.reference;
+                if !is_repeat {
                     return Err(Error::idempotency_conflict());
                 }
                 Ok(Created {
@@ -75,7 +92,6 @@ impl Service {
                     is_replay: true,
                 })
             }
-            Published::KeyInUse(_) => Err(Error::idempotency_conflict()),
             Published::UnknownAccount => Err(Error::not_found()),
             Published::UnknownType => Err(undeclared_type("type")),
         }

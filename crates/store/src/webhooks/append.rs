@@ -20,6 +20,7 @@ use crate::{
     tx::{Tx, locks::AccountRef},
 };
 
+#[derive(Clone)]
 pub struct NewEvent {
     pub account: AccountId,
     pub kind: Arc<str>,

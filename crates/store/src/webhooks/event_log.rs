@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use renderhook_model::{AccountSeq, EventId, EventSeq, Time};
 
-use super::event_row::{HEAD_COLUMNS, StoredEvent};
+use serde::Deserialize;
+
+use super::{
+    event_row::{HEAD_COLUMNS, StoredEvent},
+    search::FoundEvents,
+};
 use crate::{db::params, error::Result, store::Store};
 
 const FIRST_SCAN_EVENTS: i64 = 1000;
@@ -16,17 +21,23 @@ pub struct EventFilter<'a> {
     pub limit: i64,
 }
 
+#[derive(Deserialize)]
+struct Listed {
+    seq: EventSeq,
+    body_bytes: usize,
+}
+
 impl Store {
     /// Oldest first, with the point up to which the log was searched. An account's keys rise in commit order,
-    /// so no event can appear later at or before that point.
+    /// so no event can appear later at or before that point. It reads no bodies, since it may wait between ranges.
     pub async fn events(
         &self,
         account: AccountSeq,
         filter: EventFilter<'_>,
-    ) -> Result<(Vec<StoredEvent>, EventSeq)> {
+    ) -> Result<FoundEvents> {
         let EventFilter { after, kind, limit } = filter;
         let newest = self.newest_event(account).await?;
-        let mut events = Vec::<StoredEvent>::new();
+        let mut events = Vec::<Listed>::new();
         let mut searched = after;
         let mut scan_size = FIRST_SCAN_EVENTS;
         // An index by type would slow every publish, so a search by type goes through the account's events.
@@ -47,20 +58,23 @@ impl Store {
             };
             let end = newest.min(end.unwrap_or(newest));
             let wanted = limit - events.len() as i64;
-            let sql = format!(
-                "SELECT {HEAD_COLUMNS}, body FROM events e
-                 WHERE account = $1 AND seq > $2 AND seq <= $3 AND ($4 IS NULL OR type = $4) ORDER BY seq LIMIT $5"
-            );
+            let sql = "SELECT seq, length(body) AS body_bytes FROM events
+                 WHERE account = $1 AND seq > $2 AND seq <= $3 AND ($4 IS NULL OR type = $4) ORDER BY seq LIMIT $5";
             let params = params![account, searched, end, kind, wanted];
-            events.append(&mut conn.query(&sql, &params).await?);
+            events.append(&mut conn.query(sql, &params).await?);
             if let Some(last_of_full_page) = events.get(limit as usize - 1) {
-                searched = last_of_full_page.head.id.seq();
+                searched = last_of_full_page.seq;
                 break;
             }
             searched = end;
             scan_size = MAX_SCAN_EVENTS.min(4 * scan_size);
         }
-        Ok((events, searched))
+        Ok(FoundEvents {
+            events: events.iter().map(|event| event.seq).collect(),
+            bytes: events.iter().map(|event| event.body_bytes).sum(),
+            reached: Some(searched),
+            has_more: searched < newest,
+        })
     }
 
     pub async fn event(&self, account: AccountSeq, id: EventId) -> Result<Option<StoredEvent>> {

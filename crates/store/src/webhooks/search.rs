@@ -27,8 +27,10 @@ pub struct EventSearch<'a> {
 
 #[derive(Default)]
 pub struct FoundEvents {
-    /// In the order of the search. Their bodies add up to a few megabytes at most.
+    /// In the order of the search.
     pub events: Vec<EventSeq>,
+    /// The size of their bodies together.
+    pub bytes: usize,
     /// The last event that was looked at.
     pub reached: Option<EventSeq>,
     /// Whether there are events beyond that one. They need not match.
@@ -59,7 +61,7 @@ impl Store {
         };
         let mut found = FoundEvents::default();
         let mut bytes_read = 0;
-        let mut bytes_found = 0;
+
         for _ in 0..(EVENTS_PER_SEARCH / step).max(1) {
             let rows = self.next_to_scan(account, &search, step).await?;
             let mut rest = &rows[..];
@@ -67,13 +69,13 @@ impl Store {
                 let chunk = next_chunk(&mut rest);
                 let matches = self.matches_among(chunk, &search, &mut bytes_read).await?;
                 for row in chunk {
-                    if found.events.len() == search.limit || bytes_found >= BYTES_PER_READ {
+                    if found.events.len() == search.limit || found.bytes >= BYTES_PER_READ {
                         found.has_more = true;
                         return Ok(found);
                     }
                     if matches.binary_search(&row.seq).is_ok() {
                         found.events.push(row.seq);
-                        bytes_found += row.body_bytes;
+                        found.bytes += row.body_bytes;
                     }
                     found.reached = Some(row.seq);
                 }

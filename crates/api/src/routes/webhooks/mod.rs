@@ -1,6 +1,7 @@
 //! Webhooks, their deliveries, and events.
 
 mod deliveries;
+mod event_batches;
 mod event_types;
 mod events;
 mod settings;
@@ -21,6 +22,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .merge(deliveries::routes())
         .merge(event_types::routes())
+        .merge(event_batches::routes())
         .merge(events::routes())
         .merge(settings::routes())
         .routes(routes!(create, list))

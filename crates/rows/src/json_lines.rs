@@ -7,7 +7,13 @@ use crate::{MAX_LINES, Place, Problem, Row, Rows};
 pub(crate) fn is_json(text: &str) -> bool {
     let text = text.trim_start();
     let first_row = text.strip_prefix('[').unwrap_or(text).trim_start();
-    first_row.starts_with(['{', ']'])
+    // After a comment or a code fence, the error should be about that, and not about a CSV's header.
+    let follows_a_note = text.starts_with(['#', '/', '`'])
+        && text
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.starts_with(['{', '[']));
+    first_row.starts_with(['{', ']']) || follows_a_note
 }
 
 pub(crate) fn read(text: &str) -> Result<Rows, Problem> {

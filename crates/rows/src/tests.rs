@@ -77,6 +77,21 @@ fn a_file_as_people_save_it_gives_the_data_of_a_clean_one() {
 }
 
 #[test]
+fn a_line_that_is_not_a_document_is_named() {
+    let (totals, _) = problem(format!("{CLEAN}Total:,,,1227.5,\n"));
+    assert!(
+        totals.starts_with("line 4: This is a line of totals"),
+        "{totals}"
+    );
+    assert_eq!(data(format!("{CLEAN}Total,Cy,,1,\n"))[2]["number"], "Total");
+    let (fence, _) = problem("```json\n{\"number\": \"1\"}\n```\n");
+    assert!(
+        fence.starts_with("line 1, column 1: This is not valid JSON"),
+        "{fence}"
+    );
+}
+
+#[test]
 fn what_could_be_read_in_two_ways_names_its_place_and_its_option() {
     let file = "Title\n\nnumber;total;due_on\nA;1.234;01/02/2027\n";
     let problems = read_with(file, Options::default()).err().unwrap();

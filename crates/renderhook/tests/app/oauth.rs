@@ -315,3 +315,24 @@ async fn only_a_valid_request_from_a_full_session_is_approved() {
         json!([])
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_s_id_may_be_the_address_of_its_metadata() {
+    let (app, publisher) = (TestApp::start().await, Receiver::start().await);
+    let flow = Flow {
+        client_id: publisher.url.clone(),
+        ..Flow::of(&app).await
+    };
+    let publish = |client_id: &str| {
+        let metadata =
+            json!({"client_id": client_id, "client_name": "Desk", "redirect_uris": [REDIRECT]})
+                .to_string();
+        publisher.answer_with(move |_| std::future::ready(metadata.clone()));
+    };
+    publish(&format!("{}/another", publisher.url));
+    flow.decide("allow", &[])
+        .await
+        .expect_invalid("client_id", "invalid value");
+    publish(&publisher.url);
+    assert!(opens_mcp(&app, &flow.connect().await).await);
+}

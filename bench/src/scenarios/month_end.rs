@@ -85,7 +85,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             let cancel = format!("/v1/batches/{}/cancel", text(&batch, "/id")?);
             api::send(invoices.api.request(Method::POST, &cancel)).await?;
         }
-        let median = percentile(seconds.into_iter(), 0.5);
+        let median = percentile(seconds, 0.5);
         report.target(
             "accepting 10,000 invoices",
             median,

@@ -1,8 +1,9 @@
 //! The handle that the other crates hold. Each area's folder adds its own methods.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use renderhook_model::{AccountSeq, Clock, Share, Shares, Time, WebhookSeq};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
 };
 
 const MAX_CONCURRENT_SCANS: usize = 2;
+const LAST_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Clones share everything.
 #[derive(Clone)]
@@ -57,7 +59,7 @@ impl Store {
     async fn run_until_closed(self) {
         let check_clock = async {
             loop {
-                tokio::time::sleep(CHECK_INTERVAL).await;
+                sleep(CHECK_INTERVAL).await;
                 self.check_clock().await;
             }
         };
@@ -104,6 +106,8 @@ impl Store {
         }
         self.0.closed.cancel();
         self.0.writer.stop().await;
+        // Time since the last check would not count as running. An unreachable store must not hold up the stop.
+        timeout(LAST_CHECK_TIMEOUT, self.check_clock()).await.ok();
         if let Err(error) = self.scrub_pages().await {
             tracing::warn!(%error, "could not finish erasing, and will continue at the next start");
         }

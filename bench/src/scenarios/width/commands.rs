@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Fixture, Stopwatch};
@@ -75,10 +75,38 @@ pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Pat
 
     let account = shell.create("accounts create New").await?;
     let lines = "accounts list, accounts show @, accounts update @ --name Old, accounts sign-in-link @, \
+                 accounts sessions @, accounts end-sessions @, \
                  accounts activate @, accounts suspend @, accounts delete @";
     shell.each(lines, &account).await?;
     let key = shell.create("keys create New").await?;
-    shell.each("keys list, keys revoke @", &key).await?;
+    shell
+        .each(
+            "keys list, keys rename @ Old, keys revoke @, assistants list",
+            &key,
+        )
+        .await?;
+    let key = shell
+        .create("service-keys create New --scopes read")
+        .await?;
+    shell
+        .each("service-keys list, service-keys revoke @", &key)
+        .await?;
+
+    std::fs::write(fixture.folder.join("rows.csv"), "name\nAna\nBo\n")?;
+    let template = shell.create("templates create page.html").await?;
+    let lines = "templates list, templates show @, templates source @, templates update @ page.html, templates versions @, \
+                 batch --template @ rows.csv -o out, batches list, templates archive @, templates restore @, \
+                 templates gallery, templates copy receipt";
+    shell.each(lines, &template).await?;
+    std::fs::remove_dir_all(fixture.folder.join("out"))?;
+    let image = shell.create("images upload page.png").await?;
+    shell.each("images list, images delete @", &image).await?;
+
+    let event = json!({"account_id": fixture.owner_id, "type": "invoice.paid", "data": {}});
+    std::fs::write(fixture.folder.join("events.jsonl"), event.to_string())?;
+    shell
+        .each("events publish-batch events.jsonl, events find nothing", "")
+        .await?;
     let event = shell
         .create("events publish invoice.paid data.json")
         .await?;

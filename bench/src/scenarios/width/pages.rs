@@ -17,6 +17,7 @@ pub async fn visit(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
     // No link leads to a search. These find nothing, which is the most work.
     let searches = [
         "/events?type=render.failed",
+        "/events?q=nothing",
         "/renders?q=nothing",
         "/templates?q=nothing",
     ];

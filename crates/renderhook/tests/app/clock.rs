@@ -9,6 +9,8 @@ async fn app_with_history() -> (TestApp, Vec<String>, String) {
     let (app, _receiver, webhook) = TestApp::with_receiver(&[]).await;
     let delivered = app.publish(json!({})).await;
     app.wait_for_state(&delivered, &webhook, "delivered").await;
+    // Its receiver is about to go, and an event that is still being retried does not expire.
+    app.delete(&webhook.path).await.expect(204);
     let job = app.post("/v1/pdf", json!({"html": "x"})).await.expect(200);
     let events = app.logged_events().await;
     (app, events, format!("/v1/pdf/{}", text(&job["id"])))

@@ -158,10 +158,17 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     assert!(events.len() > 5);
     drop(gate);
     receiver.wait_for_events(&events).await;
-    eventually("it is not ready", async || {
+    // Those deliveries have freed some pages.
+    let filler = json!({"a": "x".repeat(2000)});
+    eventually("it is full again, and not ready", async || {
+        while let Some(event) = accepted(account.publish_as("render.failed", filler.clone()).await)
+        {
+            events.push(event);
+        }
         (account.get("/readyz").await.status == 503).then_some(())
     })
     .await;
+    receiver.wait_for_events(&events).await;
     assert_exactly(&account, &receiver, &events).await;
 
     if is_mounted {

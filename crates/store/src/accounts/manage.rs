@@ -133,6 +133,8 @@ impl Store {
     ) -> Result<AccountUpdate> {
         let mut tx = self.begin(seq).await?;
         if let Some(external_id) = &changes.external_id {
+            // External ids are unique over all accounts.
+            tx.lock_global()?;
             let holder = tx.holder_of(external_id.as_deref()).await?;
             if holder.is_some_and(|holder| holder.seq != seq) {
                 return Ok(AccountUpdate::ExternalIdInUse);

@@ -85,7 +85,9 @@ async fn an_imported_endpoint_gets_the_same_bytes_and_verifies_with_its_old_secr
         (&dry["endpoints"], &dry["problems"]),
         (&real["endpoints"], &real["problems"])
     );
-    let kind = &read(&app, "acme", "/v1/event-types").await["data"][0];
+    let kinds = read(&app, "acme", "/v1/event-types").await;
+    let mut kinds = kinds["data"].as_array().unwrap().iter();
+    let kind = kinds.find(|kind| kind["name"] == "invoice.paid").unwrap();
     assert_eq!(
         (&kind["description"], &kind["example"]),
         (&json!("Paid in full"), &json!({"total": 1}))

@@ -67,6 +67,12 @@ impl PreparedWebhook {
             value.set_sensitive(true);
             Some((name.parse().ok()?, value))
         };
+        let mut spellings: Vec<_> = headers.0.keys().map(String::as_str).collect();
+        if row.settings.svix_headers {
+            // Svix writes these in lower case.
+            spellings.extend(["content-type", "user-agent"]);
+            spellings.extend(SVIX_HEADERS.into_iter().flat_map(<[_; 2]>::from));
+        }
         let keeps_responses = row.settings.keep_responses;
         Some(Self {
             url_version: row.url_version,
@@ -76,7 +82,9 @@ impl PreparedWebhook {
             response_keeper: keeps_responses.then(|| ResponseKeeper::new(&headers)),
             id: row.id,
             account: row.account,
-            target: Target::parse(&row.url).ok()?,
+            target: Target::parse(&row.url)
+                .ok()?
+                .with_header_spellings(&spellings),
             keys,
             previous_key_expires_at: row.previous_secret_expires_at.unwrap_or_default(),
         })

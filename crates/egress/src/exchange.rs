@@ -237,5 +237,6 @@ fn to_http(target: &Target, request: &Request) -> http::Request<Full<Bytes>> {
     *wire.uri_mut() = target.path.clone();
     *wire.headers_mut() = request.headers.clone();
     wire.headers_mut().insert(HOST, target.host_header.clone());
+    *wire.extensions_mut() = target.header_spellings.clone();
     wire
 }

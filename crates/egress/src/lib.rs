@@ -8,6 +8,7 @@ mod policy;
 mod pool;
 mod proxy;
 mod resolve;
+mod spelling;
 mod target;
 mod tls;
 

@@ -2,11 +2,11 @@
 
 use std::{fmt, net::IpAddr, sync::Arc};
 
-use http::{HeaderValue, Uri};
+use http::{Extensions, HeaderValue, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::{Host, Position, Url};
 
-use crate::Refusal;
+use crate::{Refusal, spelling::extensions_that_spell};
 
 const MAX_WEBHOOK_URL_LENGTH: usize = 2048;
 /// Chart services and signed links put a lot into a URL.
@@ -30,6 +30,7 @@ pub struct Target {
     pub(crate) origin: Arc<str>,
     pub(crate) host_header: HeaderValue,
     pub(crate) path: Uri,
+    pub(crate) header_spellings: Extensions,
 }
 
 impl Target {
@@ -41,6 +42,14 @@ impl Target {
     /// As [`Target::parse`], for a URL that a page loads, which may be much longer.
     pub fn parse_asset(text: &str) -> Result<Self, Refusal> {
         Self::parse_up_to(MAX_ASSET_URL_LENGTH, text)
+    }
+
+    /// Requests to it have these header names in this letter case. Others are written like `Content-Type`.
+    pub fn with_header_spellings(mut self, names: &[&str]) -> Self {
+        if !names.is_empty() {
+            self.header_spellings = extensions_that_spell(names.iter().copied());
+        }
+        self
     }
 
     fn parse_up_to(limit: usize, text: &str) -> Result<Self, Refusal> {
@@ -68,6 +77,7 @@ impl Target {
             return Err(Refusal::UrlTooLong { limit });
         }
         Ok(Self {
+            header_spellings: Extensions::new(),
             origin: url[..Position::AfterPort].into(),
             host_header: url[Position::BeforeHost..Position::AfterPort]
                 .parse()

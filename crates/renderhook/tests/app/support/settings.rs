@@ -166,3 +166,45 @@ async fn a_test_sends_the_example_of_its_type_and_a_new_url_may_be_tested_at_onc
         app.patch(&webhook.path, change).await.expect(200);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn header_names_arrive_in_the_letter_case_that_the_receiver_knows() {
+    let app = TestApp::start().await;
+    let (sender, mut heads) = tokio::sync::mpsc::unbounded_channel();
+    let receiver = RawReceiver::start(move |mut socket| {
+        let sender = sender.clone();
+        async move {
+            sender.send(read_message(&mut socket).await.unwrap().0).ok();
+        }
+    })
+    .await;
+    let webhook = app.register(&receiver.url).await;
+    for (settings, names) in [
+        (
+            json!({"headers": {"X-API-key": "k"}}),
+            ["X-API-key", "Webhook-Id", "Content-Type", "Host"],
+        ),
+        (
+            json!({"svix_headers": true}),
+            [
+                "X-API-key",
+                "svix-id",
+                "webhook-signature",
+                "Thirds-Signature",
+            ],
+        ),
+    ] {
+        set(&app, &webhook, settings).await;
+        let event = app.publish(json!({})).await;
+        // Nothing responds, so the earlier event is retried meanwhile.
+        let head = loop {
+            let head = heads.recv().await.unwrap();
+            if head.contains(&event) {
+                break head;
+            }
+        };
+        for name in names {
+            assert!(head.contains(&format!("\r\n{name}: ")), "{name} in {head}");
+        }
+    }
+}

@@ -16,6 +16,7 @@ openapi:
 
 tools:
 	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools node python shellcheck
+	@scripts/verapdf.sh install
 
 lint: rust-lint script-lint
 	shellcheck .ci/run scripts/*.sh

@@ -8,8 +8,6 @@ mod css;
 #[path = "../crates/renderhook/src/commands/render/html.rs"]
 mod html;
 
-use std::ops::Range;
-
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use renderhook_model::{
     EventId, JobId, Length, Time, cursor, download_token, json, parse_retry_after,
@@ -43,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ),
         4 => ids_and_retry_after(text),
         5 => json_as_written(text),
-        6 => require_spliceable(text, css::urls(text).into_iter().map(|(range, _)| range)),
+        6 => stylesheet(text),
         _ => document(text),
     }
 });
@@ -120,30 +118,19 @@ fn json_as_written(text: &str) {
     }
 }
 
-fn document(text: &str) {
-    let places = html::places(text);
-    require_spliceable(text, places.iter().map(|place| place.range.clone()));
-    for place in places
-        .iter()
-        .filter(|place| place.kind == html::Kind::SourceSet)
-    {
-        require_spliceable(
-            &place.value,
-            html::source_set(&place.value)
-                .into_iter()
-                .map(|(range, _)| range),
+/// A stylesheet names the same files in a `<style>` element as it does alone.
+fn stylesheet(text: &str) {
+    let alone = css::urls(text);
+    if !text.contains(['<', '\r', '\0']) {
+        assert_eq!(
+            html::references(&format!("<style>{text}</style>")).urls,
+            alone
         );
     }
 }
 
-/// In order, apart, and on the edges of characters.
-fn require_spliceable(text: &str, ranges: impl Iterator<Item = Range<usize>>) {
-    let mut done = 0;
-    for range in ranges {
-        assert!(
-            done <= range.start && text.get(range.clone()).is_some(),
-            "{range:?} after {done}"
-        );
-        done = range.end;
-    }
+/// The first `<base>` counts, whatever follows it.
+fn document(text: &str) {
+    let found = html::references(&format!("<base href=first>{text}"));
+    assert_eq!(found.base.as_deref(), Some("first"));
 }

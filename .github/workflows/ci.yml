@@ -29,6 +29,8 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
+      # The tests get veraPDF from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
       - run: rustup component add clippy rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run

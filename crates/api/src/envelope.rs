@@ -50,10 +50,15 @@ pub(crate) async fn around_every_request(
         .unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
     if let Some(error) = &error {
-        let own_challenge = response.headers_mut().remove(WWW_AUTHENTICATE);
-        response = error_response(error, request_id);
-        if let Some(challenge) = own_challenge {
-            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+        let from_handler = std::mem::replace(&mut response, error_response(error, request_id));
+        for name in [
+            crate::routes::JOB_HEADER,
+            axum::http::header::LOCATION,
+            WWW_AUTHENTICATE,
+        ] {
+            if let Some(value) = from_handler.headers().get(&name) {
+                response.headers_mut().insert(name, value.clone());
+            }
         }
     }
     let headers = response.headers_mut();

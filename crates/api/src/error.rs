@@ -80,6 +80,8 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         IdempotencyConflict => (StatusCode::CONFLICT, "idempotency_conflict"),
         InUse => (StatusCode::CONFLICT, "in_use"),
         JobNotFinished => (StatusCode::CONFLICT, "job_not_finished"),
+        JobFailed => (StatusCode::UNPROCESSABLE_ENTITY, "job_cancelled"),
+        NotAcceptable => (StatusCode::NOT_ACCEPTABLE, "not_acceptable"),
         KeyLimitReached => (StatusCode::CONFLICT, "key_limit_reached"),
         TemplateVersionConflict => (StatusCode::CONFLICT, "template_version_conflict"),
         WebhookDisabled => (StatusCode::CONFLICT, "webhook_disabled"),
@@ -107,7 +109,7 @@ impl<'a> ErrorBody<'a> {
         );
         let retry_after = error.retry_after_seconds.or(is_temporary.then_some(1));
         Self {
-            code,
+            code: error.job_code.as_deref().unwrap_or(code),
             message: &error.message,
             request_id,
             details: &error.details,

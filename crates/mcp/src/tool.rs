@@ -124,6 +124,7 @@ impl Tool {
                 details,
                 retry_after_seconds,
                 cause,
+                ..
             }) => {
                 let (_, code) = status_and_code(kind);
                 if let Some(cause) = cause {

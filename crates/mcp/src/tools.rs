@@ -129,13 +129,13 @@ fn template_tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "list_gallery_templates",
-            "List the ready-made designs: an invoice, a receipt, a certificate and a link-preview card.",
+            "List the ready-made designs: an invoice, a Factur-X e-invoice, a receipt, a certificate and a link-preview card.",
             Without,
             async |_, _, Nothing {}| Ok(json!({"data": renderhook_service::gallery()})),
         ),
         Tool::new(
             "get_gallery_template",
-            "Read a ready-made design's source, data schema and sample data.",
+            "Read a ready-made design's source, data schema, render options and sample data.",
             Required("slug"),
             async |_, slug, Nothing {}| renderhook_service::gallery_design(&slug),
         ),
@@ -157,7 +157,7 @@ fn template_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "save_template_version",
-            "Give a template a new source and schema. Renders that name no version use it from then on.",
+            "Give a template a new source, schema and options; send all three, as none is inherited. Renders that name no version use it from then on.",
             Required("template_id"),
             async |Assistant { service, account }, id, content| {
                 service.add_template_version(&account, &id, content).await
@@ -173,7 +173,7 @@ fn template_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "get_template_version",
-            "Read a template's source and schema.",
+            "Read a template's source, schema and options.",
             Required("template_id"),
             async |Assistant { service, account }, id, Version { version }| {
                 let version = match version {

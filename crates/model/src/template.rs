@@ -6,6 +6,30 @@ use utoipa::ToSchema;
 
 use crate::{TemplateId, TemplateSeq, Time};
 
+const MAX_SLUG_LENGTH: usize = 64;
+
+/// How a request names a template.
+#[derive(Debug, Clone, Copy)]
+pub enum TemplateName<'a> {
+    Id(TemplateId),
+    Slug(&'a str),
+}
+
+impl<'a> TemplateName<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        if text.starts_with("tpl_") {
+            return text.parse().ok().map(Self::Id);
+        }
+        let is_alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        let is_slug = text.len() <= MAX_SLUG_LENGTH
+            && text.starts_with(is_alphanumeric)
+            && text.chars().all(|c| is_alphanumeric(c) || "-_.".contains(c))
+            // These are routes beside /v1/templates/{id}.
+            && !["preview", "schemas"].contains(&text);
+        is_slug.then_some(Self::Slug(text))
+    }
+}
+
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct TemplateSummary {
     #[serde(skip)]
@@ -13,6 +37,9 @@ pub struct TemplateSummary {
     pub id: TemplateId,
     #[schema(required)]
     pub name: Option<String>,
+    /// Accepted in place of `id`, and the name by which other templates extend, include or import this one.
+    #[schema(required, example = "invoice")]
+    pub slug: Option<String>,
     pub tags: Vec<String>,
     pub created_at: Time,
     /// An archived template can be read, but not rendered or given a version.
@@ -28,6 +55,9 @@ pub struct TemplateContent {
     /// The JSON Schema that data must satisfy, as it was written.
     #[schema(required, value_type = Value)]
     pub schema: Option<Box<RawValue>>,
+    /// Defaults for `pdf`, `image` and `javascript`, as they were written.
+    #[schema(required, value_type = Option<Object>)]
+    pub options: Option<Box<RawValue>>,
     pub sizes: NoSizes,
 }
 

@@ -9,6 +9,8 @@ pub struct Config {
     pub sandbox: bool,
     /// Where the browser's profile goes.
     pub scratch: PathBuf,
+    /// A program that calls [`crate::pdf_worker::serve`] when its argument is [`crate::pdf_worker::SUBCOMMAND`].
+    pub pdf_worker: PathBuf,
     /// How many idle tabs to keep, over all accounts.
     pub warm_tabs: usize,
     /// How long the browser may take to start, or to respond to a command, before it is replaced.
@@ -38,6 +40,7 @@ impl Config {
             browser,
             sandbox: true,
             scratch: std::env::temp_dir(),
+            pdf_worker: "renderhook".into(),
             warm_tabs: 32,
             response_timeout: Duration::from_secs(20),
             stall_timeout: Duration::from_secs(4),

@@ -41,6 +41,11 @@ impl Failure {
         Self::new(Category::ResourceLimit, "memory_limit", message)
     }
 
+    pub(crate) fn finishing_failed(cause: impl std::fmt::Display) -> Self {
+        let message = format!("The file could not be finished: {cause}");
+        Self::new(Category::InternalFailure, "finishing_failed", message)
+    }
+
     pub(crate) fn file_too_large() -> Self {
         let message = "The file is over the server's size limit. Use fewer or smaller images.";
         Self::new(Category::ResourceLimit, "file_size_limit", message)

@@ -6,6 +6,7 @@
 mod browser;
 mod canvas;
 mod config;
+mod factur_x;
 mod failure;
 mod fonts;
 mod html;
@@ -20,7 +21,9 @@ mod tab;
 
 pub use browser::{INSTALL_ADVICE, SANDBOX_ADVICE, find_browser};
 pub use config::{Config, Limits};
+pub use factur_x::factur_x_faults;
 pub use failure::{AssetProblem, Category, Failure};
 pub use fonts::Script;
 pub use options::*;
+pub use pdf::worker as pdf_worker;
 pub use renderer::{Rendered, Renderer};

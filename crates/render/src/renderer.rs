@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    convert::Infallible,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,6 +19,7 @@ use crate::{
     failure::RenderError,
     fonts::SCRIPTS,
     page::{Capture, Page},
+    pdf::{Finishing, worker},
     png,
     pool::Pool,
 };
@@ -205,8 +207,15 @@ impl Renderer {
     async fn finish(&self, capture: Capture, output: &Output) -> Result<Bytes, Failure> {
         let finished = match (capture, output) {
             (Capture::Pdf(file), Output::Pdf { pdf: options, .. }) => {
-                let options = options.clone();
-                off_thread(move || file.finish(&options)).await?
+                let finishing = Finishing {
+                    options: (**options).clone(),
+                    max_pages: self.config.limits.pages,
+                };
+                if options.append.is_empty() {
+                    off_thread(move || Ok::<_, Infallible>(file.finish(&finishing))).await??
+                } else {
+                    worker::finish(&self.config, file.into_bytes(), &finishing).await?
+                }
             }
             (Capture::Image(bytes), Output::Image(image)) if image.format == ImageFormat::Png => {
                 off_thread(|| png::shrink(bytes)).await?
@@ -261,15 +270,8 @@ impl Renderer {
 pub(crate) async fn off_thread<T: Send + 'static, E: std::error::Error + Send + 'static>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T, Failure> {
-    let failed = |error: &dyn std::error::Error| {
-        Failure::new(
-            Category::InternalFailure,
-            "finishing_failed",
-            format!("The file could not be finished: {error}"),
-        )
-    };
     tokio::task::spawn_blocking(work)
         .await
-        .map_err(|error| failed(&error))?
-        .map_err(|error| failed(&error))
+        .map_err(Failure::finishing_failed)?
+        .map_err(Failure::finishing_failed)
 }

@@ -6,6 +6,7 @@ use serde::{
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use url::Url;
 
 use crate::{
     browser::{
@@ -90,7 +91,7 @@ impl Tab {
             ));
         }
         tab.call_all(settings).await?;
-        tab.navigate_to_blank().await?;
+        tab.navigate_to_blank(tab.made_up_address()).await?;
         Ok(tab)
     }
 
@@ -135,8 +136,13 @@ impl Tab {
 
     /// Leaves the document for an empty one, which costs several times as much as replacing its content.
     pub async fn renew_document(&mut self) -> Result<(), RenderError> {
+        self.renew_document_at(self.made_up_address()).await
+    }
+
+    /// As [`Self::renew_document`], but the empty document believes that it is at `url`.
+    pub async fn renew_document_at(&mut self, url: String) -> Result<(), RenderError> {
         if !self.runs_scripts {
-            return self.navigate_to_blank().await;
+            return self.navigate_to_blank(url).await;
         }
         // With scripts off, the old page gets no last word in a `pagehide` handler.
         let scripts_off = |value| {
@@ -147,7 +153,7 @@ impl Tab {
         };
         self.call_all(scripts_off(true)).await?;
         let old_origin = self.url.trim_end_matches('/').to_owned();
-        self.navigate_to_blank().await?;
+        self.navigate_to_blank(url).await?;
         // No later page can reach the old origin's data, but it would stay in memory.
         self.send(
             "Storage.clearDataForOrigin",
@@ -156,12 +162,19 @@ impl Tab {
         self.call_all(scripts_off(false)).await
     }
 
-    async fn navigate_to_blank(&mut self) -> Result<(), RenderError> {
-        self.url = if self.runs_scripts {
+    fn made_up_address(&self) -> String {
+        if self.runs_scripts {
             origin::unique()
         } else {
             origin::shared()
-        };
+        }
+    }
+
+    async fn navigate_to_blank(&mut self, url: String) -> Result<(), RenderError> {
+        self.url = url;
+        // The browser may spell an address its own way, or insist on HTTPS, so only hosts are compared.
+        let host = |url: &str| Url::parse(url).ok()?.host_str().map(String::from);
+        let wanted = host(&self.url);
         // An address that counts as typed would get a new process.
         self.send(
             "Page.navigate",
@@ -170,7 +183,11 @@ impl Tab {
         let mut served = false;
         loop {
             match self.next_event().await? {
-                Event::RequestPaused(paused) if paused.request.url == self.url && !served => {
+                Event::RequestPaused(paused)
+                    if !served
+                        && paused.kind == Kind::Document
+                        && host(&paused.request.url) == wanted =>
+                {
                     let mut headers =
                         vec![json!({"name": "content-type", "value": "text/html; charset=utf-8"})];
                     if !self.runs_scripts {

@@ -18,6 +18,8 @@ pub struct Error {
     pub retry_after_seconds: Option<u8>,
     /// For the log, never for the caller.
     pub cause: Option<Box<str>>,
+    /// With [`ErrorKind::JobFailed`], the code of the job's own error.
+    pub job_code: Option<Box<str>>,
 }
 
 /// What went wrong. The `api` crate maps each kind to an HTTP status and an error code.
@@ -42,6 +44,10 @@ pub enum ErrorKind {
     InvalidRequest,
     JavaScriptModeRequired,
     JobNotFinished,
+    /// The caller wanted the file as the response, and the job failed or was cancelled.
+    JobFailed,
+    /// The caller wanted the file as the response, but of another type than the request makes.
+    NotAcceptable,
     KeyLimitReached,
     MethodNotAllowed,
     NotFound,
@@ -86,6 +92,7 @@ impl Error {
             details: Vec::new(),
             retry_after_seconds: None,
             cause: None,
+            job_code: None,
         }
     }
 

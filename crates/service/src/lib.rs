@@ -155,6 +155,11 @@ impl Service {
             .filter(|_| config.roles.render)
             .map(|browser| {
                 let egress = config.egress(&config.render.allow_assets, config.sockets.idle_assets);
+                let pdf_worker = config.program.clone();
+                let browser = renderhook_render::Config {
+                    pdf_worker,
+                    ..browser
+                };
                 Arc::new(Renderer::new(browser, egress))
             });
         let service = Self(Arc::new(Shared {

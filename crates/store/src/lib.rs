@@ -51,7 +51,7 @@ pub use idempotency::{EarlierRequest, Idempotent, IdempotentRequest};
 pub use renders::{
     admission::{Admission, NewJob},
     claim::Claim,
-    ending::{JobEnd, JobOutcome},
+    ending::{JobEnd, JobOutcome, TeamEvent},
     jobs::JobFilter,
     queue::{ClaimedJob, JobCounts, WaitingAccount},
 };

@@ -98,6 +98,7 @@ async fn no_hot_statement_walks_a_large_table() -> Result<()> {
     let claim = store.claim_jobs(lease, &[ACCOUNT]).await?.remove(0).claim;
     store.job(ACCOUNT, claim.id).await?.unwrap();
     let end = JobEnd {
+        event: None,
         outcome: JobOutcome::Cancelled,
         diagnostics: None,
         public_url: String::new(),

@@ -17,7 +17,10 @@ pub(crate) struct Evaluator {
 
 impl Evaluator {
     pub(crate) fn evaluate(&mut self, request: Request) -> Result<String, Fault> {
-        let template = self.templates.get(request.source, Template::compile)?;
+        // JSON has no null byte, so no two requests share a key.
+        let key = [request.layouts.unwrap_or_default(), request.source].join("\0");
+        let compile = |_: &str| Template::compile(request.source, request.layouts);
+        let template = self.templates.get(&key, compile)?;
         let schema = request
             .schema
             .map(|text| self.schemas.get(text, Schema::compile))
@@ -79,7 +82,11 @@ impl<T> CompileCache<T> {
     const MAX_ENTRIES: usize = 128;
     const MAX_TEXT_BYTES: usize = 2 << 20;
 
-    fn get(&mut self, text: &str, compile: fn(&str) -> Result<T, Fault>) -> Result<&T, Fault> {
+    fn get(
+        &mut self,
+        text: &str,
+        compile: impl FnOnce(&str) -> Result<T, Fault>,
+    ) -> Result<&T, Fault> {
         if !self.by_text.contains_key(text) {
             let compiled = compile(text)?;
             if self.by_text.len() == Self::MAX_ENTRIES

@@ -14,6 +14,8 @@ pub struct Design {
     pub schema: &'static str,
     /// JSON text that satisfies the schema.
     pub sample: &'static str,
+    /// The template of its Factur-X XML, if it is an e-invoice.
+    pub xml: Option<&'static str>,
     /// What it is meant to become.
     pub output: JobOutput,
     /// Of one page, in CSS pixels.
@@ -34,6 +36,7 @@ macro_rules! design {
             ),
             schema: include_str!(concat!("../gallery/", $slug, "/schema.json")),
             sample: include_str!(concat!("../gallery/", $slug, "/sample.json")),
+            xml: None,
             output: JobOutput::$output,
             width: $width,
             height: $height,
@@ -43,6 +46,15 @@ macro_rules! design {
 
 pub const INVOICE: Design = design!("client-invoice", "Client invoice", Pdf, 794 x 1123,
     "Line items, discount, tax and totals to the cent, over as many pages as it takes.", "sums.jinja");
+pub const E_INVOICE: Design = Design {
+    xml: Some(concat!(
+        include_str!("../gallery/e-invoice/totals.jinja"),
+        include_str!("../gallery/e-invoice/invoice.xml.jinja")
+    )),
+    ..design!("e-invoice", "E-invoice", Pdf, 794 x 1123,
+        "Factur-X and ZUGFeRD (EN 16931), with several VAT rates, reverse charge and a payment QR code.",
+        "e-invoice/totals.jinja")
+};
 const RECEIPT: Design = design!("receipt", "Receipt", Pdf, 559 x 794,
     "Proof of payment on A5: what was bought, the tax, and how it was paid.", "sums.jinja");
 const CERTIFICATE: Design = design!("certificate", "Certificate", Pdf, 1123 x 794,
@@ -50,7 +62,7 @@ const CERTIFICATE: Design = design!("certificate", "Certificate", Pdf, 1123 x 79
 const LINK_CARD: Design = design!("link-card", "Link-preview card", Image, 1200 x 630,
     "The picture that chat apps and social sites show beside a shared link.");
 
-pub static DESIGNS: [Design; 4] = [INVOICE, RECEIPT, CERTIFICATE, LINK_CARD];
+pub static DESIGNS: [Design; 5] = [INVOICE, E_INVOICE, RECEIPT, CERTIFICATE, LINK_CARD];
 
 pub fn find(slug: &str) -> Option<&'static Design> {
     DESIGNS.iter().find(|design| design.slug == slug)
@@ -70,6 +82,7 @@ mod tests {
             schema: Some(design.schema),
             data: Some(&data.to_string()),
             brand,
+            layouts: None,
         };
         evaluate(request).unwrap_or_else(|fault| panic!("{}: {fault:?}", design.slug))
     }

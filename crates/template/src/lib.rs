@@ -19,6 +19,7 @@ pub mod worker;
 
 pub use engine::{Engine, Error};
 pub use fault::{Code, Detail, Fault};
+pub use language::layout_names;
 pub use schema::Schema;
 
 /// The largest template source.
@@ -40,6 +41,8 @@ pub struct Request<'a> {
     pub data: Option<&'a str>,
     /// Becomes the variable `brand`. The schema doesn't see it.
     pub brand: Option<&'a str>,
+    /// The sources of the templates that `source` extends, includes or imports, by slug: see [`layout_names`].
+    pub layouts: Option<&'a str>,
 }
 
 impl Request<'_> {

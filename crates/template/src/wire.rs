@@ -1,6 +1,6 @@
 //! The protocol between the engine and a worker: frames of a little-endian `u32` length and that many bytes.
 //!
-//! A request is four frames (source, schema, data, brand), an absent part being empty, as JSON text never is.
+//! A request is five frames (source, schema, data, brand, layouts), an absent part being empty, as JSON text never is.
 //! A reply is two: a fault as JSON, and the HTML, one of them empty. Nothing is escaped, so nothing is scanned.
 
 use std::io::{self, Read};
@@ -18,6 +18,7 @@ pub(crate) fn encode_request(request: Request) -> Vec<u8> {
             request.schema,
             request.data,
             request.brand,
+            request.layouts,
         ]
         .map(Option::unwrap_or_default),
     )
@@ -36,8 +37,8 @@ pub(crate) fn read_request<T>(
         String::from_utf8(bytes).map_err(io::Error::other)
     };
     let source = frame()?;
-    let parts = [frame()?, frame()?, frame()?];
-    let [schema, data, brand] = parts
+    let parts = [frame()?, frame()?, frame()?, frame()?];
+    let [schema, data, brand, layouts] = parts
         .each_ref()
         .map(|part| Some(part.as_str()).filter(|part| !part.is_empty()));
     Ok(handle(Request {
@@ -45,6 +46,7 @@ pub(crate) fn read_request<T>(
         schema,
         data,
         brand,
+        layouts,
     }))
 }
 

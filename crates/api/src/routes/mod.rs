@@ -9,6 +9,7 @@ pub(crate) mod renders;
 mod webhooks;
 
 use renderhook_service::Service;
+pub(crate) use renders::JOB_HEADER;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};

@@ -44,6 +44,8 @@ pub(crate) struct Request {
 pub(crate) struct RequestLine {
     pub url: String,
     pub method: String,
+    #[serde(rename = "urlFragment")]
+    pub fragment: Option<String>,
     #[serde(default)]
     pub headers: HashMap<String, String>,
 }
@@ -55,6 +57,8 @@ pub(crate) enum Kind {
     Image,
     Font,
     Script,
+    /// An SVG file that a `<use>` element draws a part of. Chromium has no name for it.
+    Sprite,
     #[serde(alias = "XHR", alias = "EventSource", alias = "Preflight")]
     Fetch,
     /// Media, icons, beacons and the like: nothing that shows in a file.
@@ -133,7 +137,10 @@ pub(crate) struct OldRealm {
 impl Kind {
     /// The page's own process reports the start and the end of these, in order with its other events.
     pub fn is_from_layout(self) -> bool {
-        matches!(self, Self::Image | Self::Font | Self::Stylesheet)
+        matches!(
+            self,
+            Self::Image | Self::Font | Self::Stylesheet | Self::Sprite
+        )
     }
 }
 

@@ -4,9 +4,11 @@ use utoipa::ToSchema;
 
 use super::{DEFAULT_HEIGHT, DEFAULT_WIDTH, InvalidOption, require, within};
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ImageOptions {
+    /// Required, unless the template has one in its options.
+    #[serde(default)]
     pub format: ImageFormat,
     /// Unless given, that of the document's canvas, or else 1280.
     #[schema(minimum = 320, maximum = 7680)]
@@ -20,10 +22,15 @@ pub struct ImageOptions {
     /// Leaves clear what the page does not paint. Not for JPEG.
     #[serde(default)]
     pub transparent: bool,
+    /// Captures the whole height of the page, up to 16,384 px. `height` is then the window's, and the image's least.
+    #[serde(default)]
+    pub full_page: bool,
 }
 
 string_enum! {
+    #[derive(Default)]
     pub enum ImageFormat {
+        #[default]
         Png = "png",
         Jpeg = "jpeg",
         Webp = "webp",

@@ -1,7 +1,10 @@
 //! What a caller may ask of a render. These types are also the API's shapes.
 
+mod content;
+mod document;
 mod image;
 mod pdf;
+mod source;
 
 use std::ops::RangeInclusive;
 
@@ -11,14 +14,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
+    content::FileContent,
+    document::{AppendedPdf, Attachment, FacturX, Standard},
     image::{ImageFormat, ImageOptions},
     pdf::{Margins, Overflow, PaperFormat, PdfOptions, Viewport},
+    source::Source,
 };
 
 pub(crate) use self::pdf::Paper;
 
 const DEFAULT_WIDTH: u32 = 1280;
 const DEFAULT_HEIGHT: u32 = 720;
+/// For each kind of file that a request can carry.
+pub const MAX_CONTENT_BYTES: usize = 10 << 20;
 
 /// Everything about a render but its HTML.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +34,8 @@ pub struct Options {
     pub output: Output,
     pub javascript: JavaScriptOptions,
     pub assets: AssetOptions,
+    #[serde(default)]
+    pub source: Source,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,6 +92,7 @@ pub struct InvalidOption {
 
 impl Options {
     pub fn validate(&self) -> Result<(), InvalidOption> {
+        self.source.validate()?;
         match &self.output {
             Output::Pdf { pdf, viewport } => pdf.validate().and_then(|()| viewport.validate()),
             Output::Image(image) => image.validate(),
@@ -91,6 +102,21 @@ impl Options {
     /// Whether `html` has a script that would run, while these options do not say whether it should.
     pub fn needs_javascript_mode(&self, html: &str) -> bool {
         self.javascript.mode.is_none() && crate::html::has_script(html)
+    }
+
+    /// The Factur-X XML, or its template, if there is one.
+    pub fn invoice_xml(&self) -> Option<&str> {
+        match &self.output {
+            Output::Pdf { pdf, .. } => Some(&pdf.factur_x.as_ref()?.xml),
+            Output::Image(_) => None,
+        }
+    }
+
+    pub fn invoice_xml_mut(&mut self) -> Option<&mut String> {
+        match &mut self.output {
+            Output::Pdf { pdf, .. } => Some(&mut pdf.factur_x.as_mut()?.xml),
+            Output::Image(_) => None,
+        }
     }
 
     pub(crate) fn runs_scripts(&self) -> bool {
@@ -104,6 +130,7 @@ impl From<Output> for Options {
             output,
             javascript: JavaScriptOptions::default(),
             assets: AssetOptions::default(),
+            source: Source::default(),
         }
     }
 }
@@ -126,6 +153,18 @@ fn require(holds: bool, field: &'static str, problem: &str) -> Result<(), Invali
             problem: problem.to_owned(),
         })
     }
+}
+
+fn require_total_size<'a>(
+    files: impl Iterator<Item = &'a FileContent>,
+    field: &'static str,
+) -> Result<(), InvalidOption> {
+    let size: usize = files.map(|file| file.0.len()).sum();
+    require(
+        size <= MAX_CONTENT_BYTES,
+        field,
+        "may come to 10 MiB at most",
+    )
 }
 
 fn within<T: PartialOrd + std::fmt::Display>(
@@ -157,6 +196,7 @@ mod tests {
 
     #[test]
     fn pdf_options_name_the_field_at_fault() {
+        let file = |name, kind| json!({"name": name, "media_type": kind, "content": "aG\nk_-w"});
         let cases = [
             (json!({}), None),
             (
@@ -194,6 +234,54 @@ mod tests {
             (json!({"password": "e\u{301}"}), Some("pdf.password")),
             (json!({"password": "é".repeat(64)}), Some("pdf.password")),
             (json!({"title": "x".repeat(1001)}), Some("pdf.title")),
+            (json!({"standards": ["pdf/a-2b", "pdf/ua-1"]}), None),
+            (
+                json!({"standards": ["pdf/a-2b", "pdf/a-3b"]}),
+                Some("pdf.standards"),
+            ),
+            (
+                json!({"standards": ["pdf/a-2b"], "factur_x": {"xml": ""}}),
+                Some("pdf.standards"),
+            ),
+            (
+                json!({"standards": ["pdf/a-3b"], "password": "p"}),
+                Some("pdf.password"),
+            ),
+            (
+                json!({"factur_x": {"xml": ""}, "password": "p"}),
+                Some("pdf.password"),
+            ),
+            (
+                json!({"attachments": [file("a.csv", "text/csv; charset=utf-8")]}),
+                None,
+            ),
+            (
+                json!({"attachments": [file("a", "csv")]}),
+                Some("pdf.attachments"),
+            ),
+            (
+                json!({"attachments": [file("../a", "a/b")]}),
+                Some("pdf.attachments"),
+            ),
+            (
+                json!({"attachments": [file("a", "a/b"), file("A", "a/b")]}),
+                Some("pdf.attachments"),
+            ),
+            (
+                json!({"attachments": [file("a", "a/b")], "standards": ["pdf/a-2b"]}),
+                Some("pdf.attachments"),
+            ),
+            (
+                json!({"attachments": [file("factur-x.xml", "a/b")], "factur_x": {"xml": ""}}),
+                Some("pdf.attachments"),
+            ),
+            (json!({"append": [{"content": "JVBERi0x"}]}), None),
+            (json!({"append": [{"content": "aGk="}]}), Some("pdf.append")),
+            (json!({"append": [{}]}), Some("pdf.append")),
+            (
+                json!({"append": [{"content": "JVBERi0x"}], "standards": ["pdf/ua-1"]}),
+                Some("pdf.append"),
+            ),
         ];
         for (pdf, field) in cases {
             assert_eq!(
@@ -206,6 +294,36 @@ mod tests {
             refused_field(json!({"pdf": {"pdf": {}, "viewport": {"width": 319}}})),
             Some("viewport.width")
         );
+    }
+
+    #[test]
+    fn a_source_names_the_field_at_fault() {
+        let url = "https://example.com/";
+        let cases = [
+            (json!({"files": {"./a b.png": "", "css/é.css": ""}}), None),
+            (json!({"files": {"../a": ""}}), Some("files")),
+            (json!({"files": {"a": "", "/a": ""}}), Some("files")),
+            (json!({"files": {"a": ""}, "url": url}), Some("files")),
+            (json!({"url": "file:///page.html"}), Some("url")),
+            (json!({"url": url, "url_headers": {"Cookie": "a=b"}}), None),
+            (
+                json!({"url": url, "url_headers": {"Host": "a"}}),
+                Some("url_headers"),
+            ),
+            (
+                json!({"url": url, "url_headers": {"a": "b\r\nc: d"}}),
+                Some("url_headers"),
+            ),
+            (json!({"url_headers": {"a": "b"}}), Some("url_headers")),
+        ];
+        for (source, field) in cases {
+            let parsed: Source = serde_json::from_value(source.clone()).unwrap();
+            assert_eq!(
+                parsed.validate().err().map(|error| error.field),
+                field,
+                "{source}"
+            );
+        }
     }
 
     #[test]

@@ -2,7 +2,10 @@ use renderhook_model::string_enum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DEFAULT_HEIGHT, DEFAULT_WIDTH, InvalidOption, Length, require, within};
+use super::{
+    AppendedPdf, Attachment, DEFAULT_HEIGHT, DEFAULT_WIDTH, FacturX, InvalidOption, Length,
+    Standard, require, within,
+};
 
 const MAX_TEMPLATE_BYTES: usize = 1 << 20;
 const MAX_METADATA_CHARACTERS: usize = 1000;
@@ -42,6 +45,19 @@ pub struct PdfOptions {
     /// Needed to open the file, which is encrypted with AES-256.
     #[schema(min_length = 1, max_length = 127)]
     pub password: Option<String>,
+    /// The standards that the file must meet. A document that cannot fails with `standard_not_met`.
+    #[schema(example = json!(["pdf/a-3b", "pdf/ua-1"]))]
+    pub standards: Vec<Standard>,
+    /// Adds a structure tree, for screen readers. `pdf/ua-1` and `outline` imply it.
+    pub tagged: bool,
+    /// Adds bookmarks from the headings.
+    pub outline: bool,
+    /// Up to 20 files and 10 MiB.
+    pub attachments: Vec<Attachment>,
+    /// Implies `pdf/a-3b`.
+    pub factur_x: Option<FacturX>,
+    /// Up to 20 files and 10 MiB.
+    pub append: Vec<AppendedPdf>,
 }
 
 string_enum! {
@@ -132,6 +148,12 @@ impl Default for PdfOptions {
             author: None,
             subject: None,
             password: None,
+            standards: Vec::new(),
+            tagged: false,
+            outline: false,
+            attachments: Vec::new(),
+            factur_x: None,
+            append: Vec::new(),
         }
     }
 }
@@ -139,6 +161,7 @@ impl Default for PdfOptions {
 impl PdfOptions {
     pub(super) fn validate(&self) -> Result<(), InvalidOption> {
         self.paper()?;
+        self.validate_document()?;
         within(self.scale, 0.1..=2.0, "pdf.scale")?;
         let templates = [
             ("pdf.header_template", &self.header_template),

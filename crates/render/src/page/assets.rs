@@ -13,13 +13,13 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::{
-    download::{Fetched, Miss, fetch, status_reason},
+    download::{Fetched, MAX_REDIRECTS, Miss, fetch, local_file, script_headers, status_reason},
     evaluate_params, function,
     problems::{Problems, Severity},
     response,
 };
 use crate::{
-    Limits,
+    Limits, Source,
     browser::{
         Event,
         event::{Kind, Realm, Request, RequestEnd},
@@ -30,8 +30,10 @@ use crate::{
 
 const CONCURRENT_DOWNLOADS: usize = 8;
 const TOTAL_BYTES_FACTOR: usize = 5;
-const MAX_REDIRECTS: usize = 20;
 const LOCAL: &str = "Local files and the browser's own pages may not be loaded.";
+const NO_SUCH_FILE: &str =
+    "The request has no such file. Add it to files, or give its address in full.";
+const LEAVES: &str = "The page sends its visitors on to another address. Give that one as the url.";
 const OTHER_ORIGIN: &str = "Browsers load an SVG symbol, filter or clip path only from the page itself. Put it in the HTML.";
 
 struct Queued {
@@ -45,7 +47,8 @@ pub(super) struct Download {
     outcome: Result<Fetched, Miss>,
 }
 
-pub(super) struct Assets {
+pub(super) struct Assets<'a> {
+    source: &'a Source,
     pub problems: Problems,
     egress: Egress,
     limits: Limits,
@@ -70,9 +73,10 @@ struct DocumentRequests {
     images: BTreeSet<(String, String)>,
 }
 
-impl Assets {
-    pub fn new(egress: Egress, limits: Limits) -> Self {
+impl<'a> Assets<'a> {
+    pub fn new(egress: Egress, limits: Limits, source: &'a Source) -> Self {
         Self {
+            source,
             problems: Problems::default(),
             egress,
             limits,
@@ -83,6 +87,12 @@ impl Assets {
             bytes: 0,
             responses: HashMap::new(),
         }
+    }
+
+    /// Fetches a page that is to be rendered, with no help from the browser.
+    pub async fn fetch_page(&self, url: &str) -> Result<Fetched, Miss> {
+        let headers = self.source.headers_for(url);
+        fetch(&self.egress, url, Kind::Document, headers, self.limits).await
     }
 
     pub fn begin_document(&mut self) {
@@ -239,7 +249,10 @@ impl Assets {
         self.start_downloads(tab);
     }
 
-    fn started(&mut self, request: Request) {
+    fn started(&mut self, mut request: Request) {
+        if request.kind == Kind::Other && request.request.fragment.is_some() {
+            request.kind = Kind::Sprite;
+        }
         let url = &request.request.url;
         if ["data:", "blob:", "about:"]
             .iter()
@@ -308,12 +321,24 @@ impl Assets {
         } else if let Some(url) = url_after("in the 'integrity' attribute for resource '") {
             self.problems
                 .unavailable(url, "It does not match its integrity attribute.");
+        } else if text.starts_with("Refused to execute the redirect") {
+            self.tried_to_leave();
+        }
+    }
+
+    /// A fetched page that moves on, as to a sign-in page, is not the one that was wanted.
+    fn tried_to_leave(&mut self) {
+        if let Some(url) = &self.source.url {
+            self.problems.unavailable(url, LEAVES);
         }
     }
 
     fn admit(&mut self, tab: &Tab, frames: &[Realm], request: Request) {
         if response::is_preflight(&request) {
             return response::allow_preflight(tab, &request);
+        }
+        if is_navigation(tab, &request) {
+            self.tried_to_leave();
         }
         if is_navigation(tab, &request) || request.kind == Kind::Other {
             return tab.refuse(&request);
@@ -325,9 +350,9 @@ impl Assets {
                 Miss::unavailable("A page may make only GET requests."),
             );
         }
-        if origin::relative_part(&request.request.url).is_some() {
-            let reason = "A document has no address of its own, so give this one in full, or as a data: URL.";
-            return self.refuse(tab, &request, Miss::unavailable(reason));
+        let url = &request.request.url;
+        if origin::relative_part(url).is_some() && self.source.file_at(url).is_none() {
+            return self.refuse(tab, &request, Miss::unavailable(NO_SUCH_FILE));
         }
         if let Some(fetched) = self
             .responses
@@ -375,8 +400,16 @@ impl Assets {
             let limits = self.limits;
             let font_setup =
                 font_setup.map(|params| tab.call::<IgnoredAny, _>("Runtime.evaluate", params));
+            let file = self.source.file_at(&request.request.url);
+            let mut headers = script_headers(&request);
+            headers.extend(self.source.headers_for(&request.request.url));
             self.downloads.spawn(async move {
-                let outcome = fetch(&egress, &request, limits).await;
+                let outcome = match file {
+                    Some((media_type, body)) => local_file(request.kind, media_type, body),
+                    None => {
+                        fetch(&egress, &request.request.url, request.kind, headers, limits).await
+                    }
+                };
                 if let Some(font_setup) = font_setup {
                     // It fails only if the frame has gone.
                     font_setup.await.ok();

@@ -11,6 +11,7 @@ use crate::{
 };
 
 const DEFAULT_QUALITY: u32 = 80;
+const MAX_FULL_PAGE_HEIGHT: u32 = 16_384;
 /// Each capture but the last has made the page ask for something more.
 pub(super) const MAX_CAPTURES: usize = 8;
 
@@ -26,20 +27,27 @@ struct File {
 
 impl Page<'_> {
     pub async fn capture(&mut self, html: &str) -> Result<Capture, RenderError> {
+        let fetched = self.fetch_page().await?;
+        let address = fetched.as_ref().map(|page| &*page.address);
+        let html = fetched.as_ref().map_or(html, |page| &page.html);
         match &self.options.output {
             Output::Pdf { pdf, viewport } => Ok(Capture::Pdf(Box::new(
-                self.print(html, pdf, *viewport).await?,
+                self.print(address, html, pdf, *viewport).await?,
             ))),
-            Output::Image(image) => self.screenshot(html, image).await.map(Capture::Image),
+            Output::Image(image) => self
+                .screenshot(address, html, image)
+                .await
+                .map(Capture::Image),
         }
     }
 
     async fn screenshot(
         &mut self,
+        address: Option<&str>,
         html: &str,
         options: &ImageOptions,
     ) -> Result<Bytes, RenderError> {
-        let params = match options.format {
+        let mut params = match options.format {
             ImageFormat::Png => json!({"format": "png", "optimizeForSpeed": true}),
             format => {
                 json!({"format": format, "quality": options.quality.unwrap_or(DEFAULT_QUALITY)})
@@ -60,10 +68,15 @@ impl Page<'_> {
             }
             .into(),
         };
-        self.load(html, &setup).await?;
-        self.finish_scripts(false).await?;
+        self.load_at(address, html, &setup).await?;
+        self.finish_scripts(options.full_page).await?;
         for _ in 0..MAX_CAPTURES {
             self.load_assets().await?;
+            if options.full_page {
+                let height = self.full_height(options).await?;
+                params["captureBeyondViewport"] = true.into();
+                params["clip"] = json!({"x": 0, "y": 0, "width": options.size().0, "height": height, "scale": 1});
+            }
             if let Some(file) = self
                 .try_capture("Drawing the page", "Page.captureScreenshot", &params)
                 .await?
@@ -72,6 +85,23 @@ impl Page<'_> {
             }
         }
         Err(keeps_loading())
+    }
+
+    async fn full_height(&mut self, options: &ImageOptions) -> Result<u32, RenderError> {
+        let metrics: Value = self.call("Page.getLayoutMetrics", json!({})).await?;
+        let height = metrics["cssContentSize"]["height"]
+            .as_f64()
+            .ok_or_else(|| RenderError::Protocol("the page has no height".into()))?;
+        let height = options.size().1.max(height.ceil() as u32);
+        // The format itself allows a WebP one pixel less.
+        let limit = MAX_FULL_PAGE_HEIGHT - u32::from(options.format == ImageFormat::Webp);
+        if height > limit {
+            let message = format!(
+                "The page is {height} px high, and an image may be {limit} px. Shorten the page, or make a PDF of it."
+            );
+            return Err(Failure::new(Category::ResourceLimit, "page_too_tall", message).into());
+        }
+        Ok(height)
     }
 
     /// `None` if the page asked for another asset meanwhile, as one does for a font that only a page margin uses.

@@ -20,8 +20,10 @@ use crate::{
 const AGENT: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 \
                      Safari/537.36 Renderhook";
 
+pub(super) const MAX_REDIRECTS: usize = 20;
+
 /// Headers that the browser adds, or that belong to the connection. A script's own, such as `Authorization`, are sent.
-const UNSENT_HEADERS: [&str; 10] = [
+const UNSENT_HEADERS: [&str; 11] = [
     "accept-encoding",
     "connection",
     "content-length",
@@ -32,6 +34,7 @@ const UNSENT_HEADERS: [&str; 10] = [
     "te",
     "transfer-encoding",
     "upgrade",
+    "user-agent",
 ];
 /// What a frame can show. For anything else it stays empty.
 const FRAME_TYPES: [&str; 5] = [
@@ -91,13 +94,20 @@ impl From<Refusal> for Miss {
 
 pub(super) async fn fetch(
     egress: &Egress,
-    request: &event::Request,
+    url: &str,
+    kind: Kind,
+    extra_headers: HeaderMap,
     limits: Limits,
 ) -> Result<Fetched, Miss> {
-    let target = Target::parse_asset(&request.request.url)?;
+    let target = Target::parse_asset(url)?;
+    let mut headers = HeaderMap::from_iter([
+        (ACCEPT, HeaderValue::from_static("*/*")),
+        (USER_AGENT, HeaderValue::from_static(AGENT)),
+    ]);
+    headers.extend(extra_headers);
     let outgoing = Request {
         method: Method::GET,
-        headers: request_headers(request),
+        headers,
         body: Bytes::new(),
     };
     let bounds = renderhook_egress::Limits {
@@ -133,7 +143,7 @@ pub(super) async fn fetch(
         return Ok(Fetched::Redirect(next.into()));
     }
     // A script sees the status for itself.
-    if request.kind != Kind::Fetch && !status.is_success() {
+    if kind != Kind::Fetch && !status.is_success() {
         return Err(Miss::unavailable(status_reason(status)));
     }
     // Object stores send a file that was stored compressed as it is, whatever the request accepts.
@@ -141,10 +151,19 @@ pub(super) async fn fetch(
     for coding in header(CONTENT_ENCODING).to_ascii_lowercase().rsplit(',') {
         body = decompress(coding.trim(), body, limits).await?;
     }
-    let media_type = usable_type(request.kind, header(CONTENT_TYPE), &body)?;
+    let media_type = usable_type(kind, header(CONTENT_TYPE), &body)?;
     Ok(Fetched::File {
         status,
         media_type,
+        body,
+    })
+}
+
+/// One of the request's own `files`, checked like any other asset.
+pub(super) fn local_file(kind: Kind, media_type: &str, body: Bytes) -> Result<Fetched, Miss> {
+    Ok(Fetched::File {
+        status: StatusCode::OK,
+        media_type: usable_type(kind, media_type.into(), &body)?,
         body,
     })
 }
@@ -160,8 +179,9 @@ fn too_large(limits: Limits) -> Miss {
     ))
 }
 
-fn request_headers(request: &event::Request) -> HeaderMap {
-    let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("*/*"))]);
+/// The headers that a script has set on its own request.
+pub(super) fn script_headers(request: &event::Request) -> HeaderMap {
+    let mut headers = HeaderMap::new();
     if request.kind == Kind::Fetch {
         let given = request.request.headers.iter().filter_map(|(name, value)| {
             Some((
@@ -175,7 +195,6 @@ fn request_headers(request: &event::Request) -> HeaderMap {
             }
         }
     }
-    headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
     headers
 }
 

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Page, Setup, page_rules::PIXELS_PER_INCH};
-use crate::{Category, Failure, PdfOptions, Viewport, failure::RenderError, options::Paper};
+use crate::{
+    Category, Failure, PdfOptions, Viewport, failure::RenderError, options::Paper, origin,
+};
 
 const PAGE_NUMBERS: &str = r#"<div style="width: 100%; font: 9px sans-serif; text-align: center">
     <span class="pageNumber"></span> / <span class="totalPages"></span></div>"#;
@@ -117,12 +119,24 @@ impl Page<'_> {
                 without_scheme(&escaped),
                 without_scheme(&url),
             ];
+            let mut spellings = spellings
+                .map(|spelling| (spelling, data_url.as_str()))
+                .to_vec();
+            // CSS names one of the request's own files by its path.
+            let in_css = format!("url({data_url})");
+            if let Some(path) = origin::relative_part(&url) {
+                for quote in ["", "'", "\"", "&quot;"] {
+                    for folder in ["", "./", "/"] {
+                        spellings.push((format!("url({quote}{folder}{path}{quote})"), &in_css));
+                    }
+                }
+            }
             let mut is_named = false;
             for template in templates.iter_mut() {
-                for spelling in &spellings {
+                for (spelling, inlined) in &spellings {
                     let count = template.html.matches(spelling).count();
                     // One asset named many times would otherwise multiply without bound.
-                    if template.html.len() + count * data_url.len() > MAX_INLINED_BYTES {
+                    if template.html.len() + count * inlined.len() > MAX_INLINED_BYTES {
                         let message = "A header or footer is over 16 MiB with its images and fonts. Use smaller ones.";
                         return Err(Failure::new(
                             Category::ResourceLimit,
@@ -131,7 +145,7 @@ impl Page<'_> {
                         ));
                     }
                     is_named |= count > 0;
-                    template.html = template.html.replace(spelling, &data_url);
+                    template.html = template.html.replace(spelling, inlined);
                 }
             }
             if !is_named {

@@ -3,6 +3,7 @@
 //! This file loads a document and handles the page's events. `settle` waits until it has stopped changing, `assets`
 //! serves its requests, `print` and `capture` make the file, and `inspect` checks that nothing was left out of it.
 
+mod address;
 mod assets;
 mod capture;
 mod download;
@@ -14,6 +15,7 @@ mod problems;
 mod response;
 mod settle;
 mod setup;
+mod tagging;
 
 use std::{collections::HashSet, pin::pin};
 
@@ -41,7 +43,7 @@ pub(crate) struct Page<'a> {
     tab: &'a mut Tab,
     options: &'a Options,
     limits: Limits,
-    assets: Assets,
+    assets: Assets<'a>,
     loading: Loading,
     /// What it was doing last, as the subject of a sentence.
     activity: &'static str,
@@ -102,7 +104,7 @@ impl<'a> Page<'a> {
             tab,
             options,
             limits,
-            assets: Assets::new(egress.clone(), limits),
+            assets: Assets::new(egress.clone(), limits, &options.source),
             loading: Loading::Done,
             activity: "Loading the page",
             frames: Vec::new(),
@@ -163,7 +165,18 @@ impl<'a> Page<'a> {
 
     /// Replaces the tab's content and waits for its load event.
     async fn load(&mut self, html: &str, setup: &Setup) -> Result<(), RenderError> {
+        self.load_at(None, html, setup).await
+    }
+
+    /// `address` is where the page was fetched from, if it was.
+    async fn load_at(
+        &mut self,
+        address: Option<&str>,
+        html: &str,
+        setup: &Setup,
+    ) -> Result<(), RenderError> {
         match self.tab.state.document {
+            _ if let Some(address) = address => self.tab.renew_document_at(address.into()).await?,
             Document::Spent | Document::Tainted => self.tab.renew_document().await?,
             // Under another size or medium, the old content would ask for things that it had not needed.
             Document::Replaceable if self.tab.state.setup != *setup => self.set_content("").await?,
@@ -172,7 +185,8 @@ impl<'a> Page<'a> {
         self.frames.clear();
         self.loading_frames.clear();
         self.apply(setup).await?;
-        self.tab.state.document = Document::Spent;
+        // A real origin's cookies and storage would be there for the next page at that origin.
+        self.tab.state.document = address.map_or(Document::Spent, |_| Document::Tainted);
         self.assets.begin_document();
         // A byte-order mark means nothing once the text is decoded, and would put the page in quirks mode.
         self.set_content(html.strip_prefix('\u{feff}').unwrap_or(html))

@@ -7,10 +7,14 @@ use super::{
     capture::{MAX_CAPTURES, keeps_loading},
     page_rules::PIXELS_PER_INCH,
     setup::NO_ANIMATION,
+    tagging::PAINT_EMPTY_CELLS,
 };
 use crate::{
-    Category, Failure, Overflow, PdfOptions, Viewport, failure::RenderError, options::Paper,
-    pdf::Pdf, renderer::off_thread,
+    Category, Failure, Overflow, PdfOptions, Viewport,
+    failure::RenderError,
+    options::Paper,
+    pdf::{Fault, Pdf},
+    renderer::off_thread,
 };
 
 /// Laying a page out for a screen that nobody sees would take a third of the time. Emulating print media lifts this.
@@ -35,6 +39,7 @@ const MAX_WINDOW_PIXELS: f64 = 2560.0;
 impl Page<'_> {
     pub(super) async fn print(
         &mut self,
+        address: Option<&str>,
         html: &str,
         options: &PdfOptions,
         viewport: Viewport,
@@ -54,10 +59,11 @@ impl Page<'_> {
             (!runs_scripts, NO_ANIMATION),
             (!runs_scripts, NO_SCREEN_LAYOUT),
             (options.landscape.is_some(), OUR_ORIENTATION),
+            (options.is_tagged(), PAINT_EMPTY_CELLS),
         ];
         let setup = Setup {
             viewport: Some(if runs_scripts { viewport } else { paper_window }),
-            print_media: runs_scripts || needs_layout,
+            print_media: runs_scripts || needs_layout || options.is_accessible(),
             transparent: false,
             style: rules
                 .iter()
@@ -65,8 +71,15 @@ impl Page<'_> {
                 .map(|(_, rule)| *rule)
                 .collect(),
         };
-        self.load(html, &setup).await?;
+        self.load_at(address, html, &setup).await?;
         self.finish_scripts(true).await?;
+        if address.is_some() {
+            self.run::<()>(include_str!("scripts/hide-address.js"), Value::Null)
+                .await?;
+        }
+        if options.is_tagged() {
+            self.prepare_tags(options.is_accessible()).await?;
+        }
 
         let margins = match &templates {
             Some(templates) => Some(self.make_room(templates, options, &mut paper).await?),
@@ -83,11 +96,7 @@ impl Page<'_> {
             pdf = self.print_whole(&params, paper_window).await?;
         }
         if pdf.page_count() > self.limits.pages as usize {
-            let message = format!(
-                "The PDF has more than {} pages. Split the document, or raise the server's --max-pages.",
-                self.limits.pages
-            );
-            return Err(Failure::new(Category::ResourceLimit, "page_limit", message).into());
+            return Err(Failure::from(Fault::TooManyPages(self.limits.pages)).into());
         }
         Ok(pdf)
     }
@@ -204,6 +213,6 @@ fn print_params(
         "displayHeaderFooter": shows_margins, "headerTemplate": header, "footerTemplate": footer,
         // One page over the limit shows that the limit is passed, without drawing the rest.
         "pageRanges": format!("1-{}", max_pages.saturating_add(1)),
-        "generateTaggedPDF": false,
+        "generateTaggedPDF": options.is_tagged(), "generateDocumentOutline": options.outline,
     })
 }

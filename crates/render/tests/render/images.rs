@@ -82,3 +82,22 @@ async fn quality_changes_the_size_and_a_gradient_png_stays_small() {
     }
     assert!(size(json!({"format": "png", "width": 1200, "height": 630})).await < 300_000);
 }
+
+#[tokio::test]
+async fn a_full_page_image_has_the_whole_height_or_fails() {
+    let rig = Rig::new();
+    let options = image(json!({"format": "png", "width": 320, "height": 200, "full_page": true}));
+    let page = |height: u32| {
+        format!(
+            "<body style='margin: 0'><div style='height: {height}px'></div><div style='height: 10px; background: #f00'></div>"
+        )
+    };
+    let tall = rig.picture(&page(16_374), &options).await;
+    assert_eq!((tall.size, tall.at(5, 16_380)), ([320, 16_384], RED));
+    assert_eq!(rig.picture(&page(10), &options).await.size, [320, 200]);
+    assert_eq!(
+        rig.failure(&page(16_375), &options).await.code,
+        "page_too_tall"
+    );
+    assert_eq!(rig.picture(&page(900), &small_png()).await.size, [320, 200]);
+}

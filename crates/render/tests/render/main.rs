@@ -11,5 +11,6 @@ mod reuse;
 mod scripts;
 mod settling;
 mod shared_processes;
+mod sources;
 mod supervision;
 mod support;

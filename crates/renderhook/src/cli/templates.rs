@@ -13,6 +13,7 @@ pub struct Version {
     pub version: u32,
     pub source: String,
     pub schema: Option<Box<RawValue>>,
+    pub options: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -26,14 +27,23 @@ struct Page {
     items: Vec<Summary>,
 }
 
+/// The template's id, if there is one.
+pub async fn by_id_or_slug(client: &Client, wanted: &str) -> Result<Option<String>> {
+    let api = &client.api;
+    match api.json::<Summary>(api.get(&["templates", wanted])).await {
+        Ok(found) => Ok(Some(found.id)),
+        Err(ApiError::Refused(response)) if matches!(response.status.as_u16(), 400 | 404 | 405) => {
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
 /// The id of the template with this id, slug or name. An active template goes before an archived one of the same name.
 pub async fn resolve(client: &Client, wanted: &str) -> Result<String> {
     let api = &client.api;
-    match api.json::<Summary>(api.get(&["templates", wanted])).await {
-        Ok(found) => return Ok(found.id),
-        Err(ApiError::Refused(response)) if matches!(response.status.as_u16(), 400 | 404 | 405) => {
-        }
-        Err(error) => return Err(error.into()),
+    if let Some(id) = by_id_or_slug(client, wanted).await? {
+        return Ok(id);
     }
     for status in ["active", "archived"] {
         let request =

@@ -82,6 +82,9 @@ pub enum Command {
         #[arg(long)]
         pdf: bool,
     },
+    /// The child process in which the server reads PDFs to append
+    #[command(hide = true)]
+    PdfWorker,
 }
 
 impl Command {
@@ -110,6 +113,7 @@ impl Command {
             Command::Images(args) => block_on(images::run(args)),
             Command::Assistants(args) => block_on(assistants::run(args)),
             Command::PreviewWorker { pdf } => Ok(renderhook_preview::serve(pdf)?),
+            Command::PdfWorker => Ok(renderhook_render::pdf_worker::serve()?),
             Command::TemplateWorker => Ok(renderhook_template::worker::serve()?),
         }
     }

@@ -13,7 +13,7 @@ use crate::cli::{
     templates::{self, resolve},
 };
 
-const COLUMNS: &[&str] = &["id", "name", "latest_version", "tags", "created_at"];
+const COLUMNS: &[&str] = &["id", "slug", "name", "latest_version", "tags", "created_at"];
 
 pub type Args = ClientCommand<Action>;
 
@@ -32,6 +32,12 @@ pub enum Action {
         /// What to call it [default: the file's name]
         #[arg(long)]
         name: Option<String>,
+        /// What requests and other templates can call it, such as invoice
+        #[arg(long)]
+        slug: Option<String>,
+        /// A JSON file with defaults for its renders, such as {"pdf": {"format": "A5"}}
+        #[arg(long, value_name = "FILE")]
+        options: Option<PathBuf>,
         /// A JSON Schema that its data must satisfy. It also gives a CSV's values their types
         #[arg(long, value_name = "FILE")]
         schema: Option<PathBuf>,
@@ -41,15 +47,18 @@ pub enum Action {
     },
     /// Give a template a new version, unless the latest is the same
     Update {
-        /// Its name or id
+        /// Its name, slug or id
         template: String,
         /// The HTML with its Jinja tags; - is standard input
         file: PathBuf,
         /// A new JSON Schema [default: that of the latest version]
         #[arg(long, value_name = "FILE")]
         schema: Option<PathBuf>,
+        /// New defaults for its renders [default: those of the latest version]
+        #[arg(long, value_name = "FILE")]
+        options: Option<PathBuf>,
     },
-    /// Show a template; --json adds its source and schema
+    /// Show a template; --json adds its source, schema and options
     #[command(alias = "get")]
     Show { template: String },
     /// Print a template's source
@@ -75,6 +84,9 @@ pub enum Action {
         /// What to call it [default: the design's name]
         #[arg(long)]
         name: Option<String>,
+        /// What requests and other templates can call it, such as invoice
+        #[arg(long)]
+        slug: Option<String>,
     },
 }
 
@@ -84,9 +96,25 @@ struct Content {
     source: String,
     schema: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    options: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slug: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     tags: Vec<String>,
+}
+
+impl Content {
+    fn read(source: &Path, schema: Option<PathBuf>, options: Option<PathBuf>) -> Result<Self> {
+        let json = |file: Option<PathBuf>| file.as_deref().map(input::json_object).transpose();
+        Ok(Self {
+            source: input::text(source)?,
+            schema: json(schema)?,
+            options: json(options)?,
+            ..Self::default()
+        })
+    }
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -102,14 +130,16 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Create {
             file,
             name,
+            slug,
+            options,
             schema,
             tags,
         } => {
             let content = Content {
-                source: input::text(&file)?,
-                schema: schema.as_deref().map(input::json_object).transpose()?,
                 name: name.or_else(|| name_of(&file)),
+                slug,
                 tags,
+                ..Content::read(&file, schema, options)?
             };
             show(api.post(&["templates"]).json(&content)).await
         }
@@ -117,9 +147,10 @@ pub async fn run(args: Args) -> Result<()> {
             template,
             file,
             schema,
+            options,
         } => {
             let id = resolve(client, &template).await?;
-            add_version(client, &id, &file, schema.as_deref()).await?;
+            add_version(client, &id, Content::read(&file, schema, options)?).await?;
             show(api.get(&["templates", &id])).await
         }
         Action::Show { template } => {
@@ -151,27 +182,27 @@ pub async fn run(args: Args) -> Result<()> {
                 .list(&["gallery"], &["slug", "name", "output"], "No designs.")
                 .await
         }
-        Action::Copy { design, name } => {
+        Action::Copy { design, name, slug } => {
             let mut content: Content = api.json(api.get(&["gallery", &design])).await?;
             content.name = name.or(content.name);
+            content.slug = slug;
             show(api.post(&["templates"]).json(&content)).await
         }
     }
 }
 
-async fn add_version(client: &Client, id: &str, file: &Path, schema: Option<&Path>) -> Result<()> {
+async fn add_version(client: &Client, id: &str, given: Content) -> Result<()> {
     let latest = templates::version(client, id, None).await?;
     let content = Content {
-        source: input::text(file)?,
-        schema: schema
-            .map(input::json_object)
-            .transpose()?
-            .or(latest.schema.clone()),
-        ..Content::default()
+        schema: given.schema.or(latest.schema.clone()),
+        options: given.options.or(latest.options.clone()),
+        ..given
     };
-    let text =
-        |schema: &Option<Box<RawValue>>| schema.as_ref().map(|schema| schema.get().to_owned());
-    if content.source == latest.source && text(&content.schema) == text(&latest.schema) {
+    let text = |json: &Option<Box<RawValue>>| json.as_ref().map(|json| json.get().to_owned());
+    if content.source == latest.source
+        && text(&content.schema) == text(&latest.schema)
+        && text(&content.options) == text(&latest.options)
+    {
         eprintln!("Nothing has changed, so no version was added.");
         return Ok(());
     }
@@ -193,7 +224,7 @@ fn summarise(template: &Value) -> Result<()> {
     let mut summary = template.clone();
     if let Some(fields) = summary.as_object_mut() {
         fields.retain(|name, _| {
-            !["source", "schema", "sizes", "archive_history"].contains(&name.as_str())
+            !["source", "schema", "options", "sizes", "archive_history"].contains(&name.as_str())
         });
     }
     output::record(&summary, COLUMNS)

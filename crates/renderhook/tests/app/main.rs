@@ -17,6 +17,7 @@ mod customers;
 mod dashboard;
 mod designs;
 mod destinations;
+mod documents;
 mod egress;
 mod envelope;
 mod event_batches;

@@ -7,7 +7,7 @@ use renderhook_model::{
     Account, BatchFormat, BatchId, BatchSummary, FileNames, JobTemplate, MAX_BATCH_ROWS,
     json::{fingerprint, object},
 };
-use renderhook_render::{AssetOptions, JavaScriptOptions, Options};
+use renderhook_render::{AssetOptions, JavaScriptOptions};
 use renderhook_store::{BatchRefusal, MAX_LIVE_BATCH_ROWS, NewBatchRow};
 use renderhook_template::{Code, Request};
 use serde::{Deserialize, Serialize};
@@ -20,9 +20,9 @@ use utoipa::ToSchema;
 use super::input::{Design, seal_row};
 use crate::{
     Detail, Error, ErrorKind, Result, Service,
-    designs::KnownAssets,
+    designs::{KnownAssets, Library, SavedOptions, XML_FIELD, check_invoice},
     input::{Created, IdempotencyKey, check_line},
-    renders::{check_document, default_output},
+    renders::{batch_options, check_document},
 };
 
 const MAX_FILENAME_TEMPLATE_LENGTH: usize = 500;
@@ -39,6 +39,7 @@ const CONCURRENT_CHUNKS: usize = 4;
     "rows": [{"number": "0041", "total": 120}, {"number": "0042", "total": 75.5}],
 })))]
 pub struct NewBatch {
+    /// A template's id or slug. Its saved options apply.
     pub template_id: String,
     /// The template's latest unless given. The batch keeps to it, on a retry too.
     #[schema(minimum = 1)]
@@ -55,6 +56,9 @@ pub struct NewBatch {
     pub javascript: JavaScriptOptions,
     #[serde(default, deserialize_with = "object")]
     pub assets: AssetOptions,
+    /// Whether a service key or the operator key sends it for the account.
+    #[serde(skip)]
+    pub is_acting: bool,
 }
 
 /// What is the same for every row.
@@ -115,19 +119,26 @@ impl Service {
             return replay(batch, first_hash);
         }
 
-        let (template, content) = self
-            .renderable_template(account, &request.template_id, request.version)
+        let library = Library::new(account.seq, request.is_acting);
+        let found = self
+            .renderable_template(library, &request.template_id, request.version)
             .await?;
+        let content = found.content;
+        let requested = batch_options(request.format, request.javascript, request.assets);
+        let saved = SavedOptions::parse(content.options.as_deref())?;
+        let options = self.settle_options(library, &requested, saved).await?;
+        let xml = options.invoice_xml().unwrap_or_default();
         let design = Design {
-            options: Options {
-                javascript: request.javascript,
-                assets: request.assets,
-                ..default_output(request.format).into()
-            },
+            layouts: self
+                .layouts(found.layout_library, &content.source, None)
+                .await?,
+            xml_layouts: self.layouts(found.layout_library, xml, None).await?,
             brand: self
-                .brand_json(account, request.brand_kit_id.as_deref())
+                .brand_json(library, request.brand_kit_id.as_deref())
                 .await?,
             source: content.source,
+            options,
+            includes_system: library.includes_system,
         };
         let check = RowCheck {
             service: self,
@@ -142,7 +153,7 @@ impl Service {
         self.require_a_renderer().await?;
 
         let idempotency = key.map(|key| key.0).zip(hash);
-        let new = self.seal_batch(account, template, &design, request, wanted_names);
+        let new = self.seal_batch(account, found.label, &design, request, wanted_names);
         match self
             .store
             .create_batch(renderhook_store::NewBatch { idempotency, ..new })
@@ -274,13 +285,18 @@ impl RowCheck<'_> {
             ..design.request(data)
         };
         let html = service.evaluate(&permit, "source", request).await?;
-        assets.check(&service.store, account.seq, &html).await?;
+        let library = Library::new(account.seq, design.includes_system);
+        assets.check(&service.store, library, &html).await?;
         check_document(&design.options, &html)?;
+        if let Some(request) = design.xml_request(data) {
+            check_invoice(service.evaluate(&permit, XML_FIELD, request).await?).await?;
+        }
         let Some(source) = &self.filename_source else {
             return Ok(String::new());
         };
         let request = Request {
             source,
+            layouts: None,
             ..design.request(data)
         };
         let mut name = service.evaluate(&permit, "filename", request).await?;

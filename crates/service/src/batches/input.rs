@@ -3,8 +3,6 @@
 //! Both are encrypted in the store. The HTML is made again when the row's turn comes, since that of 10,000 rows could
 //! take gigabytes, and a template gives the same HTML every time.
 
-use std::time::Duration;
-
 use renderhook_model::{BatchId, ErrorCategory};
 use renderhook_render::{Failure, Options};
 use renderhook_store::SealedRowInput;
@@ -19,6 +17,12 @@ pub(super) struct Design {
     pub source: String,
     /// The template's `brand`, as JSON.
     pub brand: Option<String>,
+    /// Those that `source` uses, as JSON.
+    pub layouts: Option<String>,
+    /// Those that the template of the invoice's XML uses.
+    pub xml_layouts: Option<String>,
+    /// Whether it may name the `system` account's files.
+    pub includes_system: bool,
 }
 
 impl Design {
@@ -32,8 +36,18 @@ impl Design {
             source: &self.source,
             data: Some(data),
             brand: self.brand.as_deref(),
-            ..Request::default()
+            layouts: self.layouts.as_deref(),
+            schema: None,
         }
+    }
+
+    /// For the row's Factur-X XML, if the design has any.
+    pub fn xml_request<'a>(&'a self, data: &'a str) -> Option<Request<'a>> {
+        Some(Request {
+            source: self.options.invoice_xml()?,
+            layouts: self.xml_layouts.as_deref(),
+            ..self.request(data)
+        })
     }
 }
 
@@ -59,25 +73,41 @@ pub(crate) async fn compose_row(
     key: &MasterKey,
     templates: &Engine,
     sealed: &SealedRowInput,
-) -> Result<Option<JobInput>, Failure> {
+) -> Result<Option<(JobInput, String)>, Failure> {
     let Some((design, data)) = open(key, sealed) else {
         return Ok(None);
     };
-    match templates.evaluate(design.request(&data)).await {
-        Ok(html) => Ok(Some(JobInput {
-            options: design.options,
-            html,
-            retention: Duration::MAX,
-        })),
-        Err(renderhook_template::Error::Fault(fault)) => Err(Failure::new(
-            ErrorCategory::InvalidInput,
-            fault.code.as_str(),
-            fault.message,
-        )),
-        Err(error) => Err(Failure::new(
-            ErrorCategory::InternalFailure,
-            "internal_error",
-            error.to_string(),
-        )),
+    let html = evaluate(templates, design.request(&data)).await?;
+    let xml = match design.xml_request(&data) {
+        Some(request) => evaluate(templates, request).await?,
+        None => String::new(),
+    };
+    let mut input = JobInput {
+        options: design.options,
+        includes_system: design.includes_system,
+        retention_days: None,
+        event: None,
+    };
+    if let Some(template) = input.options.invoice_xml_mut() {
+        *template = xml;
     }
+    Ok(Some((input, html)))
+}
+
+async fn evaluate(templates: &Engine, request: Request<'_>) -> Result<String, Failure> {
+    templates
+        .evaluate(request)
+        .await
+        .map_err(|error| match error {
+            renderhook_template::Error::Fault(fault) => Failure::new(
+                ErrorCategory::InvalidInput,
+                fault.code.as_str(),
+                fault.message,
+            ),
+            error => Failure::new(
+                ErrorCategory::InternalFailure,
+                "internal_error",
+                error.to_string(),
+            ),
+        })
 }

@@ -43,6 +43,9 @@ pub struct BatchUpload {
     pub encoding: Option<String>,
     /// True leaves out the columns that the template's schema has no field for.
     pub ignore_unknown_columns: Option<bool>,
+    /// Whether a service key or the operator key sends it for the account.
+    #[serde(skip)]
+    pub is_acting: bool,
 }
 
 impl Service {
@@ -53,9 +56,11 @@ impl Service {
         file: Bytes,
         key: Option<IdempotencyKey>,
     ) -> Result<Created<BatchSummary>> {
-        let (_, content) = self
-            .renderable_template(account, &upload.template_id, upload.version)
+        let library = crate::Library::new(account.seq, upload.is_acting);
+        let found = self
+            .renderable_template(library, &upload.template_id, upload.version)
             .await?;
+        let content = found.content;
         let options = renderhook_rows::Options {
             encoding: upload.encoding,
             decimal: upload.decimal,
@@ -88,6 +93,7 @@ impl Service {
         });
         let (rows, filename) = reading.await.map_err(Error::internal)??;
         let request = NewBatch {
+            is_acting: upload.is_acting,
             template_id: upload.template_id,
             version: upload.version,
             format: upload.format.unwrap_or_default(),

@@ -9,10 +9,11 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use renderhook_model::{AccountSeq, AssetId, ImageAssetType};
-use renderhook_store::{AssetInfo, Store};
+use renderhook_model::{AssetId, ImageAssetType};
+use renderhook_store::{AssetFile, AssetInfo, Store};
 use renderhook_template::Code;
 
+use super::Library;
 use crate::{Error, ErrorKind, Result};
 
 /// Of the references that a brand kit gives to a template. Unlike `asset://`, it has nothing that escaping changes.
@@ -91,14 +92,14 @@ impl KnownAssets {
     pub(crate) async fn check(
         &mut self,
         store: &Store,
-        account: AccountSeq,
+        library: Library,
         html: &str,
     ) -> Result<()> {
         let mut ids: BTreeSet<_> = references(html).map(|reference| reference.id).collect();
         check_size(0, ids.len())?;
         ids.retain(|id| !self.0.contains_key(id));
         if !ids.is_empty() {
-            let found = store.usable_assets(account, &Vec::from_iter(ids)).await?;
+            let found = usable(store, library, &Vec::from_iter(ids)).await?;
             self.0
                 .extend(found.into_iter().map(|asset| (asset.id, asset)));
         }
@@ -106,8 +107,8 @@ impl KnownAssets {
     }
 }
 
-pub(crate) async fn check_assets(store: &Store, account: AccountSeq, html: &str) -> Result<()> {
-    KnownAssets::default().check(store, account, html).await
+pub(crate) async fn check_assets(store: &Store, library: Library, html: &str) -> Result<()> {
+    KnownAssets::default().check(store, library, html).await
 }
 
 fn check_references(found: &HashMap<AssetId, AssetInfo>, html: &str) -> Result<()> {
@@ -134,19 +135,49 @@ fn check_references(found: &HashMap<AssetId, AssetInfo>, html: &str) -> Result<(
     check_size(embedded_bytes, 0)
 }
 
+async fn usable(store: &Store, library: Library, ids: &[AssetId]) -> Result<Vec<AssetInfo>> {
+    let mut found = Vec::new();
+    for owner in library.owners() {
+        found.extend(store.usable_assets(owner, ids).await?);
+    }
+    Ok(found)
+}
+
+async fn read(store: &Store, library: Library, id: AssetId) -> Result<Option<AssetFile>> {
+    for owner in library.owners() {
+        if let Some(file) = store.asset_file(owner, id).await? {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn not_found() -> Error {
+    let message = "There is no such upload. Check the id, and that it belongs to this account.";
+    Error::new(ErrorKind::ImageAssetNotFound, message)
+}
+
+/// A file that a new request may use, by its id or its reference.
+pub(super) async fn find_file(store: &Store, library: Library, id: &str) -> Result<AssetFile> {
+    let id = id
+        .trim_start_matches("asset://")
+        .parse()
+        .map_err(|_| not_found())?;
+    if usable(store, library, &[id]).await?.is_empty() {
+        return Err(not_found());
+    }
+    read(store, library, id).await?.ok_or_else(not_found)
+}
+
 /// Replaces each reference to one of the account's files with the file.
-pub(crate) async fn embed_assets(
-    store: &Store,
-    account: AccountSeq,
-    html: String,
-) -> Result<String> {
+pub(crate) async fn embed_assets(store: &Store, library: Library, html: String) -> Result<String> {
     let mut files = HashMap::new();
     let mut embedded_bytes = 0;
     let mut embedded = String::new();
     let mut copied_to = 0;
     for Reference { span, id, .. } in references(&html) {
         if !files.contains_key(&id) && files.len() < MAX_DISTINCT_FILES {
-            files.insert(id, store.asset_file(account, id).await?);
+            files.insert(id, read(store, library, id).await?);
         }
         let Some(Some(file)) = files.get(&id) else {
             continue;

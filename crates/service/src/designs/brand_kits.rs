@@ -79,7 +79,7 @@ fn lowercase(colours: Vec<String>) -> Vec<String> {
         .collect()
 }
 
-fn require_active(kit: BrandKit) -> Result<BrandKit> {
+pub(super) fn require_active(kit: BrandKit) -> Result<BrandKit> {
     match kit.archived_at {
         None => Ok(kit),
         Some(_) => Err(Error::not_found()

@@ -1,19 +1,21 @@
-//! Turns what a render or a preview was given into HTML.
+//! Turns what a render or a preview was given into HTML and options.
 
 use std::borrow::Cow;
 
-use renderhook_model::{Account, JobTemplate, Share, Template, TemplateContent};
+use renderhook_model::{JobTemplate, Share};
+use renderhook_render::Options;
 use renderhook_template::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{
-    Detail, Error, ErrorKind, Result, Service,
-    designs::asset_references::{check_assets, embed_assets},
-    designs::branding::brand_variable,
-    designs::templates::{template_id, template_not_found},
+use super::{
+    Library, RequestedOptions, SavedOptions,
+    asset_references::{check_assets, embed_assets},
+    branding::brand_variable,
+    options::{XML_FIELD, check_invoice},
 };
+use crate::{Detail, Error, ErrorKind, Result, Service};
 
 const MAX_HTML_BYTES: usize = 5 << 20;
 
@@ -24,13 +26,28 @@ pub(crate) struct DocumentInput<'a> {
     pub template_id: Option<&'a str>,
     pub version: Option<u32>,
     pub brand_kit_id: Option<&'a str>,
+    pub options: &'a RequestedOptions,
 }
 
 pub(crate) struct Document<'a> {
-    /// Stored images and fonts are still references: see [`embed_assets`].
+    /// Stored images and fonts are still references: see [`embed_assets`]. Empty for a page that is to be fetched.
     pub html: Cow<'a, str>,
     pub template: Option<JobTemplate>,
+    /// Checked and complete, with the template's defaults, the invoice's XML and the PDFs to append.
+    pub options: Options,
     _permit: Option<Share>,
+}
+
+/// What the templates of one request are evaluated with.
+pub(super) struct Filling<'a> {
+    pub library: Library,
+    /// Where layouts come from.
+    pub layout_library: Library,
+    /// Of a template that is being saved.
+    pub own_slug: Option<&'a str>,
+    pub data: Option<&'a str>,
+    pub brand: Option<String>,
+    pub permit: Share,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -52,178 +69,215 @@ pub struct Preview {
     pub html: String,
 }
 
-impl Service {
-    /// Every fault of a template or its data is found here, before there is a job.
-    pub(crate) async fn compose<'a>(
-        &self,
-        account: &Account,
-        input: DocumentInput<'a>,
-    ) -> Result<Document<'a>> {
-        let DocumentInput {
-            html,
-            data,
-            template_id: id,
-            version,
-            brand_kit_id,
-        } = input;
-        let missing = |field, message| Err(Error::invalid(field, "missing field", message));
-        let data = data.map(RawValue::get).or(brand_kit_id.map(|_| "{}"));
-        match (html, id) {
-            (Some(_), Some(_)) => Err(Error::invalid_value(
-                "template_id",
-                "Send either html or template_id, not both.",
-            )),
-            (None, None) => missing("html", "Send html, or template_id with data."),
-            (Some(_), None) if version.is_some() => Err(Error::invalid_value(
-                "version",
-                "Send version only with template_id.",
-            )),
-            (None, Some(_)) if data.is_none() => {
-                missing("data", "Send data with template_id. It may be {}.")
-            }
-            (Some(html), None) if data.is_none() => {
-                if html.len() > MAX_HTML_BYTES {
-                    let error = Error::too_large("html", MAX_HTML_BYTES);
-                    return Err(error.with_detail("html", "invalid value"));
-                }
-                check_assets(&self.store, account.seq, html).await?;
-                Ok(Document {
-                    html: html.into(),
-                    template: None,
-                    _permit: None,
-                })
-            }
-            (Some(source), None) => {
-                let request = Request {
-                    source,
-                    data,
-                    ..Request::default()
-                };
-                let permit = self.template_permit(account).await;
-                let html = self
-                    .fill(account, &permit, "html", request, brand_kit_id)
-                    .await?;
-                Ok(Document {
-                    html: html.into(),
-                    template: None,
-                    _permit: Some(permit),
-                })
-            }
-            (None, Some(id)) => {
-                let permit = self.template_permit(account).await;
-                let (template, content) = self.renderable_template(account, id, version).await?;
-                let request = Request {
-                    source: &content.source,
-                    schema: content.schema_text(),
-                    data,
-                    brand: None,
-                };
-                let html = self
-                    .fill(account, &permit, "source", request, brand_kit_id)
-                    .await?;
-                Ok(Document {
-                    html: html.into(),
-                    template: Some(template),
-                    _permit: Some(permit),
-                })
-            }
-        }
+impl DocumentInput<'_> {
+    fn data(&self) -> Option<&str> {
+        (self.data.map(RawValue::get)).or(self.brand_kit_id.map(|_| "{}"))
     }
 
-    /// `version` or the latest, unless the template is archived.
-    pub(crate) async fn renderable_template(
+    fn check(&self) -> Result<()> {
+        let missing = |field, message| Err(Error::invalid(field, "missing field", message));
+        let invalid = |field, message| Err(Error::invalid_value(field, message));
+        let has_data = self.data().is_some();
+        match (
+            self.html,
+            self.template_id,
+            &self.options.options.source.url,
+        ) {
+            (Some(_), Some(_), _) => {
+                invalid("template_id", "Send either html or template_id, not both.")
+            }
+            (None, None, None) => missing("html", "Send html, url, or template_id with data."),
+            (_, None, _) if self.version.is_some() => {
+                invalid("version", "Send version only with template_id.")
+            }
+            (None, None, Some(_)) if !has_data => Ok(()),
+            (_, _, Some(_)) => invalid(
+                "url",
+                "Send url without html, template_id, data and brand_kit_id.",
+            ),
+            (None, Some(_), _) if !has_data => {
+                missing("data", "Send data with template_id. It may be {}.")
+            }
+            (Some(html), _, _) if !has_data && html.len() > MAX_HTML_BYTES => {
+                Err(Error::too_large("html", MAX_HTML_BYTES).with_detail("html", "invalid value"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Service {
+    /// Every fault of a template, its data or the options is found here, before there is a job.
+    pub(crate) async fn compose<'a>(
         &self,
-        account: &Account,
-        id: &str,
-        version: Option<u32>,
-    ) -> Result<(JobTemplate, TemplateContent)> {
-        let version = version.map(i64::from);
-        let found = self
-            .store
-            .template(account.seq, template_id(id)?, version)
-            .await?;
-        let found = found.filter(|template| template.summary.archived_at.is_none());
-        let Template {
-            summary, content, ..
-        } = found.ok_or_else(template_not_found)?;
-        let template = JobTemplate {
-            id: summary.id,
-            version: version.unwrap_or(summary.latest_version),
-            name: summary.name,
+        library: Library,
+        input: DocumentInput<'a>,
+    ) -> Result<Document<'a>> {
+        input.check()?;
+        let mut filling = match input.data() {
+            Some(data) => Some(
+                self.filling(library, Some(data), input.brand_kit_id)
+                    .await?,
+            ),
+            None => None,
         };
-        Ok((template, content))
+        let mut template = None;
+        let mut saved = SavedOptions::default();
+        let given = input.html.unwrap_or_default();
+        let html = match (&mut filling, input.template_id) {
+            (None, _) => {
+                check_assets(&self.store, library, given).await?;
+                given.into()
+            }
+            (Some(filling), None) => self.fill_html(filling, "html", given, None).await?.into(),
+            (Some(filling), Some(name)) => {
+                let found = self
+                    .renderable_template(library, name, input.version)
+                    .await?;
+                let content = found.content;
+                filling.layout_library = found.layout_library;
+                saved = SavedOptions::parse(content.options.as_deref())?;
+                template = Some(found.label);
+                self.fill_html(filling, "source", &content.source, content.schema_text())
+                    .await?
+                    .into()
+            }
+        };
+
+        let mut options = self.settle_options(library, input.options, saved).await?;
+        let mut permit = None;
+        if let Some(xml) = options.invoice_xml_mut() {
+            let filled = match &filling {
+                Some(filling) => self.fill(filling, XML_FIELD, xml, None).await?,
+                None => {
+                    permit = Some(self.template_permit(library).await);
+                    std::mem::take(xml)
+                }
+            };
+            *xml = check_invoice(filled).await?;
+        }
+        Ok(Document {
+            html,
+            template,
+            options,
+            _permit: filling.map(|filling| filling.permit).or(permit),
+        })
     }
 
     /// Makes no job and costs no credit.
-    pub async fn preview(&self, account: &Account, preview: PreviewRequest) -> Result<Preview> {
-        let permit = self.template_permit(account).await;
-        let html = self.fill_preview(account, &permit, preview).await?;
+    pub async fn preview(
+        &self,
+        library: impl Into<Library>,
+        preview: PreviewRequest,
+    ) -> Result<Preview> {
+        let library = library.into();
+        let (html, _permit) = self.fill_preview(library, &preview).await?;
         Ok(Preview {
-            html: embed_assets(&self.store, account.seq, html).await?,
+            html: embed_assets(&self.store, library, html).await?,
         })
     }
 
     /// For a reader of the HTML, who has no use for megabytes of base64.
     pub async fn preview_without_files(
         &self,
-        account: &Account,
+        library: impl Into<Library>,
         preview: PreviewRequest,
     ) -> Result<Preview> {
-        Ok(Preview {
-            html: self
-                .fill_preview(account, &self.template_permit(account).await, preview)
-                .await?,
-        })
+        let (html, _) = self.fill_preview(library.into(), &preview).await?;
+        Ok(Preview { html })
     }
 
     async fn fill_preview(
         &self,
-        account: &Account,
-        permit: &Share,
-        preview: PreviewRequest,
-    ) -> Result<String> {
+        library: Library,
+        preview: &PreviewRequest,
+    ) -> Result<(String, Share)> {
+        let data = Some(preview.data.get());
+        let filling = self
+            .filling(library, data, preview.brand_kit_id.as_deref())
+            .await?;
         let schema = preview.schema.as_deref().map(RawValue::get);
-        let request = Request {
-            source: &preview.source,
-            schema,
-            data: Some(preview.data.get()),
-            brand: None,
-        };
-        self.fill(
-            account,
-            permit,
-            "source",
-            request,
-            preview.brand_kit_id.as_deref(),
-        )
-        .await
+        let html = self
+            .fill_html(&filling, "source", &preview.source, schema)
+            .await?;
+        Ok((html, filling.permit))
     }
 
     /// A few bytes of request can make megabytes of HTML, so requests wait here, while they are still small.
-    pub(crate) async fn template_permit(&self, account: &Account) -> Share {
-        self.template_permits.take(account.seq, 1).await
+    pub(crate) async fn template_permit(&self, library: impl Into<Library>) -> Share {
+        self.template_permits.take(library.into().account, 1).await
     }
 
-    /// Evaluates a template. A fault in its source is reported on `source_field`.
-    pub(crate) async fn fill(
+    /// The template's `brand`, if a kit is named.
+    pub(crate) async fn brand_json(
         &self,
-        account: &Account,
-        permit: &Share,
-        source_field: &str,
-        request: Request<'_>,
+        library: Library,
         brand_kit_id: Option<&str>,
-    ) -> Result<String> {
-        let brand = self.brand_json(account, brand_kit_id).await?;
-        let request = Request {
-            brand: brand.as_deref(),
-            ..request
+    ) -> Result<Option<String>> {
+        let Some(id) = brand_kit_id else {
+            return Ok(None);
         };
-        let html = self.evaluate(permit, source_field, request).await?;
-        check_assets(&self.store, account.seq, &html).await?;
+        match self.usable_brand_kit(library, id).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                Err(error.with_detail("brand_kit_id", "invalid value"))
+            }
+            kit => Ok(Some(brand_variable(&kit?))),
+        }
+    }
+
+    /// Without `data`, templates are only checked.
+    pub(super) async fn filling<'a>(
+        &self,
+        library: Library,
+        data: Option<&'a str>,
+        brand_kit_id: Option<&str>,
+    ) -> Result<Filling<'a>> {
+        let permit = self.template_permit(library).await;
+        let brand = self.brand_json(library, brand_kit_id).await?;
+        Ok(Filling {
+            library,
+            layout_library: library,
+            own_slug: None,
+            data,
+            brand,
+            permit,
+        })
+    }
+
+    pub(super) async fn fill_html(
+        &self,
+        filling: &Filling<'_>,
+        source_field: &str,
+        source: &str,
+        schema: Option<&str>,
+    ) -> Result<String> {
+        let html = self.fill(filling, source_field, source, schema).await?;
+        check_assets(&self.store, filling.library, &html).await?;
         Ok(html)
     }
 
-    /// As [`Service::fill`], for a caller that has looked the kit up and checks the stored files itself.
+    /// Evaluates a template. A fault in its source is reported on `source_field`.
+    pub(super) async fn fill(
+        &self,
+        filling: &Filling<'_>,
+        source_field: &str,
+        source: &str,
+        schema: Option<&str>,
+    ) -> Result<String> {
+        let layouts = self
+            .layouts(filling.layout_library, source, filling.own_slug)
+            .await?;
+        let request = Request {
+            source,
+            schema,
+            data: filling.data,
+            brand: filling.brand.as_deref(),
+            layouts: layouts.as_deref(),
+        };
+        self.evaluate(&filling.permit, source_field, request).await
+    }
+
+    /// For a caller that has looked up all that the template needs.
     pub(crate) async fn evaluate(
         &self,
         _permit: &Share,
@@ -232,23 +286,6 @@ impl Service {
     ) -> Result<String> {
         let evaluated = self.templates.evaluate(request).await;
         evaluated.map_err(|error| explain(error, source_field))
-    }
-
-    /// The template's `brand`, if a kit is named.
-    pub(crate) async fn brand_json(
-        &self,
-        account: &Account,
-        brand_kit_id: Option<&str>,
-    ) -> Result<Option<String>> {
-        let Some(id) = brand_kit_id else {
-            return Ok(None);
-        };
-        match self.active_brand_kit(account, id).await {
-            Err(error) if error.kind == ErrorKind::NotFound => {
-                Err(error.with_detail("brand_kit_id", "invalid value"))
-            }
-            kit => Ok(Some(brand_variable(&kit?))),
-        }
     }
 }
 

@@ -33,7 +33,10 @@ pub struct EditorState {
 #[serde(deny_unknown_fields)]
 pub struct EditorSave {
     pub name: Option<String>,
-    /// Becomes a version. Left out if neither source nor schema changed.
+    /// Left out if it did not change.
+    #[serde(default, deserialize_with = "crate::input::present")]
+    pub slug: Option<Option<String>>,
+    /// Becomes a version. Left out if source, schema and options are as they were.
     pub content: Option<NewTemplateVersion>,
     /// The version that `content` was edited from.
     pub base_version: i64,
@@ -52,6 +55,7 @@ impl Service {
             entry,
             source,
             schema,
+            options,
             sample,
         } = gallery_design(slug)?;
         let name = name.or_else(|| Some(entry.name.into()));
@@ -59,6 +63,7 @@ impl Service {
             source: source.into(),
             name,
             schema: Some(schema),
+            options,
             ..NewTemplate::default()
         };
         let template = self.create_template(account, request).await?;
@@ -109,6 +114,7 @@ impl Service {
     ) -> Result<i64> {
         let EditorSave {
             name,
+            slug,
             content,
             mut base_version,
             settings,
@@ -124,30 +130,33 @@ impl Service {
                 renderhook_template::MAX_DATA_BYTES,
             ));
         }
+        let message = "This template got a newer version after you opened it. Copy your source, then discard your changes.";
+        let conflict = || Error::new(ErrorKind::TemplateVersionConflict, message);
+        if content.is_some() && base_version != template.latest_version {
+            return Err(conflict());
+        }
+        // First, so that a slug that is refused leaves no new version behind.
+        let template = if name != template.name || slug.is_some() {
+            let patch = TemplatePatch {
+                name: Some(name),
+                slug,
+                ..TemplatePatch::default()
+            };
+            self.update_template(account, id, patch).await?.summary
+        } else {
+            template
+        };
         if let Some(content) = content {
-            let content = self.checked_content(account, content).await?;
+            let content = self
+                .checked_content(account, template.slug.as_deref(), content)
+                .await?;
             let added = self.store.add_template_version(
                 account.seq,
                 template.id,
                 Some(base_version),
                 content,
             );
-            let message = "This template got a newer version after you opened it. Copy your source, then discard your changes.";
-            base_version = added
-                .await?
-                .ok_or_else(|| Error::new(ErrorKind::TemplateVersionConflict, message))?
-                .version;
-        }
-        if name != template.name {
-            self.update_template(
-                account,
-                id,
-                TemplatePatch {
-                    name: Some(name),
-                    ..TemplatePatch::default()
-                },
-            )
-            .await?;
+            base_version = added.await?.ok_or_else(conflict)?.version;
         }
         self.save_editor_settings(account, template.seq, &settings)
             .await?;

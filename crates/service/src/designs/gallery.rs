@@ -27,6 +27,9 @@ pub struct GalleryDesign {
     pub source: &'static str,
     #[schema(value_type = Object)]
     pub schema: Box<RawValue>,
+    /// Save these with the source. For an e-invoice they hold the template of its XML.
+    #[schema(required, value_type = Option<Object>)]
+    pub options: Option<Box<RawValue>>,
     /// Data that satisfies the schema.
     #[schema(value_type = Object)]
     pub sample: Box<RawValue>,
@@ -63,6 +66,10 @@ pub fn gallery_design(slug: &str) -> Result<GalleryDesign> {
         entry: entry(design),
         source: design.source,
         schema: json(design.schema),
+        options: design.xml.map(|xml| {
+            let options = serde_json::json!({"pdf": {"factur_x": {"xml": xml}}});
+            serde_json::value::to_raw_value(&options).expect("text serialises")
+        }),
         sample: json(design.sample),
     })
 }

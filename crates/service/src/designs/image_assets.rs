@@ -3,15 +3,11 @@
 use renderhook_model::{Account, ImageAsset, MAX_IMAGE_ASSET_BYTES};
 use renderhook_store::AssetFile;
 
-use super::image_files::identify;
-use crate::{Error, ErrorKind, ItemPage, PageQuery, Result, Service};
-
-fn not_found() -> Error {
-    Error::new(
-        ErrorKind::ImageAssetNotFound,
-        "There is no such upload. Check the id, and that it belongs to this account.",
-    )
-}
+use super::{
+    asset_references::{find_file, not_found},
+    image_files::identify,
+};
+use crate::{Error, ItemPage, PageQuery, Result, Service};
 
 impl Service {
     pub async fn add_image_asset(&self, account: &Account, file: &[u8]) -> Result<ImageAsset> {
@@ -37,17 +33,7 @@ impl Service {
 
     /// An upload, or a brand kit's logo or font.
     pub async fn image_asset_file(&self, account: &Account, id: &str) -> Result<AssetFile> {
-        let id = id.parse().map_err(|_| not_found())?;
-        if self
-            .store
-            .usable_assets(account.seq, &[id])
-            .await?
-            .is_empty()
-        {
-            return Err(not_found());
-        }
-        let file = self.store.asset_file(account.seq, id).await?;
-        file.ok_or_else(not_found)
+        find_file(&self.store, account.into(), id).await
     }
 
     /// Jobs that were already accepted can still use it for a day.

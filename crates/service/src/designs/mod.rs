@@ -7,8 +7,11 @@ mod branding;
 mod documents;
 mod editor;
 mod gallery;
+mod given;
 mod image_assets;
 mod image_files;
+mod library;
+mod options;
 mod template_schemas;
 mod templates;
 
@@ -18,6 +21,12 @@ pub use brand_kits::*;
 pub use documents::*;
 pub use editor::*;
 pub use gallery::*;
+pub use given::Given;
+pub use library::Library;
+pub use options::SavedOptions;
+pub(crate) use options::{
+    RequestedOptions, XML_FIELD, check_invoice, validate as validate_options,
+};
 pub use renderhook_store::AssetFile;
 pub use template_schemas::*;
 pub use templates::*;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::templates::{template_id, template_not_found};
+use super::templates::{template_name, template_not_found};
 use crate::{Error, Result, Service};
 
 const MAX_TEMPLATES: usize = 100;
@@ -40,7 +40,9 @@ impl Service {
         let version = version.map(i64::from);
         let mut items = Vec::new();
         for id in ids {
-            let found = self.store.template(account.seq, template_id(id)?, version);
+            let found = self
+                .store
+                .template(account.seq, template_name(id)?, version);
             let template = found.await?.ok_or_else(template_not_found)?;
             items.push(TemplateSchema {
                 template_id: template.summary.id,

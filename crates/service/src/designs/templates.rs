@@ -1,16 +1,15 @@
 //! Saved templates and their versions.
 
 use renderhook_model::{
-    Account, NoSizes, Template, TemplateContent, TemplateId, TemplateSummary, TemplateVersion,
+    Account, NoSizes, Template, TemplateContent, TemplateName, TemplateSummary, TemplateVersion,
     string_enum,
 };
 use renderhook_store::{TemplateChanges, TemplateFilter};
-use renderhook_template::Request;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ArchiveStatus, archiving::restores};
+use super::{ArchiveStatus, SavedOptions, archiving::restores, documents::Filling};
 use crate::{
     Error, ErrorKind, ItemPage, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
@@ -34,6 +33,12 @@ pub struct NewTemplate {
     /// Trimmed. A blank one is no name.
     #[schema(max_length = 200)]
     pub name: Option<String>,
+    /// Unique in the account: up to 64 lower-case letters, digits, hyphens, underscores and dots.
+    #[schema(max_length = 64, example = "invoice")]
+    pub slug: Option<String>,
+    /// Defaults for its renders, up to 2 MiB. A request's own fields win.
+    #[schema(value_type = Option<SavedOptions>, example = json!({"pdf": {"standards": ["pdf/a-3b"]}}))]
+    pub options: Option<Box<RawValue>>,
     /// A JSON Schema that each render's data must satisfy.
     #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
@@ -61,6 +66,9 @@ pub struct NewTemplateVersion {
     /// Jinja that makes HTML, up to 1 MiB.
     #[schema(min_length = 1)]
     pub source: String,
+    /// Defaults for its renders, up to 2 MiB. They are not inherited from the version before.
+    #[schema(value_type = Option<SavedOptions>, example = json!({"pdf": {"standards": ["pdf/a-3b"]}}))]
+    pub options: Option<Box<RawValue>>,
     /// Nothing is inherited: without it, this version checks no data.
     #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
@@ -76,6 +84,10 @@ pub struct TemplatePatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>, max_length = 200)]
     pub name: Option<Option<String>>,
+    /// Templates that name the old slug stop working.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>, max_length = 64)]
+    pub slug: Option<Option<String>>,
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, max_items = 20)]
     pub tags: Option<Vec<String>>,
@@ -122,8 +134,22 @@ pub(crate) fn template_not_found() -> Error {
     )
 }
 
-pub(crate) fn template_id(text: &str) -> Result<TemplateId> {
-    text.parse().map_err(|_| template_not_found())
+pub(crate) fn template_name(text: &str) -> Result<TemplateName<'_>> {
+    TemplateName::parse(text).ok_or_else(template_not_found)
+}
+
+fn check_slug(slug: Option<&str>) -> Result<()> {
+    if slug.is_none_or(|slug| matches!(TemplateName::parse(slug), Some(TemplateName::Slug(_)))) {
+        return Ok(());
+    }
+    let message = "Give slug up to 64 lower-case letters, digits, hyphens, underscores and dots, starting with a letter or \
+                   a digit. It may not be preview or schemas, or start with tpl_.";
+    Err(Error::invalid_value("slug", message))
+}
+
+fn slug_in_use() -> Error {
+    let message = "Another template, which may be archived, has this slug. Add a version to it, or change its slug.";
+    Error::new(ErrorKind::InUse, message).with_detail("slug", "invalid value")
 }
 
 /// Trimmed, and `None` if blank.
@@ -166,6 +192,8 @@ impl Service {
         let NewTemplate {
             source,
             name,
+            slug,
+            options,
             schema,
             tags,
             sizes,
@@ -173,20 +201,29 @@ impl Service {
         } = request;
         let name = checked_name(name)?;
         let tags = checked_tags(tags)?;
+        check_slug(slug.as_deref())?;
         let content = self
             .checked_content(
                 account,
+                slug.as_deref(),
                 NewTemplateVersion {
                     source,
+                    options,
                     schema,
                     sizes,
                 },
             )
             .await?;
-        Ok(self
-            .store
-            .create_template(account.seq, name.as_deref(), &tags, content)
-            .await?)
+        self.store
+            .create_template(
+                account.seq,
+                name.as_deref(),
+                slug.as_deref(),
+                &tags,
+                content,
+            )
+            .await?
+            .ok_or_else(slug_in_use)
     }
 
     /// Newest first.
@@ -224,7 +261,7 @@ impl Service {
 
     pub async fn template(&self, account: &Account, id: &str) -> Result<Template> {
         self.store
-            .template(account.seq, template_id(id)?, None)
+            .template(account.seq, template_name(id)?, None)
             .await?
             .ok_or_else(template_not_found)
     }
@@ -235,7 +272,7 @@ impl Service {
         id: &str,
     ) -> Result<TemplateSummary> {
         self.store
-            .template_summary(account.seq, template_id(id)?)
+            .template_summary(account.seq, template_name(id)?)
             .await?
             .ok_or_else(template_not_found)
     }
@@ -249,19 +286,26 @@ impl Service {
         let template = self.template_summary(account, id).await?;
         let TemplatePatch {
             name,
+            slug,
             tags,
             archived,
             archived_at,
         } = patch;
+        check_slug(slug.as_ref().and_then(Option::as_deref))?;
         let changes = TemplateChanges {
+            slug,
             name: name.map(checked_name).transpose()?,
             tags: tags.map(checked_tags).transpose()?,
             archived: restores(archived_at)?.then_some(false).or(archived),
         };
-        self.store
+        if !self
+            .store
             .update_template(account.seq, template.seq, changes)
-            .await?;
-        self.template(account, id).await
+            .await?
+        {
+            return Err(slug_in_use());
+        }
+        self.template(account, &template.id.to_string()).await
     }
 
     pub async fn archive_template(&self, account: &Account, id: &str) -> Result<Template> {
@@ -282,10 +326,12 @@ impl Service {
         id: &str,
         request: NewTemplateVersion,
     ) -> Result<TemplateVersion> {
-        let id = template_id(id)?;
-        let content = self.checked_content(account, request).await?;
+        let template = self.template_summary(account, id).await?;
+        let content = self
+            .checked_content(account, template.slug.as_deref(), request)
+            .await?;
         self.store
-            .add_template_version(account.seq, id, None, content)
+            .add_template_version(account.seq, template.id, None, content)
             .await?
             .ok_or_else(template_not_found)
     }
@@ -329,10 +375,11 @@ impl Service {
             .ok_or_else(template_not_found)
     }
 
-    /// Refuses a source that doesn't parse and a schema that can't be used.
+    /// Refuses a source that doesn't parse or names a missing layout, and a schema or options that can't be used.
     pub(crate) async fn checked_content(
         &self,
         account: &Account,
+        slug: Option<&str>,
         request: NewTemplateVersion,
     ) -> Result<TemplateContent> {
         if !request.sizes.is_empty() {
@@ -341,6 +388,7 @@ impl Service {
         let content = TemplateContent {
             source: request.source,
             schema: request.schema,
+            options: request.options,
             sizes: NoSizes::default(),
         };
         let is_schema = |text: &str| text.starts_with('{') || matches!(text, "true" | "false");
@@ -357,19 +405,17 @@ impl Service {
                 "Give the template a source.",
             ));
         }
-        let request = Request {
-            source: &content.source,
-            schema: content.schema_text(),
-            ..Request::default()
+        let options = SavedOptions::checked(content.options.as_deref())?;
+        let filling = Filling {
+            own_slug: slug,
+            ..self.filling(account.into(), None, None).await?
         };
-        self.fill(
-            account,
-            &self.template_permit(account).await,
-            "source",
-            request,
-            None,
-        )
-        .await?;
+        self.fill_html(&filling, "source", &content.source, content.schema_text())
+            .await?;
+        if let Some(invoice) = &options.pdf.value.factur_x {
+            self.fill(&filling, "options.pdf.factur_x.xml", &invoice.xml, None)
+                .await?;
+        }
         Ok(content)
     }
 }

@@ -2,12 +2,14 @@
 
 use std::{ops::Range, time::Duration};
 
-use renderhook_model::{AccountSeq, AccountStatus, Job, Time, download_token};
+use renderhook_model::{
+    Account, AccountSeq, AccountStatus, Job, JobId, JobStatus, Time, download_token,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{ByteRange, JobWithDownload, files::Content, request::extension};
-use crate::{Error, ErrorKind, Found, Result, Service};
+use crate::{Error, ErrorKind, Found, MasterKey, Result, Service};
 
 pub(crate) const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
@@ -32,7 +34,8 @@ pub struct DownloadedFile {
 
 impl Service {
     pub async fn download(&self, token: &str, wanted: Option<ByteRange>) -> Result<DownloadedFile> {
-        let (id, expires_at) = download_token::read(token, self.link_signer()).or_not_found()?;
+        let (id, expires_at) =
+            download_token::read(token, signer(&self.master_key)).or_not_found()?;
         if expires_at <= self.now() {
             return Err(Error::new(
                 ErrorKind::DownloadExpired,
@@ -43,6 +46,39 @@ impl Service {
         if account.status == AccountStatus::Suspended {
             return Err(Error::suspended());
         }
+        self.open_file(account.seq, &job, wanted).await
+    }
+
+    /// The file of one of the account's jobs, or why there is none.
+    pub async fn file_of(&self, account: &Account, job: &Job) -> Result<DownloadedFile> {
+        if job.status == JobStatus::Succeeded {
+            return self.open_file(account.seq, job, None).await;
+        }
+        if job.status.is_live() {
+            let message = "The job has not ended yet. Poll its Location, or repeat this with the same Idempotency-Key.";
+            return Err(Error::new(ErrorKind::Overloaded, message));
+        }
+        let explanation = self
+            .render_diagnostics(account, &job.id.to_string())
+            .await?
+            .explanation;
+        let error = Error {
+            job_code: job.error.as_ref().map(|error| error.code.as_str().into()),
+            ..Error::new(ErrorKind::JobFailed, explanation.message)
+        };
+        Err(
+            (explanation.assets.into_iter()).fold(error, |error, asset| {
+                error.with_detail(asset.url, asset.reason)
+            }),
+        )
+    }
+
+    async fn open_file(
+        &self,
+        account: AccountSeq,
+        job: &Job,
+        wanted: Option<ByteRange>,
+    ) -> Result<DownloadedFile> {
         let artifact = job.retained_artifact().or_not_found()?;
         let size = artifact.byte_size as u64;
         let unsatisfiable = || {
@@ -63,11 +99,11 @@ impl Service {
             .map_err(Error::overloaded)?
             .or_not_found()?;
         Ok(DownloadedFile {
-            account: account.seq,
+            account,
             filename: job
                 .filename
                 .clone()
-                .unwrap_or_else(|| format!("{id}.{}", extension(&artifact.media_type))),
+                .unwrap_or_else(|| default_filename(job.id, &artifact.media_type)),
             media_type: artifact.media_type.clone(),
             byte_size: artifact.byte_size,
             sha256: artifact.sha256.clone(),
@@ -80,10 +116,7 @@ impl Service {
     pub(crate) fn with_download(&self, job: Job) -> JobWithDownload {
         let expires_at = self.now() + LINK_LIFETIME;
         let link = |_| DownloadLink {
-            url: format!(
-                "/v1/downloads/{}",
-                download_token::write(job.id, expires_at, self.link_signer())
-            ),
+            url: link_path(&self.master_key, job.id, expires_at),
             expires_at,
         };
         JobWithDownload {
@@ -91,8 +124,20 @@ impl Service {
             job,
         }
     }
+}
 
-    fn link_signer(&self) -> impl Fn(&[u8]) -> [u8; 32] {
-        |claims| self.master_key.sign("download", claims)
-    }
+/// Relative to the server's root.
+pub(super) fn link_path(key: &MasterKey, id: JobId, expires_at: Time) -> String {
+    format!(
+        "/v1/downloads/{}",
+        download_token::write(id, expires_at, signer(key))
+    )
+}
+
+pub(super) fn default_filename(id: JobId, media_type: &str) -> String {
+    format!("{id}.{}", extension(media_type))
+}
+
+fn signer(key: &MasterKey) -> impl Fn(&[u8]) -> [u8; 32] {
+    |claims| key.sign("download", claims)
 }

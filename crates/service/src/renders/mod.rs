@@ -2,6 +2,7 @@
 
 mod byte_range;
 mod downloads;
+mod event;
 mod files;
 mod idempotency;
 mod input;
@@ -15,6 +16,7 @@ use std::time::Duration;
 pub use byte_range::ByteRange;
 pub(crate) use downloads::LINK_LIFETIME;
 pub use downloads::{DownloadLink, DownloadedFile};
+pub use event::RenderEvent;
 pub(crate) use files::Content;
 pub use files::{Files, FilesError};
 pub(crate) use input::JobInput;
@@ -25,20 +27,22 @@ use renderhook_model::{
 use renderhook_render::{AssetProblem, INSTALL_ADVICE};
 use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
-pub(crate) use request::{check_document, default_output};
+pub(crate) use request::{batch_options, check_document};
 pub(crate) use runner::{JobRunner, RenderMetrics};
 use serde::{Deserialize, Serialize};
 pub use shared_files::FILES_MARK;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Error, ErrorKind, Found, ItemPage, PageQuery, Result, Service,
+    Error, ErrorKind, Found, ItemPage, Library, PageQuery, Result, Service,
     input::{Created, IdempotencyKey, check_line, parse_id},
 };
 
 /// Large enough for 5 MiB of HTML in which JSON has escaped every character that is not ASCII, and for the options.
 pub const MAX_RENDER_BODY: usize = 18 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(25);
+/// For a caller that wants the file as the response, and so has no job to poll.
+const MAX_WAIT_FOR_FILE: Duration = Duration::from_secs(120);
 
 pub struct RenderSettings {
     /// `None` if there is no browser.
@@ -102,6 +106,11 @@ impl Service {
     ) -> Result<Created<JobWithDownload>> {
         let request = request.into();
         let wait = request.wait;
+        let max_wait = if request.accepted_files.is_empty() {
+            MAX_WAIT
+        } else {
+            MAX_WAIT_FOR_FILE
+        };
         let Created {
             value: job,
             is_replay,
@@ -110,7 +119,7 @@ impl Service {
         let ended = match wait && job.status.is_live() {
             true => self
                 .workers
-                .wait_up_to(MAX_WAIT, job_ended(&self.store, account.seq, job.id))
+                .wait_up_to(max_wait, job_ended(&self.store, account.seq, job.id))
                 .await
                 .flatten(),
             false => None,
@@ -266,16 +275,38 @@ impl Service {
             return replay(job, first_hash);
         }
 
-        let document = self.compose(account, request.document()).await?;
-        check_document(&request.options, &document.html)?;
+        let library = Library::new(account.seq, request.is_acting);
+        let document = self.compose(library, request.document()).await?;
+        let media_type = document.options.output.media_type();
+        if !request.accepted_files.is_empty() && !request.accepted_files.contains(&media_type) {
+            let message = format!(
+                "This request makes {media_type}. Name that in the Accept header, or application/json."
+            );
+            return Err(Error::new(ErrorKind::NotAcceptable, message));
+        }
+        let filename = request.filename(media_type);
+        let event = match &request.event {
+            Some(event) => Some(
+                self.check_render_event(event, filename.clone(), media_type)
+                    .await?,
+            ),
+            None => None,
+        };
+        check_document(&document.options, &document.html)?;
         self.require_a_renderer().await?;
         let salt = rand::random();
+        let job_input = input::JobInput {
+            options: document.options,
+            includes_system: library.includes_system,
+            retention_days: request.retention_days,
+            event,
+        };
         let new = NewJob {
             account: account.seq,
             output,
             salt,
-            filename: request.filename(),
-            sealed_input: input::seal(&self.master_key, salt, &request, &document.html),
+            filename,
+            sealed_input: input::seal(&self.master_key, salt, &job_input, &document.html),
             reference: request.reference.clone(),
             template: document.template,
             idempotency: key.map(|key| key.0).zip(hash.map(Vec::from)),

@@ -1,14 +1,21 @@
 //! What a caller sends to start a render.
 
+use std::collections::BTreeMap;
+
 use renderhook_model::{BatchFormat, JobOutput, json::object};
 use renderhook_render::{
-    AssetOptions, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions, Viewport,
+    AssetOptions, FileContent, ImageOptions, JavaScriptOptions, OnError, Options, Output,
+    PdfOptions, Source, Viewport,
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 use utoipa::ToSchema;
 
-use crate::{DocumentInput, Error, ErrorKind, Result, input::check_line};
+use super::RenderEvent;
+use crate::{
+    DocumentInput, Error, ErrorKind, Given, RequestedOptions, Result, input::check_line,
+    validate_options,
+};
 
 const MAX_FILENAME_CHARACTERS: usize = 120;
 
@@ -23,8 +30,15 @@ pub struct RenderRequest {
     pub(super) reference: Option<String>,
     filename: Option<String>,
     #[serde(skip)]
-    pub(super) wait: bool,
-    pub(super) options: Options,
+    pub wait: bool,
+    options: RequestedOptions,
+    pub(super) event: Option<RenderEvent>,
+    /// Whether a service key or the operator key sends it for the account.
+    #[serde(skip)]
+    pub is_acting: bool,
+    /// The media types in which the caller wants the file itself as the response. Empty if it wants the job.
+    #[serde(skip)]
+    pub accepted_files: Vec<&'static str>,
     pub(super) retention_days: Option<u32>,
     /// The field that asks for a feature of thirds.ai that is not built, and that feature.
     #[serde(skip)]
@@ -35,7 +49,7 @@ pub struct RenderRequest {
 /// can neither refuse unknown fields nor say where in the body an error is.
 macro_rules! request_body {
     ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
-        /// Give exactly one of: `html`; `html` and `data`; `template_id` and `data`.
+        /// Give exactly one of: `html`; `html` and `data`; `template_id` and `data`; `url`.
         #[derive(Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         $(#[$meta])*
@@ -45,6 +59,7 @@ macro_rules! request_body {
             /// The template's values, up to 1 MiB.
             #[schema(value_type = Option<Object>)]
             pub data: Option<Box<RawValue>>,
+            /// A template's id or slug.
             pub template_id: Option<String>,
             /// The template's latest unless given.
             #[schema(minimum = 1)]
@@ -67,8 +82,22 @@ macro_rules! request_body {
             /// Only null is accepted: choosing a carousel's pages is not built.
             #[schema(value_type = Option<Vec<String>>)]
             pub pages: Option<IgnoredAny>,
-            #[serde(default, deserialize_with = "object")]
-            pub javascript: JavaScriptOptions,
+            /// A page to load in place of `html`. It and each redirect are under the asset policy.
+            #[schema(example = "https://app.example.com/invoices/42")]
+            pub url: Option<String>,
+            /// Up to 16 request headers for the origin of `url`, which no other origin gets.
+            #[serde(default)]
+            #[schema(example = json!({"Authorization": "Bearer …"}))]
+            pub url_headers: BTreeMap<String, String>,
+            /// What the HTML's relative URLs resolve to, by path. Up to 200 files and 10 MiB.
+            #[serde(default)]
+            #[schema(example = json!({"css/site.css": "cCB7IGNvbG9yOiByZWQgfQ=="}))]
+            pub files: BTreeMap<String, FileContent>,
+            /// For a service key or the operator key that acts for the account.
+            pub event: Option<RenderEvent>,
+            #[serde(default)]
+            #[schema(value_type = JavaScriptOptions)]
+            pub javascript: Given<JavaScriptOptions>,
             #[serde(default, deserialize_with = "object")]
             pub assets: AssetOptions,
             $($own)*
@@ -76,7 +105,9 @@ macro_rules! request_body {
 
         impl From<$name> for RenderRequest {
             fn from(body: $name) -> Self {
-                let output = body.output();
+                let (output, output_fields) = body.output();
+                let source = Source { files: body.files, url: body.url, url_headers: body.url_headers };
+                let options = Options { output, javascript: body.javascript.value, assets: body.assets, source };
                 Self {
                     html: body.html,
                     data: body.data,
@@ -88,7 +119,10 @@ macro_rules! request_body {
                     retention_days: body.retention_days,
                     not_built: body.size_id.and(Some(("size_id", "saved sizes"))).or(body.pages.and(Some(("pages", "carousels")))),
                     wait: body.wait.unwrap_or(true),
-                    options: Options { output, javascript: body.javascript, assets: body.assets },
+                    options: RequestedOptions { options, output_fields, javascript_fields: body.javascript.fields },
+                    event: body.event,
+                    is_acting: false,
+                    accepted_files: Vec::new(),
                 }
             }
         }
@@ -98,32 +132,37 @@ macro_rules! request_body {
 request_body! {
     #[derive(Default)]
     pub struct PdfRequest {
-        #[serde(default, deserialize_with = "object")]
-        pub pdf: PdfOptions,
+        #[serde(default)]
+        #[schema(value_type = PdfOptions)]
+        pub pdf: Given<PdfOptions>,
         #[serde(default, deserialize_with = "object")]
         pub viewport: Viewport,
     }
 }
 
 impl PdfRequest {
-    fn output(&self) -> Output {
-        Output::Pdf {
-            pdf: Box::new(self.pdf.clone().settled()),
+    /// With the fields of it that were sent.
+    fn output(&self) -> (Output, Option<Vec<String>>) {
+        let output = Output::Pdf {
+            pdf: Box::new(self.pdf.value.clone().settled()),
             viewport: self.viewport,
-        }
+        };
+        (output, self.pdf.fields.clone())
     }
 }
 
 request_body! {
     pub struct ImageRequest {
-        #[serde(deserialize_with = "object")]
-        pub image: ImageOptions,
+        /// Required, unless the template has `image.format` in its options.
+        #[serde(default)]
+        #[schema(value_type = ImageOptions)]
+        pub image: Given<ImageOptions>,
     }
 }
 
 impl ImageRequest {
-    fn output(&self) -> Output {
-        Output::Image(self.image)
+    fn output(&self) -> (Output, Option<Vec<String>>) {
+        (Output::Image(self.image.value), self.image.fields.clone())
     }
 }
 
@@ -149,13 +188,19 @@ impl RenderRequest {
             let message = "Give filename 1 to 120 characters: ASCII letters, digits, spaces, dots, underscores and hyphens.";
             return Err(Error::invalid_value("filename", message));
         }
-        self.options
-            .validate()
-            .map_err(|error| Error::invalid_value(error.field, error.to_string()))
+        if self.event.is_some() && !self.is_acting {
+            let message = "Only a service key or the operator key may send event, with the Renderhook-Account header.";
+            return Err(Error::forbidden(message));
+        }
+        match self.template_id {
+            // Its saved options may complete these.
+            Some(_) => Ok(()),
+            None => validate_options(&self.options.options),
+        }
     }
 
     pub(super) fn output(&self) -> JobOutput {
-        match self.options.output {
+        match self.options.options.output {
             Output::Pdf { .. } => JobOutput::Pdf,
             Output::Image(_) => JobOutput::Image,
         }
@@ -168,11 +213,12 @@ impl RenderRequest {
             template_id: self.template_id.as_deref(),
             version: self.version,
             brand_kit_id: self.brand_kit_id.as_deref(),
+            options: &self.options,
         }
     }
 
     /// With the true extension in place of any of ours that it came with. `None` if that leaves no name.
-    pub(super) fn filename(&self) -> Option<String> {
+    pub(super) fn filename(&self, media_type: &str) -> Option<String> {
         let name = self.filename.as_deref()?;
         let is_ours = |extension: &str| {
             ["pdf", "png", "jpg", "jpeg", "webp"].contains(&&*extension.to_ascii_lowercase())
@@ -182,17 +228,40 @@ impl RenderRequest {
             .filter(|(_, extension)| is_ours(extension))
             .map_or(name, |(stem, _)| stem);
         let stem = stem.trim_matches([' ', '.']);
-        (!stem.is_empty())
-            .then(|| format!("{stem}.{}", extension(self.options.output.media_type())))
+        (!stem.is_empty()).then(|| format!("{stem}.{}", extension(media_type)))
     }
 }
 
-/// What a request with no options but this format asks for.
-pub(crate) fn default_output(format: BatchFormat) -> Output {
-    match format {
+/// What a batch asks of its rows: a format, and whichever of its other options are not at their defaults.
+pub(crate) fn batch_options(
+    format: BatchFormat,
+    javascript: JavaScriptOptions,
+    assets: AssetOptions,
+) -> RequestedOptions {
+    let (output, output_fields) = match format {
         BatchFormat::Pdf => PdfRequest::default().output(),
-        _ => Output::Image(
-            serde_json::from_value(json!({"format": format})).expect("it is an image format"),
+        _ => {
+            let image =
+                serde_json::from_value(json!({"format": format})).expect("it is an image format");
+            (Output::Image(image), Some(vec!["format".into()]))
+        }
+    };
+    let sent = [
+        ("mode", javascript.mode.is_some()),
+        ("on_error", javascript.on_error != OnError::default()),
+    ];
+    RequestedOptions {
+        options: Options {
+            javascript,
+            assets,
+            ..output.into()
+        },
+        output_fields,
+        javascript_fields: Some(
+            sent.iter()
+                .filter(|field| field.1)
+                .map(|field| field.0.into())
+                .collect(),
         ),
     }
 }

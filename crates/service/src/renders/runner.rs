@@ -18,7 +18,7 @@ use prometheus_client::{
 };
 use renderhook_model::{Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
-use renderhook_store::{Claim, ClaimedJob, JobEnd, JobOutcome, Lease, Store, Topic};
+use renderhook_store::{Claim, ClaimedJob, JobEnd, JobOutcome, Lease, Store, TeamEvent, Topic};
 use sha2::{Digest, Sha256};
 use tokio::{
     sync::{mpsc, watch},
@@ -28,14 +28,16 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Explanation, Files, input, job_ended,
+    Explanation, Files, downloads,
+    input::{self, JobInput},
+    job_ended,
     scheduler::{InProgress, SLOW_AFTER, Scheduler},
 };
 use crate::{
     ErrorKind, MasterKey,
     batches::input::compose_row,
     cluster::{SharedSettings, valid_lease},
-    designs::embed_assets,
+    designs::{Library, embed_assets},
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -74,6 +76,13 @@ struct Running {
     may_have_strays: bool,
     /// Set while the browser will not start. Jobs then stay queued, for later or for another node.
     lacks_browser: bool,
+}
+
+/// What a job that succeeded leaves behind.
+struct Made {
+    artifact: Artifact,
+    warnings: Option<Explanation>,
+    event: Option<TeamEvent>,
 }
 
 impl RenderMetrics {
@@ -201,9 +210,13 @@ impl JobRunner {
             made = fail_on_panic(self.make_file(&claim, job.sealed_input)) => Some(made),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
-        let (outcome, explanation) = match made {
-            None => (JobOutcome::Cancelled, None),
-            Some(Ok((artifact, skipped))) => (JobOutcome::Succeeded(artifact), skipped),
+        let (outcome, explanation, event) = match made {
+            None => (JobOutcome::Cancelled, None, None),
+            Some(Ok(made)) => (
+                JobOutcome::Succeeded(made.artifact),
+                made.warnings,
+                made.event,
+            ),
             Some(Err(Failure {
                 category,
                 code,
@@ -222,6 +235,7 @@ impl JobRunner {
                         code: code.into(),
                     }),
                     Some(Explanation { message, assets }),
+                    None,
                 )
             }
         };
@@ -232,6 +246,7 @@ impl JobRunner {
         let end = JobEnd {
             outcome,
             diagnostics,
+            event,
             public_url: self.settings.get().public_url.clone(),
         };
         retry_forever(|| self.store.finish_job(claim.clone(), end.clone())).await;
@@ -239,11 +254,7 @@ impl JobRunner {
     }
 
     /// The file is durable when this returns.
-    async fn make_file(
-        &self,
-        claim: &Claim,
-        sealed: Option<Vec<u8>>,
-    ) -> Result<(Artifact, Option<Explanation>), Failure> {
+    async fn make_file(&self, claim: &Claim, sealed: Option<Vec<u8>>) -> Result<Made, Failure> {
         let internal =
             |code, message: &str| Failure::new(ErrorCategory::InternalFailure, code, message);
         if claim.number > MAX_CLAIMS {
@@ -259,16 +270,21 @@ impl JobRunner {
                 None => None,
             },
         };
-        let input::JobInput {
-            mut options,
-            mut html,
-            retention,
-        } = input
+        let (input, mut html) = input
             .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
+        let JobInput {
+            mut options,
+            includes_system,
+            retention_days,
+            event,
+        } = input;
+        let retention =
+            retention_days.map_or(Duration::MAX, |days| Duration::from_hours(24) * days);
         // A canvas of an impossible size was refused when the job was accepted.
         html.push_str(options.fit_to_canvas(&html).unwrap_or_default());
+        let library = Library::new(claim.account, includes_system);
         let embedded = retry_forever(|| async {
-            match embed_assets(&self.store, claim.account, html.clone()).await {
+            match embed_assets(&self.store, library, html.clone()).await {
                 Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
                 embedded => Ok(embedded),
             }
@@ -303,7 +319,20 @@ impl JobRunner {
             removed_reason: None,
             file: claim.file.clone(),
         };
-        Ok((artifact, warnings(rendered)))
+        let event = event.map(|event| {
+            let link = downloads::link_path(&self.master_key, claim.id, artifact.expires_at);
+            let url = format!("{}{link}", self.settings.get().public_url);
+            let filename = downloads::default_filename(claim.id, &artifact.media_type);
+            TeamEvent {
+                data: event.data_with(&artifact, &url, &filename),
+                kind: event.kind,
+            }
+        });
+        Ok(Made {
+            artifact,
+            warnings: warnings(rendered),
+            event,
+        })
     }
 
     fn record_metrics(&self, claim: &Claim, outcome: &JobOutcome, took: Duration) {

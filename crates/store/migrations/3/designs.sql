@@ -12,11 +12,13 @@ CREATE TABLE templates (
     latest_version BIGINT NOT NULL CHECK (latest_version >= 1),
     created_at BIGINT NOT NULL,
     -- JSON: the periods for which it was archived and that have ended.
-    past_archives TEXT
+    past_archives TEXT,
+    slug TEXT
 );
-INSERT INTO templates SELECT *, seq, NULL FROM old_templates WHERE account IN (SELECT seq FROM accounts);
+INSERT INTO templates SELECT *, seq, NULL, NULL FROM old_templates WHERE account IN (SELECT seq FROM accounts);
 DROP TABLE old_templates;
 CREATE INDEX templates_by_account ON templates (account, seq);
+CREATE UNIQUE INDEX templates_by_slug ON templates (account, slug) WHERE slug IS NOT NULL;
 
 ALTER TABLE template_versions RENAME TO old_template_versions;
 CREATE TABLE template_versions (
@@ -28,9 +30,11 @@ CREATE TABLE template_versions (
     -- Bytes, because PostgreSQL's text can't hold U+0000.
     source BLOB NOT NULL,
     data_schema TEXT,
+    -- JSON: defaults for its renders.
+    options TEXT,
     UNIQUE (template, version)
 );
-INSERT INTO template_versions SELECT seq, account, template, version, seq, source, data_schema
+INSERT INTO template_versions SELECT seq, account, template, version, seq, source, data_schema, NULL
     FROM old_template_versions WHERE template IN (SELECT seq FROM templates);
 DROP TABLE old_template_versions;
 CREATE INDEX template_versions_by_account ON template_versions (account);

@@ -42,6 +42,7 @@ impl Store {
                    RETURNING job";
         let jobs: Vec<JobSeq> = tx.query(sql, &params![batch.seq, CANCELS_PER_STEP]).await?;
         let end = JobEnd {
+            event: None,
             outcome: JobOutcome::Cancelled,
             diagnostics: None,
             public_url: public_url.into(),

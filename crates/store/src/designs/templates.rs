@@ -3,25 +3,27 @@
 use std::collections::BTreeSet;
 
 use renderhook_model::{
-    AccountSeq, NoSizes, Template, TemplateContent, TemplateId, TemplateSeq, TemplateSummary,
-    TemplateVersion, TemplateVersionSeq, Time,
+    AccountSeq, NoSizes, Template, TemplateContent, TemplateId, TemplateName, TemplateSeq,
+    TemplateSummary, TemplateVersion, TemplateVersionSeq, Time,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::archiving::ArchiveColumns;
 use crate::{
-    db::{containing, params},
+    db::{Value, containing, params},
     error::{Error, Result},
     store::Store,
     tx::Tx,
 };
 
-const COLUMNS: &str = "seq, id, name, tags, archived_at, past_archives, latest_version, created_at";
+const COLUMNS: &str =
+    "seq, id, name, slug, tags, archived_at, past_archives, latest_version, created_at";
 
 /// `None` leaves a field as it is.
 pub struct TemplateChanges {
     pub name: Option<Option<String>>,
+    pub slug: Option<Option<String>>,
     pub tags: Option<Vec<String>>,
     pub archived: Option<bool>,
 }
@@ -39,6 +41,7 @@ struct SummaryRow {
     seq: TemplateSeq,
     id: TemplateId,
     name: Option<String>,
+    slug: Option<String>,
     /// Each between two line feeds.
     tags: String,
     created_at: Time,
@@ -51,6 +54,7 @@ struct ContentRow {
     /// Stored as bytes.
     source: String,
     data_schema: Option<String>,
+    options: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +76,7 @@ impl From<SummaryRow> for TemplateSummary {
             seq: row.seq,
             id: row.id,
             name: row.name,
+            slug: row.slug,
             tags: row.tags.lines().skip(1).map(Into::into).collect(),
             created_at: row.created_at,
             archived_at: row.archive.archived_at,
@@ -83,10 +88,15 @@ impl From<SummaryRow> for TemplateSummary {
 impl TryFrom<ContentRow> for TemplateContent {
     type Error = Error;
     fn try_from(row: ContentRow) -> Result<Self> {
-        let schema = row.data_schema.map(RawValue::from_string).transpose();
+        let json = |text: Option<String>| {
+            text.map(RawValue::from_string)
+                .transpose()
+                .map_err(Error::fault)
+        };
         Ok(Self {
             source: row.source,
-            schema: schema.map_err(Error::fault)?,
+            schema: json(row.data_schema)?,
+            options: json(row.options)?,
             sizes: NoSizes::default(),
         })
     }
@@ -97,19 +107,36 @@ fn tags_column(tags: &[String]) -> String {
         .fold("\n".to_owned(), |column, tag| column + tag + "\n")
 }
 
+/// The column to look in, and the parameters for the account, the name and a version.
+fn lookup(
+    account: AccountSeq,
+    name: TemplateName<'_>,
+    version: Option<i64>,
+) -> (&'static str, [Value<'_>; 3]) {
+    match name {
+        TemplateName::Id(id) => ("id", params![account, id, version]),
+        TemplateName::Slug(slug) => ("slug", params![account, slug, version]),
+    }
+}
+
 impl Store {
+    /// `None` if another template has the slug.
     pub async fn create_template(
         &self,
         account: AccountSeq,
         name: Option<&str>,
+        slug: Option<&str>,
         tags: &[String],
         content: TemplateContent,
-    ) -> Result<Template> {
+    ) -> Result<Option<Template>> {
         let mut tx = self.begin(account).await?;
+        if tx.slug_holder(account, slug).await?.is_some() {
+            return Ok(None);
+        }
         let seq: TemplateSeq = tx.new_seq().await?;
         let sql = format!(
-            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, 1, $7) RETURNING {COLUMNS}"
+            "INSERT INTO templates (seq, id, account, name, lowercase_name, tags, latest_version, created_at, slug)
+             VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8) RETURNING {COLUMNS}"
         );
         let lowercase = name.unwrap_or_default().to_lowercase();
         let params = params![
@@ -119,30 +146,32 @@ impl Store {
             name,
             lowercase,
             tags_column(tags),
-            tx.now
+            tx.now,
+            slug
         ];
         let summary = tx.one::<SummaryRow>(&sql, &params).await?.into();
         let content = tx.insert_version(account, &summary, content).await?.content;
         tx.commit().await?;
-        Ok(Template {
+        Ok(Some(Template {
             summary,
             content,
             archive_history: Vec::new(),
-        })
+        }))
     }
 
     /// With the content of `version`, or of the latest.
     pub async fn template(
         &self,
         account: AccountSeq,
-        id: TemplateId,
+        name: TemplateName<'_>,
         version: Option<i64>,
     ) -> Result<Option<Template>> {
+        let (column, params) = lookup(account, name, version);
         let sql = format!(
-            "SELECT t.*, source, data_schema FROM (SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2) AS t
+            "SELECT t.*, source, data_schema, options
+             FROM (SELECT {COLUMNS} FROM templates WHERE account = $1 AND {column} = $2) AS t
              JOIN template_versions v ON v.template = t.seq AND v.version = coalesce($3, t.latest_version)"
         );
-        let params = params![account, id, version];
         let Some(row) = self
             .read()
             .await?
@@ -161,10 +190,11 @@ impl Store {
     pub async fn template_summary(
         &self,
         account: AccountSeq,
-        id: TemplateId,
+        name: TemplateName<'_>,
     ) -> Result<Option<TemplateSummary>> {
-        let sql = format!("SELECT {COLUMNS} FROM templates WHERE account = $1 AND id = $2");
-        let row: Option<SummaryRow> = self.read().await?.find(&sql, &params![account, id]).await?;
+        let (column, params) = lookup(account, name, None);
+        let sql = format!("SELECT {COLUMNS} FROM templates WHERE account = $1 AND {column} = $2");
+        let row: Option<SummaryRow> = self.read().await?.find(&sql, &params[..2]).await?;
         Ok(row.map(Into::into))
     }
 
@@ -190,16 +220,18 @@ impl Store {
         Ok(rows.into_iter().map(Into::into).collect())
     }
 
+    /// False, with nothing changed, if another template has the slug.
     pub async fn update_template(
         &self,
         account: AccountSeq,
         template: TemplateSeq,
         changes: TemplateChanges,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let sql = "UPDATE templates SET name = CASE WHEN $2 IS NULL THEN name ELSE $3 END,
                    lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags) WHERE seq = $1";
         let TemplateChanges {
             name,
+            slug,
             tags,
             archived,
         } = changes;
@@ -208,11 +240,21 @@ impl Store {
             .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
         let tags = tags.as_deref().map(tags_column);
         let mut tx = self.begin(account).await?;
+        if let Some(slug) = slug {
+            let holder = tx.slug_holder(account, slug.as_deref()).await?;
+            if holder.is_some_and(|holder| holder != template) {
+                return Ok(false);
+            }
+            tx.defer(
+                "UPDATE templates SET slug = $2 WHERE seq = $1",
+                &params![template, slug],
+            )?;
+        }
         tx.defer(sql, &params![template, lowercase, name.flatten(), tags])?;
         if let Some(archived) = archived {
             tx.set_archived("templates", template.0, archived).await?;
         }
-        tx.commit().await
+        tx.commit().await.map(|()| true)
     }
 
     /// Every tag that the account's templates have.
@@ -257,7 +299,7 @@ impl Store {
         newest: i64,
         limit: i64,
     ) -> Result<Vec<TemplateVersion>> {
-        let sql = "SELECT version, created_at, source, data_schema FROM template_versions
+        let sql = "SELECT version, created_at, source, data_schema, options FROM template_versions
                    WHERE template = $1 AND version <= $2 ORDER BY version DESC LIMIT $3";
         let rows = self
             .read()
@@ -293,6 +335,15 @@ impl Store {
 }
 
 impl Tx<'_> {
+    async fn slug_holder(
+        &mut self,
+        account: AccountSeq,
+        slug: Option<&str>,
+    ) -> Result<Option<TemplateSeq>> {
+        let sql = "SELECT seq FROM templates WHERE account = $1 AND slug = $2";
+        self.find(sql, &params![account, slug]).await
+    }
+
     /// Stores `content` as the template's `latest_version`.
     async fn insert_version(
         &mut self,
@@ -303,8 +354,8 @@ impl Tx<'_> {
         let seq: TemplateVersionSeq = self.new_seq().await?;
         let version = template.latest_version;
         let sql =
-            "INSERT INTO template_versions (seq, account, template, version, source, data_schema, created_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
+            "INSERT INTO template_versions (seq, account, template, version, source, data_schema, options, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
         let created_at = self.now;
         let source = content.source.as_bytes();
         self.defer(
@@ -316,6 +367,7 @@ impl Tx<'_> {
                 version,
                 source,
                 content.schema_text(),
+                content.options.as_deref().map(RawValue::get),
                 created_at
             ],
         )?;

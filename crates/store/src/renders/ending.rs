@@ -31,6 +31,16 @@ pub struct JobEnd {
     pub diagnostics: Option<String>,
     /// For the job's URL in its event.
     pub public_url: String,
+    /// Published after the job's own event.
+    pub event: Option<TeamEvent>,
+}
+
+/// An event that was asked for with a job.
+#[derive(Clone)]
+pub struct TeamEvent {
+    pub kind: String,
+    /// A JSON object.
+    pub data: String,
 }
 
 pub(crate) struct FinishedJob {
@@ -148,6 +158,13 @@ impl Tx<'_> {
                 account: *account_id,
                 kind: kind.into(),
                 data: job_event_data(&end.public_url, job.id(), status, job.reference.as_deref()),
+                idempotency_key: None,
+                reference: job.reference.clone(),
+            }));
+            events.extend(end.event.as_ref().map(|event| NewEvent {
+                account: *account_id,
+                kind: event.kind.as_str().into(),
+                data: event.data.clone().into(),
                 idempotency_key: None,
                 reference: job.reference.clone(),
             }));

@@ -58,6 +58,7 @@ impl Store {
             == 1
         {
             let end = JobEnd {
+                event: None,
                 outcome: JobOutcome::Cancelled,
                 diagnostics: None,
                 public_url: public_url.into(),

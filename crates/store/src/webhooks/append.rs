@@ -56,12 +56,14 @@ struct KeyedEvent {
 type EventsByKey = HashMap<(AccountSeq, String), StoredEvent>;
 
 pub(crate) struct AppendReads {
+    checks_types: bool,
     declared_types: Pending<String>,
     keyed: Pending<KeyedEvent>,
 }
 
 impl Tx<'_> {
-    /// Locks their accounts, if this transaction has not already, and appends them.
+    /// Locks their accounts, if this transaction has not already, and appends them. These events were accepted
+    /// earlier, so none is refused because its type has been deleted since.
     pub(crate) async fn append_events(&mut self, events: &[&NewEvent]) -> Result<Vec<Published>> {
         let accounts = events.iter().map(|event| event.account);
         let unlocked = accounts.filter(|account| !self.routes.is_requested(*account));
@@ -69,7 +71,10 @@ impl Tx<'_> {
         if !unlocked.is_empty() {
             self.lock_accounts(&unlocked, events.len())?;
         }
-        let reads = self.read_for_append(events)?;
+        let reads = AppendReads {
+            checks_types: false,
+            ..self.read_for_append(events)?
+        };
         self.wait_for_locks().await?;
         self.append(events, reads).await
     }
@@ -100,6 +105,7 @@ impl Tx<'_> {
              AND idempotency_key = r.column2 AND idempotency_key IS NOT NULL"
         );
         Ok(AppendReads {
+            checks_types: true,
             declared_types: self
                 .defer_query_rows("SELECT name FROM event_types WHERE name IN {rows}", &types)?,
             keyed: self.defer_query_rows(&keyed, &keys)?,
@@ -128,7 +134,8 @@ impl Tx<'_> {
             let kind = &*event.kind;
             let is_operational =
                 || route.account == SYSTEM_ACCOUNT && kind.parse::<OperationalEvent>().is_ok();
-            if !is_built_in_event(kind)
+            if reads.checks_types
+                && !is_built_in_event(kind)
                 && !is_operational()
                 && !declared_types.iter().any(|name| name == kind)
             {

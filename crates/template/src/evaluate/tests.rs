@@ -1,4 +1,5 @@
 mod jinja2;
+mod layouts;
 mod values;
 
 use serde_json::json;
@@ -273,6 +274,7 @@ fn a_brand_joins_the_data_unseen_by_the_schema() {
         schema: Some(r#"{"properties": {"n": {}}, "additionalProperties": false}"#),
         data: Some(r#"{"n": 1}"#),
         brand: Some(r#"{"name": "Acme"}"#),
+        layouts: None,
     };
     assert_eq!(evaluate(request).unwrap(), "Acme 1");
     assert_eq!(

@@ -7,6 +7,7 @@ mod json;
 mod lists;
 mod locale;
 mod numbers;
+mod qr;
 mod strings;
 
 use minijinja::value::{Kwargs, Rest};
@@ -26,6 +27,7 @@ pub(crate) fn register(environment: &mut Environment) {
     environment.add_filter("round_currency", currency::round_currency);
     environment.add_filter("date", date::date);
     environment.add_filter("tojson", json::to_json);
+    environment.add_filter("qr", qr::qr);
     lists::register(environment);
     numbers::register(environment);
     strings::register(environment);

@@ -7,8 +7,10 @@ pub(crate) mod arithmetic;
 pub(crate) mod collections;
 pub(crate) mod compare;
 pub(crate) mod format;
+mod link;
 mod methods;
 mod rewrite;
+mod sources;
 pub(crate) mod text;
 
 use std::borrow::Cow;
@@ -19,13 +21,15 @@ use minijinja::machinery::{self, CodeGenerator, Instructions, Span};
 use minijinja::value::Rest;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 
+pub use self::link::layout_names;
+use self::sources::Sources;
 use crate::{Fault, MAX_OUTPUT_BYTES, filters};
 
 /// One unit is an instruction or 64 bytes made, so this is also about 128 MB.
 const FUEL: u64 = 2_000_000;
 const TEMPLATE_NAME: &str = "template";
 
-/// It holds no templates, so `include` can't reach another account's.
+/// It holds no templates: a tag reaches only the layouts that came with the request, through [`link`].
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
@@ -50,48 +54,71 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 struct Program<'source> {
     instructions: Instructions<'source>,
     blocks: BTreeMap<&'source str, Instructions<'source>>,
-    /// The first use of a filter or test that doesn't exist.
+    /// The first use of a filter, test or layout that doesn't exist.
     unknown_name: Option<(String, Span)>,
 }
 
 self_cell::self_cell!(
     pub(crate) struct Template {
-        owner: String,
+        owner: Sources,
         #[covariant]
         dependent: Program,
     }
 );
 
 impl Template {
-    pub(crate) fn compile(source: &str) -> Result<Self, Fault> {
-        Self::try_new(source.to_owned(), |source| {
-            let parsed = machinery::parse(source, TEMPLATE_NAME, Default::default())
-                .map_err(|error| Fault::from_jinja(&error, source))?;
-            let mut rewriter = rewrite::Rewriter::new(source);
-            let mut generator = CodeGenerator::new(TEMPLATE_NAME, source);
-            generator.compile_stmt(&rewriter.statement(&parsed));
-            let (instructions, blocks) = generator.finish();
-            Ok(Program {
-                instructions,
-                blocks,
-                unknown_name: rewriter.unknown_name,
-            })
-        })
+    /// `layouts` is a JSON object of sources.
+    pub(crate) fn compile(source: &str, layouts: Option<&str>) -> Result<Self, Fault> {
+        let layouts = layouts.map(|json| serde_json::from_str(json).expect("the server writes it"));
+        Self::try_new(
+            Sources::new(source, layouts.unwrap_or_default()),
+            |sources| {
+                let parse = |source| {
+                    machinery::parse(source, TEMPLATE_NAME, Default::default())
+                        .map_err(|error| sources.locate(Fault::from_jinja(&error, &sources.all)))
+                };
+                let main = parse(sources.main())?;
+                let layouts = (sources.layouts.iter())
+                    .map(|layout| Ok((&*layout.slug, parse(&layout.padded)?)))
+                    .collect::<Result<_, Fault>>()?;
+                let mut rewriter = rewrite::Rewriter::new(&sources.all, &layouts);
+                let statements = rewriter.template(&main, false);
+                if let Some(span) = rewriter.circle {
+                    let reason = "layouts or blocks contain each other in a circle";
+                    return Err(sources.locate(Fault::evaluation_at(
+                        reason,
+                        &sources.all,
+                        span.start_offset as usize,
+                    )));
+                }
+                let mut generator = CodeGenerator::new(TEMPLATE_NAME, &sources.all);
+                for statement in &statements {
+                    generator.compile_stmt(statement);
+                }
+                let (instructions, blocks) = generator.finish();
+                Ok(Program {
+                    instructions,
+                    blocks,
+                    unknown_name: rewriter.unknown_name,
+                })
+            },
+        )
     }
 
-    /// Refuses an unknown filter or test in any branch. Rendering refuses only those that it reaches.
+    /// Refuses an unknown filter, test or layout in any branch. Rendering refuses only those that it reaches.
     pub(crate) fn check_names(&self) -> Result<(), Fault> {
         let Some((reason, span)) = &self.borrow_dependent().unknown_name else {
             return Ok(());
         };
         let offset = span.start_offset as usize;
-        Err(Fault::evaluation_at(reason, self.borrow_owner(), offset))
+        let sources = self.borrow_owner();
+        Err(sources.locate(Fault::evaluation_at(reason, &sources.all, offset)))
     }
 
     pub(crate) fn render(&self, variables: Value) -> Result<String, Fault> {
-        let source = self.borrow_owner();
+        let sources = self.borrow_owner();
         let program = self.borrow_dependent();
-        let mut html = String::with_capacity(source.len() * 2);
+        let mut html = String::with_capacity(sources.all.len() * 2);
         let outcome = machinery::eval(
             &ENVIRONMENT,
             &program.instructions,
@@ -104,7 +131,7 @@ impl Template {
         if html.len() > MAX_OUTPUT_BYTES {
             return Err(Fault::output_limit());
         }
-        outcome.map_err(|error| Fault::from_jinja(&error, source))?;
+        outcome.map_err(|error| sources.locate(Fault::from_jinja(&error, &sources.all)))?;
         Ok(html)
     }
 }

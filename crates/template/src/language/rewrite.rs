@@ -3,6 +3,8 @@
 //! The filters and tests that it calls have names that no template can write. Each node keeps its span, so errors
 //! still point into the source.
 
+use std::collections::BTreeMap;
+
 use minijinja::Value;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{
@@ -13,6 +15,7 @@ use super::ENVIRONMENT;
 use super::arithmetic::{self, Operator};
 use super::collections;
 use super::compare::{self, Comparison};
+use super::link::Scope;
 use crate::number::Number;
 
 /// A copy of the spanned `$node`, as a `$type` with the given fields.
@@ -22,20 +25,34 @@ macro_rules! rebuild {
     };
 }
 
-pub(super) struct Rewriter<'a> {
+/// `'a` is that of the sources, and `'p` that of their syntax trees. [`super::link`] has the rest of its methods.
+pub(super) struct Rewriter<'a, 'p> {
     source: &'a str,
     pub(super) unknown_name: Option<(String, Span)>,
+    pub(super) layouts: &'p BTreeMap<&'a str, Stmt<'a>>,
+    pub(super) scope: Scope<'a, 'p>,
+    /// Of layouts and blocks.
+    pub(super) depth: usize,
+    /// Where layouts or blocks were found to contain themselves.
+    pub(super) circle: Option<Span>,
 }
 
-impl<'a> Rewriter<'a> {
-    pub(super) fn new(source: &'a str) -> Self {
+impl<'a, 'p> Rewriter<'a, 'p> {
+    pub(super) fn new(source: &'a str, layouts: &'p BTreeMap<&'a str, Stmt<'a>>) -> Self {
         Self {
             source,
             unknown_name: None,
+            layouts,
+            scope: Scope::default(),
+            depth: 0,
+            circle: None,
         }
     }
 
-    pub(super) fn statement(&mut self, statement: &Stmt<'a>) -> Stmt<'a> {
+    fn statement(&mut self, statement: &Stmt<'a>) -> Stmt<'a> {
+        if let Some(linked) = self.link(statement) {
+            return linked;
+        }
         match statement {
             Stmt::Template(node) => Stmt::Template(rebuild!(node as Template {
                 children: self.body(&node.children),
@@ -83,11 +100,7 @@ impl<'a> Rewriter<'a> {
                 filter_span: node.filter_span,
                 body: self.body(&node.body),
             })),
-            Stmt::Block(node) => Stmt::Block(rebuild!(node as Block {
-                name: node.name,
-                required: node.required,
-                body: self.body(&node.body),
-            })),
+            Stmt::Block(node) => self.block(node),
             Stmt::Import(node) => Stmt::Import(rebuild!(node as Import {
                 expr: self.expression(&node.expr),
                 name: self.target(&node.name),
@@ -127,7 +140,7 @@ impl<'a> Rewriter<'a> {
     fn expression(&mut self, expression: &Expr<'a>) -> Expr<'a> {
         let span = expression.span();
         match expression {
-            Expr::Var(node) => Expr::Var(rebuild!(node as Var { id: node.id })),
+            Expr::Var(node) => Expr::Var(rebuild!(node as Var { id: self.variable_name(node.id) })),
             Expr::Const(node) => Expr::Const(rebuild!(node as Const {
                 value: self.constant(node),
             })),
@@ -269,7 +282,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The left side of an assignment, where a list is a pattern.
-    fn target(&mut self, target: &Expr<'a>) -> Expr<'a> {
+    pub(super) fn target(&mut self, target: &Expr<'a>) -> Expr<'a> {
         match target {
             Expr::List(node) => Expr::List(rebuild!(node as List {
                 items: node.items.iter().map(|item| self.target(item)).collect(),
@@ -315,7 +328,7 @@ impl<'a> Rewriter<'a> {
         arguments.iter().map(rewrite).collect()
     }
 
-    fn body(&mut self, statements: &[Stmt<'a>]) -> Vec<Stmt<'a>> {
+    pub(super) fn body(&mut self, statements: &[Stmt<'a>]) -> Vec<Stmt<'a>> {
         statements.iter().map(|item| self.statement(item)).collect()
     }
 
@@ -327,10 +340,14 @@ impl<'a> Rewriter<'a> {
         expression.as_ref().map(|inner| self.expression(inner))
     }
 
-    fn note_name(&mut self, kind: &str, name: &str, exists: bool, span: Span) {
-        if !exists && self.unknown_name.is_none() {
-            self.unknown_name = Some((format!("{kind} {name} is unknown"), span));
+    pub(super) fn note_name(&mut self, kind: &str, name: &str, exists: bool, span: Span) {
+        if !exists {
+            self.note(|| format!("{kind} {name} is unknown"), span);
         }
+    }
+
+    pub(super) fn note(&mut self, reason: impl FnOnce() -> String, span: Span) {
+        self.unknown_name.get_or_insert_with(|| (reason(), span));
     }
 }
 

@@ -57,11 +57,11 @@ async fn create(
     State(service): State<Service>,
     caller: SignedIn,
     Idempotency(key): Idempotency,
-    JsonBody(request): JsonBody<NewBatch, MAX_BATCH_BYTES>,
+    JsonBody(mut request): JsonBody<NewBatch, MAX_BATCH_BYTES>,
 ) -> ApiResult<impl IntoResponse> {
-    let Created { value, is_replay } = service
-        .create_batch(&caller.account()?, request, key)
-        .await?;
+    let actor = caller.actor()?;
+    request.is_acting = actor.is_acting;
+    let Created { value, is_replay } = service.create_batch(&actor.account, request, key).await?;
     let batch = service.with_rows(value).await?;
     Ok((StatusCode::CREATED, Replayed(is_replay), Json(batch)))
 }
@@ -82,13 +82,16 @@ async fn upload(
     State(service): State<Service>,
     caller: SignedIn,
     Idempotency(key): Idempotency,
-    Query(upload): Query<BatchUpload>,
+    Query(mut upload): Query<BatchUpload>,
     request: Request,
 ) -> ApiResult<impl IntoResponse> {
-    let account = caller.account()?;
+    let actor = caller.actor()?;
+    upload.is_acting = actor.is_acting;
     let (head, body) = request.into_parts();
     let file = read_body(&head, body, MAX_BATCH_FILE_BYTES).await?;
-    let Created { value, is_replay } = service.upload_batch(&account, upload, file, key).await?;
+    let Created { value, is_replay } = service
+        .upload_batch(&actor.account, upload, file, key)
+        .await?;
     Ok((
         StatusCode::CREATED,
         Replayed(is_replay),

@@ -221,7 +221,9 @@ async fn preview(
     caller: SignedIn,
     JsonBody(request): JsonBody<PreviewRequest, MAX_TEMPLATE_REQUEST_BYTES>,
 ) -> ApiResult<Json<Preview>> {
-    Ok(Json(service.preview(&caller.account()?, request).await?))
+    let actor = caller.actor()?;
+    let library = renderhook_service::Library::new(actor.account.seq, actor.is_acting);
+    Ok(Json(service.preview(library, request).await?))
 }
 
 /// List the ready-made designs

@@ -3,17 +3,19 @@
 //! PDFs and images have the same routes, so the handlers are written once and mounted under `/v1/pdf` and `/v1/image`.
 
 mod downloads;
+mod file_wanted;
 
 use axum::{
     Extension, Json,
     extract::{FromRequest, Request, State},
     http::{
-        StatusCode,
+        HeaderMap, StatusCode,
         header::{LOCATION, RETRY_AFTER},
     },
     response::{IntoResponse, Response},
 };
 pub use downloads::file_response;
+pub(crate) use file_wanted::JOB_HEADER;
 use renderhook_model::{Job, JobId, JobOutput};
 use renderhook_service::{
     Diagnostics, Error, ImageRequest, ItemPage, JobWithDownload, MAX_RENDER_BODY, PdfRequest,
@@ -111,11 +113,16 @@ fn of_output(id: &str, output: JobOutput) -> Result<&str, Error> {
 /// Start a render
 ///
 /// The job is on disk before the response is sent. When it ends, one event goes to the account's destinations.
+/// With `Accept: application/pdf`, or the image's type, the response is the file itself, after a wait of up to two minutes.
 #[utoipa::path(post, path = "/", operation_id = "createJob",
     security(("api_key" = []), ("session" = [])), request_body = Object,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
         description = "The same key and request give the same job again.")),
-    responses((status = 200, description = "The job has ended; see its status.", body = JobWithDownload),
+    responses((status = 200, description = "The job has ended; see its status. Or its file, if Accept asked for that.",
+            content((JobWithDownload = "application/json"), ("application/pdf"), ("image/png"), ("image/jpeg"), ("image/webp")),
+            headers(("Renderhook-Job" = String, description = "The job's id, if Accept asked for the file."))),
+        (status = 406, description = "Accept asks for another type of file than the request makes."),
+        (status = 422, description = "Accept asked for the file, and the job failed. The error has the job's code."),
         (status = 202, description = "The job is queued or running; Location names it.", body = JobWithDownload),
         (status = 402, description = "The month's credits are used up."),
         (status = 404, description = "There is no such template or brand kit."),
@@ -126,12 +133,22 @@ async fn create(
     caller: SignedIn,
     Idempotency(key): Idempotency,
     Extension(reservation): Extension<Reservation>,
-    RenderBody(request): RenderBody,
+    headers: HeaderMap,
+    RenderBody(mut request): RenderBody,
 ) -> ApiResult<Response> {
+    let actor = caller.actor()?;
+    request.is_acting = actor.is_acting;
+    request.accepted_files = file_wanted::accepted_files(&headers);
+    let wants_file = !request.accepted_files.is_empty();
+    let waits = request.wait;
     let before_waiting = || reservation.release_body();
     let Created { value, is_replay } = service
-        .create_render(&caller.account()?, request, key, before_waiting)
+        .create_render(&actor.account, request, key, before_waiting)
         .await?;
+    if wants_file && (waits || !value.job.status.is_live()) {
+        let response = file_wanted::respond(&service, &actor.account, &value.job).await;
+        return Ok((Replayed(is_replay), response).into_response());
+    }
     if value.job.status.is_live() {
         let poll_at = [(LOCATION, value.job.id.path()), (RETRY_AFTER, "1".into())];
         return Ok((

@@ -31,7 +31,7 @@ use crate::cli::{
 pub struct Args {
     /// A CSV or JSON Lines file; - is standard input
     file: PathBuf,
-    /// The saved template's name or id
+    /// The saved template's name, slug or id
     #[arg(long, value_name = "NAME")]
     template: String,
     /// The template's version [default: the latest]
@@ -120,11 +120,28 @@ pub async fn run(args: Args) -> Result<()> {
     report(&client, &work, folder, collector, batches.collect())
 }
 
+/// With `--account`, the `system` account's template goes first, as it does in a render.
+async fn find_template(client: &Client, args: &Args) -> Result<(String, templates::Version)> {
+    let system = Client {
+        api: client.api.acting_for("system"),
+        json: client.json,
+    };
+    let shared = match args.client.account {
+        Some(_) => templates::by_id_or_slug(&system, &args.template).await?,
+        None => None,
+    };
+    let (owner, id) = match shared {
+        Some(id) => (&system, id),
+        None => (client, templates::resolve(client, &args.template).await?),
+    };
+    let version = templates::version(owner, &id, args.template_version).await?;
+    Ok((id, version))
+}
+
 async fn read(client: &Client, args: &Args) -> Result<Work> {
     let source = input::name(&args.file);
     let file = input::bytes(&args.file)?;
-    let id = templates::resolve(client, &args.template).await?;
-    let version = templates::version(client, &id, args.template_version).await?;
+    let (id, version) = find_template(client, args).await?;
     let template = renderhook_rows::Template {
         source: &version.source,
         schema: version.schema.as_deref().map(|schema| schema.get()),

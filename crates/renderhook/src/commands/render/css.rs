@@ -1,9 +1,7 @@
 //! Finds the URLs in a stylesheet: `url(…)`, `@import "…"` and the strings of `image-set(…)`.
 
-use std::ops::Range;
-
-/// Each URL's place inside its quotes or brackets, and its text with escapes undone.
-pub fn urls(css: &str) -> Vec<(Range<usize>, String)> {
+/// With escapes undone.
+pub fn urls(css: &str) -> Vec<String> {
     let bytes = css.as_bytes();
     let follows = |at: usize, word: &str| {
         let before = bytes[..at].trim_ascii_end();
@@ -43,7 +41,7 @@ pub fn urls(css: &str) -> Vec<(Range<usize>, String)> {
     }
     found
         .into_iter()
-        .map(|range| (range.clone(), unescape(&css[range])))
+        .map(|range| unescape(&css[range]))
         .collect()
 }
 
@@ -84,9 +82,8 @@ fn finds_urls_and_nothing_else() {
     let css = r#"@import "a.css"; @IMPORT url( 'b.css' ) print; /* url(no) */ p::after { content: "url(no)" }
         p { background: URL(my\ c\e9 .png), image-set("d.png" type("image/png") 1x, url(e.png) 2x) }
         @font-face { src: local("No"), url("f).woff2") format("woff2") } q { background: url(cut"#;
-    let found: Vec<_> = urls(css).into_iter().map(|(_, url)| url).collect();
     assert_eq!(
-        found,
+        urls(css),
         [
             "a.css",
             "b.css",

@@ -1,127 +1,64 @@
-//! Finds the places where a document names an asset. Every other byte stays as written, template tags included.
+//! Finds the URLs of the assets that a document names.
 
-use std::ops::Range;
+use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Tokenizer};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Url,
-    SourceSet,
-    StyleAttribute,
-    StyleElement,
-    /// `<base href>`, which changes what the other URLs mean.
-    Base,
-}
-
-pub struct Place {
-    pub kind: Kind,
-    /// In the source. For an attribute it runs from after the name to the end of the value, quotes included.
-    pub range: Range<usize>,
-    /// With character references decoded.
-    pub value: String,
-}
+use super::css;
 
 #[derive(Default)]
-struct Scanner {
-    tag: Vec<u8>,
-    attribute: Vec<u8>,
-    attribute_end: usize,
-    is_stylesheet: bool,
-    /// A link's `href`, held until its `rel` is known.
-    link: Option<Place>,
+pub struct References {
+    /// `<base href>`, which changes what the others mean.
+    pub base: Option<String>,
+    pub urls: Vec<String>,
 }
 
-/// In the order of the source.
-pub fn places(html: &str) -> Vec<Place> {
-    let mut scanner = Scanner::default();
-    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, span: Span<usize>| {
-        scanner.see(html, event, span)
-    });
+pub fn references(html: &str) -> References {
+    let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
-    let mut places: Vec<Place> = Tokenizer::new_with_emitter(html, emitter)
-        .flatten()
-        .collect();
-    places.sort_by_key(|place| place.range.start);
-    places
-}
-
-impl Scanner {
-    fn see(&mut self, html: &str, event: CallbackEvent<'_>, span: Span<usize>) -> Option<Place> {
-        match event {
-            CallbackEvent::OpenStartTag { name } => {
-                *self = Scanner {
-                    tag: name.to_vec(),
-                    ..Scanner::default()
-                }
+    let mut found = References::default();
+    let mut in_style = false;
+    for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
+        match token {
+            Token::StartTag(tag) => {
+                in_style = tag.name == b"style";
+                found.add(&tag);
             }
-            CallbackEvent::EndTag { .. } => self.tag.clear(),
-            CallbackEvent::AttributeName { name } => {
-                (self.attribute, self.attribute_end) = (name.to_vec(), span.end)
-            }
-            CallbackEvent::AttributeValue { value } => {
-                return self.attribute(html, &String::from_utf8_lossy(value));
-            }
-            CallbackEvent::CloseStartTag { .. } if self.is_stylesheet => return self.link.take(),
-            CallbackEvent::String { .. } if self.tag == b"style" => {
-                let range = span.start..span.end;
-                return Some(Place {
-                    kind: Kind::StyleElement,
-                    value: html.get(range.clone())?.to_owned(),
-                    range,
-                });
-            }
+            Token::String(text) if in_style => found
+                .urls
+                .extend(css::urls(&String::from_utf8_lossy(&text))),
+            Token::EndTag(_) => in_style = false,
             _ => {}
         }
-        None
     }
-
-    fn attribute(&mut self, html: &str, value: &str) -> Option<Place> {
-        let place = |kind| {
-            Some(Place {
-                kind,
-                range: assignment(html, self.attribute_end)?,
-                value: value.to_owned(),
-            })
-        };
-        match (&self.tag[..], &self.attribute[..]) {
-            (_, b"style") => return place(Kind::StyleAttribute),
-            (b"img" | b"source", b"srcset") => return place(Kind::SourceSet),
-            (b"img" | b"input" | b"script" | b"embed", b"src")
-            | (b"image" | b"feimage", b"href" | b"xlink:href")
-            | (b"video", b"poster")
-            | (b"object", b"data")
-            | (b"body" | b"table" | b"td" | b"th", b"background") => return place(Kind::Url),
-            (b"base", b"href") => return place(Kind::Base),
-            (b"link", b"href") => self.link = place(Kind::Url),
-            (b"link", b"rel") => {
-                self.is_stylesheet = value
-                    .split_ascii_whitespace()
-                    .any(|word| word.eq_ignore_ascii_case("stylesheet"));
-            }
-            _ => {}
-        }
-        None
-    }
+    found
 }
 
-/// The extent of ` = "value"` at `start`, however it is quoted.
-fn assignment(html: &str, start: usize) -> Option<Range<usize>> {
-    let value = html
-        .get(start..)?
-        .trim_ascii_start()
-        .strip_prefix('=')?
-        .trim_ascii_start();
-    let length = match value.chars().next()? {
-        quote @ ('"' | '\'') => value[1..].find(quote)? + 2,
-        _ => value.find(|c: char| c.is_ascii_whitespace() || c == '>')?,
-    };
-    Some(start..html.len() - value.len() + length)
+impl References {
+    fn add(&mut self, tag: &StartTag<()>) {
+        let is_stylesheet = tag.attributes.get(&b"rel"[..]).is_some_and(|words| {
+            words
+                .split(u8::is_ascii_whitespace)
+                .any(|word| word.eq_ignore_ascii_case(b"stylesheet"))
+        });
+        for (name, value) in &tag.attributes {
+            let value = String::from_utf8_lossy(value).into_owned();
+            match (&tag.name[..], &name[..]) {
+                (_, b"style") => self.urls.extend(css::urls(&value)),
+                (b"img" | b"source", b"srcset") => self.urls.extend(source_set(&value)),
+                (b"img" | b"input" | b"script" | b"embed", b"src")
+                | (b"image" | b"feimage" | b"use", b"href" | b"xlink:href")
+                | (b"video", b"poster")
+                | (b"object", b"data")
+                | (b"body" | b"table" | b"td" | b"th", b"background") => self.urls.push(value),
+                (b"link", b"href") if is_stylesheet => self.urls.push(value),
+                (b"base", b"href") if self.base.is_none() => self.base = Some(value),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// The URLs in `logo.png 1x, logo@2x.png 2x`.
-pub fn source_set(list: &str) -> Vec<(Range<usize>, String)> {
+fn source_set(list: &str) -> Vec<String> {
     let mut urls = Vec::new();
     let mut rest = list;
     loop {
@@ -129,8 +66,8 @@ pub fn source_set(list: &str) -> Vec<(Range<usize>, String)> {
         let Some(word) = rest.split_ascii_whitespace().next() else {
             return urls;
         };
-        let (start, url) = (list.len() - rest.len(), word.trim_end_matches(','));
-        urls.push((start..start + url.len(), url.to_owned()));
+        let url = word.trim_end_matches(',');
+        urls.push(url.to_owned());
         rest = rest[url.len()..]
             .split_once(',')
             .map_or("", |(_, next)| next);

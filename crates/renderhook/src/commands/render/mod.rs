@@ -1,16 +1,18 @@
 //! Sends a document to the server, waits for its job, and saves the file.
 
-mod assets;
 mod css;
+mod files;
 mod html;
 mod options;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::HumanBytes;
 use renderhook_receiver::{ApiError, Download, Job};
+use renderhook_render::FileContent;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -19,7 +21,9 @@ use crate::cli::client::{Client, ClientArgs, Role, idempotent, spinner};
 use crate::cli::{input, output};
 
 /// The server's advice names fields of the API, for which this command has flags.
-const FLAGS_FOR_FIELDS: [(&str, &str); 5] = [
+const FLAGS_FOR_FIELDS: [(&str, &str); 7] = [
+    ("Add it to files", "Send it with --include"),
+    ("set pdf.title", "put pdf.title in --options"),
     (
         r#"set assets.on_error to "ignore""#,
         "pass --ignore-missing-assets",
@@ -43,16 +47,24 @@ const POLL: Duration = Duration::from_millis(500);
     after_help = "Images, fonts, stylesheets and scripts in the file's folder go along with it.\n\nExamples:\n  \
     renderhook render invoice.html -o invoice.pdf --paper Letter --margin 15mm\n  \
     renderhook render card.html -o card.png --width 1200 --height 630\n  \
-    renderhook render --template tpl_… --data order.json -o invoice.pdf"
+    renderhook render report.html --standard pdf/a-3b --append terms.pdf\n  \
+    renderhook render --url https://example.com -o page.png --full-page\n  \
+    renderhook render --template invoice --data order.json -o invoice.pdf"
 )]
 pub struct Args {
     /// The HTML file; - is standard input
-    #[arg(required_unless_present = "template", conflicts_with = "template")]
+    #[arg(required_unless_present_any = ["template", "url"], conflicts_with_all = ["template", "url"])]
     file: Option<PathBuf>,
     /// Where to save it: .pdf, .png, .jpg or .webp [default: the file's name with .pdf, in this folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Render this saved template instead of a file
+    /// Also send these files from the document's folder, such as those that only a script or the data names
+    #[arg(long, value_name = "FILE", requires = "file", num_args = 1..)]
+    include: Vec<PathBuf>,
+    /// Have the server load this page instead of a file
+    #[arg(long, value_name = "URL", conflicts_with_all = ["template", "data"], env = "RENDERHOOK_PAGE_URL")]
+    url: Option<String>,
+    /// Render this saved template, by its id or slug, instead of a file
     #[arg(long, value_name = "ID", requires = "data")]
     template: Option<String>,
     /// The template's version [default: the latest]
@@ -61,6 +73,12 @@ pub struct Args {
     /// A JSON file with the template's values. With it, an HTML file is a template too
     #[arg(long, value_name = "FILE", env = "RENDERHOOK_DATA_FILE")]
     data: Option<PathBuf>,
+    /// Publish an event of this type, with a link to the file, when the job succeeds. Needs --account
+    #[arg(long, value_name = "TYPE")]
+    event: Option<String>,
+    /// A JSON file with that event's data
+    #[arg(long, value_name = "FILE", requires = "event")]
+    event_data: Option<PathBuf>,
     /// The same key again makes no second job
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -80,15 +98,49 @@ struct Request<'a> {
     version: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<String, FileContent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<Event<'a>>,
     #[serde(flatten)]
     options: Value,
 }
 
+#[derive(Serialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    data: Option<Box<RawValue>>,
+}
+
 pub async fn run(args: Args) -> Result<()> {
     let destination = destination(&args)?;
-    let (route, options) = args.options.for_file(&destination)?;
+    let (route, mut options) = args.options.for_file(&destination)?;
+    let html = args.file.as_deref().map(document).transpose()?;
+    let given_files = options
+        .as_object_mut()
+        .and_then(|options| options.remove("files"));
+    let mut files: BTreeMap<_, _> =
+        serde_json::from_value(given_files.unwrap_or_else(|| serde_json::json!({})))
+            .context("files in --options must be an object of base64")?;
+    if let (Some(file), Some(html)) = (&args.file, &html) {
+        files.extend(files_beside(file, html, &options, &args.include)?);
+    }
+    let event_data = args
+        .event_data
+        .as_deref()
+        .map(input::json_object)
+        .transpose()?;
     let request = Request {
-        html: args.file.as_deref().map(document).transpose()?,
+        event: args.event.as_deref().map(|kind| Event {
+            kind,
+            data: event_data,
+        }),
+        html,
+        url: args.url.as_deref(),
+        files,
         template_id: args.template.as_deref(),
         version: args.template_version,
         data: args.data.as_deref().map(input::json_object).transpose()?,
@@ -162,14 +214,32 @@ fn destination(args: &Args) -> Result<PathBuf> {
 fn document(file: &Path) -> Result<String> {
     let html = input::text(file)?;
     ensure!(!html.trim().is_empty(), "{} is empty", input::name(file));
-    if input::is_stdin(file) {
-        return Ok(html);
-    }
-    let (html, warnings) = assets::inline(file, &html)?;
-    for warning in warnings {
-        eprintln!("warning: {}", output::printable(&warning));
-    }
     Ok(html)
+}
+
+/// A document from standard input has no folder, so only what is `included` goes along, from the current one.
+fn files_beside(
+    file: &Path,
+    html: &str,
+    options: &Value,
+    included: &[PathBuf],
+) -> Result<BTreeMap<String, FileContent>> {
+    let absolute = std::path::absolute(file)?;
+    let mut folder = files::Folder::new(absolute.parent().unwrap_or(&absolute))?;
+    if !input::is_stdin(file) {
+        let margins =
+            ["header_template", "footer_template"].map(|name| options["pdf"][name].as_str());
+        for html in margins.into_iter().flatten().chain([html]) {
+            folder.add_named_in(html)?;
+        }
+    }
+    for file in included {
+        folder.add_chosen(file)?;
+    }
+    for warning in &folder.warnings {
+        eprintln!("warning: {}", output::printable(warning));
+    }
+    Ok(folder.files)
 }
 
 fn with_flags(message: &str) -> String {
@@ -191,7 +261,7 @@ pub(super) async fn diagnostics(client: &Client, job: &Job) -> Option<String> {
         text += &format!(
             "\n  {}: {}",
             asset["url"].as_str()?,
-            asset["reason"].as_str()?
+            with_flags(asset["reason"].as_str()?)
         );
     }
     Some(text)

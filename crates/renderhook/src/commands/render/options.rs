@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use renderhook_render::FileContent;
 use serde_json::{Value, json};
 
 use crate::cli::client::without_nulls;
@@ -47,6 +48,27 @@ pub struct Options {
     /// Cut off content that is wider than the paper, instead of scaling it to fit
     #[arg(long, help_heading = "PDF")]
     clip: bool,
+    /// A standard that the file must meet. May be repeated
+    #[arg(long, value_name = "NAME", value_parser = ["pdf/a-2b", "pdf/a-3b", "pdf/ua-1"], value_delimiter = ',', help_heading = "PDF")]
+    standard: Vec<String>,
+    /// Add a structure tree, for screen readers
+    #[arg(long, help_heading = "PDF")]
+    tagged: bool,
+    /// Add bookmarks from the headings
+    #[arg(long, help_heading = "PDF")]
+    outline: bool,
+    /// Store this file inside the PDF. May be repeated
+    #[arg(long, value_name = "FILE", help_heading = "PDF")]
+    attach: Vec<PathBuf>,
+    /// Add this PDF's pages at the end. May be repeated
+    #[arg(long, value_name = "FILE", help_heading = "PDF")]
+    append: Vec<PathBuf>,
+    /// Make a Factur-X (ZUGFeRD) invoice with this XML. With --data, it is a template too
+    #[arg(long, value_name = "FILE", help_heading = "PDF")]
+    factur_x: Option<PathBuf>,
+    /// Capture the whole height of the page
+    #[arg(long, help_heading = "Image")]
+    full_page: bool,
     /// The width [default: 1280]
     #[arg(long, value_name = "PIXELS", help_heading = "Image")]
     width: Option<u32>,
@@ -69,6 +91,19 @@ impl Options {
             .as_ref()
             .and_then(|given| PAPERS.iter().find(|name| name.eq_ignore_ascii_case(given)));
         let margin = &self.margin;
+        let content = |file: &Path| anyhow::Ok(FileContent(input::bytes(file)?.into()));
+        let appended = self
+            .append
+            .iter()
+            .map(|file| Ok(json!({"content": content(file)?})));
+        let attached = self.attach.iter().map(|file| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            Ok(json!({"name": name, "media_type": media_type(file), "content": content(file)?}))
+        });
+        let list = |items: Vec<Value>| (!items.is_empty()).then_some(items);
+        let standards = list(self.standard.iter().map(|name| json!(name)).collect());
+        let appended = list(appended.collect::<Result<_>>()?);
+        let attached = list(attached.collect::<Result<_>>()?);
         let mut flags = without_nulls(json!({
             "brand_kit_id": self.brand_kit,
             "reference": self.reference,
@@ -79,6 +114,12 @@ impl Options {
             "assets": {"on_error": self.ignore_missing_assets.then_some("ignore")},
             "pdf": {
                 "format": paper,
+                "standards": standards,
+                "tagged": self.tagged.then_some(true),
+                "outline": self.outline.then_some(true),
+                "attachments": attached,
+                "append": appended,
+                "factur_x": {"xml": self.factur_x.as_deref().map(input::text).transpose()?},
                 "overflow": self.clip.then_some("clip"),
                 "landscape": self.landscape.then_some(true),
                 "margins": {"top": margin, "right": margin, "bottom": margin, "left": margin},
@@ -87,6 +128,7 @@ impl Options {
                 "width": self.width,
                 "height": self.height,
                 "quality": self.quality,
+                "full_page": self.full_page.then_some(true),
                 "transparent": self.transparent.then_some(true),
             },
         }));
@@ -100,14 +142,14 @@ impl Options {
             "pdf" => {
                 ensure!(
                     flags["image"].is_null(),
-                    "--width, --height, --quality and --transparent are for images"
+                    "--width, --height, --quality, --transparent and --full-page are for images"
                 );
                 "pdf"
             }
             format @ ("png" | "jpg" | "jpeg" | "webp") => {
                 ensure!(
                     flags["pdf"].is_null(),
-                    "--paper, --landscape, --margin and --clip are for PDFs"
+                    "--paper, --landscape, --margin, --standard and the other flags under PDF in --help are for PDFs"
                 );
                 flags["image"]["format"] = format.replace("jpg", "jpeg").into();
                 "image"
@@ -123,6 +165,22 @@ impl Options {
         };
         overlay(&mut options, flags);
         Ok((route, options))
+    }
+}
+
+fn media_type(file: &Path) -> &'static str {
+    let extension = file.extension().unwrap_or_default().to_string_lossy();
+    match &*extension.to_lowercase() {
+        "csv" => "text/csv",
+        "jpg" | "jpeg" => "image/jpeg",
+        "json" => "application/json",
+        "ods" => "application/vnd.oasis.opendocument.spreadsheet",
+        "pdf" => "application/pdf",
+        "png" => "image/png",
+        "txt" => "text/plain",
+        "xlsx" => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        "xml" => "text/xml",
+        _ => "application/octet-stream",
     }
 }
 

@@ -110,3 +110,34 @@ async fn a_killed_server_finishes_the_batch_with_one_event_and_one_credit_a_row(
     let events = account.get("/v1/events?limit=100").await.expect(200);
     assert_eq!(events["data"].as_array().unwrap().len(), 9);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn waiting_rows_keep_the_layouts_and_saved_options_that_the_batch_started_with() {
+    let app = TestApp::with(&[ALLOW_ASSETS, ONE_AT_A_TIME]).await;
+    let gate = Gate::shut().await;
+    let page = |footer| json!({"source": "{% include 'base' %}", "options": {"pdf": {"footer_template": footer}}});
+    let mut first = page("Old footer");
+    first["slug"] = "page".into();
+    for template in [json!({"slug": "base", "source": SOURCE}), first] {
+        app.post("/v1/templates", template).await.expect(201);
+    }
+    let rows = Value::from_iter(gated_rows(&gate, 2));
+    let request = json!({"template_id": "page", "format": "pdf", "rows": rows});
+    let path = start(&app, request).await;
+    gate.reached_by(1).await;
+
+    for (slug, version) in [
+        ("base", json!({"source": "Changed"})),
+        ("page", page("New footer")),
+    ] {
+        let versions = format!("/v1/templates/{slug}/versions");
+        app.post(&versions, version).await.expect(201);
+    }
+    gate.open();
+    let (folder, _) = unpack(&app, &ended(&app, &path).await).await;
+    let words = text_of_pdf(&folder.path().join("002.pdf"));
+    assert!(
+        words.contains("Invoice 00001") && words.contains("Old footer"),
+        "{words}"
+    );
+}

@@ -59,6 +59,16 @@ async fn templates_and_images_are_managed_from_the_command_line() {
         .await
         .fails("there is no template");
 
+    shell.run("templates copy e-invoice --slug bill").await.ok();
+    let kept = shell.json("templates update bill letter.html").await;
+    assert!(kept["latest_version"] == 2 && kept["options"]["pdf"]["factur_x"]["xml"].is_string());
+    shell.write("options.json", r#"{"pdf": {"format": "A5"}}"#);
+    for command in ["update bill letter.html", "create letter.html --slug memo"] {
+        let command = format!("templates {command} --options options.json");
+        let saved = shell.json(&command).await;
+        assert_eq!(saved["options"], json!({"pdf": {"format": "A5"}}));
+    }
+
     shell.write("logo.png", files::logo([0; 3]));
     let reference = text(&shell.json("images upload logo.png").await["reference"]);
     shell.run("images list").await.says(&[&reference, "120"]);

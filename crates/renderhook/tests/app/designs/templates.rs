@@ -14,6 +14,7 @@ async fn a_template_gains_versions_that_never_change() {
         .extend(["id", "created_at"].map(|key| (key.into(), created[key].clone())));
     (expected["archived_at"], expected["latest_version"]) = (json!(null), json!(1));
     (expected["sizes"], expected["archive_history"]) = (json!([]), json!([]));
+    (expected["slug"], expected["options"]) = (json!(null), json!(null));
     assert_eq!(created, expected);
 
     let path = format!("/v1/templates/{}", text(&created["id"]));

@@ -13,7 +13,7 @@ async fn a_template_takes_and_gives_the_vendor_s_fields() {
     let template = app.post("/v1/templates", request).await.expect(201);
     assert_fields(
         &template,
-        "id name tags created_at archived_at latest_version source schema sizes archive_history",
+        "id name slug tags created_at archived_at latest_version source schema options sizes archive_history",
     );
     assert_eq!(
         json!([
@@ -34,7 +34,7 @@ async fn a_template_takes_and_gives_the_vendor_s_fields() {
         .await;
     assert_fields(
         &version.expect(201),
-        "version created_at source schema sizes",
+        "version created_at source schema options sizes",
     );
     let plain = save(&app, json!({"source": "z"})).await;
     let schemas = format!("/v1/templates/schemas?template_id={id}&template_id={plain}&form=saved");

@@ -176,3 +176,32 @@ async fn a_lost_answer_costs_no_second_job_and_a_slow_job_is_awaited() {
         1
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn flags_add_pages_attachments_standards_and_files_that_only_the_data_names() {
+    let app = TestApp::start().await;
+    let shell = Shell::of(&app);
+    shell.pipe(b"Terms", "render - -o terms.pdf").await.ok();
+    shell.write("in/page.html", "<img src='{{ logo }}'>Invoice");
+    shell.write("in/img/logo.svg", square("#f00"));
+    shell.write("data.json", r#"{"logo": "img/logo.svg"}"#);
+    shell.write("hours.csv", "a,b");
+
+    let line = "render in/page.html --data data.json --standard pdf/a-3b --attach hours.csv --append terms.pdf";
+    shell.run(line).await.fails("Send it with --include");
+    shell
+        .run(&format!("{line} --include data.json"))
+        .await
+        .fails("outside the document's folder");
+    shell
+        .run(&format!("{line} --include in/img/logo.svg"))
+        .await
+        .ok();
+    assert!(pdf_text(&shell, "page.pdf").await.contains("Terms"));
+    finish(shell.command("pdfdetach").args(["-list", "page.pdf"]), b"")
+        .await
+        .says(&["hours.csv"]);
+    finish(shell.command("pdfinfo").args(["-meta", "page.pdf"]), b"")
+        .await
+        .says(&["<pdfaid:part>3<"]);
+}

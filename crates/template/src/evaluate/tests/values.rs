@@ -269,7 +269,7 @@ fn a_schema_does_not_pass_a_number_because_it_was_rounded() {
                 r#"{{"properties": {{"rows": {{"items": {rule}}}}}}}"#
             )),
             data: Some(&format!(r#"{{"rows": [{number}]}}"#)),
-            brand: None,
+            ..Request::default()
         })
     };
     for (rule, number) in [

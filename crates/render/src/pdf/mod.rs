@@ -1,21 +1,29 @@
-//! Reads Chromium's PDF, and changes what Chromium cannot: metadata, made-up addresses and a password.
+//! Reads Chromium's PDF, and does to it what Chromium cannot.
+//!
+//! `tags` completes the structure tree, `append` adds other PDFs' pages (in `worker`, a child process), `archival` and
+//! `xmp` make a file meet and declare a standard, `attachments` embeds files, and `encrypt` sets a password.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+mod append;
+mod archival;
+mod attachments;
+mod encrypt;
+mod objects;
+mod srgb;
+mod tags;
+pub mod worker;
+mod xmp;
+
+use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use lopdf::{
-    Dictionary, Document, EncryptionState, EncryptionVersion, Object, ObjectId, Permissions,
-    StringFormat, decode_text_string,
-    encryption::crypt_filters::{Aes256CryptFilter, CryptFilter},
-    text_string,
+    Dictionary, Document, Object, ObjectId, StringFormat, decode_text_string, text_string,
 };
+use serde::{Deserialize, Serialize};
 
-use crate::{PdfOptions, origin};
+use self::objects::{deflated, dictionary_of, info, items, name};
+use crate::{Category, Failure, PdfOptions, factur_x::Profile, origin};
 
-const CRYPT_FILTER: &[u8] = b"StdCF";
 const POINTS_PER_PIXEL: f64 = 0.75;
 /// The most that Chromium shrinks a page that overflows.
 const SMALLEST_SHRINK: f64 = 1.0 / 1.5;
@@ -23,6 +31,55 @@ const SMALLEST_SHRINK: f64 = 1.0 / 1.5;
 pub(crate) struct Pdf {
     bytes: Bytes,
     document: Document,
+}
+
+/// All that [`Pdf::finish`] needs to know.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Finishing {
+    pub options: PdfOptions,
+    pub max_pages: u32,
+}
+
+/// Why a PDF could not be finished.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Fault {
+    /// With what to change.
+    StandardNotMet(String),
+    AppendInvalid(String),
+    TooManyPages(u32),
+    Internal(String),
+}
+
+impl From<lopdf::Error> for Fault {
+    fn from(error: lopdf::Error) -> Self {
+        Self::Internal(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::Internal(error.to_string())
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::StandardNotMet(message) => {
+                Self::new(Category::InvalidInput, "standard_not_met", message)
+            }
+            Fault::AppendInvalid(message) => {
+                Self::new(Category::InvalidInput, "append_invalid", message)
+            }
+            Fault::TooManyPages(limit) => {
+                let message = format!(
+                    "The PDF has more than {limit} pages. Split the document, or raise the server's --max-pages."
+                );
+                Self::new(Category::ResourceLimit, "page_limit", message)
+            }
+            Fault::Internal(cause) => Self::finishing_failed(cause),
+        }
+    }
 }
 
 impl Pdf {
@@ -33,6 +90,10 @@ impl Pdf {
             .next()
             .ok_or(lopdf::Error::PageNumberNotFound(1))?;
         Ok(Self { bytes, document })
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        self.bytes
     }
 
     pub fn page_count(&self) -> usize {
@@ -49,17 +110,48 @@ impl Pdf {
         })
     }
 
-    /// Chromium's bytes, unless something has to change.
-    pub fn finish(mut self, options: &PdfOptions) -> lopdf::Result<Bytes> {
+    /// Chromium's bytes, unless something has to change. With PDFs to append, call it only in the [`worker`].
+    pub fn finish(mut self, Finishing { options, max_pages }: &Finishing) -> Result<Bytes, Fault> {
         let removed_links = self.remove_relative_links()?;
         let changed_metadata = self.write_metadata(options)?;
-        if let Some(password) = &options.password {
-            encrypt(&mut self.document, password)?;
-        } else if !removed_links && !changed_metadata {
+        let has_standard = options.archival_part().is_some() || options.is_accessible();
+        let is_rewritten = has_standard
+            || options.is_tagged()
+            || options.password.is_some()
+            || !options.attachments.is_empty()
+            || !options.append.is_empty();
+        if !is_rewritten && !removed_links && !changed_metadata {
             return Ok(self.bytes);
         }
+
+        let document = &mut self.document;
+        if has_standard {
+            archival::require_every_glyph(document)?;
+        }
+        if options.is_tagged() {
+            tags::complete(document, options.is_accessible())?;
+        }
+        if options.archival_part().is_some() {
+            archival::make_archival(document)?;
+        }
+        append::append_all(document, options, *max_pages)?;
+        let invoice = options.factur_x.as_ref().map(|invoice| {
+            let unknown = || Fault::StandardNotMet("The XML names no Factur-X profile.".into());
+            Profile::of(&invoice.xml).ok_or_else(unknown)
+        });
+        let invoice = invoice.transpose()?;
+        attachments::embed_all(document, options, invoice.as_ref())?;
+        if has_standard {
+            document.version = "1.7".into();
+            xmp::declare(document, options, invoice.as_ref())?;
+        }
+        let id = Object::String(rand::random::<[u8; 16]>().into(), StringFormat::Hexadecimal);
+        document.trailer.set("ID", vec![id.clone(), id]);
+        if let Some(password) = &options.password {
+            encrypt::encrypt(document, password)?;
+        }
         let mut finished = Vec::with_capacity(self.bytes.len());
-        self.document.save_to(&mut finished)?;
+        document.save_to(&mut finished)?;
         Ok(finished.into())
     }
 
@@ -133,23 +225,4 @@ fn operands(content: &[u8], operator: &str, index: usize) -> impl Iterator<Item 
             let operands = str::from_utf8(line.strip_suffix(operator.as_bytes())?).ok()?;
             operands.split(' ').nth(index)?.parse().ok()
         })
-}
-
-fn encrypt(document: &mut Document, password: &str) -> lopdf::Result<()> {
-    // AES-256 came with PDF 2.0, and an encrypted file must have an identifier.
-    document.version = "2.0".into();
-    let id = Object::String(rand::random::<[u8; 16]>().into(), StringFormat::Hexadecimal);
-    document.trailer.set("ID", vec![id.clone(), id]);
-    let filter: Arc<dyn CryptFilter> = Arc::new(Aes256CryptFilter);
-    let state = EncryptionState::try_from(EncryptionVersion::V5 {
-        encrypt_metadata: true,
-        crypt_filters: BTreeMap::from([(CRYPT_FILTER.to_vec(), filter)]),
-        file_encryption_key: &rand::random::<[u8; 32]>(),
-        stream_filter: CRYPT_FILTER.to_vec(),
-        string_filter: CRYPT_FILTER.to_vec(),
-        owner_password: password,
-        user_password: password,
-        permissions: Permissions::all(),
-    })?;
-    document.encrypt(&state)
 }

@@ -8,6 +8,7 @@ import puppeteer from "puppeteer-core";
  * @typedef {object} Turn
  * @property {string} html With `@NUMBER@` wherever the job's number goes.
  * @property {{width: number, height: number} | null} image Null for a PDF.
+ * @property {boolean} tagged
  * @property {number} milliseconds Each lane makes files until this time is up, and at least one.
  * @property {number} lanes
  */
@@ -26,14 +27,13 @@ let jobs = 0;
  * @param {Turn} turn
  * @returns {Promise<Uint8Array>}
  */
-async function render({ html, image }) {
+async function render({ html, image, tagged }) {
   const page = await browser.newPage();
   try {
     if (image) await page.setViewport(image);
     await page.setContent(html.replaceAll("@NUMBER@", String(++jobs)));
     if (image) return await page.screenshot({ type: "png" });
-    // Puppeteer tags its PDFs by default, which is work that Renderhook does not do.
-    return await page.pdf({ format: "A4", printBackground: true, tagged: false });
+    return await page.pdf({ format: "A4", printBackground: true, tagged });
   } finally {
     await page.close();
   }

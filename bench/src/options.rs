@@ -67,6 +67,12 @@ pub enum Scenario {
     MonthEnd,
     /// The time to check and queue a batch of 10,000 invoices
     Accept,
+    /// The invoice as a tagged PDF
+    Tagged,
+    /// The e-invoice as PDF/A-3b with Factur-X, against the same pages as a plain PDF
+    FacturX,
+    /// A table of 300 pages, and the memory limit that it needs
+    LongTable,
     /// Every route, page, tool and command, on a small store and on a large one
     Width,
     /// Mixed renders and events with failing receivers, for --minutes; only when named

@@ -1,6 +1,7 @@
 //! The work that is measured, and the target for each figure.
 
 mod branded;
+mod documents;
 mod flood;
 mod large_store;
 mod latency;
@@ -26,6 +27,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     render::run(options, report).await?;
     branded::run(options, report).await?;
     month_end::run(options, report).await?;
+    documents::run(options, report).await?;
     large_store::run(options, report).await?;
     width::run(options, report).await?;
     soak::run(options, report).await

@@ -26,7 +26,7 @@ pub const NUMBER: &str = "@NUMBER@";
 const INVOICE: &str = include_str!("../../documents/invoice.html");
 const CARD: &str = include_str!("../../documents/card.html");
 /// Each with its number of accounts, and the multiple of Puppeteer's rate that is its target.
-const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 5] = [
+const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 6] = [
     (Scenario::Invoice, "one-page invoice", INVOICE, 1, 7.0),
     (
         Scenario::Accounts,
@@ -35,6 +35,7 @@ const DOCUMENTS: [(Scenario, &str, &str, usize, f64); 5] = [
         20,
         2.0,
     ),
+    (Scenario::Tagged, "tagged invoice", INVOICE, 1, 4.0),
     (Scenario::Png, "1200×630 PNG", CARD, 1, 2.5),
     (
         Scenario::Report,
@@ -81,6 +82,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             Scenario::Png => {
                 json!({"html": html, "image": {"format": "png", "width": 1200, "height": 630}})
             }
+            Scenario::Tagged => json!({"html": html, "pdf": {"tagged": true}}),
             Scenario::Chart => json!({"html": html, "javascript": {"mode": "enabled"}}),
             _ => json!({"html": html}),
         };
@@ -103,7 +105,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             .filter(|_| contenders[place] == Contender::Puppeteer)
         {
             Some(puppeteer) => {
-                let turn = |length: Duration| json!({"html": html, "image": image, "milliseconds": length.as_millis(), "lanes": LANES});
+                let turn = |length: Duration| json!({"html": html, "image": image, "tagged": scenario == Scenario::Tagged, "milliseconds": length.as_millis(), "lanes": LANES});
                 take_turn(options, puppeteer.pid, async |length| {
                     puppeteer.render(&turn(length)).await
                 })

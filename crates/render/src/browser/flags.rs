@@ -55,6 +55,7 @@ pub(super) const DISABLED_FEATURES: &[&str] = &[
     "BackForwardCache",
     "PaintHolding",
     "RenderDocument",
+    "DefaultSiteInstanceGroups",
     // A spare process belongs to one context, so it is never the one that the next context needs.
     "SpareRendererForSitePerProcess",
     "IsolateSandboxedIframes",

@@ -22,6 +22,12 @@ pub(super) struct Outcomes {
     jobs: Vec<Admission>,
 }
 
+impl Outcomes {
+    pub(super) fn event_count(&self) -> usize {
+        self.events.len()
+    }
+}
+
 impl Batch {
     pub(super) fn len(&self) -> usize {
         self.requests.len() + self.results.len()

@@ -1,6 +1,7 @@
 //! Group commit: one transaction takes the events, jobs and results that are waiting.
 
 mod batch;
+mod linger;
 mod queue;
 mod task;
 

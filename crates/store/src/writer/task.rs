@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     batch::Batch,
+    linger::Linger,
     queue::{Item, Queue},
 };
 use crate::{
@@ -37,6 +38,7 @@ pub(super) struct Task {
     receiver: UnboundedReceiver<Item>,
     is_failing: Arc<AtomicBool>,
     queue: Queue,
+    linger: Linger,
     /// Halved when a batch fails, until the item at fault is alone.
     batch_limit: usize,
     /// Accounts that another transaction has kept locked. Batches leave them out, so that no other account waits.
@@ -55,6 +57,7 @@ impl Task {
             receiver,
             is_failing,
             queue: Queue::default(),
+            linger: Linger::default(),
             batch_limit: MAX_BATCH_ITEMS,
             blocked: HashSet::new(),
             blocked_checked_at: Instant::now(),
@@ -66,24 +69,25 @@ impl Task {
         // One timer, set only when its deadline changes: most wake-ups are results that join those already waiting.
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         while !stop.is_cancelled() {
-            while let Ok(item) = self.receiver.try_recv() {
-                self.queue.push(item);
-            }
+            self.receive_waiting();
             if !self.blocked.is_empty()
                 && self.blocked_checked_at.elapsed() >= BLOCKED_CHECK_INTERVAL
             {
                 let accounts = Vec::from_iter(std::mem::take(&mut self.blocked));
                 self.find_blocked(&accounts).await;
             }
-            let batch = self.next_batch();
-            if batch.len() > 0 {
-                self.write(batch).await;
-                continue;
+            let linger_until = self.linger.until(self.queue.requests.len(), Instant::now());
+            if linger_until.is_none() {
+                let batch = self.next_batch();
+                if batch.len() > 0 {
+                    self.write(batch).await;
+                    continue;
+                }
             }
-            let wake_at = match self.blocked.is_empty() {
+            let wake_at = linger_until.or(match self.blocked.is_empty() {
                 true => self.queue.next_results_at(),
                 false => Some(self.blocked_checked_at + BLOCKED_CHECK_INTERVAL),
-            };
+            });
             if let Some(at) = wake_at.map(Into::into).filter(|at| *at != timer.deadline()) {
                 timer.as_mut().reset(at);
             }
@@ -93,6 +97,12 @@ impl Task {
                 () = &mut timer, if wake_at.is_some() => {}
                 () = &mut stopped => {}
             }
+        }
+    }
+
+    fn receive_waiting(&mut self) {
+        while let Ok(item) = self.receiver.try_recv() {
+            self.queue.push(item);
         }
     }
 
@@ -116,12 +126,17 @@ impl Task {
     }
 
     async fn write(&mut self, batch: Batch) {
+        let started = Instant::now();
         match batch.write(&self.transactions).await {
             Ok(outcomes) => {
                 if !batch.results.is_empty() {
                     self.is_failing.store(false, Relaxed);
                 }
                 self.batch_limit = MAX_BATCH_ITEMS.min(2 * self.batch_limit);
+                self.receive_waiting();
+                let waiting = self.queue.requests.len();
+                self.linger
+                    .after_batch(outcomes.event_count(), waiting, started..Instant::now());
                 batch.reply(outcomes);
             }
             Err(Error::LockTimeout) => {
@@ -150,9 +165,7 @@ impl Task {
             }
             self.queue.put_back(Vec::new(), batch.results);
             // Those who queued meanwhile would only wait as long again for the same error.
-            while let Ok(item) = self.receiver.try_recv() {
-                self.queue.push(item);
-            }
+            self.receive_waiting();
             if !batch.requests.is_empty() {
                 batch.requests.extend(self.queue.requests.drain(..));
             }

@@ -26,7 +26,7 @@ const WAYS: [(&str, Option<usize>); 4] = [
     ("singly, 12 at once", Some(12)),
 ];
 
-struct Invoices {
+pub struct Invoices {
     api: Api,
     template_id: String,
     sample: Value,
@@ -39,13 +39,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     let server = render::start_server(options).await?;
     let api = server.api.create_account().await?.api;
-    let template =
-        json!({"source": INVOICE.source, "schema": serde_json::from_str::<Value>(INVOICE.schema)?});
-    let invoices = Invoices {
-        template_id: text(&api.post("/v1/templates", &template).await?, "/id")?,
-        sample: serde_json::from_str(INVOICE.sample)?,
-        api,
-    };
+    let invoices = Invoices::new(api).await?;
     invoices.singly(WARM_UP_ROWS, 3).await?;
 
     if runs(Scenario::MonthEnd) {
@@ -97,6 +91,15 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
 }
 
 impl Invoices {
+    pub async fn new(api: Api) -> Result<Self> {
+        let template = json!({"source": INVOICE.source, "schema": serde_json::from_str::<Value>(INVOICE.schema)?});
+        Ok(Self {
+            template_id: text(&api.post("/v1/templates", &template).await?, "/id")?,
+            sample: serde_json::from_str(INVOICE.sample)?,
+            api,
+        })
+    }
+
     fn data(&self, number: usize) -> Value {
         let mut data = self.sample.clone();
         data["number"] = format!("INV-{number}").into();
@@ -109,7 +112,7 @@ impl Invoices {
     }
 
     /// Returns the size of the archive.
-    async fn as_batch(&self, count: usize) -> Result<usize> {
+    pub async fn as_batch(&self, count: usize) -> Result<usize> {
         let batch = self
             .api
             .post("/v1/batches", &self.batch_request(count))

@@ -8,6 +8,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
+use super::month_end::Invoices;
 use super::render::render;
 use crate::api::{self, Api, text};
 use crate::load::Workload;
@@ -35,6 +36,8 @@ const SETTINGS: [&str; 4] = [
 const EVENT_GAP: Duration = Duration::from_millis(10);
 const RENDER_GAP: Duration = Duration::from_millis(200);
 const RENDER_ACCOUNTS: usize = 4;
+const BATCH_GAP: Duration = Duration::from_secs(10);
+const BATCH_ROWS: usize = 10;
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if !options.runs(Scenario::Soak) {
@@ -67,6 +70,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let (samples, jobs, ..) = tokio::try_join!(
         sample(pid, end),
         keep_rendering(&sender.api, end),
+        keep_batching(&sender.api, end),
         hang_now_and_then(&hanging, end),
         healthy.pace(count, EVENT_GAP),
         flaky.pace(count, EVENT_GAP),
@@ -127,6 +131,15 @@ async fn hang_now_and_then(workload: &Workload, end: Instant) -> Result<()> {
     Ok(())
 }
 
+async fn keep_batching(operator: &Api, end: Instant) -> Result<()> {
+    let invoices = Invoices::new(operator.create_account().await?.api).await?;
+    while Instant::now() + BATCH_GAP < end {
+        invoices.as_batch(BATCH_ROWS).await?;
+        sleep(BATCH_GAP).await;
+    }
+    Ok(())
+}
+
 /// Returns how many jobs it made. Each one's file is checked, and its event must be in its account's log.
 async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
     let mut accounts = Vec::new();
@@ -154,14 +167,14 @@ async fn keep_rendering(operator: &Api, end: Instant) -> Result<usize> {
     Ok(made)
 }
 
-/// Seven kinds in turn, so that each account gets them all.
+/// Nine kinds in turn, so that each account gets them all.
 async fn make_job(api: &Api, number: usize) -> Result<()> {
     let html = format!(
         "<h1>Document {number}</h1>{}",
         "<p>A line of text".repeat(number % 200)
     );
     let scripts = json!({"mode": "enabled"});
-    let mut request = match number % 7 {
+    let mut request = match number % 9 {
         0 => json!({"html": html}),
         1 => {
             json!({"html": html, "pdf": {"password": "secret", "footer_template": "<i class=pageNumber></i>"}})
@@ -174,7 +187,14 @@ async fn make_job(api: &Api, number: usize) -> Result<()> {
             json!({"html": "<script>document.write(Math.random())</script>", "javascript": scripts})
         }
         5 => json!({"html": "<img src='file:///logo.png'>"}),
-        _ => json!({"html": "<script>for (;;);</script>", "javascript": scripts, "wait": false}),
+        6 => json!({"html": "<script>for (;;);</script>", "javascript": scripts, "wait": false}),
+        7 => {
+            json!({"html": format!("<html lang=en><title>A</title>{html}"), "pdf": {"standards": ["pdf/a-3b", "pdf/ua-1"]}})
+        }
+        // The file is `p{color:red}`.
+        _ => {
+            json!({"html": format!("<link rel=stylesheet href=a.css>{html}"), "files": {"a.css": "cHtjb2xvcjpyZWR9"}})
+        }
     };
     request["reference"] = number.to_string().into();
     let path = if request["image"].is_null() {
@@ -182,7 +202,7 @@ async fn make_job(api: &Api, number: usize) -> Result<()> {
     } else {
         "/v1/image"
     };
-    match number % 7 {
+    match number % 9 {
         5 => ensure!(
             api.post(path, &request).await?["status"] == "failed",
             "a local file was loaded"

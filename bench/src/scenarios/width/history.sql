@@ -14,7 +14,7 @@ INSERT INTO templates (seq, created_at, id, account, name, lowercase_name, tags,
 SELECT seq, seq, format('tpl_%032x', seq), account, 'Letter ' || salt, 'letter ' || salt, char(10), 1 FROM few;
 INSERT INTO template_versions (seq, created_at, account, template, version, source)
 SELECT seq, seq, account, seq, 1, CAST('<h1>Dear {{ name }}</h1>' AS BLOB) FROM few;
-INSERT INTO brand_kits (seq, created_at, id, account, name, colours)
-SELECT seq, seq, format('kit_%032x', seq), account, 'Brand ' || salt, '#2457c5' FROM few;
+INSERT INTO brand_kits (seq, created_at, updated_at, id, account, name, colours)
+SELECT seq, seq, seq, format('kit_%032x', seq), account, 'Brand ' || salt, '#2457c5' FROM few;
 INSERT INTO api_keys (seq, created_at, id, account, name, hash, display_prefix, status)
 SELECT seq, seq, format('key_%032x', seq), account, 'Old key', randomblob(32), 'thirds_sk_v1_00000000', 'revoked' FROM few;

@@ -1,6 +1,12 @@
-.PHONY: dist
+.PHONY: dist package
 
-## Builds dist/renderhook-VERSION-TARGET.tar.gz and its checksum.
+BINARY ?= $(or $(CARGO_TARGET_DIR),target)/release/renderhook
+
+## Builds an archive into dist/, and on Debian or Ubuntu a .deb too, each with its checksum.
 dist:
 	cargo build --locked --release --bin renderhook
-	scripts/package.sh "$${CARGO_TARGET_DIR:-target}/release/renderhook"
+	$(MAKE) package
+
+## The same from a binary that is already built: make package BINARY=path
+package:
+	scripts/package.sh "$(BINARY)"

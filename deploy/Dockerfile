@@ -1,13 +1,14 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag renderhook .
+# To use a binary that is already built, add --build-context build=DIR, where DIR holds it as renderhook.
 
-FROM rust:1.95-bookworm AS build
+FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
     cargo build --locked --release --bin renderhook && cp target/release/renderhook /renderhook
 
-FROM debian:bookworm-slim
+FROM docker.io/library/debian:bookworm-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates chromium-headless-shell curl poppler-utils tini \
         fontconfig fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \

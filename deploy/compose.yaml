@@ -11,6 +11,8 @@ x-node: &node
     RENDERHOOK_FILES_URL: file:///var/lib/renderhook/files
     RENDERHOOK_PUBLIC_URL: ${RENDERHOOK_PUBLIC_URL:-http://127.0.0.1:8080}
     RENDERHOOK_MASTER_KEY: ${RENDERHOOK_MASTER_KEY:?put it in deploy/.env}
+    # Passed on only while deploy/.env has it.
+    RENDERHOOK_PREVIOUS_MASTER_KEY:
     RENDERHOOK_OPERATOR_KEY: ${RENDERHOOK_OPERATOR_KEY:?put it in deploy/.env}
     RENDERHOOK_PUBLISH_KEY: ${RENDERHOOK_PUBLISH_KEY:?put it in deploy/.env}
   volumes:

@@ -1,6 +1,9 @@
 .PHONY: test demo openapi tools lint rust-lint rust-test
 .NOTPARALLEL:
 
+# Where scripts/install-node.sh puts Node.js, if the machine's own is too old.
+export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
+
 ## Installs what the machine lacks, then runs every check and test.
 test: tools lint rust-test script-test
 
@@ -15,11 +18,12 @@ openapi:
 	UPDATE_SNAPSHOT=1 cargo test --locked --workspace --test app matches_its_snapshot
 
 tools:
-	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools node python shellcheck
+	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools python shellcheck
+	@scripts/install-node.sh
 	@scripts/verapdf.sh install
 
 lint: rust-lint script-lint
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh deploy/deb/p*
 
 rust-lint:
 	cargo fmt --all --check

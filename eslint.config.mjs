@@ -4,7 +4,7 @@ import globals from "globals";
 
 // A .mjs file runs in Node.js, and a .js file in a browser.
 export default defineConfig(
-  globalIgnores(["target", "dist", ".venv"]),
+  globalIgnores(["target", "dist", ".tools", ".venv"]),
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },

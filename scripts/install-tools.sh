@@ -2,9 +2,12 @@
 # Installs those of the named tools that this machine lacks, with apt, dnf or brew, after printing the command.
 # Where it cannot, it prints the command to run.
 set -euo pipefail
-cd "$(dirname "$0")"
+cd "$(dirname "$0")/.."
 
 has() { command -v "$1" >/dev/null; }
+# Ubuntu's chromium is a snap, whose confinement keeps it from the server's temporary folder. Google Chrome is used there.
+is_ubuntu() { grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; }
+chrome_deb=google-chrome-stable_current_amd64.deb
 has_font() { [ "$(uname)" = Darwin ] || [ -n "$(fc-list "$1" 2>/dev/null)" ]; }
 
 is_installed() {
@@ -13,14 +16,16 @@ is_installed() {
         has chromium-headless-shell || has chrome-headless-shell || is_installed full-browser
         ;;
     full-browser)
-        has chromium || has chromium-browser || has google-chrome || has microsoft-edge || [ -d "/Applications/Google Chrome.app" ]
+        has google-chrome || has microsoft-edge || [ -d "/Applications/Google Chrome.app" ] ||
+            { ! is_ubuntu && { has chromium || has chromium-browser; }; }
         ;;
     fonts) has_font "Liberation Sans" ;;
     world-fonts) has_font :lang=ja && has_font :lang=ar && has_font :color=true ;;
-    postgres) ./postgres.sh bin >/dev/null 2>&1 ;;
+    postgres) scripts/postgres.sh bin >/dev/null 2>&1 ;;
     pgbouncer) has pgbouncer || [ -x /usr/sbin/pgbouncer ] ;;
     pdf-tools) has qpdf && has pdftotext ;;
-    node) has node && has npm ;;
+    curl) has curl && has shasum ;;
+    deb-tools) has dpkg-shlibdeps ;;
     python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
     shellcheck) has shellcheck ;;
     *) echo "unknown tool: $1" >&2 && exit 2 ;;
@@ -28,6 +33,7 @@ is_installed() {
 }
 
 packages_of() {
+    if is_ubuntu && [[ $1 = *browser ]]; then echo "./.tools/$chrome_deb" && return; fi
     case $manager:$1 in
     # The headless shell is the faster one, where the distribution has it.
     apt-get:browser) if apt-cache show chromium-headless-shell >/dev/null 2>&1; then echo chromium-headless-shell; else echo chromium; fi ;;
@@ -45,8 +51,10 @@ packages_of() {
     *:pgbouncer) echo pgbouncer ;;
     brew:pdf-tools) echo qpdf poppler ;;
     *:pdf-tools) echo qpdf poppler-utils ;;
-    brew:node) echo node ;;
-    *:node) echo nodejs npm ;;
+    apt-get:curl) echo ca-certificates curl perl ;;
+    dnf:curl) echo curl perl-Digest-SHA ;;
+    brew:curl) echo curl ;;
+    *:deb-tools) echo dpkg-dev ;;
     apt-get:python) echo python3 python3-venv ;;
     *:python) echo python3 ;;
     dnf:shellcheck) echo ShellCheck ;;
@@ -54,20 +62,17 @@ packages_of() {
     esac
 }
 
-# Some distributions still ship a Node.js that the browser tests refuse, and no package of theirs can fix that.
-check_node_version() {
-    if has node && [ "$(node -p 'parseInt(process.versions.node)')" -lt 20 ]; then
-        printf 'The tests need Node.js 20 or later, and this is %s. Run this, then try again:\n\n    %s\n\n' \
-            "$(node --version)" "sudo npm install --global n && sudo n lts" >&2
-        exit 1
-    fi
-}
-case " $* " in *" node "*) trap check_node_version EXIT ;; esac
-
 missing=()
 for tool in "$@"; do is_installed "$tool" || missing+=("$tool"); done
 [ ${#missing[@]} -gt 0 ] || exit 0
 echo "This machine lacks: ${missing[*]}."
+
+if is_ubuntu && [[ "${missing[*]}" = *browser* ]]; then
+    [ "$(uname -m)" = x86_64 ] || { echo "Ubuntu has no package of a usable browser for this processor. See docs/browser.md." >&2 && exit 1; }
+    scripts/install-tools.sh curl
+    echo "Downloading Google Chrome, since Ubuntu has Chromium only as a snap."
+    curl --fail --location --create-dirs --output "./.tools/$chrome_deb" "https://dl.google.com/linux/direct/$chrome_deb"
+fi
 
 for manager in apt-get dnf brew ""; do [ -n "$manager" ] && has "$manager" && break; done
 if [ -z "$manager" ]; then
@@ -80,7 +85,7 @@ sudo=""
 [ "$(id -u)" = 0 ] || [ "$manager" = brew ] || sudo="sudo "
 install_command() {
     local packages
-    packages=$(for tool in "${missing[@]}"; do packages_of "$tool"; done | xargs)
+    packages=$(for tool in "${missing[@]}"; do packages_of "$tool"; done | uniq | xargs)
     case $manager in
     apt-get) echo "${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $packages" ;;
     dnf) echo "${sudo}dnf install -y $packages" ;;

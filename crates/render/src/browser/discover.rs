@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-pub const INSTALL_ADVICE: &str = "Install Chromium (apt install chromium-headless-shell, dnf install chromium-headless, \
-                                  or brew install --cask google-chrome), or name one with --browser.";
+pub const INSTALL_ADVICE: &str = "Install Chromium (Debian: apt install chromium-headless-shell; Fedora: dnf install \
+    chromium-headless) or Google Chrome (Ubuntu: its .deb, since apt's chromium is a snap; macOS: brew install --cask \
+    google-chrome), or name one with --browser.";
 
 pub const SANDBOX_ADVICE: &str = "For its sandbox, allow user namespaces (in Docker, with a seccomp profile that \
-    permits them; on Ubuntu 24.04, with an AppArmor profile for the browser), or install the chromium-sandbox package. \
+    permits them; on Ubuntu, use Google Chrome's .deb, which has an AppArmor profile, and not the snap), or install the chromium-sandbox package. \
     A server that runs as root starts the browser as the user nobody, who must be able to run it and to enter TMPDIR. \
     If all HTML is your own, --no-browser-sandbox does without both.";
 
@@ -15,10 +16,11 @@ const NAMES: &[&str] = &[
     "chromium-headless-shell",
     "chrome-headless-shell",
     "headless_shell",
+    // Before Chromium, which on Ubuntu is a snap.
+    "google-chrome-stable",
     "chromium",
     "chromium-browser",
     "Chromium",
-    "google-chrome-stable",
     "google-chrome",
     "chrome",
     "Google Chrome",

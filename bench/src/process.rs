@@ -49,7 +49,9 @@ impl Process {
         command.arg("--data").arg(folder.path().join("data"));
         command
             .env("RENDERHOOK_OPERATOR_KEY", key)
-            .env("RENDERHOOK_MASTER_KEY", key);
+            .env("RENDERHOOK_MASTER_KEY", key)
+            // As a variable, which a release from before the limit ignores.
+            .env("RENDERHOOK_ACCOUNT_RATE_LIMIT", "0");
         // A developer's own settings must not point the load at their real store.
         command
             .env_remove("RENDERHOOK_DATABASE_URL")

@@ -1,12 +1,12 @@
-//! What happens around every request: its id, its limits, the error envelope and the log line.
+//! What happens around every request: its id, its limits and the error envelope.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use axum::{
     body::HttpBody,
-    extract::{MatchedPath, Request, State},
+    extract::{Request, State},
     http::{
-        HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
+        HeaderMap, HeaderName, HeaderValue, StatusCode,
         header::{
             CACHE_CONTROL, CONNECTION, CONTENT_TYPE, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
         },
@@ -15,12 +15,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::FutureExt;
-use renderhook_service::{Error, ErrorKind};
+use renderhook_service::{Error, ErrorKind, Service};
 
 use crate::{
-    ApiError, Reservation,
-    error::{error_response, status_and_code},
-    limits::AccountLimits,
+    ApiError, Reservation, error::error_response, limits::AccountLimits,
+    observing::RequestObservation,
 };
 
 const MAX_HEADERS: usize = 64;
@@ -31,21 +30,23 @@ const MAX_HEADER_BYTES: usize = 32 * 1024;
 pub(crate) struct RequestId(pub(crate) uuid::Uuid);
 
 pub(crate) async fn around_every_request(
-    State(limits): State<Arc<AccountLimits>>,
+    State((service, limits)): State<(Service, Arc<AccountLimits>)>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let started = Instant::now();
-    let method = request.method().clone();
-    let route = request.extensions().get::<MatchedPath>().cloned();
     let mut buffer = uuid::Uuid::encode_buffer();
     let uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
     let request_id = &*uuid.hyphenated().encode_lower(&mut buffer);
     request.extensions_mut().insert(RequestId(uuid));
+    let observation = RequestObservation::start(&request, uuid);
+    let _master_key = (!request.method().is_safe()).then(|| service.hold_master_key());
 
     let has_body = !request.body().is_end_stream();
     let reservation = Reservation::new(limits);
-    let mut response = run_handler(reservation.clone(), request, next)
+    let handler = run_handler(reservation.clone(), request, next);
+    let context = observation.context.clone();
+    let mut response = context
+        .enter(handler)
         .await
         .unwrap_or_else(|error| ApiError(error).into_response());
     let error = take_error(&mut response);
@@ -78,26 +79,12 @@ pub(crate) async fn around_every_request(
         .entry(CACHE_CONTROL)
         .or_insert(const { HeaderValue::from_static("no-store") });
 
-    // The route's pattern, never the path: a path can be a download link.
-    let route = route.as_ref().map_or("(none)", MatchedPath::as_str);
-    let status = response.status();
-    let code = error.as_ref().map(|error| status_and_code(error.kind).1);
-    let cause = error.as_ref().and_then(|error| error.cause.as_deref());
-    macro_rules! log {
-        ($level:ident) => {
-            tracing::$level!(request_id, %method, route, status = status.as_u16(), code, cause, ms = started.elapsed().as_millis() as u64, "request")
-        };
-    }
-    // Reads and publishes come by the thousand a second, and the metrics count them.
-    let is_routine = !status.is_client_error()
-        && (method == Method::GET || matches!(route, "/v1/events" | "/v1/events/batch"));
-    if status.is_server_error() {
-        log!(warn)
-    } else if is_routine {
-        log!(debug)
-    } else {
-        log!(info)
-    }
+    observation.end(
+        &service.http_metrics,
+        request_id,
+        response.status(),
+        error.as_ref(),
+    );
     response
 }
 

@@ -83,6 +83,7 @@ pub fn status_and_code(kind: ErrorKind) -> (StatusCode, &'static str) {
         JobFailed => (StatusCode::UNPROCESSABLE_ENTITY, "job_cancelled"),
         NotAcceptable => (StatusCode::NOT_ACCEPTABLE, "not_acceptable"),
         KeyLimitReached => (StatusCode::CONFLICT, "key_limit_reached"),
+        StorageLimitReached => (StatusCode::CONFLICT, "storage_limit_reached"),
         TemplateVersionConflict => (StatusCode::CONFLICT, "template_version_conflict"),
         WebhookDisabled => (StatusCode::CONFLICT, "webhook_disabled"),
         WebhookLimitReached => (StatusCode::CONFLICT, "webhook_limit_reached"),

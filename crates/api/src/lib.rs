@@ -8,6 +8,7 @@ mod generators;
 
 mod limits;
 mod listener;
+mod observing;
 mod openapi;
 mod routes;
 
@@ -27,10 +28,11 @@ pub fn app(service: Service, front_ends: Router<Service>) -> Router {
             .merge(front_ends),
         false => routes::cluster::routes().into(),
     };
-    let limits = AccountLimits::new(service.config.sockets.incoming);
+    observing::start_counters_at_zero(&service);
+    let limits = AccountLimits::new(&service.config);
     router
         .layer(axum::middleware::from_fn_with_state(
-            limits,
+            (service.clone(), limits),
             envelope::around_every_request,
         ))
         .with_state(service)

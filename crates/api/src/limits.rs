@@ -1,6 +1,9 @@
-//! Limits on each account's concurrent requests and their memory, so that no account can use up the server's.
+//! Limits on each account's rate of requests, concurrent requests and their memory, so that no account can use up the server's.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     body::{Body, Bytes, HttpBody},
@@ -9,8 +12,8 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use renderhook_model::{AccountSeq, Share, Shares};
-use renderhook_service::{Error, ErrorKind};
+use renderhook_model::{AccountSeq, RateLimiter, Share, Shares};
+use renderhook_service::{Config, Error, ErrorKind};
 
 /// For large bodies and responses: one account's, and everybody's.
 const BYTES_PER_ACCOUNT: usize = 64 << 20;
@@ -26,14 +29,20 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 const PUBLISHER: AccountSeq = AccountSeq(0);
 
 pub(crate) struct AccountLimits {
+    rate: Option<Mutex<RateLimiter>>,
     requests: Shares,
     memory: Shares,
 }
 
 impl AccountLimits {
-    pub(crate) fn new(connections: usize) -> Arc<Self> {
+    pub(crate) fn new(config: &Config) -> Arc<Self> {
+        let connections = config.sockets.incoming;
         let requests = Shares::new(connections / 2, connections);
         Arc::new(Self {
+            rate: config
+                .account_rate_limit
+                .map(RateLimiter::new)
+                .map(Mutex::new),
             requests,
             memory: Shares::new(BYTES_PER_ACCOUNT, BYTES_IN_TOTAL),
         })
@@ -69,6 +78,16 @@ impl Reservation {
         request
             .get()
             .expect("the envelope gives one to every request")
+    }
+
+    /// For a request with the account's own key or session.
+    pub(crate) fn check_rate(&self, account: AccountSeq) -> Result<(), Error> {
+        let limiter = self.limits.rate.as_ref();
+        if limiter.is_none_or(|limiter| limiter.lock().admits(account, Instant::now())) {
+            return Ok(());
+        }
+        let message = "This account has sent too many requests in a second. Slow down, or ask the operator to raise --account-rate-limit.";
+        Err(Error::new(ErrorKind::RateLimited, message))
     }
 
     pub(crate) fn charge_to(&self, account: AccountSeq) -> Result<(), Error> {

@@ -23,6 +23,16 @@ use crate::{
     generators, routes,
 };
 
+/// The operations that add to an account's templates and assets.
+const USES_STORAGE: &[&str] = &[
+    "createTemplate",
+    "createTemplateVersion",
+    "uploadImage",
+    "createBrandKit",
+    "addBrandAsset",
+    "replaceBrandAsset",
+];
+
 #[derive(OpenApi)]
 #[openapi(
     info(
@@ -144,6 +154,12 @@ fn add_errors(path: &str, operation: &mut Operation) {
     let has_caller = operation.security.is_some();
     let has_more_than_path =
         operation.parameters.as_ref().map_or(0, Vec::len) > path.matches('{').count();
+    let own_credentials =
+        ["api_key", "session"].map(|scheme| SecurityRequirement::new(scheme, [""; 0]));
+    let mut callers = operation.security.iter().flatten();
+    let is_rate_limited = callers.any(|caller| own_credentials.contains(caller));
+    let uses_storage =
+        USES_STORAGE.contains(&operation.operation_id.as_deref().unwrap_or_default());
     let errors = [
         (
             "400",
@@ -166,11 +182,17 @@ fn add_errors(path: &str, operation: &mut Operation) {
             "The id is malformed, unknown or another account's.",
         ),
         ("405", true, "The route does not take this method."),
+        ("409", uses_storage, "The account's storage is full."),
         ("413", has_body, "The body is too large."),
         (
             "415",
             has_body,
             "The body's content type is not one that the route takes.",
+        ),
+        (
+            "429",
+            is_rate_limited,
+            "The account has sent too many requests in a second.",
         ),
         (
             "431",

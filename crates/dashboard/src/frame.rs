@@ -34,6 +34,7 @@ const ACCOUNT_LINKS: &[Link] = &[
     ("/images", "Images", "image"),
     ("/keys", "API keys", "key"),
     ("/assistants", "Assistants", "people"),
+    ("/audit-log", "Audit log", "replay"),
     ("/reference", "API reference", "book"),
     ("/docs", "Manual", "book"),
 ];
@@ -50,6 +51,7 @@ const OPERATOR_LINKS: &[Link] = &[
     ("/event-search", "Find an event", "event"),
     ("/event-types", "Event catalogue", "grid"),
     ("/service-keys", "Service keys", "key"),
+    ("/audit-log", "Audit log", "replay"),
     ("/reference", "API reference", "book"),
     ("/docs", "Manual", "book"),
 ];

@@ -8,11 +8,12 @@ use http::{
 };
 use renderhook_egress::{Limits, Request, Response, Target};
 use renderhook_model::{
-    ATTEMPT_TIMEOUT, AccountSeq, Delivery, MAX_RESPONSE_BYTES, Outcome, Payload, Time,
+    ATTEMPT_TIMEOUT, AccountId, AccountSeq, Delivery, MAX_RESPONSE_BYTES, Outcome, Payload, Time,
     WebhookHeaders, WebhookId, data_of, parse_retry_after,
 };
 use renderhook_signature::{Key, standard_signature, thirds_signature};
 use renderhook_store::WebhookRow;
+use renderhook_telemetry::{Span, SpanKind, TRACEPARENT};
 
 use crate::{Deliverer, kept_response::ResponseKeeper, lane::AttemptReport};
 
@@ -32,6 +33,7 @@ const SVIX_HEADERS: [(&str, &str); 3] = [
 pub(crate) struct PreparedWebhook {
     id: WebhookId,
     pub(crate) account: AccountSeq,
+    account_id: AccountId,
     target: Target,
     url_version: i64,
     payload: Payload,
@@ -82,6 +84,7 @@ impl PreparedWebhook {
             response_keeper: keeps_responses.then(|| ResponseKeeper::new(&headers)),
             id: row.id,
             account: row.account,
+            account_id: row.account_id,
             target: Target::parse(&row.url)
                 .ok()?
                 .with_header_spellings(&spellings),
@@ -93,7 +96,13 @@ impl PreparedWebhook {
     pub(crate) async fn send(&self, deliverer: &Deliverer, delivery: &Delivery) -> AttemptReport {
         let started = Instant::now();
         let clock = deliverer.store.clock();
-        let request = self.request(delivery, clock.now());
+        let mut request = self.request(delivery, clock.now());
+        let parent = delivery.trace.as_deref();
+        let span = parent.and_then(|_| Span::start("deliver", SpanKind::Client, parent));
+        if let Some(span) = &span {
+            let value = span.as_parent().parse().expect("a traceparent is ASCII");
+            request.headers.insert(TRACEPARENT, value);
+        }
         let exchanged = deliverer
             .egress
             .exchange_for_status(&self.target, request, LIMITS)
@@ -118,6 +127,9 @@ impl PreparedWebhook {
         };
         deliverer.metrics.count(delivery, &outcome, now);
         self.log(delivery, &outcome);
+        if let Some(span) = span {
+            self.describe(&span, delivery, &outcome);
+        }
         AttemptReport {
             outcome,
             retry_after: response.and_then(|response| retry_after(&response, now)),
@@ -125,15 +137,32 @@ impl PreparedWebhook {
         }
     }
 
+    fn describe(&self, span: &Span, delivery: &Delivery, outcome: &Outcome) {
+        span.set("renderhook.account.id", self.account_id.to_string());
+        span.set("renderhook.webhook.id", self.id.to_string());
+        span.set("renderhook.event.id", delivery.event.to_string());
+        span.set("renderhook.event.type", delivery.kind.clone());
+        span.set("http.request.resend_count", delivery.retry_count);
+        if let Some(status) = outcome.status_code {
+            span.set("http.response.status_code", status);
+        }
+        if let Some(reason) = outcome.reason {
+            span.fail(reason);
+        }
+    }
+
     fn log(&self, delivery: &Delivery, outcome: &Outcome) {
+        let account = self.account_id;
         let webhook = self.id;
         let event = delivery.event;
         let retry_count = delivery.retry_count;
         let status_code = outcome.status_code;
         match outcome.reason {
-            None => tracing::debug!(%webhook, %event, retry_count, status_code, "delivered"),
+            None => {
+                tracing::debug!(%account, %webhook, %event, retry_count, status_code, "delivered")
+            }
             Some(reason) => {
-                tracing::info!(%webhook, %event, retry_count, status_code, reason, "an attempt failed")
+                tracing::info!(%account, %webhook, %event, retry_count, status_code, reason, "an attempt failed")
             }
         }
     }

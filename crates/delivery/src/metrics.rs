@@ -8,7 +8,11 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use renderhook_egress::Reason;
 use renderhook_model::{Delivery, Outcome, Time};
+
+/// Besides the reasons for which an exchange can fail.
+const STATUS_OUTCOMES: [&str; 3] = ["success", "http_status", "redirect"];
 
 pub(crate) struct Metrics {
     attempts: Family<[(&'static str, &'static str); 1], Counter>,
@@ -23,6 +27,11 @@ impl Metrics {
             attempt_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 15)),
             latency_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 15)),
         };
+        // A counter that appears with its first failure shows no increase, so an alert would miss that one.
+        let failures = Reason::OF_DELIVERIES.map(Reason::code);
+        for outcome in STATUS_OUTCOMES.into_iter().chain(failures) {
+            drop(metrics.attempts.get_or_create(&[("outcome", outcome)]));
+        }
         registry.register(
             "attempts",
             "Delivery attempts, by outcome",

@@ -195,11 +195,11 @@ impl LaneTask {
             return Ok(None);
         };
         let Some(webhook) = PreparedWebhook::new(&self.registry.deliverer, &row) else {
-            tracing::error!(webhook = %row.id, "its stored URL or secret is damaged, so its deliveries wait");
+            tracing::error!(account = %row.account_id, webhook = %row.id, "its stored URL or secret is damaged, so its deliveries wait");
             return Ok(None);
         };
         if row.is_held && self.lane.is_probing() {
-            tracing::warn!(webhook = %row.id, failures = row.failure_count, "its deliveries are now held");
+            tracing::warn!(account = %row.account_id, webhook = %row.id, failures = row.failure_count, "its deliveries are now held");
         }
         self.webhook = Some(Arc::new(webhook));
         Ok(Some(StoredState {

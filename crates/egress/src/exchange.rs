@@ -62,6 +62,18 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Those that an attempt can have. Its URL was well-formed when it was stored.
+    pub const OF_DELIVERIES: [Self; 8] = [
+        Self::Refused(Refusal::SchemeNotHttps),
+        Self::Refused(Refusal::PortNot443),
+        Self::Refused(Refusal::HostUnresolved),
+        Self::Refused(Refusal::AddressNotPublic),
+        Self::Connect,
+        Self::Tls,
+        Self::Timeout,
+        Self::TooLarge,
+    ];
+
     pub fn code(self) -> &'static str {
         match self {
             Self::Refused(refusal) => refusal.code(),

@@ -24,7 +24,7 @@ use axum::{
     routing::post,
 };
 use renderhook_api::{ApiResult, auth::TokenHolder, extract::read_body};
-use renderhook_model::Account;
+use renderhook_model::{Account, RequestContext as HttpRequestContext};
 use renderhook_service::{Error, ErrorKind, Service};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -87,6 +87,7 @@ async fn handle(
     let message = Message {
         assistant: Assistant { service, account },
         body: body.clone(),
+        context: HttpRequestContext::current(),
     };
     let transport = StreamableHttpService::new(
         move || Ok(message.clone()),
@@ -126,6 +127,8 @@ struct Assistant {
 struct Message {
     assistant: Assistant,
     body: Bytes,
+    /// The library calls a tool in a task of its own.
+    context: HttpRequestContext,
 }
 
 #[derive(Deserialize)]
@@ -173,12 +176,8 @@ impl ServerHandler for Message {
         let call: Call = serde_json::from_slice(&self.body).map_err(|_| {
             ErrorData::invalid_params("Send params.arguments once, as an object.", None)
         })?;
-        Ok(tool
-            .call(
-                self.assistant.clone(),
-                call.params.arguments.unwrap_or_default(),
-            )
-            .await
-            .into())
+        let arguments = call.params.arguments.unwrap_or_default();
+        let calling = tool.call(self.assistant.clone(), arguments);
+        Ok(self.context.clone().enter(calling).await.into())
     }
 }

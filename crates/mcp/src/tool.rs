@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, pin::Pin};
 
 use renderhook_api::status_and_code;
-use renderhook_model::json::parse_for_display;
+use renderhook_model::{RequestContext, json::parse_for_display};
 use renderhook_service::{Error, Result, input::parse_json};
 use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 use serde::{Serialize, de::DeserializeOwned};
@@ -128,7 +128,10 @@ impl Tool {
             }) => {
                 let (_, code) = status_and_code(kind);
                 if let Some(cause) = cause {
-                    tracing::warn!(tool = %self.definition.name, code, cause, "a tool failed");
+                    let account = RequestContext::current()
+                        .account()
+                        .map(tracing::field::display);
+                    tracing::warn!(account, tool = %self.definition.name, code, cause, "a tool failed");
                 }
                 let mut error = json!({"code": code, "message": message, "details": details});
                 if let Some(seconds) = retry_after_seconds {

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AttemptId, AttemptSeq, EventId, Time, WebhookId, WebhookSeq, string_enum};
+use crate::{
+    AttemptId, AttemptSeq, EventId, Time, TraceParent, WebhookId, WebhookSeq, string_enum,
+};
 
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MAX_RESPONSE_BYTES: usize = 16 * 1024;
@@ -21,6 +23,7 @@ pub struct Delivery {
     pub body: Bytes,
     /// Attempts made since it was created, replayed or recovered.
     pub retry_count: i64,
+    pub trace: Option<TraceParent>,
 }
 
 /// How one attempt went.

@@ -18,15 +18,6 @@ string_enum! {
     }
 }
 
-impl OperationalEvent {
-    pub const ALL: [Self; 4] = [
-        Self::Exhausted,
-        Self::Disabled,
-        Self::Failing,
-        Self::Recovered,
-    ];
-}
-
 /// What has been reported of one webhook. Each method says whether to report now.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 pub struct Alerts {

@@ -79,12 +79,15 @@ public_ids! {
     AccountId = "acct_";
     AssetId = "asset_";
     AttemptId = "wa_";
+    AuditId = "audit_";
     BatchId = "batch_";
     BrandKitId = "kit_";
     EventId = "evt_";
     GrantId = "grant_";
     KeyId = "key_";
     ServiceKeyId = "skey_";
+    SessionId = "sess_";
+    SignInLinkId = "link_";
     TemplateId = "tpl_";
     WebhookId = "wh_";
 }
@@ -105,6 +108,23 @@ impl EventId {
 
     pub fn salt(self) -> i64 {
         self.0 as i64
+    }
+}
+
+/// The start of a token's hash, which says nothing about the token.
+fn id_from_hash(hash: &[u8]) -> u128 {
+    u128::from_be_bytes(hash.first_chunk().copied().unwrap_or_default())
+}
+
+impl SessionId {
+    pub fn from_token_hash(hash: &[u8]) -> Self {
+        Self(id_from_hash(hash))
+    }
+}
+
+impl SignInLinkId {
+    pub fn from_token_hash(hash: &[u8]) -> Self {
+        Self(id_from_hash(hash))
     }
 }
 

@@ -56,6 +56,7 @@ seqs! {
     ApiKeySeq,
     AssetSeq,
     AttemptSeq,
+    AuditSeq,
     BatchSeq,
     BrandKitSeq,
     EventSeq,

@@ -4,7 +4,7 @@
 #[error("not one of the known values")]
 pub struct UnknownVariant;
 
-/// Declares such an enum, with `as_str`, `Display`, `FromStr`, serde and a schema:
+/// Declares such an enum, with `ALL`, `as_str`, `Display`, `FromStr`, serde and a schema:
 /// `string_enum! { pub enum Colour { Red = "red", } }`.
 #[macro_export]
 macro_rules! string_enum {
@@ -16,6 +16,8 @@ macro_rules! string_enum {
         }
 
         impl $name {
+            pub const ALL: [Self; [$($text),*].len()] = [$(Self::$variant),*];
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)*

@@ -9,7 +9,7 @@ use crate::{WebhookId, string_enum};
 
 pub const MAX_KEPT_RESPONSE_BYTES: usize = 2048;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct WebhookSettings {
     /// What the destination is for.

@@ -1,6 +1,6 @@
 //! What the operator chooses at start-up.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use renderhook_egress::{Egress, IpNet, Policy, Proxy, Resolve};
 use renderhook_model::{RetrySchedule, SocketBudget};
@@ -25,6 +25,10 @@ pub struct Config {
     /// The longest pause between attempts at a destination that keeps failing.
     pub probe_pause: Duration,
     pub render: crate::RenderSettings,
+    /// Requests a second to this node, with one account's own keys and sessions.
+    pub account_rate_limit: Option<NonZeroU32>,
+    /// Bytes of one account's templates and assets.
+    pub account_storage: Option<u64>,
 }
 
 /// The flags that the store remembers. For one that is `None`, the stored value holds, or else the default.

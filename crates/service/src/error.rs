@@ -59,6 +59,7 @@ pub enum ErrorKind {
     },
     RateLimited,
     RequestTooLarge,
+    StorageLimitReached,
     TemplateNotFound,
     TemplateVersionConflict,
     /// The account has reached its limit of queued and running jobs.
@@ -233,6 +234,17 @@ impl From<renderhook_store::Error> for Error {
                 Self::overloaded(error)
             }
             renderhook_store::Error::AccountErased => Self::not_found(),
+            renderhook_store::Error::StorageLimit { is_temporary } => Self::new(
+                ErrorKind::StorageLimitReached,
+                match is_temporary {
+                    true => {
+                        "Files that this account deleted lately still take up its storage. Try again in a day."
+                    }
+                    false => {
+                        "This account's storage is full. Delete images or brand kit files, or ask the operator to raise --account-storage."
+                    }
+                },
+            ),
             _ => Self::internal(error),
         }
     }

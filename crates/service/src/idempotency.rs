@@ -3,11 +3,12 @@
 use renderhook_store::{EarlierRequest, IdempotentRequest};
 use serde::Serialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::{Error, Result, Service, input::IdempotencyKey};
 
 impl Service {
-    /// The hash is keyed, because a request may hold a password that could be guessed from a plain one.
+    /// The hash is encrypted, because a request may hold a password that could be guessed from a plain one.
     pub(crate) fn idempotent_request(
         &self,
         scope: String,
@@ -21,12 +22,21 @@ impl Service {
         drop_nulls(&mut request);
         let hash = self
             .master_key
-            .sign("idempotency", request.to_string().as_bytes());
-        Ok(Some(IdempotentRequest {
-            scope,
-            key,
-            hash: hash.into(),
-        }))
+            .seal(&scope, &Sha256::digest(request.to_string()));
+        Ok(Some(IdempotentRequest { scope, key, hash }))
+    }
+
+    pub(crate) fn require_same_request(
+        &self,
+        request: Option<&IdempotentRequest>,
+        earlier: &EarlierRequest,
+    ) -> Result<()> {
+        let is_same = request.is_some_and(|IdempotentRequest { scope, hash, .. }| {
+            self.master_key.open(scope, hash) == self.master_key.open(scope, &earlier.request_hash)
+        });
+        is_same
+            .then_some(())
+            .ok_or_else(Error::idempotency_conflict)
     }
 }
 
@@ -35,15 +45,5 @@ fn drop_nulls(value: &mut Value) {
     if let Value::Object(fields) = value {
         fields.retain(|_, value| !value.is_null());
         fields.values_mut().for_each(drop_nulls);
-    }
-}
-
-pub(crate) fn require_same_request(
-    request: Option<&IdempotentRequest>,
-    earlier: &EarlierRequest,
-) -> Result<()> {
-    match request.is_some_and(|request| request.hash == earlier.request_hash) {
-        true => Ok(()),
-        false => Err(Error::idempotency_conflict()),
     }
 }

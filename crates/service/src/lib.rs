@@ -23,12 +23,13 @@ use std::{ops::Deref, sync::Arc};
 use accounts::auth::Credentials;
 pub use accounts::*;
 pub use batches::*;
+pub use cluster::HttpMetrics;
 use cluster::{Health, Maintenance, Node, SharedSettings, Workers};
 pub use config::*;
 pub use designs::*;
 use directory::Directory;
 pub use error::*;
-pub use master_key::MasterKey;
+pub use master_key::{Key, KeyRotation, MasterKey};
 pub use oauth::*;
 pub use page::*;
 use prometheus_client::registry::Registry;
@@ -36,7 +37,7 @@ use renderhook_delivery::Deliverer;
 use renderhook_egress::Egress;
 use renderhook_model::{Shares, Time};
 use renderhook_render::{INSTALL_ADVICE, Renderer};
-use renderhook_store::{Duties, Lease, Store};
+use renderhook_store::{Duties, Lease, Store, StoreOptions};
 pub use renders::*;
 use tokio::sync::watch;
 pub use webhooks::*;
@@ -47,6 +48,7 @@ pub struct Service(Arc<Shared>);
 
 pub struct Shared {
     pub config: Config,
+    pub http_metrics: HttpMetrics,
     settings: SharedSettings,
     store: Store,
     /// For destinations.
@@ -78,11 +80,6 @@ impl Deref for Service {
 pub enum StartError {
     #[error(transparent)]
     Store(#[from] renderhook_store::Error),
-    #[error(
-        "the master key is not the one that this store's secrets are encrypted with; \
-         set RENDERHOOK_MASTER_KEY to the key that the store was first started with"
-    )]
-    WrongMasterKey,
     #[error(transparent)]
     Files(#[from] FilesError),
     #[error(
@@ -104,13 +101,11 @@ impl Service {
         store: Store,
     ) -> std::result::Result<Self, StartError> {
         let master_key = secrets.master_key.clone();
-        if store
-            .setting_or_insert("master_key_id", master_key.id())
-            .await?
-            != master_key.id()
-        {
-            return Err(StartError::WrongMasterKey);
-        }
+        let rotation = KeyRotation::prepare(&store, &master_key).await?;
+        store.configure(StoreOptions {
+            account_storage: config.account_storage,
+            reads_traces: renderhook_telemetry::is_on(),
+        });
         if store.is_shared() {
             config.render.files.check_shared_with(&store).await?;
         }
@@ -141,6 +136,7 @@ impl Service {
                 delivers: config.roles.deliver,
                 leads: config.roles.api || config.roles.deliver,
             },
+            master_key: master_key.clone(),
             settings: settings.clone(),
             lease: lease_sender,
             workers: workers.clone(),
@@ -169,6 +165,7 @@ impl Service {
             directory: Directory::new(store.clone()),
             lease,
             workers,
+            http_metrics: HttpMetrics::new(&mut registry),
             health: Health::new(registry),
             // An account gets half of the workers at most, so its costly templates keep nobody else waiting.
             templates: Arc::new(renderhook_template::Engine::new(
@@ -193,7 +190,18 @@ impl Service {
         if render {
             service.start_job_runner(render_metrics);
         }
+        if service.master_key.ids().previous.is_some() {
+            service.start_key_rotation(rotation);
+        }
         Ok(service)
+    }
+
+    fn start_key_rotation(&self, rotation: KeyRotation) {
+        let stopping = self.workers.stopping.clone();
+        let leases = self.lease.clone();
+        self.workers.spawn("key rotation", async move {
+            stopping.run_until_cancelled(rotation.run(leases)).await;
+        });
     }
 
     fn start_maintenance(&self) {

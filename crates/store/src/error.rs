@@ -23,6 +23,21 @@ pub enum Error {
         "the database URL leads to a pooler in transaction mode, such as PgBouncer; connect to PostgreSQL directly, or set the pooler's pool_mode to session"
     )]
     TransactionPooler,
+    #[error(
+        "the master key is not the one that this store's secrets are encrypted with; set RENDERHOOK_MASTER_KEY \
+         to that key, or to replace it, give it as RENDERHOOK_PREVIOUS_MASTER_KEY"
+    )]
+    WrongMasterKey,
+    #[error(
+        "this store's master key is being replaced, and some secrets are still encrypted with the old one; \
+         give that as RENDERHOOK_PREVIOUS_MASTER_KEY until the log says that it can go"
+    )]
+    PreviousMasterKeyNeeded,
+    #[error("the account has reached its storage limit")]
+    StorageLimit {
+        /// It would fit, but for deleted files that have not been erased yet.
+        is_temporary: bool,
+    },
     #[error("the database already holds a Renderhook store; name an empty one")]
     NotEmpty,
     #[error(

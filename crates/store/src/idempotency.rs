@@ -9,6 +9,7 @@ pub struct IdempotentRequest {
     /// The operation, and whose it is. A key means nothing outside its scope.
     pub scope: String,
     pub key: String,
+    /// Encrypted.
     pub hash: Vec<u8>,
 }
 

@@ -21,7 +21,8 @@ mod webhooks;
 mod writer;
 
 pub use accounts::{
-    grants::{NewGrant, NewTokens, PresentedGrant},
+    audit::AuditFilter,
+    grants::{NewGrant, NewTokens, PresentedGrant, TokenUse},
     keys::{KeyUse, NewKey},
     manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
     sessions::{NewSignInLink, Session},
@@ -33,8 +34,10 @@ pub use batches::{
 };
 pub use cluster::{
     lease::Lease,
+    master_key::{MasterKeyIds, RotationState},
     membership::{Duties, Membership},
     notifications::{LaneSignal, Topic, Watcher},
+    sealed::{SEALED_COLUMNS, SealedColumn},
 };
 pub use db::{
     Database, PostgresSettings,
@@ -55,7 +58,7 @@ pub use renders::{
     jobs::JobFilter,
     queue::{ClaimedJob, JobCounts, WaitingAccount},
 };
-pub use store::Store;
+pub use store::{Store, StoreOptions};
 pub use webhooks::{
     append::{NewEvent, Published},
     browse::{BacklogSize, Capped, EventSummary, QueueSize, Undelivered},

@@ -32,11 +32,18 @@ async fn no_hot_statement_walks_a_large_table() -> Result<()> {
         Clock::default(),
     )
     .await?;
+    store.configure(StoreOptions {
+        reads_traces: true,
+        ..StoreOptions::default()
+    });
     let membership = store
-        .join(Duties {
-            delivers: true,
-            leads: true,
-        })
+        .join(
+            Duties {
+                delivers: true,
+                leads: true,
+            },
+            MasterKeyIds::default(),
+        )
         .await?;
     let lease = membership.lease();
     let mut tx = store.begin_global().await?;
@@ -49,6 +56,7 @@ async fn no_hot_statement_walks_a_large_table() -> Result<()> {
         data: Bytes::from("{}"),
         idempotency_key: Some("key".into()),
         reference: Some("reference".into()),
+        trace: Some("trace".into()),
     };
     assert!(matches!(store.publish(event()).await?, Published::New(_)));
     store.webhook_row(WEBHOOK).await?.unwrap();
@@ -92,6 +100,7 @@ async fn no_hot_statement_walks_a_large_table() -> Result<()> {
         idempotency: Some(("key".into(), Vec::new())),
         sealed_input: Vec::new(),
         max_live_jobs: 1,
+        trace: None,
     };
     assert!(matches!(store.create_job(job).await?, Admission::New(_)));
     assert_eq!(store.waiting_accounts(ACCOUNT, 3).await?[0].jobs, 3);
@@ -101,6 +110,7 @@ async fn no_hot_statement_walks_a_large_table() -> Result<()> {
         event: None,
         outcome: JobOutcome::Cancelled,
         diagnostics: None,
+        trace: None,
         public_url: String::new(),
     };
     store.finish_job(claim, end).await?;

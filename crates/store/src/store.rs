@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     clock::{CHECK_INTERVAL, TrustedClock},
     cluster::notifications::{LaneSignal, Notifier, Topic, Watcher},
-    db::{Conn, Database, Driver, Value, migrate, params},
+    db::{Conn, Database, Driver, migrate, params},
     error::{Error, Result},
     tx::{Transactions, Tx},
     webhooks::{
@@ -22,6 +22,14 @@ use crate::{
 
 const MAX_CONCURRENT_SCANS: usize = 2;
 const LAST_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Default)]
+pub struct StoreOptions {
+    /// The most bytes of templates and assets for one account.
+    pub account_storage: Option<u64>,
+    /// Whether deliveries are read with their traces.
+    pub reads_traces: bool,
+}
 
 /// Clones share everything.
 #[derive(Clone)]
@@ -54,6 +62,15 @@ impl Store {
         store.check_clock().await;
         tokio::spawn(store.clone().run_until_closed());
         Ok(store)
+    }
+
+    /// Only the first call counts.
+    pub fn configure(&self, options: StoreOptions) {
+        self.0.transactions.options.get_or_init(|| options);
+    }
+
+    pub(crate) fn options(&self) -> StoreOptions {
+        self.0.transactions.options()
     }
 
     async fn run_until_closed(self) {
@@ -191,18 +208,6 @@ impl Store {
     /// A transaction that takes no lock, for statements that are right whatever runs beside them, such as expiry.
     pub(crate) async fn begin_unlocked(&self) -> Result<Tx<'_>> {
         self.0.transactions.begin_unlocked().await
-    }
-
-    /// Commits one statement on an account's rows.
-    pub(crate) async fn write(
-        &self,
-        account: AccountSeq,
-        sql: &str,
-        params: &[Value<'_>],
-    ) -> Result<()> {
-        let mut tx = self.begin(account).await?;
-        tx.defer(sql, params)?;
-        tx.commit().await
     }
 
     pub(crate) fn writer(&self) -> &Writer {

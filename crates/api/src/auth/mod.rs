@@ -44,8 +44,12 @@ async fn required_bearer<'a>(parts: &'a Parts, service: &Service) -> Result<&'a 
 
 /// From here on, what the request holds counts against its account.
 fn admit(parts: &Parts, caller: Caller) -> Result<Caller, Error> {
+    let reservation = Reservation::of(&parts.extensions);
+    if let Caller::Account(account) = &caller {
+        reservation.check_rate(account.seq)?;
+    }
     if let Caller::Account(account) | Caller::Acting(account) = &caller {
-        Reservation::of(&parts.extensions).charge_to(account.seq)?;
+        reservation.charge_to(account.seq)?;
     }
     Ok(caller)
 }

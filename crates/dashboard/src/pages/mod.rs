@@ -2,6 +2,7 @@
 
 mod accounts;
 mod assistants;
+mod audit_log;
 mod batches;
 mod brand_kits;
 mod catalogue;
@@ -31,6 +32,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .merge(accounts::routes())
         .merge(assistants::routes())
+        .merge(audit_log::routes())
         .merge(batches::routes())
         .merge(brand_kits::routes())
         .merge(catalogue::routes())

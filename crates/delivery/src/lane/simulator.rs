@@ -235,6 +235,7 @@ impl Simulator {
 
     fn delivery(&self, event: usize) -> Delivery {
         Delivery {
+            trace: None,
             event: EventId::new(EventSeq(event as i64), 0),
             kind: self.rows[event].kind.into(),
             created_at: Time(0),

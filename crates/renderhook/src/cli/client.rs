@@ -63,7 +63,7 @@ pub struct ClientArgs {
     /// A local server's data folder, which holds its address and keys
     #[arg(long = "data", alias = "data-dir", env = "RENDERHOOK_DATA", default_value = SERVER_FOLDER)]
     #[arg(global = true, value_name = "DIR", help_heading = "Client")]
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// Act for the account with this id or external id, with a service key or the operator key
     #[arg(long, global = true, value_name = "ID", help_heading = "Client")]
     pub account: Option<String>,
@@ -223,6 +223,18 @@ impl Client {
         columns: &[&str],
         when_empty: &str,
     ) -> Result<()> {
+        self.list_up_to(usize::MAX, first, columns, when_empty)
+            .await
+    }
+
+    /// The same, stopping after `limit` items.
+    pub async fn list_up_to(
+        &self,
+        limit: usize,
+        first: RequestBuilder,
+        columns: &[&str],
+        when_empty: &str,
+    ) -> Result<()> {
         let copy = || {
             first
                 .try_clone()
@@ -240,11 +252,12 @@ impl Client {
                 "data"
             };
             items.append(page[name].as_array_mut().ok_or(ApiError::Unexpected)?);
-            let Some(cursor) = page["next_cursor"].as_str() else {
+            let Some(cursor) = page["next_cursor"].as_str().filter(|_| items.len() < limit) else {
                 break;
             };
             request = copy()?.query(&[("cursor", cursor), ("limit", "100")]);
         }
+        items.truncate(limit);
         drop(progress);
         match items.is_empty() {
             _ if self.json => output::line(json!({"data": items})),

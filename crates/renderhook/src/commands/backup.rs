@@ -109,6 +109,7 @@ async fn copy_store(
     EmbeddedStore::note_deleted_files(&database, &deleted_since)?;
     for name in [
         DataFolder::MASTER_KEY,
+        DataFolder::PREVIOUS_MASTER_KEY,
         DataFolder::OPERATOR_KEY,
         DataFolder::PUBLISH_KEY,
         DataFolder::API_KEY,

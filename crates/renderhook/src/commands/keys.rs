@@ -32,9 +32,15 @@ pub enum Action {
     /// Revoke an API key at once
     #[command(alias = "delete")]
     Revoke { id: String },
+    /// Replace the master key of a stopped server's data folder, and re-encrypt its secrets
+    #[command(after_help = super::rotate_master::HELP)]
+    RotateMaster,
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    if let Action::RotateMaster = args.action {
+        return super::rotate_master::run(args.client.folder).await;
+    }
     let is_operator = matches!(
         args.action,
         Action::Create {
@@ -64,5 +70,6 @@ pub async fn run(args: Args) -> Result<()> {
             client.show(request, FIELDS).await
         }
         Action::Revoke { id } => client.show(api.delete(&["keys", &id]), FIELDS).await,
+        Action::RotateMaster => unreachable!("it needs no server"),
     }
 }

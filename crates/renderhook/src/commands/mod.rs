@@ -2,6 +2,7 @@
 
 mod accounts;
 mod assistants;
+mod audit_log;
 mod backup;
 mod batch;
 mod batches;
@@ -17,6 +18,7 @@ mod move_store;
 mod publish_batch;
 mod receive;
 mod render;
+mod rotate_master;
 mod serve;
 mod service_keys;
 mod sign;
@@ -48,7 +50,7 @@ pub enum Command {
     Webhooks(webhooks::Args),
     /// Read the event log, and publish events
     Events(events::Args),
-    /// Make and revoke API keys
+    /// Make and revoke API keys, and replace the master key
     Keys(keys::Args),
     /// List and disconnect the assistants that have signed in to MCP
     Assistants(assistants::Args),
@@ -56,6 +58,8 @@ pub enum Command {
     Accounts(accounts::Args),
     /// Make and revoke scoped keys for your backend, as the operator
     ServiceKeys(service_keys::Args),
+    /// Show who changed accounts, keys, sessions and destinations
+    AuditLog(audit_log::Args),
     /// Take signed events, and save each finished file to a folder
     Receive(receive::Args),
     /// Forward the account's events to a server on this machine, with no tunnel
@@ -99,6 +103,7 @@ impl Command {
             Command::Keys(args) => block_on(keys::run(args)),
             Command::Accounts(args) => block_on(accounts::run(args)),
             Command::ServiceKeys(args) => block_on(service_keys::run(args)),
+            Command::AuditLog(args) => block_on(audit_log::run(args)),
             Command::Receive(args) => block_on(receive::run(args)),
             Command::Listen(args) => block_on(listen::run(args)),
             Command::Verify(args) => verify::run(args),

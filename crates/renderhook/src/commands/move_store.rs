@@ -111,4 +111,12 @@ fn explain_next_steps(folder: &DataFolder) {
             _ => eprintln!("  {variable}"),
         }
     }
+    let previous = folder.path(DataFolder::PREVIOUS_MASTER_KEY);
+    if previous.exists() {
+        eprintln!(
+            "  {}_FILE={}",
+            secrets::PREVIOUS_MASTER_KEY,
+            previous.display()
+        );
+    }
 }

@@ -11,7 +11,8 @@ use crate::cli::{logging::LogArgs, shutdown, variables::secret};
 #[derive(clap::Args)]
 #[command(
     after_help = "Keys come from RENDERHOOK_MASTER_KEY, RENDERHOOK_OPERATOR_KEY and RENDERHOOK_PUBLISH_KEY, or \
-    from the files that those names plus _FILE point to. On SQLite, any that is not given is generated into --data."
+    from the files that those names plus _FILE point to. On SQLite, any that is not given is generated into --data. \
+    To replace the master key, give the old one as RENDERHOOK_PREVIOUS_MASTER_KEY. OTEL_EXPORTER_OTLP_ENDPOINT turns on traces."
 )]
 pub struct Args {
     #[command(flatten)]
@@ -22,11 +23,16 @@ pub struct Args {
 
 pub async fn run(Args { options, logs }: Args) -> Result<()> {
     logs.init();
+    let traces = renderhook_telemetry::start()?;
+    if traces.is_some() {
+        tracing::info!("sending traces to the OpenTelemetry collector");
+    }
     // Whatever the server writes is for its owner alone.
     umask(Mode::RWXG | Mode::RWXO);
 
     let given = GivenSecrets {
         master_key: secret(secrets::MASTER_KEY)?,
+        previous_master_key: secret(secrets::PREVIOUS_MASTER_KEY)?,
         operator_key: secret(secrets::OPERATOR_KEY)?,
         publish_key: secret(secrets::PUBLISH_KEY)?,
     };
@@ -70,6 +76,7 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
     }
     tracing::info!("listening on {}", server.url);
     server.run_until(stop.cancelled()).await?;
+    drop(traces);
     tracing::info!("stopped");
     Ok(())
 }

@@ -19,6 +19,8 @@ impl DataFolder {
     pub const FILES: &str = "files";
     pub const MASTER_KEY: &str = "master-key";
     pub const OPERATOR_KEY: &str = "operator-key";
+    /// Left by `renderhook keys rotate-master`.
+    pub const PREVIOUS_MASTER_KEY: &str = "previous-master-key";
     pub const PUBLISH_KEY: &str = "publish-key";
     /// Left by `renderhook move`.
     pub const MOVED: &str = "moved-to-postgresql";

@@ -10,6 +10,7 @@ pub mod secrets;
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    num::NonZeroU32,
     path::PathBuf,
     sync::Arc,
 };
@@ -192,6 +193,8 @@ fn configure(options: &Options, local_url: &str, environment: &Environment) -> R
         tls: client_tls(options.egress_ca.as_deref()).context("cannot use --egress-ca")?,
         sockets: claim_sockets(),
         probe_pause: options.probe_pause,
+        account_rate_limit: NonZeroU32::new(options.account_rate_limit),
+        account_storage: Some(u64::from(options.account_storage) << 20).filter(|bytes| *bytes > 0),
         render: options.render.settings(open_files(options)?),
     })
 }

@@ -65,6 +65,23 @@ pub struct Options {
     #[arg(long, value_name = "D",  value_parser = parse_duration, help_heading = "Delivery")]
     pub event_retention: Option<Duration>,
 
+    /// Most requests a second to this node with one account's own keys and sessions; 0 for no limit
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1000,
+        help_heading = "Accounts"
+    )]
+    pub account_rate_limit: u32,
+    /// Most storage for one account's templates, brand kits and images, in MiB; 0 for no limit
+    #[arg(
+        long,
+        value_name = "MIB",
+        default_value_t = 1024,
+        help_heading = "Accounts"
+    )]
+    pub account_storage: u32,
+
     #[command(flatten)]
     pub render: super::RenderOptions,
     #[command(flatten)]

@@ -1,18 +1,20 @@
-//! The server's three keys: given, read from the data folder, or generated into it.
+//! The server's keys: given, read from the data folder, or generated into it.
 
 use anyhow::{Context, Result, bail, ensure};
-use renderhook_service::{Secrets, random_secret};
+use renderhook_service::{Key, MasterKey, Secrets, random_secret};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::DataFolder;
 
 pub const MASTER_KEY: &str = "RENDERHOOK_MASTER_KEY";
+pub const PREVIOUS_MASTER_KEY: &str = "RENDERHOOK_PREVIOUS_MASTER_KEY";
 pub const OPERATOR_KEY: &str = "RENDERHOOK_OPERATOR_KEY";
 pub const PUBLISH_KEY: &str = "RENDERHOOK_PUBLISH_KEY";
 
 #[derive(Clone, Default)]
 pub struct GivenSecrets {
     pub master_key: Option<SecretString>,
+    pub previous_master_key: Option<SecretString>,
     pub operator_key: Option<SecretString>,
     pub publish_key: Option<SecretString>,
 }
@@ -40,6 +42,10 @@ impl GivenSecrets {
         };
         Ok(Self {
             master_key: fill(self.master_key, DataFolder::MASTER_KEY, "")?,
+            previous_master_key: match self.previous_master_key {
+                None => folder.read_secret(DataFolder::PREVIOUS_MASTER_KEY)?,
+                given => given,
+            },
             operator_key: fill(
                 self.operator_key,
                 DataFolder::OPERATOR_KEY,
@@ -59,9 +65,7 @@ impl GivenSecrets {
                 format!("with --database-url, set {name} (`openssl rand -hex 32` makes one)")
             })
         };
-        let master_key = required(self.master_key, MASTER_KEY)?
-            .expose_secret()
-            .parse();
+        let master_key = required(self.master_key, MASTER_KEY)?;
         let operator_key = required(self.operator_key, OPERATOR_KEY)?;
         for (name, key) in [
             (OPERATOR_KEY, Some(&operator_key)),
@@ -84,11 +88,24 @@ impl GivenSecrets {
             "{PUBLISH_KEY} must differ from {OPERATOR_KEY}, or it would open the operator's routes"
         );
         Ok(Secrets {
-            master_key: master_key
-                .ok()
-                .with_context(|| format!("{MASTER_KEY} must be 64 hex characters"))?,
+            master_key: parse_master_keys(&master_key, self.previous_master_key.as_ref())?,
             operator_key,
             publish_key: self.publish_key,
         })
     }
+}
+
+pub fn parse_master_keys(
+    current: &SecretString,
+    previous: Option<&SecretString>,
+) -> Result<MasterKey> {
+    let parse = |key: &SecretString, name: &str| {
+        let key = key.expose_secret().parse::<Key>().ok();
+        key.with_context(|| format!("{name} must be 64 hex characters"))
+    };
+    let previous = previous.map(|key| parse(key, PREVIOUS_MASTER_KEY));
+    Ok(MasterKey::new(
+        parse(current, MASTER_KEY)?,
+        previous.transpose()?,
+    ))
 }

@@ -26,6 +26,7 @@ mod histories;
 mod manual;
 mod oauth;
 mod observing;
+mod operating;
 mod pacing;
 mod publishing;
 mod receiving;

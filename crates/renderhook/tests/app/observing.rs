@@ -18,6 +18,16 @@ async fn metric(app: &TestApp, name: &str) -> f64 {
 #[tokio::test(flavor = "multi_thread")]
 async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
+    for name in [
+        r#"attempts_total{outcome="success"}"#,
+        r#"attempts_total{outcome="tls"}"#,
+        r#"renders_total{output="image",outcome="renderer_failure"}"#,
+        r#"http_requests_total{method="POST",route="/v1/events",status="5xx"}"#,
+    ] {
+        assert_eq!(metric(&app, name).await, 0.0, "{name}");
+    }
+    let odd_method = Method::from_bytes(b"MADEUP").unwrap();
+    send(app.request(odd_method, "/made/up")).await.expect(404);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered")
         .await;
     receiver.answer(500);
@@ -28,6 +38,18 @@ async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
     app.clock.advance(HOUR);
     for (name, value) in [
         ("events_accepted_total", 5.0),
+        (
+            r#"http_requests_total{method="POST",route="/v1/events",status="2xx"}"#,
+            5.0,
+        ),
+        (
+            r#"http_request_duration_seconds_count{method="POST",route="/v1/events"}"#,
+            5.0,
+        ),
+        (
+            r#"http_requests_total{method="_OTHER",route="(none)",status="4xx"}"#,
+            1.0,
+        ),
         (r#"attempts_total{outcome="success"}"#, 1.0),
         (r#"attempts_total{outcome="http_status"}"#, 8.0),
         ("delivery_latency_seconds_count", 1.0),
@@ -191,6 +213,16 @@ async fn logs_name_each_request_and_at_the_lowest_level_hold_nothing_secret() {
         assert!(
             log.contains("DEBUG") && log.contains("an attempt failed") && !log.contains('\u{1b}')
         );
+        for about in [
+            "an attempt failed",
+            "rendered",
+            "/v1/keys",
+            "/v1/sign-in",
+            "sign-in-links",
+        ] {
+            let line = log.lines().find(|line| line.contains(about)).unwrap();
+            assert!(line.contains("acct_"), "{line}");
+        }
         for line in log.lines() {
             assert!(
                 !secrets.iter().any(|secret| line.contains(secret)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use renderhook_model::{Account, AccountStatus, Scope, ServiceKey};
+use renderhook_model::{Account, AccountStatus, Credential, RequestContext, Scope, ServiceKey};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -51,6 +51,9 @@ pub(crate) fn display_prefix(secret: &str) -> &str {
 }
 
 pub(crate) fn require_active(account: Option<Account>) -> Result<Account> {
+    if let Some(account) = &account {
+        RequestContext::set_account(account.id);
+    }
     match account {
         None => Err(Error::unauthorized()),
         Some(account) if account.status == AccountStatus::Suspended => Err(Error::suspended()),
@@ -77,9 +80,11 @@ impl Service {
     ) -> Result<Option<Arc<ServiceKey>>> {
         let key_hash = hash(key);
         let publish_key = self.credentials.publish.filter(|_| or_publisher);
-        if publish_key.is_some_and(|known| known.ct_eq(&key_hash).into())
-            || self.is_operator(&key_hash)
-        {
+        if publish_key.is_some_and(|known| known.ct_eq(&key_hash).into()) {
+            return Ok(None);
+        }
+        if self.is_operator(&key_hash) {
+            RequestContext::set_credential(Credential::Operator);
             return Ok(None);
         }
         match key.starts_with(SERVICE_KEY_PREFIX) {
@@ -110,10 +115,12 @@ impl Service {
 
     pub(crate) async fn authenticate_hash(&self, key_hash: &[u8]) -> Result<Caller> {
         if self.is_operator(key_hash) {
+            RequestContext::set_credential(Credential::Operator);
             return Ok(Caller::Operator);
         }
         let found = self.store.account_of_key(key_hash).await?;
         if let Some(found) = &found {
+            RequestContext::set_credential(Credential::ApiKey(found.key_id));
             self.note_key_use(key_hash, found.last_used_at).await;
         }
         require_active(found.map(|found| found.account)).map(Caller::Account)

@@ -1,6 +1,6 @@
 //! The operator's own ids for accounts, which are accepted wherever ours are.
 
-use renderhook_model::{Account, AccountId};
+use renderhook_model::{Account, AccountId, RequestContext};
 
 use crate::{Error, Found, Result, Service};
 
@@ -33,6 +33,7 @@ impl Service {
             Err(_) if is_external_id(id) => self.store.account_by_external_id(id).await?,
             Err(_) => None,
         }
+        .inspect(|account| RequestContext::set_account(account.id))
         .or_not_found()
     }
 

@@ -1,5 +1,6 @@
 //! Accounts, and how callers prove who they are: API keys and sessions.
 
+mod audit;
 pub(crate) mod auth;
 mod external_ids;
 mod keys;
@@ -7,20 +8,20 @@ mod service_keys;
 mod sessions;
 mod support;
 
+pub use audit::AuditQuery;
 pub use auth::{Caller, random_secret};
 pub use keys::*;
 pub use service_keys::*;
 pub use sessions::*;
 pub use support::*;
 
-use renderhook_model::{Account, AccountSeq, AccountStatus, SYSTEM_ACCOUNT};
+use renderhook_model::{Account, AccountSeq, AccountStatus, RequestContext, SYSTEM_ACCOUNT};
 use renderhook_store::{AccountChanges, AccountCreation, AccountFields, AccountUpdate};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
     Error, ErrorKind, Found, Page, PageQuery, Result, Service,
-    idempotency::require_same_request,
     input::{Created, IdempotencyKey, check_line, present},
 };
 use external_ids::check_external_id;
@@ -108,11 +109,12 @@ impl Service {
             AccountCreation::Created(account) => (account, api_key),
             AccountCreation::Exists(account) => (account, None),
             AccountCreation::Repeat(earlier) => {
-                require_same_request(request.as_ref(), &earlier)?;
+                self.require_same_request(request.as_ref(), &earlier)?;
                 let account = self.store.account_by_seq(AccountSeq(earlier.object));
                 (account.await?.or_not_found()?, None)
             }
         };
+        RequestContext::set_account(account.id);
         Ok(Created {
             is_replay,
             value: AccountWithKey {

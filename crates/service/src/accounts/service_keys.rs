@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use renderhook_model::{Scope, ServiceKey};
+use renderhook_model::{Credential, RequestContext, Scope, ServiceKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -74,6 +74,8 @@ impl Service {
         let load = || async { Ok(self.store.active_service_key(&hash).await?.map(Arc::new)) };
         let entries = self.directory.entries().await?;
         let key = entries.service_keys.get_or_load(&hash, load).await?;
-        key.ok_or_else(Error::unauthorized)
+        let key = key.ok_or_else(Error::unauthorized)?;
+        RequestContext::set_credential(Credential::ServiceKey(key.id));
+        Ok(key)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use renderhook_model::{Account, OpenSession, ServiceKey, SessionAccess, SessionScope, Time};
+use renderhook_model::{
+    Account, Credential, OpenSession, RequestContext, ServiceKey, SessionAccess, SessionId,
+    SessionScope, SignInLinkId, Time,
+};
 use renderhook_store::{NewSignInLink, Session};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -138,6 +141,8 @@ impl Service {
     async fn sign_in_with_link(&self, link_token: &str) -> Result<String> {
         let link = hash(link_token);
         let account = require_active(self.store.account_of_sign_in_link(&link).await?)?;
+        let id = SignInLinkId::from_token_hash(&link);
+        RequestContext::set_credential(Credential::SignInLink(Some(id)));
         let is_portal = link_token.starts_with(PORTAL_TOKEN_PREFIX);
         let token = random_secret(if is_portal { PORTAL_TOKEN_PREFIX } else { "" });
         match self
@@ -187,15 +192,18 @@ impl Service {
 
     /// A session is only as good as the key that opened it, and its account, are now.
     pub async fn authenticate_session(&self, token: &str) -> Result<(Caller, SessionAccess)> {
-        let session = self.store.session(&hash(token)).await?;
+        let token_hash = hash(token);
+        let session = self.store.session(&token_hash).await?;
         let Session {
             account,
             key_hash,
             access,
         } = session.ok_or_else(Error::unauthorized)?;
+        RequestContext::set_session(SessionId::from_token_hash(&token_hash));
         let caller = match (key_hash, account) {
             (Some(key_hash), _) => self.authenticate_hash(&key_hash).await?,
             (None, Some(account)) => {
+                RequestContext::set_credential(Credential::SignInLink(None));
                 Caller::Account(require_active(self.store.account_by_seq(account).await?)?)
             }
             (None, None) => return Err(Error::unauthorized()),
@@ -208,7 +216,9 @@ impl Service {
     }
 
     pub fn check_csrf_token(&self, session_token: &str, sent: &[u8]) -> Result<()> {
-        match self.csrf_token(session_token).as_bytes().ct_eq(sent).into() {
+        let valid = self.master_key.valid_tags("csrf", session_token.as_bytes());
+        let is_sent = |tag| hex::encode(tag).as_bytes().ct_eq(sent).into();
+        match valid.into_iter().any(is_sent) {
             true => Ok(()),
             false => Err(Error::new(
                 ErrorKind::CsrfRejected,

@@ -50,8 +50,7 @@ struct ManifestRow {
 
 impl Service {
     pub async fn batch_archive(&self, token: &str) -> Result<Archive> {
-        let sign = |claims: &[u8]| self.master_key.sign("archive", claims);
-        let (id, expires_at) = download_token::read(token, sign).or_not_found()?;
+        let (id, expires_at) = self.master_key.read_link("archive", token).or_not_found()?;
         if expires_at <= self.now() {
             let message = "This link has expired. Read the batch again for a new one.";
             return Err(Error::new(ErrorKind::DownloadExpired, message));

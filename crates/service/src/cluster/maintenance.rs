@@ -14,6 +14,7 @@ const ROUND_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_ROUND_INTERVAL: Duration = Duration::from_secs(15);
 const ROUNDS_PER_CREDENTIAL_SWEEP: u64 = 60;
 const FILE_RETRY_DELAY: Duration = Duration::from_secs(600);
+const MIN_AUDIT_RETENTION: Duration = Duration::from_hours(365 * 24);
 const FILES_PER_STEP: i64 = 100;
 const CONCURRENT_FILE_REMOVALS: usize = 8;
 
@@ -73,8 +74,10 @@ impl Maintenance {
         while throttled(self.store.expire_some_attempts(cutoff)).await? {}
         if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
             self.store.expire_credentials().await?;
-            while throttled(self.store.purge_some_images()).await? {}
+            while throttled(self.store.purge_some_files()).await? {}
             while throttled(self.store.expire_some_history(cutoff)).await? {}
+            let cutoff = cutoff.min(self.store.expiry_time() - MIN_AUDIT_RETENTION);
+            while throttled(self.store.expire_some_audit_entries(cutoff)).await? {}
         }
         Ok(())
     }
@@ -187,7 +190,7 @@ async fn rest_after_round(started: Instant) {
 }
 
 /// Runs one step, then sleeps as long as it took, so that a task never uses more than half of the writer's time.
-async fn throttled<T>(step: impl Future<Output = T>) -> T {
+pub(crate) async fn throttled<T>(step: impl Future<Output = T>) -> T {
     let started = Instant::now();
     let outcome = step.await;
     sleep(started.elapsed()).await;

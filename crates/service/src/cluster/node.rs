@@ -7,13 +7,14 @@ use std::{
 
 use renderhook_delivery::{Deliverer, Lanes};
 use renderhook_model::ATTEMPT_TIMEOUT;
-use renderhook_store::{Duties, Lease, Membership, Result, Store, Topic, Watcher};
+use renderhook_store::{Duties, Error, Lease, Membership, Result, Store, Topic, Watcher};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
 use super::{SharedSettings, Workers};
+use crate::MasterKey;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A shard that is being handed over is served by nobody, so it is released as soon as it is idle.
@@ -42,6 +43,7 @@ pub(crate) struct Node {
     pub(crate) store: Store,
     pub(crate) deliverer: Arc<Deliverer>,
     pub(crate) duties: Duties,
+    pub(crate) master_key: MasterKey,
     pub(crate) settings: SharedSettings,
     /// `None` while it is cut off from the store.
     pub(crate) lease: watch::Sender<Option<Lease>>,
@@ -62,6 +64,9 @@ impl Node {
         while !stopping.is_cancelled() {
             match self.begin_term().await {
                 Ok(term) => self.serve_term(term).await,
+                Err(error @ (Error::WrongMasterKey | Error::PreviousMasterKeyNeeded)) => {
+                    return tracing::error!(%error, "the master key was replaced while this node was cut off");
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot join the store, and will try again");
                     stopping
@@ -75,7 +80,7 @@ impl Node {
     async fn begin_term(&self) -> Result<Term> {
         let nodes = self.store.watch(Topic::Nodes);
         let missed = self.store.watch(Topic::Missed);
-        let mut membership = self.store.join(self.duties).await?;
+        let mut membership = self.store.join(self.duties, self.master_key.ids()).await?;
         let lanes = Arc::new(Lanes::start(
             self.deliverer.clone(),
             membership.lease().clone(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use renderhook_model::Account;
+use renderhook_model::{Account, Credential, RequestContext};
 use renderhook_store::{NewTokens, PresentedGrant};
 use serde::{Deserialize, Serialize};
 
@@ -152,16 +152,20 @@ impl Service {
     /// Ends the grant that the token belongs to. An unknown token is no error (RFC 7009).
     pub async fn revoke_token(&self, token: &str) -> Result<()> {
         if let Some(grant) = self.store.grant_with_secret(&hash(token)).await? {
+            RequestContext::set_credential(Credential::Assistant(grant.id));
             self.store.delete_grant(grant.account, grant.id).await?;
         }
         Ok(())
     }
 
     pub async fn authenticate_access_token(&self, token: &str) -> Result<Account> {
-        require_active(
-            self.store
-                .account_of_access_token(&hash(token), &self.mcp_url())
-                .await?,
-        )
+        let found = self
+            .store
+            .account_of_access_token(&hash(token), &self.mcp_url())
+            .await?;
+        let found = found.inspect(|found| {
+            RequestContext::set_credential(Credential::Assistant(found.grant_id));
+        });
+        require_active(found.map(|found| found.account))
     }
 }

@@ -34,8 +34,10 @@ pub struct DownloadedFile {
 
 impl Service {
     pub async fn download(&self, token: &str, wanted: Option<ByteRange>) -> Result<DownloadedFile> {
-        let (id, expires_at) =
-            download_token::read(token, signer(&self.master_key)).or_not_found()?;
+        let (id, expires_at) = self
+            .master_key
+            .read_link("download", token)
+            .or_not_found()?;
         if expires_at <= self.now() {
             return Err(Error::new(
                 ErrorKind::DownloadExpired,
@@ -130,14 +132,10 @@ impl Service {
 pub(super) fn link_path(key: &MasterKey, id: JobId, expires_at: Time) -> String {
     format!(
         "/v1/downloads/{}",
-        download_token::write(id, expires_at, signer(key))
+        download_token::write(id, expires_at, |claims| key.sign("download", claims))
     )
 }
 
 pub(super) fn default_filename(id: JobId, media_type: &str) -> String {
     format!("{id}.{}", extension(media_type))
-}
-
-fn signer(key: &MasterKey) -> impl Fn(&[u8]) -> [u8; 32] {
-    |claims| key.sign("download", claims)
 }

@@ -6,6 +6,7 @@ mod event;
 mod files;
 mod idempotency;
 mod input;
+mod observing;
 mod request;
 mod runner;
 mod scheduler;
@@ -20,15 +21,17 @@ pub use event::RenderEvent;
 pub(crate) use files::Content;
 pub use files::{Files, FilesError};
 pub(crate) use input::JobInput;
+pub(crate) use observing::RenderMetrics;
 use renderhook_egress::IpNet;
 use renderhook_model::{
-    Account, AccountSeq, Credits, Job, JobError, JobId, JobOutput, JobStatus, month_of,
+    Account, AccountSeq, Credits, Job, JobError, JobId, JobOutput, JobStatus, RequestContext,
+    month_of,
 };
 use renderhook_render::{AssetProblem, INSTALL_ADVICE};
 use renderhook_store::{Admission, JobFilter, NewJob, Store, Topic};
 pub use request::{ImageRequest, PdfRequest, RenderRequest};
 pub(crate) use request::{batch_options, check_document};
-pub(crate) use runner::{JobRunner, RenderMetrics};
+pub(crate) use runner::JobRunner;
 use serde::{Deserialize, Serialize};
 pub use shared_files::FILES_MARK;
 use utoipa::{IntoParams, ToSchema};
@@ -311,6 +314,7 @@ impl Service {
             template: document.template,
             idempotency: key.map(|key| key.0).zip(hash.map(Vec::from)),
             max_live_jobs: self.config.render.max_live_jobs.into(),
+            trace: RequestContext::trace(),
         };
         match self.store.create_job(new).await? {
             Admission::New(job) => Ok(Created {

@@ -8,14 +8,6 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use prometheus_client::{
-    metrics::{
-        counter::Counter,
-        family::Family,
-        histogram::{Histogram, exponential_buckets},
-    },
-    registry::Registry,
-};
 use renderhook_model::{Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
 use renderhook_store::{Claim, ClaimedJob, JobEnd, JobOutcome, Lease, Store, TeamEvent, Topic};
@@ -31,6 +23,7 @@ use super::{
     Explanation, Files, downloads,
     input::{self, JobInput},
     job_ended,
+    observing::{RenderMetrics, RenderObservation},
     scheduler::{InProgress, SLOW_AFTER, Scheduler},
 };
 use crate::{
@@ -58,11 +51,6 @@ pub(crate) struct JobRunner {
     pub(crate) stopping: CancellationToken,
 }
 
-pub(crate) struct RenderMetrics {
-    renders: Family<[(&'static str, &'static str); 2], Counter>,
-    seconds: Histogram,
-}
-
 /// This node's renders under one lease. Dropping it stops them.
 #[derive(Default)]
 struct Running {
@@ -83,26 +71,6 @@ struct Made {
     artifact: Artifact,
     warnings: Option<Explanation>,
     event: Option<TeamEvent>,
-}
-
-impl RenderMetrics {
-    pub fn new(registry: &mut Registry) -> Self {
-        let metrics = Self {
-            renders: Family::default(),
-            seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)),
-        };
-        registry.register(
-            "renders",
-            "Renders on this node, by output and outcome",
-            metrics.renders.clone(),
-        );
-        registry.register(
-            "render_seconds",
-            "Time from claiming a job to having its file stored",
-            metrics.seconds.clone(),
-        );
-        metrics
-    }
 }
 
 impl JobRunner {
@@ -205,7 +173,7 @@ impl JobRunner {
         slot_freed: mpsc::UnboundedSender<JobSeq>,
     ) -> JobSeq {
         let claim = job.claim;
-        let started = Instant::now();
+        let observation = RenderObservation::start(&claim, job.traceparent.as_deref());
         let made = tokio::select! {
             made = fail_on_panic(self.make_file(&claim, job.sealed_input)) => Some(made),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
@@ -227,7 +195,7 @@ impl JobRunner {
                     category,
                     ErrorCategory::RendererFailure | ErrorCategory::InternalFailure
                 ) {
-                    tracing::error!(job = %claim.id, code, cause = message, "a job failed through no fault of its own");
+                    tracing::error!(account = %claim.account_id, job = %claim.id, code, cause = message, "a job failed through no fault of its own");
                 }
                 (
                     JobOutcome::Failed(JobError {
@@ -240,13 +208,14 @@ impl JobRunner {
             }
         };
         slot_freed.send(claim.id.seq).ok();
-        self.record_metrics(&claim, &outcome, started.elapsed());
+        let trace = observation.end(&self.metrics, &outcome);
         let diagnostics = explanation
             .map(|explanation| serde_json::to_string(&explanation).expect("text serialises"));
         let end = JobEnd {
             outcome,
             diagnostics,
             event,
+            trace,
             public_url: self.settings.get().public_url.clone(),
         };
         retry_forever(|| self.store.finish_job(claim.clone(), end.clone())).await;
@@ -333,20 +302,6 @@ impl JobRunner {
             warnings: warnings(rendered),
             event,
         })
-    }
-
-    fn record_metrics(&self, claim: &Claim, outcome: &JobOutcome, took: Duration) {
-        let outcome = match outcome {
-            JobOutcome::Succeeded(_) => "succeeded",
-            JobOutcome::Failed(error) => error.category.as_str(),
-            JobOutcome::Cancelled => "cancelled",
-        };
-        let RenderMetrics { renders, seconds } = &self.metrics;
-        renders
-            .get_or_create(&[("output", claim.id.output.as_str()), ("outcome", outcome)])
-            .inc();
-        seconds.observe(took.as_secs_f64());
-        tracing::debug!(job = %claim.id, outcome, ms = took.as_millis() as u64, "rendered");
     }
 }
 

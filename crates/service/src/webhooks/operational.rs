@@ -52,6 +52,7 @@ pub(crate) async fn publish_health_changes(store: &Store) -> renderhook_store::R
             .into(),
             idempotency_key: Some(format!("health-change-{}", change.seq)),
             reference: Some(change.webhook_id.to_string()),
+            trace: None,
         })
     };
     try_join_all(changes.iter().map(publish)).await?;

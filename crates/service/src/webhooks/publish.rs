@@ -1,6 +1,8 @@
 //! Accepts a team's own events.
 
-use renderhook_model::{EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, json::fingerprint};
+use renderhook_model::{
+    EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, RequestContext, json::fingerprint,
+};
 use renderhook_store::{NewEvent, Published, StoredEvent};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -37,6 +39,7 @@ impl Service {
         key: Option<IdempotencyKey>,
     ) -> Result<Created<EventHead>> {
         let event = self.checked_event(event, key).await?;
+        RequestContext::set_account(event.account);
         let published = self.store.publish(event.clone()).await?;
         self.outcome_of(&event, published).await
     }
@@ -67,6 +70,7 @@ impl Service {
             data: String::from(Box::<str>::from(data)).into(),
             reference,
             idempotency_key: key.map(|key| key.0),
+            trace: RequestContext::trace(),
         })
     }
 

@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 use crate::{
     Error, Found, Result, Service,
     accounts::auth::{display_prefix, random_secret},
-    idempotency::require_same_request,
     input::{Created, IdempotencyKey},
 };
 
@@ -94,7 +93,7 @@ impl Service {
         request: Option<&IdempotentRequest>,
         earlier: EarlierRequest,
     ) -> Result<Created<WebhookWithSecret>> {
-        require_same_request(request, &earlier)?;
+        self.require_same_request(request, &earlier)?;
         let row = self.store.webhook_row(WebhookSeq(earlier.object)).await?;
         let row = row.or_not_found()?;
         let now = self.now();

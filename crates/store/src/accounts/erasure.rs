@@ -1,6 +1,6 @@
 //! Removes a deleted account's or webhook's rows, in transactions small enough to delay nobody.
 
-use renderhook_model::{AccountSeq, WebhookSeq};
+use renderhook_model::{AccountSeq, AuditAction, WebhookSeq};
 use serde::Deserialize;
 
 use crate::{
@@ -49,6 +49,8 @@ impl Store {
             return Ok(false);
         }
         tx.directory_changed()?;
+        tx.audit_whole_account(AuditAction::AccountErased, account)
+            .await?;
         let sql = "SELECT seq FROM webhooks WHERE account = $1";
         for webhook in tx.query::<WebhookSeq>(sql, &params![account]).await? {
             tx.delete_webhook(webhook)?;

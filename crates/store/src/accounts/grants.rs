@@ -1,10 +1,10 @@
 //! What an account has granted to assistants. Only hashes of codes and tokens are stored.
 
-use renderhook_model::{Account, AccountSeq, Grant, GrantId, Time};
+use renderhook_model::{Account, AccountSeq, AuditAction, Grant, GrantId, Time};
 use serde::Deserialize;
 
 use super::row::SELECT_ACCOUNT;
-use crate::{db::params, error::Result, store::Store};
+use crate::{db::params, error::Result, store::Store, tx::Tx};
 
 /// A new one ends the oldest.
 const MAX_GRANTS: i64 = 100;
@@ -38,6 +38,12 @@ pub struct PresentedGrant {
     pub code_challenge: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub struct TokenUse {
+    pub account: Account,
+    pub grant_id: GrantId,
+}
+
 pub struct NewTokens {
     pub access_hash: [u8; 32],
     pub access_expires_at: Time,
@@ -50,15 +56,19 @@ impl Store {
     pub async fn create_grant(&self, new: NewGrant<'_>) -> Result<()> {
         let mut tx = self.begin(new.account).await?;
         let seq: i64 = tx.new_seq().await?;
+        let id = GrantId::random();
         let sql = "INSERT INTO oauth_grants (seq, id, account, key_hash, client_id, client_name, client_host, redirect_uri,
                        resource, secret_hash, code_challenge, created_at, expires_at)
                    SELECT $1, $2, account, key_hash, $3, $4, $5, $6, $7, $8, $9, $10, $11 FROM sessions WHERE hash = $12";
         #[rustfmt::skip]
         let values = params![
-            seq, GrantId::random(), new.client_id, new.client_name, new.client_host, new.redirect_uri, new.resource,
+            seq, id, new.client_id, new.client_name, new.client_host, new.redirect_uri, new.resource,
             &new.code_hash[..], new.code_challenge, tx.now, new.expires_at, &new.session_hash[..],
         ];
-        tx.defer(sql, &values)?;
+        if tx.execute(sql, &values).await? == 1 {
+            tx.audit(AuditAction::AssistantConnected, Some(new.account), id)
+                .await?;
+        }
         let sql = "DELETE FROM oauth_grants WHERE account = $1
                    AND seq NOT IN (SELECT seq FROM oauth_grants WHERE account = $1 ORDER BY seq DESC LIMIT $2)";
         tx.defer(sql, &params![new.account, MAX_GRANTS])?;
@@ -92,7 +102,7 @@ impl Store {
         ];
         let is_exchanged = tx.execute(sql, &values).await? == 1;
         if !is_exchanged {
-            tx.defer("DELETE FROM oauth_grants WHERE id = $1", &params![grant.id])?;
+            tx.delete_grant(grant.account, grant.id).await?;
         }
         tx.commit().await?;
         Ok(is_exchanged)
@@ -103,9 +113,9 @@ impl Store {
         &self,
         hash: &[u8],
         resource: &str,
-    ) -> Result<Option<Account>> {
+    ) -> Result<Option<TokenUse>> {
         let sql = format!(
-            "{SELECT_ACCOUNT} JOIN oauth_grants g ON g.account = a.seq
+            "SELECT owner.*, g.id AS grant_id FROM oauth_grants g JOIN ({SELECT_ACCOUNT}) AS owner ON owner.seq = g.account
              WHERE g.access_hash = $1 AND g.access_expires_at > $2 AND g.resource = $3 AND {IS_LIVE}"
         );
         self.read()
@@ -128,9 +138,20 @@ impl Store {
     /// False if the account has no such grant.
     pub async fn delete_grant(&self, account: AccountSeq, id: GrantId) -> Result<bool> {
         let mut tx = self.begin(account).await?;
-        let sql = "DELETE FROM oauth_grants WHERE account = $1 AND id = $2";
-        let deleted = tx.execute(sql, &params![account, id]).await?;
+        let existed = tx.delete_grant(account, id).await?;
         tx.commit().await?;
-        Ok(deleted == 1)
+        Ok(existed)
+    }
+}
+
+impl Tx<'_> {
+    async fn delete_grant(&mut self, account: AccountSeq, id: GrantId) -> Result<bool> {
+        let sql = "DELETE FROM oauth_grants WHERE account = $1 AND id = $2";
+        let existed = self.execute(sql, &params![account, id]).await? == 1;
+        if existed {
+            self.audit(AuditAction::AssistantDisconnected, Some(account), id)
+                .await?;
+        }
+        Ok(existed)
     }
 }

@@ -1,7 +1,7 @@
 //! API keys, of which only a hash is stored.
 
 use renderhook_model::{
-    Account, AccountSeq, ApiKey, ApiKeySeq, KeyId, KeyStatus, MAX_ACTIVE_KEYS, Time,
+    Account, AccountSeq, ApiKey, ApiKeySeq, AuditAction, KeyId, KeyStatus, MAX_ACTIVE_KEYS, Time,
 };
 use serde::Deserialize;
 
@@ -21,6 +21,7 @@ pub struct NewKey<'a> {
 #[derive(Deserialize)]
 pub struct KeyUse {
     pub account: Account,
+    pub key_id: KeyId,
     pub last_used_at: Option<Time>,
 }
 
@@ -62,6 +63,17 @@ impl Store {
         revoke: bool,
     ) -> Result<Option<ApiKey>> {
         let mut tx = self.begin(account).await?;
+        let sql = format!("SELECT {KEY_COLUMNS} FROM api_keys WHERE account = $1 AND id = $2");
+        let Some(before) = tx.find::<ApiKey>(&sql, &params![account, id]).await? else {
+            return Ok(None);
+        };
+        let fields = [("name", name.is_some_and(|name| name != before.name))];
+        tx.audit_update(AuditAction::ApiKeyUpdated, account, id, &fields)
+            .await?;
+        if revoke && before.status == KeyStatus::Active {
+            tx.audit(AuditAction::ApiKeyRevoked, Some(account), id)
+                .await?;
+        }
         let sql = format!(
             "UPDATE api_keys SET name = coalesce($3, name), status = CASE $4 WHEN 1 THEN 'revoked' ELSE status END,
                  revoked_at = CASE WHEN $4 = 1 AND status = 'active' THEN $5 ELSE revoked_at END
@@ -76,7 +88,7 @@ impl Store {
     /// Never cached, so a revocation or a suspension applies from the next request, on every node.
     pub async fn account_of_key(&self, hash: &[u8]) -> Result<Option<KeyUse>> {
         let sql = format!(
-            "SELECT owner.*, k.last_used_at FROM api_keys k JOIN ({SELECT_ACCOUNT}) AS owner ON owner.seq = k.account
+            "SELECT owner.*, k.id AS key_id, k.last_used_at FROM api_keys k JOIN ({SELECT_ACCOUNT}) AS owner ON owner.seq = k.account
              WHERE k.hash = $1 AND k.status = 'active'"
         );
         self.read().await?.find(&sql, &params![hash]).await
@@ -125,6 +137,8 @@ impl Tx<'_> {
                 key.created_at
             ],
         )?;
+        self.audit(AuditAction::ApiKeyCreated, Some(account), key.id)
+            .await?;
         Ok(key)
     }
 }

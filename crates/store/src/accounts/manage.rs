@@ -1,6 +1,8 @@
 //! Creates, finds and changes accounts.
 
-use renderhook_model::{Account, AccountId, AccountSeq, AccountStatus, SYSTEM_ACCOUNT, WebhookSeq};
+use renderhook_model::{
+    Account, AccountId, AccountSeq, AccountStatus, AuditAction, SYSTEM_ACCOUNT, WebhookSeq,
+};
 
 use super::{keys::NewKey, row::SELECT_ACCOUNT};
 use crate::{
@@ -132,6 +134,8 @@ impl Store {
         changes: AccountChanges,
     ) -> Result<AccountUpdate> {
         let mut tx = self.begin(seq).await?;
+        let select = format!("{SELECT_ACCOUNT} WHERE a.seq = $1");
+        let before = tx.defer_query::<Account>(&select, &params![seq])?;
         if let Some(external_id) = &changes.external_id {
             // External ids are unique over all accounts.
             tx.lock_global()?;
@@ -167,14 +171,44 @@ impl Store {
                 tx.signal(webhook, LaneSignal::Due);
             }
         }
-        let sql = format!("{SELECT_ACCOUNT} WHERE a.seq = $1");
-        let account = tx.one(&sql, &params![seq]).await?;
+        let account = tx.one(&select, &params![seq]).await?;
+        for before in tx.receive(before).await? {
+            tx.audit_account(&before, &account).await?;
+        }
         tx.commit().await?;
         Ok(AccountUpdate::Updated(account))
     }
 }
 
 impl Tx<'_> {
+    async fn audit_account(&mut self, before: &Account, after: &Account) -> Result<()> {
+        #[rustfmt::skip]
+        let fields = [
+            ("name", after.name != before.name),
+            ("external_id", after.external_id != before.external_id),
+            ("monthly_credits", after.monthly_credits != before.monthly_credits),
+        ];
+        self.audit_update(AuditAction::AccountUpdated, after.seq, after.id, &fields)
+            .await?;
+        let action = match after.status {
+            status if status == before.status => return Ok(()),
+            AccountStatus::Suspended => AuditAction::AccountSuspended,
+            AccountStatus::Active => AuditAction::AccountReactivated,
+        };
+        self.audit(action, Some(after.seq), after.id).await
+    }
+
+    /// For a change to the account as a whole.
+    pub(super) async fn audit_whole_account(
+        &mut self,
+        action: AuditAction,
+        account: AccountSeq,
+    ) -> Result<()> {
+        let sql = "SELECT id FROM accounts WHERE seq = $1";
+        let id: AccountId = self.one(sql, &params![account]).await?;
+        self.audit(action, Some(account), id).await
+    }
+
     async fn holder_of(&mut self, external_id: Option<&str>) -> Result<Option<Account>> {
         let Some(external_id) = external_id else {
             return Ok(None);
@@ -196,7 +230,9 @@ impl Tx<'_> {
             fields.monthly_credits,
             self.now
         ];
-        let account = self.one(sql, &values).await?;
+        let account: Account = self.one(sql, &values).await?;
+        self.audit(AuditAction::AccountCreated, Some(seq), account.id)
+            .await?;
         if let Some(key) = fields.first_key {
             self.insert_key(seq, key).await?;
         }

@@ -1,5 +1,6 @@
 //! Accounts, their credentials, and their erasure.
 
+pub(crate) mod audit;
 pub(crate) mod directory;
 pub(crate) mod erasure;
 pub(crate) mod grants;

@@ -1,6 +1,8 @@
 //! Service keys, of which only a hash is stored.
 
-use renderhook_model::{KeyStatus, Scope, ServiceKey, ServiceKeyId, ServiceKeySeq, Time};
+use renderhook_model::{
+    AuditAction, KeyStatus, Scope, ServiceKey, ServiceKeyId, ServiceKeySeq, Time,
+};
 use serde::Deserialize;
 
 use super::keys::NewKey;
@@ -58,6 +60,7 @@ impl Store {
             tx.now
         ];
         let row: ServiceKeyRow = tx.one(sql, &values).await?;
+        tx.audit(AuditAction::ServiceKeyCreated, None, id).await?;
         tx.commit().await?;
         Ok(row.into())
     }
@@ -81,7 +84,11 @@ impl Store {
 
     pub async fn revoke_service_key(&self, id: ServiceKeyId) -> Result<Option<ServiceKey>> {
         let mut tx = self.begin_global().await?;
-        let sql = "UPDATE service_keys SET status = 'revoked' WHERE id = $1 RETURNING *";
+        let sql = "UPDATE service_keys SET status = 'revoked' WHERE id = $1 AND status = 'active'";
+        if tx.execute(sql, &params![id]).await? == 1 {
+            tx.audit(AuditAction::ServiceKeyRevoked, None, id).await?;
+        }
+        let sql = "SELECT * FROM service_keys WHERE id = $1";
         let row: Option<ServiceKeyRow> = tx.find(sql, &params![id]).await?;
         tx.directory_changed()?;
         tx.commit().await?;

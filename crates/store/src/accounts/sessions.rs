@@ -1,6 +1,9 @@
 //! Browser sessions and one-time sign-in links, each known by its token's hash.
 
-use renderhook_model::{Account, AccountSeq, OpenSession, ServiceKeySeq, SessionAccess, Time};
+use renderhook_model::{
+    Account, AccountSeq, AuditAction, OpenSession, ServiceKeySeq, SessionAccess, SessionId,
+    SignInLinkId, Time,
+};
 use serde::Deserialize;
 
 use super::row::SELECT_ACCOUNT;
@@ -42,7 +45,12 @@ impl Store {
             link.service_key,
             link.expires_at
         ];
-        self.write(link.account, sql, &values).await
+        let mut tx = self.begin(link.account).await?;
+        tx.defer(sql, &values)?;
+        let id = SignInLinkId::from_token_hash(&link.hash);
+        tx.audit(AuditAction::SignInLinkCreated, Some(link.account), id)
+            .await?;
+        tx.commit().await
     }
 
     /// A read, so that guessed tokens never start a write.
@@ -67,6 +75,11 @@ impl Store {
                    FROM sign_in_links WHERE hash = $1";
         let values = params![link, session, tx.now];
         let created = tx.execute(sql, &values).await?;
+        if created == 1 {
+            let id = SessionId::from_token_hash(session);
+            tx.audit(AuditAction::SessionStarted, Some(account), id)
+                .await?;
+        }
         tx.defer("DELETE FROM sign_in_links WHERE hash = $1", &params![link])?;
         tx.commit().await?;
         Ok(created == 1)
@@ -88,6 +101,8 @@ impl Store {
                    VALUES ($1, $2, $3, 'account', $4, $5)";
         let values = params![hash, account, key_hash, tx.now, expires_at];
         tx.defer(sql, &values)?;
+        let id = SessionId::from_token_hash(hash);
+        tx.audit(AuditAction::SessionStarted, account, id).await?;
         tx.commit().await
     }
 
@@ -114,12 +129,18 @@ impl Store {
     pub async fn end_sessions(&self, account: AccountSeq) -> Result<()> {
         let mut tx = self.begin(account).await?;
         tx.end_sessions(account)?;
+        tx.audit_whole_account(AuditAction::AccountSessionsEnded, account)
+            .await?;
         tx.commit().await
     }
 
     pub async fn delete_session(&self, hash: &[u8]) -> Result<()> {
         let mut tx = self.begin_unlocked().await?;
-        tx.defer("DELETE FROM sessions WHERE hash = $1", &params![hash])?;
+        let sql = "DELETE FROM sessions WHERE hash = $1 RETURNING account";
+        if let Some(account) = tx.find(sql, &params![hash]).await? {
+            let id = SessionId::from_token_hash(hash);
+            tx.audit(AuditAction::SessionEnded, account, id).await?;
+        }
         tx.commit().await
     }
 

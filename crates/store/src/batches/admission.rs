@@ -2,7 +2,7 @@
 
 use renderhook_model::{
     AccountSeq, BatchFormat, BatchId, BatchSeq, BatchState, BatchSummary, Credit, JobSeq,
-    JobTemplate, RowCounts, Time, month_of,
+    JobTemplate, RequestContext, RowCounts, Time, month_of,
 };
 use serde::Deserialize;
 
@@ -204,6 +204,7 @@ impl Tx<'_> {
 
         let template_name = batch.template_name.as_deref();
         let searched_name = template_name.unwrap_or_default().to_lowercase();
+        let trace = RequestContext::trace();
         let mut seqs = Vec::new();
         let mut jobs = Vec::new();
         let mut queue = Vec::new();
@@ -218,13 +219,16 @@ impl Tx<'_> {
                 batch.template_id, batch.version, template_name,
             ]);
             // Single renders have rank 0 and go first. Batches advance side by side, so a small one does not wait for a large one.
-            queue.push(params![seq, account, position + 1]);
+            queue.push(params![seq, account, position + 1, trace.as_deref()]);
             seqs.push(seq);
         }
         let sql = "INSERT INTO jobs (seq, salt, account, output, status, credit, created_at, search_text, reference, filename,
                        template_id, template_version, template_name) {rows}";
         self.defer_rows(sql, &jobs)?;
-        self.defer_rows("INSERT INTO job_queue (job, account, rank) {rows}", &queue)?;
+        self.defer_rows(
+            "INSERT INTO job_queue (job, account, rank, traceparent) {rows}",
+            &queue,
+        )?;
         self.notify(Topic::JobsWaiting);
         Ok(Ok(seqs))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use renderhook_model::{
-    AccountId, BATCH_COMPLETED, BatchId, BatchSeq, BatchSummary, JobSeq, RowCounts,
+    AccountId, BATCH_COMPLETED, BatchId, BatchSeq, BatchSummary, JobSeq, RequestContext, RowCounts,
     batch_event_data,
 };
 use serde::Deserialize;
@@ -29,7 +29,8 @@ struct CountedBatch {
 struct Tally<'a> {
     added: RowCounts,
     account: AccountId,
-    public_url: &'a str,
+    /// The first of its rows' ends.
+    end: &'a JobEnd,
 }
 
 impl Store {
@@ -45,6 +46,7 @@ impl Store {
             event: None,
             outcome: JobOutcome::Cancelled,
             diagnostics: None,
+            trace: RequestContext::trace(),
             public_url: public_url.into(),
         };
         let pending = tx.read_jobs_to_end(&jobs)?;
@@ -75,7 +77,7 @@ impl Tx<'_> {
             let Tally { added, .. } = tallies.entry(batch).or_insert(Tally {
                 added: RowCounts::default(),
                 account: dequeued.account_id,
-                public_url: &end.public_url,
+                end,
             });
             match end.outcome {
                 JobOutcome::Succeeded(_) => {
@@ -96,7 +98,7 @@ impl Tx<'_> {
             Tally {
                 added,
                 account,
-                public_url,
+                end,
             },
         ) in tallies
         {
@@ -115,8 +117,9 @@ impl Tx<'_> {
             events.extend(completed.map(|CountedBatch { id, counts }| NewEvent {
                 account,
                 kind: BATCH_COMPLETED.into(),
-                data: batch_event_data(public_url, id, counts),
+                data: batch_event_data(&end.public_url, id, counts),
                 idempotency_key: None,
+                trace: end.trace.clone(),
                 reference: Some(id.to_string()),
             }));
         }

@@ -46,7 +46,7 @@ impl Lease {
         self.0.elected.cancel();
     }
 
-    pub(super) fn is_leader(&self) -> bool {
+    pub fn is_leader(&self) -> bool {
         self.0.elected.is_cancelled()
     }
 

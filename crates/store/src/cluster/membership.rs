@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{
     heartbeat::{END_STALLED_WRITERS, Heartbeat, LEASE, Ring},
     lease::Lease,
+    master_key::MasterKeyIds,
     notifications::Topic,
     shards,
 };
@@ -71,7 +72,7 @@ pub struct Membership {
 }
 
 impl Store {
-    pub async fn join(&self, duties: Duties) -> Result<Membership> {
+    pub async fn join(&self, duties: Duties, keys: MasterKeyIds<'_>) -> Result<Membership> {
         let node = NodeId(rand::random_range(1..i64::MAX));
         let heartbeat = match self.driver() {
             Driver::Postgres(postgres) => Some(Heartbeat::connect(postgres, node).await?),
@@ -83,6 +84,7 @@ impl Store {
         tx.remove_node(self.notifier().node()).await?;
         let sql = "INSERT INTO nodes (id, heartbeat, delivers, shards) VALUES ($1, 0, $2, 0)";
         tx.defer(sql, &params![node, duties.delivers])?;
+        tx.record_master_keys(node, keys).await?;
         self.notifier().set_node(node);
         tx.commit().await?;
 

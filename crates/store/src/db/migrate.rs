@@ -26,6 +26,7 @@ pub(crate) const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/3/customers.sql"),
         include_str!("../../migrations/3/oauth.sql"),
         include_str!("../../migrations/3/batches.sql"),
+        include_str!("../../migrations/3/operations.sql"),
     ],
 ];
 pub(crate) const FORMAT: i64 = FORMATS.len() as i64;

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use renderhook_model::{
-    AccountId, AccountSeq, ApiKeySeq, AssetId, AssetSeq, AttemptSeq, BatchId, BatchSeq, BrandKitId,
-    BrandKitSeq, EventId, EventSeq, GrantId, JobSeq, KeyId, NodeId, ServiceKeyId, ServiceKeySeq,
-    TemplateId, TemplateSeq, TemplateVersionSeq, Time, WebhookId, WebhookSeq,
+    AccountId, AccountSeq, ApiKeySeq, AssetId, AssetSeq, AttemptSeq, AuditId, AuditSeq, BatchId,
+    BatchSeq, BrandKitId, BrandKitSeq, EventId, EventSeq, GrantId, JobSeq, KeyId, NodeId,
+    ServiceKeyId, ServiceKeySeq, SessionId, TemplateId, TemplateSeq, TemplateVersionSeq, Time,
+    WebhookId, WebhookSeq,
 };
 
 /// A null has a type too, since PostgreSQL is told each parameter's type and need not guess.
@@ -55,11 +56,11 @@ impl_param! {
     i64, bool, NodeId => Int(i64::from);
     AccountSeq, ApiKeySeq, AssetSeq, AttemptSeq, BrandKitSeq, EventSeq, JobSeq => Int(i64::from);
     ServiceKeySeq, TemplateSeq, TemplateVersionSeq, WebhookSeq => Int(i64::from);
-    BatchSeq => Int(i64::from);
+    AuditSeq, BatchSeq => Int(i64::from);
     Time => Int(|time: Time| time.0);
     &'a str, &'a String, String => Text(Cow::from);
     AccountId, AssetId, BrandKitId, EventId, KeyId, ServiceKeyId, TemplateId, WebhookId, GrantId => Text(as_text);
-    BatchId => Text(as_text);
+    AuditId, BatchId, SessionId => Text(as_text);
     &'a [u8] => Blob(std::convert::identity);
 }
 

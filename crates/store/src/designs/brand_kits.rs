@@ -6,7 +6,7 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
-use super::{archiving::ArchiveColumns, image_assets::AssetFile};
+use super::{archiving::ArchiveColumns, deleted_files::BRAND_FILES, image_assets::AssetFile};
 use crate::{
     db::{Value, params, space_separated},
     error::Result,
@@ -87,6 +87,7 @@ impl Store {
         tone_guidance: Option<String>,
     ) -> Result<BrandKit> {
         let mut tx = self.begin(account).await?;
+        tx.use_storage_for_row(account, &[]).await?;
         let seq: BrandKitSeq = tx.new_seq().await?;
         let sql =
             "INSERT INTO brand_kits (seq, id, account, name, colours, tone_guidance, created_at, updated_at)
@@ -177,6 +178,7 @@ impl Store {
                 let place = tx.find(sql, &params![kit, old]).await?;
                 let sql = "UPDATE brand_assets SET place = NULL WHERE kit = $1 AND id = $2";
                 tx.defer(sql, &params![kit, old])?;
+                tx.delete_file(BRAND_FILES, account, old).await?;
                 place
             }
             None => {
@@ -188,6 +190,7 @@ impl Store {
         let Some(place) = place else {
             return Ok(None);
         };
+        tx.use_storage(account, content.len() as i64).await?;
         let sql = format!(
             "INSERT INTO brand_assets (seq, id, account, kit, media_type, place, created_at, byte_size, content)
              VALUES ($1, $2, $3, $4, $5, $6, $7, length($8), $8) RETURNING {ASSET_COLUMNS}"
@@ -210,11 +213,12 @@ impl Store {
         let mut tx = self.begin(account).await?;
         let sql = "UPDATE brand_assets SET kit = NULL WHERE kit = $1 AND id = $2";
         tx.defer(sql, &params![kit, id])?;
+        tx.delete_file(BRAND_FILES, account, id).await?;
         tx.touch_kit(kit)?;
         tx.commit().await
     }
 
-    /// Also one that has been replaced.
+    /// Also one that has been replaced, until it is erased.
     pub async fn brand_file(&self, kit: BrandKitSeq, id: AssetId) -> Result<Option<AssetFile>> {
         let sql = "SELECT media_type, content FROM brand_assets WHERE kit = $1 AND id = $2";
         self.read().await?.find(sql, &params![kit, id]).await

@@ -1,16 +1,12 @@
 //! Uploaded images. A document can name a brand kit's files in the same way, so the lookups by id cover both.
 
-use std::time::Duration;
-
 use renderhook_model::{AccountSeq, AssetId, AssetSeq, ImageAsset, ImageAssetType, Time};
 use serde::Deserialize;
 
+use super::deleted_files::UPLOADS;
 use crate::{db::params, error::Result, store::Store};
 
 const COLUMNS: &str = "seq, id, media_type, byte_size, width, height, created_at";
-/// How long a deleted file is retained for the jobs that were accepted with it.
-const DELETED_RETENTION: Duration = Duration::from_secs(24 * 3600);
-const PURGES_PER_STEP: i64 = 10;
 
 pub struct NewImageAsset<'a> {
     pub media_type: ImageAssetType,
@@ -66,6 +62,7 @@ impl Store {
         new: NewImageAsset<'_>,
     ) -> Result<ImageAsset> {
         let mut tx = self.begin(account).await?;
+        tx.use_storage(account, new.content.len() as i64).await?;
         let seq: AssetSeq = tx.new_seq().await?;
         let sql = format!(
             "INSERT INTO image_assets (seq, id, account, media_type, width, height, created_at, byte_size, content)
@@ -108,32 +105,9 @@ impl Store {
     /// False if there is no such upload.
     pub async fn delete_image_asset(&self, account: AccountSeq, id: AssetId) -> Result<bool> {
         let mut tx = self.begin(account).await?;
-        let sql = "UPDATE image_assets SET deleted_at = $3 WHERE account = $1 AND id = $2 AND deleted_at IS NULL";
-        let params = params![account, id, tx.now];
-        let deleted = tx.execute(sql, &params).await?;
+        let existed = tx.delete_file(UPLOADS, account, id).await?;
         tx.commit().await?;
-        Ok(deleted == 1)
-    }
-
-    /// Removes some deleted files that have been retained for long enough. False if there were none.
-    pub async fn purge_some_images(&self) -> Result<bool> {
-        let filter = "WHERE deleted_at < $1 LIMIT $2";
-        let params = params![self.expiry_time() - DELETED_RETENTION, PURGES_PER_STEP];
-        let any = format!("SELECT seq FROM image_assets {filter}");
-        if self
-            .read()
-            .await?
-            .find::<AssetSeq>(&any, &params)
-            .await?
-            .is_none()
-        {
-            return Ok(false);
-        }
-        let mut tx = self.begin_unlocked().await?;
-        tx.delete_selected("image_assets", "seq", filter, &params)
-            .await?;
-        tx.commit().await?;
-        Ok(true)
+        Ok(existed)
     }
 
     /// Those of the distinct `ids` that a new document of this account may use.
@@ -146,8 +120,8 @@ impl Store {
         let mut conn = self.read().await?;
         let sql = "SELECT id, media_type, byte_size FROM image_assets WHERE deleted_at IS NULL AND (id, account) IN {rows}";
         let uploads = conn.defer_query_rows(sql, &keys)?;
-        let sql =
-            "SELECT id, media_type, byte_size FROM brand_assets WHERE (id, account) IN {rows}";
+        let sql = "SELECT id, media_type, byte_size FROM brand_assets
+                   WHERE kit IS NOT NULL AND place IS NOT NULL AND (id, account) IN {rows}";
         let mut found: Vec<AssetInfo> = conn.query_rows(sql, &keys).await?;
         found.extend(conn.receive::<AssetInfo>(uploads).await?);
         Ok(found)

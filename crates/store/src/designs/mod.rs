@@ -2,5 +2,7 @@
 
 mod archiving;
 pub(crate) mod brand_kits;
+mod deleted_files;
 pub(crate) mod image_assets;
+mod storage;
 pub(crate) mod templates;

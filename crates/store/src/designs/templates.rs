@@ -327,10 +327,15 @@ impl Store {
         template: TemplateSeq,
         settings: &str,
     ) -> Result<()> {
+        let mut tx = self.begin(account).await?;
+        let sql = "SELECT octet_length(settings) FROM template_settings WHERE template = $1";
+        let old_bytes: i64 = tx.find(sql, &params![template]).await?.unwrap_or(0);
+        tx.use_storage(account, settings.len() as i64 - old_bytes)
+            .await?;
         let sql = "INSERT INTO template_settings (template, account, settings) VALUES ($1, $2, $3)
                    ON CONFLICT (template) DO UPDATE SET settings = excluded.settings";
-        self.write(account, sql, &params![template, account, settings])
-            .await
+        tx.defer(sql, &params![template, account, settings])?;
+        tx.commit().await
     }
 }
 
@@ -351,6 +356,9 @@ impl Tx<'_> {
         template: &TemplateSummary,
         content: TemplateContent,
     ) -> Result<TemplateVersion> {
+        let options = content.options.as_deref().map(RawValue::get);
+        let texts = [Some(&*content.source), content.schema_text(), options];
+        self.use_storage_for_row(account, &texts).await?;
         let seq: TemplateVersionSeq = self.new_seq().await?;
         let version = template.latest_version;
         let sql =
@@ -367,7 +375,7 @@ impl Tx<'_> {
                 version,
                 source,
                 content.schema_text(),
-                content.options.as_deref().map(RawValue::get),
+                options,
                 created_at
             ],
         )?;

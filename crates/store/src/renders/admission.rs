@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use renderhook_model::{
-    AccountSeq, Credit, Job, JobId, JobOutput, JobStatus, JobTemplate, Time, month_of,
+    AccountSeq, Credit, Job, JobId, JobOutput, JobStatus, JobTemplate, Time, TraceParent, month_of,
 };
 use serde::Deserialize;
 
@@ -26,6 +26,7 @@ pub struct NewJob {
     pub idempotency: Option<(String, Vec<u8>)>,
     pub sealed_input: Vec<u8>,
     pub max_live_jobs: i64,
+    pub trace: Option<TraceParent>,
 }
 
 pub enum Admission {
@@ -203,7 +204,7 @@ impl Tx<'_> {
                 searched.join("\n").to_lowercase(), new.reference.as_ref(), new.filename.as_ref(),
                 template.map(|template| template.id), template.map(|template| template.version), template_name, key, hash,
             ]);
-            queue.push(params![seq, new.account]);
+            queue.push(params![seq, new.account, new.trace.as_deref()]);
             inputs.push(params![seq, &new.sealed_input[..]]);
             if job.credit == Credit::Reserved {
                 credits.push((new.account, job.created_at));
@@ -213,7 +214,10 @@ impl Tx<'_> {
         let sql = "INSERT INTO jobs (seq, salt, account, output, status, credit, created_at, search_text, reference, filename,
                        template_id, template_version, template_name, idempotency_key, request_hash) {rows}";
         self.defer_rows(sql, &jobs)?;
-        self.defer_rows("INSERT INTO job_queue (job, account) {rows}", &queue)?;
+        self.defer_rows(
+            "INSERT INTO job_queue (job, account, traceparent) {rows}",
+            &queue,
+        )?;
         self.defer_rows("INSERT INTO job_inputs (job, sealed) {rows}", &inputs)?;
         self.reserve_credits(&credits)
     }

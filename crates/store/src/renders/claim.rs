@@ -6,7 +6,7 @@ use renderhook_model::{AccountId, AccountSeq, JobId, NodeId};
 pub struct Claim {
     pub id: JobId,
     pub account: AccountSeq,
-    pub(crate) account_id: AccountId,
+    pub account_id: AccountId,
     pub(crate) node: NodeId,
     /// 1 for the first time that a node takes the job.
     pub number: i64,

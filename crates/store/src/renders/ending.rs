@@ -1,7 +1,7 @@
 //! A job's end, its credit, its event and the event's deliveries commit together.
 
 use renderhook_model::{
-    AccountId, Artifact, BatchSeq, Credit, JobError, JobSeq, JobStatus, job_event_data,
+    AccountId, Artifact, BatchSeq, Credit, JobError, JobSeq, JobStatus, TraceParent, job_event_data,
 };
 use serde::Deserialize;
 
@@ -29,6 +29,8 @@ pub struct JobEnd {
     pub outcome: JobOutcome,
     /// JSON.
     pub diagnostics: Option<String>,
+    /// What its events continue.
+    pub trace: Option<TraceParent>,
     /// For the job's URL in its event.
     pub public_url: String,
     /// Published after the job's own event.
@@ -159,12 +161,14 @@ impl Tx<'_> {
                 kind: kind.into(),
                 data: job_event_data(&end.public_url, job.id(), status, job.reference.as_deref()),
                 idempotency_key: None,
+                trace: end.trace.clone(),
                 reference: job.reference.clone(),
             }));
             events.extend(end.event.as_ref().map(|event| NewEvent {
                 account: *account_id,
                 kind: event.kind.as_str().into(),
                 data: event.data.clone().into(),
+                trace: end.trace.clone(),
                 idempotency_key: None,
                 reference: job.reference.clone(),
             }));

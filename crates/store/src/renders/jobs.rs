@@ -1,6 +1,8 @@
 //! Jobs, as their owner creates, finds and cancels them.
 
-use renderhook_model::{Account, AccountSeq, Job, JobId, JobOutput, JobSeq, Time, month_of};
+use renderhook_model::{
+    Account, AccountSeq, Job, JobId, JobOutput, JobSeq, RequestContext, Time, month_of,
+};
 
 use super::{
     admission::{Admission, NewJob},
@@ -61,6 +63,7 @@ impl Store {
                 event: None,
                 outcome: JobOutcome::Cancelled,
                 diagnostics: None,
+                trace: RequestContext::trace(),
                 public_url: public_url.into(),
             };
             let row = tx.receive(rows).await?.remove(0);

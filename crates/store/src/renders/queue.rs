@@ -34,7 +34,7 @@ const CLAIM: &str = "UPDATE job_queue SET node = $2, claims = claims + 1, claim_
     WHERE job = (SELECT job FROM job_queue WHERE account = $1 AND node IS NULL ORDER BY rank, job LIMIT 1
                  /* postgres: FOR NO KEY UPDATE SKIP LOCKED */)
     AND EXISTS (SELECT 1 FROM nodes WHERE id = $2)
-    RETURNING job, claims, (SELECT id FROM accounts WHERE seq = $1) AS account_id,
+    RETURNING job, claims, traceparent, (SELECT id FROM accounts WHERE seq = $1) AS account_id,
         (SELECT salt FROM jobs WHERE seq = job_queue.job) AS salt,
         (SELECT output FROM jobs WHERE seq = job_queue.job) AS output,
         (SELECT sealed FROM job_inputs i WHERE i.job = job_queue.job) AS sealed_input";
@@ -48,6 +48,7 @@ pub struct WaitingAccount {
 pub struct ClaimedJob {
     pub claim: Claim,
     pub sealed_input: Option<Vec<u8>>,
+    pub traceparent: Option<String>,
 }
 
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
@@ -63,6 +64,7 @@ struct ClaimRow {
     output: JobOutput,
     claims: i64,
     account_id: AccountId,
+    traceparent: Option<String>,
     #[serde(with = "serde_bytes")]
     sealed_input: Option<Vec<u8>>,
 }
@@ -128,6 +130,7 @@ impl Store {
                     file,
                 },
                 sealed_input: row.sealed_input,
+                traceparent: row.traceparent,
             }));
         }
         Ok(claimed)

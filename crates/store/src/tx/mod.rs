@@ -8,7 +8,7 @@ pub(crate) mod locks;
 
 use std::{
     ops::{Deref, DerefMut},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -22,6 +22,7 @@ use crate::{
     cluster::notifications::{LaneSignal, Notifier, Outbox, Topic},
     db::{Conn, Driver, Pending, Purpose, params},
     error::{Error, Result},
+    store::StoreOptions,
     webhooks::routes::Routes,
 };
 
@@ -36,6 +37,7 @@ pub(crate) struct Transactions {
     pub(crate) driver: Driver,
     pub(crate) clock: Clock,
     pub(crate) notifier: Arc<Notifier>,
+    pub(crate) options: OnceLock<StoreOptions>,
     /// An account's transactions queue here, so that however many it starts, others wait for at most one of them.
     accounts: Shares,
     /// On SQLite, held for the whole of a transaction. It has the routes that the last batch used, unless another
@@ -69,9 +71,14 @@ impl Transactions {
             driver,
             clock,
             notifier: Arc::default(),
+            options: OnceLock::new(),
             accounts: Shares::new(1, at_once),
             embedded: Mutex::default(),
         }
+    }
+
+    pub(crate) fn options(&self) -> StoreOptions {
+        self.options.get().copied().unwrap_or_default()
     }
 
     pub(crate) async fn begin(&self, account: AccountSeq) -> Result<Tx<'_>> {
@@ -133,6 +140,10 @@ async fn in_queue<T>(wait: impl Future<Output = T>) -> Result<T> {
 }
 
 impl Tx<'_> {
+    pub(crate) fn options(&self) -> StoreOptions {
+        self.shared.options()
+    }
+
     /// The key for a new row. It is above every key that the locked accounts' rows have.
     pub(crate) async fn new_seq<S: Seq>(&mut self) -> Result<S> {
         let key = self.keys.next(&mut self.conn, &self.shared.clock).await?;

@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use renderhook_model::{
     AccountId, AccountSeq, Delivery, EventHead, EventId, OperationalEvent, SYSTEM_ACCOUNT,
-    WebhookSeq, is_built_in_event,
+    TraceParent, WebhookSeq, is_built_in_event,
 };
 use serde::Deserialize;
 
@@ -28,6 +28,7 @@ pub struct NewEvent {
     pub data: Bytes,
     pub idempotency_key: Option<String>,
     pub reference: Option<String>,
+    pub trace: Option<TraceParent>,
 }
 
 #[derive(Debug)]
@@ -167,6 +168,7 @@ impl Tx<'_> {
                 created_at: head.created_at,
                 body,
                 retry_count: 0,
+                trace: event.trace.clone(),
             };
             accepted.push(Accepted {
                 account,
@@ -183,6 +185,7 @@ impl Tx<'_> {
     fn insert_events(&mut self, accepted: &[Accepted<'_>]) -> Result<()> {
         let mut events = Vec::with_capacity(accepted.len());
         let mut deliveries = Vec::with_capacity(accepted.len());
+        let mut traces = Vec::new();
         for Accepted {
             account,
             event,
@@ -202,6 +205,7 @@ impl Tx<'_> {
                 event.reference.as_deref(),
                 &delivery.body[..]
             ]);
+            traces.extend(event.trace.as_deref().map(|trace| params![id.seq(), trace]));
             self.notify(Topic::Events(*account));
             for webhook in webhooks {
                 deliveries.push(params![id.seq(), *webhook, 0, self.now]);
@@ -211,6 +215,10 @@ impl Tx<'_> {
         self.outbox.new_events += accepted.len() as u64;
         let sql = "INSERT INTO events (seq, salt, key_lead, account, type, idempotency_key, reference, body) {rows}";
         self.defer_rows(sql, &events)?;
+        self.defer_rows(
+            "INSERT INTO event_traces (event, traceparent) {rows}",
+            &traces,
+        )?;
         let sql = "INSERT INTO deliveries (event, webhook, retry_count, due_at) {rows}";
         self.defer_rows(sql, &deliveries)
     }

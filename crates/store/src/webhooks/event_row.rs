@@ -5,6 +5,8 @@ use renderhook_model::{Delivery, EventHead, EventId, EventSeq, Time};
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
+use crate::store::StoreOptions;
+
 /// The columns of a [`HeadRow`]. The table is called `e`.
 pub(crate) const HEAD_COLUMNS: &str = "e.seq, e.salt, e.type, e.seq - e.key_lead AS created_at";
 
@@ -17,14 +19,31 @@ pub struct StoredEvent {
     pub body: Bytes,
 }
 
-impl StoredEvent {
+/// Read from [`deliverable_columns`].
+#[derive(Deserialize)]
+pub(crate) struct DeliverableEvent {
+    pub(crate) stored: StoredEvent,
+    traceparent: Option<String>,
+}
+
+pub(crate) fn deliverable_columns(options: StoreOptions) -> String {
+    let trace = match options.reads_traces {
+        true => "(SELECT traceparent FROM event_traces WHERE event = e.seq)",
+        false => "CAST(NULL AS TEXT)",
+    };
+    format!("{HEAD_COLUMNS}, e.body, {trace} AS traceparent")
+}
+
+impl DeliverableEvent {
     pub(crate) fn into_delivery(self, retry_count: i64) -> Delivery {
+        let StoredEvent { head, body } = self.stored;
         Delivery {
-            event: self.head.id,
-            kind: self.head.kind.into(),
-            created_at: self.head.created_at,
-            body: self.body,
+            event: head.id,
+            kind: head.kind.into(),
+            created_at: head.created_at,
+            body,
             retry_count,
+            trace: self.traceparent.map(Into::into),
         }
     }
 }

@@ -63,7 +63,7 @@ impl Store {
         Ok(Some(end))
     }
 
-    /// Removes some past URLs, skipped ranges and idempotency keys from before `cutoff`. False when none are left.
+    /// Removes some past URLs, skipped ranges, traces and idempotency keys from before `cutoff`. False when none are left.
     pub async fn expire_some_history(&self, cutoff: Time) -> Result<bool> {
         // An attempt that was in flight is recorded after its URL was retired.
         let values = params![cutoff - Duration::from_secs(60), ROWS_PER_STEP];
@@ -75,6 +75,7 @@ impl Store {
                 "written_before",
                 "written_before + 86400000000",
             ),
+            ("event_traces", "event", "event"),
             ("past_urls", "webhook, version", "retired_at"),
             ("skipped_ranges", "webhook, after_event", "last_event"),
             (

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 use renderhook_model::{Delivery, EventSeq, WebhookSeq};
 use serde::Deserialize;
 
-use super::event_row::{HEAD_COLUMNS, StoredEvent};
+use super::event_row::{DeliverableEvent, deliverable_columns};
 use crate::{db::params, error::Result, tx::Transactions};
 
 /// A lane reads larger ones itself, within delivery's memory budget.
@@ -15,7 +15,7 @@ const MAX_BODY_BYTES: usize = 16 << 10;
 #[derive(Deserialize)]
 struct QueuedRow {
     webhook: WebhookSeq,
-    event: StoredEvent,
+    event: DeliverableEvent,
 }
 
 /// Never returns.
@@ -38,8 +38,9 @@ async fn load(
         .iter()
         .map(|(webhook, event)| params![*event, *webhook])
         .collect();
+    let columns = deliverable_columns(transactions.options());
     let sql = format!(
-        "SELECT r.column2 AS webhook, {HEAD_COLUMNS}, e.body FROM ({{rows}}) AS r JOIN events e ON e.seq = r.column1
+        "SELECT r.column2 AS webhook, {columns} FROM ({{rows}}) AS r JOIN events e ON e.seq = r.column1
          WHERE length(e.body) <= {MAX_BODY_BYTES}
          AND (SELECT retry_count FROM deliveries WHERE event = r.column1 AND webhook = r.column2) = 0"
     );
@@ -49,7 +50,11 @@ async fn load(
         .await?
         .query_rows(&sql, &keys)
         .await?;
-    let entry =
-        |QueuedRow { webhook, event }| ((webhook, event.head.id.seq()), event.into_delivery(0));
+    let entry = |QueuedRow { webhook, event }| {
+        (
+            (webhook, event.stored.head.id.seq()),
+            event.into_delivery(0),
+        )
+    };
     Ok(rows.into_iter().map(entry).collect())
 }

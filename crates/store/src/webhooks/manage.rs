@@ -1,7 +1,8 @@
 //! Webhooks, as their owner sees and changes them.
 
 use renderhook_model::{
-    AccountSeq, DisabledReason, MAX_WEBHOOKS, ROTATION_OVERLAP, Webhook, WebhookId, WebhookSeq,
+    AccountSeq, AuditAction, DisabledReason, MAX_WEBHOOKS, ROTATION_OVERLAP, Webhook, WebhookId,
+    WebhookSeq,
 };
 
 use super::row::{SealedSecret, WebhookRow};
@@ -29,12 +30,15 @@ impl Store {
         if tx.one::<i64>(sql, &params![row.account]).await? >= MAX_WEBHOOKS {
             return Ok(Idempotent::Done(None));
         }
+        tx.require_current_key(&row.secret).await?;
         row.seq = tx.new_seq().await?;
         row.created_at = tx.now;
         row.save(&mut tx)?;
         if row.disabled_reason.is_some() {
             tx.start_skipping(row.seq)?;
         }
+        tx.audit(AuditAction::WebhookCreated, Some(row.account), row.id)
+            .await?;
         tx.remember_request(request, row.account, row.seq.0, Some(&row.display_prefix))?;
         tx.commit().await?;
         Ok(Idempotent::Done(Some(row.into_webhook(self.clock().now()))))
@@ -134,6 +138,11 @@ impl Store {
 
     pub async fn delete_webhook(&self, webhook: &Webhook) -> Result<()> {
         let mut tx = self.begin(webhook.account).await?;
+        if tx.webhook_row(webhook.seq).await?.is_some() {
+            let account = Some(webhook.account);
+            tx.audit(AuditAction::WebhookDeleted, account, webhook.id)
+                .await?;
+        }
         tx.delete_webhook(webhook.seq)?;
         tx.commit().await
     }
@@ -172,6 +181,16 @@ impl Tx<'_> {
         signal: LaneSignal,
     ) -> Result<Webhook> {
         let webhook = row.seq;
+        if row.secret != before.secret {
+            self.require_current_key(&row.secret).await?;
+        }
+        if let Some(headers) = row
+            .headers
+            .as_ref()
+            .filter(|_| row.headers != before.headers)
+        {
+            self.require_current_key(headers).await?;
+        }
         if row.url != before.url {
             self.retire_url(webhook)?;
             row.url_version += 1;
@@ -183,10 +202,41 @@ impl Tx<'_> {
             _ => {}
         }
         row.save(&mut self)?;
+        self.audit_webhook(before, &row).await?;
         self.signal(webhook, signal);
         let now = self.now;
         self.commit().await?;
         Ok(row.into_webhook(now))
+    }
+
+    async fn audit_webhook(&mut self, before: &WebhookRow, after: &WebhookRow) -> Result<()> {
+        let fields = [
+            ("url", after.url != before.url),
+            ("events", after.events != before.events),
+            ("headers", after.headers != before.headers),
+            ("settings", after.settings != before.settings),
+        ];
+        let WebhookRow { account, id, .. } = *after;
+        self.audit_update(AuditAction::WebhookUpdated, account, id, &fields)
+            .await?;
+        let action = match after.disabled_reason {
+            _ if after.secret != before.secret => AuditAction::WebhookSecretRotated,
+            reason if reason == before.disabled_reason => return Ok(()),
+            Some(_) => AuditAction::WebhookDisabled,
+            None => AuditAction::WebhookEnabled,
+        };
+        self.audit(action, Some(account), id).await
+    }
+
+    /// For a change that the server makes, which knows the webhook by its key alone.
+    pub(super) async fn audit_disabling(&mut self, webhook: WebhookSeq) -> Result<()> {
+        match self.webhook_row(webhook).await? {
+            Some(row) => {
+                self.audit(AuditAction::WebhookDisabled, Some(row.account), row.id)
+                    .await
+            }
+            None => Ok(()),
+        }
     }
 
     pub(super) async fn webhook_row(&mut self, webhook: WebhookSeq) -> Result<Option<WebhookRow>> {

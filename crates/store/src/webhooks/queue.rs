@@ -6,7 +6,7 @@ use renderhook_model::{Delivery, DisabledReason, EventSeq, Time, WebhookSeq, sha
 use serde::Deserialize;
 
 use super::{
-    event_row::{HEAD_COLUMNS, StoredEvent},
+    event_row::{DeliverableEvent, deliverable_columns},
     row::IS_HELD,
 };
 use crate::{db::params, error::Result, store::Store};
@@ -97,11 +97,12 @@ impl Store {
     /// In the order given, less any whose event has just expired.
     pub async fn with_bodies(&self, waiting: &[Waiting]) -> Result<Vec<Delivery>> {
         let keys: Vec<_> = waiting.iter().map(|row| params![row.event]).collect();
-        let sql = format!("SELECT {HEAD_COLUMNS}, body FROM events e WHERE seq IN {{rows}}");
-        let events: Vec<StoredEvent> = self.read().await?.query_rows(&sql, &keys).await?;
+        let columns = deliverable_columns(self.options());
+        let sql = format!("SELECT {columns} FROM events e WHERE seq IN {{rows}}");
+        let events: Vec<DeliverableEvent> = self.read().await?.query_rows(&sql, &keys).await?;
         let mut events: HashMap<_, _> = events
             .into_iter()
-            .map(|event| (event.head.id.seq(), event))
+            .map(|event| (event.stored.head.id.seq(), event))
             .collect();
         let delivery =
             |row: &Waiting| Some(events.remove(&row.event)?.into_delivery(row.retry_count));

@@ -245,7 +245,7 @@ impl Tx<'_> {
                    WHERE event = r.column1 AND webhook = r.column2 AND retry_count = r.column3 - 1";
         self.defer_rows(sql, &undelivered)?;
         // Before the `Recorded` signals below: a lane must know that it is disabled before it continues.
-        self.save_health(&before, after)?;
+        self.save_health(&before, after).await?;
         for result in results {
             let retry_at = if let Next::RetryAt(due_at) = result.next {
                 Some(due_at)
@@ -263,7 +263,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn save_health(
+    async fn save_health(
         &mut self,
         before: &HashMap<WebhookSeq, Health>,
         after: HashMap<WebhookSeq, Health>,
@@ -272,6 +272,7 @@ impl Tx<'_> {
         for (webhook, health) in after {
             if health.disabled_reason != before[&webhook].disabled_reason {
                 self.start_skipping(webhook)?;
+                Box::pin(self.audit_disabling(webhook)).await?;
                 self.routes.is_outdated = true;
                 self.signal(webhook, LaneSignal::Changed);
             }

@@ -1,8 +1,8 @@
 //! A webhook's row. A new column is a field here, and a line in `columns`.
 
 use renderhook_model::{
-    AccountSeq, Delivery, DisabledReason, EventId, NOT_BUILT_IN, Pause, RENDER_SUCCEEDED, Time,
-    Webhook, WebhookId, WebhookSeq, WebhookSettings, WebhookStatus,
+    AccountId, AccountSeq, Delivery, DisabledReason, EventId, NOT_BUILT_IN, Pause,
+    RENDER_SUCCEEDED, Time, Webhook, WebhookId, WebhookSeq, WebhookSettings, WebhookStatus,
 };
 use serde::Deserialize;
 
@@ -57,6 +57,8 @@ pub struct WebhookRow {
 
     /// Computed: it is disabled, or its account is suspended.
     pub is_held: bool,
+    /// Computed, for the log.
+    pub account_id: AccountId,
     /// Computed from its attempts.
     pub last_delivery_at: Option<Time>,
 }
@@ -166,6 +168,7 @@ impl WebhookRow {
             created_at: now,
             body: self.test_body.clone()?.into(),
             retry_count: 0,
+            trace: None,
         })
     }
 
@@ -176,7 +179,8 @@ impl WebhookRow {
         params: &[Value<'_>],
     ) -> Result<Vec<Self>> {
         let sql = format!(
-            "SELECT w.*, {IS_HELD} AS is_held, (SELECT max(seq) FROM attempts WHERE webhook = w.seq) AS last_delivery_at
+            "SELECT w.*, {IS_HELD} AS is_held, (SELECT max(seq) FROM attempts WHERE webhook = w.seq) AS last_delivery_at,
+                 (SELECT id FROM accounts WHERE seq = w.account) AS account_id
              FROM webhooks w {filter}"
         );
         conn.query(&sql, params).await

@@ -27,6 +27,10 @@ const SUCCESS_DELAY: Duration = Duration::from_millis(25);
 /// Below the number of unrecorded results at which a lane stops.
 const MAX_DELAYED_RESULTS: usize = 384;
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a box would cost every attempt an allocation"
+)]
 pub(super) enum Item {
     Requests(Vec<Request>),
     Result(AttemptResult),

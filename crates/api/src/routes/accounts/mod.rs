@@ -1,6 +1,7 @@
 //! Accounts, their API keys, and sessions.
 
 mod assistants;
+mod audit;
 mod keys;
 mod service_keys;
 mod sessions;
@@ -24,6 +25,7 @@ use crate::{
 pub(super) fn routes() -> Routes {
     Routes::new()
         .merge(assistants::routes())
+        .merge(audit::routes())
         .merge(keys::routes())
         .merge(service_keys::routes())
         .merge(sessions::routes())

@@ -169,6 +169,7 @@ fn a_held_lane_sends_its_test_once_and_then_stops() {
         pause: Pause::default(),
         rate_limit: None,
         test: Some(Delivery {
+            trace: None,
             event,
             kind: "render.succeeded".into(),
             created_at: Time(0),

@@ -56,7 +56,7 @@ pub async fn finished_batch(client: &Client) -> Value {
     .await
 }
 
-async fn ended(client: &Client, path: &str) -> Value {
+pub async fn ended(client: &Client, path: &str) -> Value {
     let has_ended = async || {
         let batch = client.get(path).await.expect(200);
         (!matches!(batch["state"].as_str(), Some("queued" | "running"))).then_some(batch)

@@ -7,6 +7,7 @@ mod any_node;
 mod connections;
 mod faults;
 mod kills;
+mod master_key;
 mod moving;
 mod nodes;
 mod once;

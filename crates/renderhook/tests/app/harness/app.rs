@@ -93,6 +93,7 @@ async fn start_server(
     let options = Options::try_parse_from(["serve".into()].into_iter().chain(site.flags(flags)))?;
     let given = GivenSecrets {
         master_key: Some(MASTER_KEY.into()),
+        previous_master_key: None,
         operator_key: Some(OPERATOR_KEY.into()),
         publish_key: Some(PUBLISH_KEY.into()),
     };

@@ -29,7 +29,7 @@ impl Site {
             .unwrap()
     }
 
-    /// Whether any row of any table contains `needle`, as text or as bytes.
+    /// Whether any row of any table contains `needle`, as text, as bytes or as the hex of its bytes.
     pub async fn holds(&self, needle: &str) -> bool {
         let mut sql = self.sql().await;
         let as_bytes = hex::encode(needle);

@@ -46,7 +46,7 @@ impl Site {
         self.folder.path().join("data")
     }
 
-    /// The flags of `renderhook serve`: loopback is trusted and waits are short, unless `overrides` say otherwise.
+    /// The flags of `renderhook serve`: loopback is trusted, waits are short and no rate is limited, unless `overrides` say otherwise.
     /// An override is `--flag=value`, or `--flag=` to leave the flag out.
     pub fn flags(&self, overrides: &[&str]) -> Vec<OsString> {
         let folder = self.folder.path().display();
@@ -57,6 +57,7 @@ impl Site {
             "--allow-egress=127.0.0.0/8".into(),
             "--retry-schedule=20ms,20ms,20ms,20ms,20ms,20ms,20ms".into(),
             "--probe-pause=5ms".into(),
+            "--account-rate-limit=0".into(),
         ];
         if let Some(url) = &self.database_url {
             flags.extend([

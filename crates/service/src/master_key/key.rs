@@ -1,4 +1,4 @@
-//! The key that encrypts stored secrets and signs links. Each use has a key of its own, derived from it.
+//! One master key. Each use has a key of its own, derived from it.
 
 use std::str::FromStr;
 
@@ -12,14 +12,13 @@ use sha2::Sha256;
 const ID_BYTES: usize = 8;
 const NONCE_BYTES: usize = 24;
 
-#[derive(Clone)]
-pub struct MasterKey {
+pub struct Key {
     root: Hmac<Sha256>,
     cipher: XChaCha20Poly1305,
     id: [u8; 32],
 }
 
-impl FromStr for MasterKey {
+impl FromStr for Key {
     type Err = hex::FromHexError;
 
     /// From 64 hex characters.
@@ -45,19 +44,19 @@ fn derive(root: &Hmac<Sha256>, purpose: &str, message: &[u8]) -> [u8; 32] {
         .into()
 }
 
-impl MasterKey {
+impl Key {
     /// Names the key without giving it away.
-    pub fn id(&self) -> &[u8] {
+    pub(super) fn id(&self) -> &[u8] {
         &self.id[..ID_BYTES]
     }
 
     /// A tag that is valid for this purpose alone. Compare tags in constant time.
-    pub(crate) fn sign(&self, purpose: &str, message: &[u8]) -> [u8; 32] {
+    pub(super) fn sign(&self, purpose: &str, message: &[u8]) -> [u8; 32] {
         derive(&self.root, purpose, message)
     }
 
     /// The key's id, a nonce and the ciphertext, which opens only for the same `row`.
-    pub(crate) fn seal(&self, row: &str, plaintext: &[u8]) -> Vec<u8> {
+    pub(super) fn seal(&self, row: &str, plaintext: &[u8]) -> Vec<u8> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let ciphertext = self.cipher.encrypt(
             &nonce.into(),
@@ -74,7 +73,7 @@ impl MasterKey {
         .concat()
     }
 
-    pub(crate) fn open(&self, row: &str, sealed: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn open(&self, row: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, ciphertext) = sealed
             .strip_prefix(self.id())?
             .split_first_chunk::<NONCE_BYTES>()?;
@@ -92,12 +91,11 @@ impl MasterKey {
 
 #[cfg(test)]
 mod tests {
-    use super::MasterKey;
+    use super::Key;
 
     #[test]
     fn a_ciphertext_opens_only_with_its_key_and_for_its_row() {
-        let [key, other]: [MasterKey; 2] =
-            ["1a", "2b"].map(|byte| byte.repeat(32).parse().unwrap());
+        let [key, other]: [Key; 2] = ["1a", "2b"].map(|byte| byte.repeat(32).parse().unwrap());
         let sealed = key.seal("row 1", b"secret");
         assert_eq!(key.open("row 1", &sealed).as_deref(), Some(&b"secret"[..]));
         assert_eq!(key.open("row 2", &sealed), None);

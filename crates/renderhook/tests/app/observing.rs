@@ -36,8 +36,10 @@ async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
     let _gate = receiver.hold(200);
     app.publish_many(3).await;
     app.clock.advance(HOUR);
+    let is_reported = async || (app.site.count("health_changes").await == 0).then_some(());
+    eventually("the system account has its two events", is_reported).await;
     for (name, value) in [
-        ("events_accepted_total", 5.0),
+        ("events_accepted_total", 7.0),
         (
             r#"http_requests_total{method="POST",route="/v1/events",status="2xx"}"#,
             5.0,

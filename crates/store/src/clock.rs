@@ -74,17 +74,11 @@ struct State {
 pub(crate) struct TrustedClock(Mutex<Option<(Trust, Duration)>>);
 
 impl TrustedClock {
-    /// Never later than the clock.
     pub(crate) fn now(&self, clock: &Clock) -> Time {
         let now = clock.now();
         let advanced =
             |(trust, uptime): (Trust, Duration)| trust.advance(clock.uptime() - uptime, now);
-        self.0
-            .lock()
-            .map(advanced)
-            .unwrap_or_default()
-            .trusted_time
-            .min(now)
+        self.0.lock().map(advanced).unwrap_or_default().trusted_time
     }
 
     /// Records that time has passed, and undoes what it can if the clock has been set back.
@@ -116,7 +110,8 @@ impl TrustedClock {
         let latest_reading = Time(state.checked_at.0 + (last_seq - state.checked_seq));
         if latest_reading.0 > now.0 + TOLERANCE {
             tracing::warn!(from = %latest_reading, to = %now, "the clock has been set back");
-            tx.pull_deadlines_back(latest_reading).await?;
+            let right = now.max(trust.trusted_time);
+            tx.pull_deadlines_back(latest_reading, right).await?;
         }
         if last_seq > now.0 + TOLERANCE && trust.drift >= 0 {
             let sql = "INSERT INTO key_times (written_before, last_seq) VALUES ($1, $2)
@@ -145,17 +140,18 @@ impl TrustedClock {
 
 impl Tx<'_> {
     /// What was scheduled while the clock read up to `wrong` would otherwise wait for that time to come round.
-    async fn pull_deadlines_back(&mut self, wrong: Time) -> Result<()> {
+    /// The clock may be the one that is wrong now, so credentials are never cut short by more than `right` calls for.
+    async fn pull_deadlines_back(&mut self, wrong: Time, right: Time) -> Result<()> {
         let now = params![self.now];
         self.defer("UPDATE deliveries SET due_at = $1 WHERE due_at > $1", &now)?;
         self.defer(
             "UPDATE webhooks SET test_finished_at = NULL WHERE test_finished_at > $1",
             &now,
         )?;
-        let overlap_end = params![self.now + ROTATION_OVERLAP];
+        let overlap_end = params![right + ROTATION_OVERLAP];
         let sql = "UPDATE webhooks SET previous_secret_expires_at = $1 WHERE previous_secret_expires_at > $1";
         self.defer(sql, &overlap_end)?;
-        let step = params![wrong, wrong.0 - self.now.0];
+        let step = params![wrong, (wrong.0 - right.0).max(0)];
         for table in ["sessions", "sign_in_links"] {
             self.defer(
                 &format!("UPDATE {table} SET expires_at = expires_at - $2 WHERE expires_at > $1"),

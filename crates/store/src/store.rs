@@ -95,7 +95,16 @@ impl Store {
 
     /// The time to delete by. It is the clock's, unless that has jumped lately.
     pub fn expiry_time(&self) -> Time {
-        self.0.trusted_clock.now(self.clock())
+        self.clock()
+            .now()
+            .min(self.0.trusted_clock.now(self.clock()))
+    }
+
+    /// The time to count a retention from. It is the clock's, unless that has been set back lately.
+    pub fn retention_start(&self) -> Time {
+        self.clock()
+            .now()
+            .max(self.0.trusted_clock.now(self.clock()))
     }
 
     /// A key such that all rows below it were written before `time`. It is that time itself, unless the clock has been

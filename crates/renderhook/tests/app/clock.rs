@@ -23,7 +23,7 @@ async fn restart_at(app: &mut TestApp, now: Time) {
 }
 
 /// Maintenance has been through a whole round once it has removed two of these, one after the other.
-async fn wait_for_expiry(app: &TestApp) {
+pub async fn wait_for_expiry(app: &TestApp) {
     for _ in 0..2 {
         let mut sql = app.site.sql().await;
         sql.run("INSERT INTO events (seq, salt, account, type, body) SELECT 5, 0, account, type, body FROM events LIMIT 1").await;
@@ -109,13 +109,29 @@ async fn a_start_with_the_clock_40_days_ahead_loses_nothing_and_later_times_are_
 #[tokio::test(flavor = "multi_thread")]
 async fn a_start_in_1970_expires_nothing_that_was_written_then() {
     let mut app = TestApp::start().await;
-    let mut events = vec![app.publish(json!({})).await];
+    app.publish(json!({})).await;
+    let receiver = Receiver::start().await;
+    let webhook = app.register(&receiver.url).await;
+    let rotated = app.act(&webhook.route("rotate")).await.expect(200);
     let right = app.clock.now();
     restart_at(&mut app, Time(0) + DAY).await;
-    events.push(app.publish(json!({})).await);
+    app.publish(json!({})).await;
+    let job = app.post("/v1/pdf", json!({"html": "x"})).await.expect(200);
+    let events = app.logged_events().await;
+    assert_eq!(events.len(), 3);
+
     restart_at(&mut app, right).await;
     wait_for_expiry(&app).await;
     assert_eq!(app.logged_events().await, events);
+    let job = app
+        .get(&format!("/v1/pdf/{}", text(&job["id"])))
+        .await
+        .expect(200);
+    let file = reqwest::get(format!("{}{}", app.url, text(&job["download"]["url"])));
+    assert_eq!(file.await.unwrap().status(), 200);
+    let event = [app.publish(json!({})).await];
+    let request = receiver.wait_for_events(&event).await.pop().unwrap();
+    request.assert_signed_by(&[&text(&rotated["secret"]), &webhook.secret]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::harness::*;
+use crate::{clock::wait_for_expiry, harness::*};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -28,6 +28,34 @@ async fn a_start_without_the_retention_flag_deletes_nothing_that_it_retained() {
         is_gone(&app, &retained).await
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_longer_retention_stops_a_deletion_in_progress() {
+    let app = TestApp::start().await;
+    app.publish(json!({})).await;
+    // As if another node were given the flag just after the first step.
+    let raise = |value| {
+        format!("INSERT INTO settings VALUES ('event-retention', {value}) ON CONFLICT DO NOTHING")
+    };
+    let trigger = match app.site.database_url {
+        None => format!("CREATE TRIGGER longer AFTER DELETE ON events BEGIN {}; END", raise("CAST('365d' AS BLOB)")),
+        Some(_) => format!(
+            "CREATE FUNCTION longer() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {}; RETURN NULL; END $$;
+             CREATE TRIGGER longer AFTER DELETE ON events EXECUTE FUNCTION longer()",
+            raise("'365d'")
+        ),
+    };
+    let mut sql = app.site.sql().await;
+    sql.run(&trigger).await;
+    let old = (app.clock.now() - 100 * DAY).0;
+    sql.run(&format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 3000)
+         INSERT INTO events (seq, salt, account, type, body) SELECT {old} + n, 0, account, type, body FROM numbers, events"
+    ))
+    .await;
+    wait_for_expiry(&app).await;
+    assert!((2000..3000).contains(&app.site.count("events").await));
 }
 
 #[tokio::test(flavor = "multi_thread")]

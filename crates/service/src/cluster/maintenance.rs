@@ -50,7 +50,7 @@ impl Maintenance {
         }
     }
 
-    /// From the store every time, since another node may just have been given a longer retention.
+    /// From the store for every step, so that a longer retention, given to any node, stops a deletion in progress.
     async fn retention_cutoff(&self) -> Result<Time> {
         Ok(self.store.expiry_time() - self.settings.reload().await?.event_retention)
     }
@@ -66,18 +66,25 @@ impl Maintenance {
 
     async fn expire_rows_once(&self, round: u64) -> Result<()> {
         while throttled(self.store.purge_some()).await? {}
-        let cutoff = self.retention_cutoff().await?;
+        let cutoff = || self.retention_cutoff();
         let mut after = EventSeq::MIN;
-        while let Some(next) = throttled(self.store.expire_some_events(after, cutoff)).await? {
+        while let Some(next) =
+            throttled(self.store.expire_some_events(after, cutoff().await?)).await?
+        {
             after = next;
         }
-        while throttled(self.store.expire_some_attempts(cutoff)).await? {}
+        while throttled(self.store.expire_some_attempts(cutoff().await?)).await? {}
         if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
             self.store.expire_credentials().await?;
             while throttled(self.store.purge_some_files()).await? {}
-            while throttled(self.store.expire_some_history(cutoff)).await? {}
-            let cutoff = cutoff.min(self.store.expiry_time() - MIN_AUDIT_RETENTION);
-            while throttled(self.store.expire_some_audit_entries(cutoff)).await? {}
+            while throttled(self.store.expire_some_history(cutoff().await?)).await? {}
+            let latest = self.store.expiry_time() - MIN_AUDIT_RETENTION;
+            while throttled(
+                self.store
+                    .expire_some_audit_entries(cutoff().await?.min(latest)),
+            )
+            .await?
+            {}
         }
         Ok(())
     }
@@ -93,12 +100,14 @@ impl Maintenance {
     }
 
     /// A job outlasts both its file and the event that points to it.
-    async fn expire_jobs_once(&self) -> Result<()> {
+    async fn job_cutoff(&self) -> Result<Time> {
         let settings = self.settings.reload().await?;
-        let cutoff =
-            self.store.expiry_time() - settings.event_retention.max(settings.file_retention);
-        while throttled(self.store.expire_a_batch(cutoff)).await? {}
-        while throttled(self.store.expire_some_jobs(cutoff)).await? {}
+        Ok(self.store.expiry_time() - settings.event_retention.max(settings.file_retention))
+    }
+
+    async fn expire_jobs_once(&self) -> Result<()> {
+        while throttled(self.store.expire_a_batch(self.job_cutoff().await?)).await? {}
+        while throttled(self.store.expire_some_jobs(self.job_cutoff().await?)).await? {}
         Ok(())
     }
 
@@ -178,8 +187,12 @@ impl Maintenance {
             after = throttled(self.store.roll_up_some(from)).await?;
         }
         *seen = newest;
-        let cutoff = self.retention_cutoff().await?;
-        while throttled(self.store.expire_some_counts(cutoff)).await? {}
+        while throttled(
+            self.store
+                .expire_some_counts(self.retention_cutoff().await?),
+        )
+        .await?
+        {}
         Ok(())
     }
 }

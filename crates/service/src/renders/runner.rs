@@ -283,7 +283,7 @@ impl JobRunner {
             media_type: options.output.media_type().into(),
             byte_size: rendered.bytes.len() as i64,
             sha256: hex::encode(Sha256::digest(&rendered.bytes)),
-            expires_at: self.store.clock().now()
+            expires_at: self.store.retention_start()
                 + self.settings.get().file_retention.min(retention),
             removed_reason: None,
             file: claim.file.clone(),

@@ -3,7 +3,7 @@
 use renderhook_model::{
     EventHead, MAX_EVENT_DATA_BYTES, MAX_REFERENCE_LENGTH, RequestContext, json::fingerprint,
 };
-use renderhook_store::{NewEvent, Published, StoredEvent};
+use renderhook_store::{NewEvent, Published};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -85,14 +85,18 @@ impl Service {
                 is_replay: false,
             }),
             Published::KeyInUse(first) => {
-                let is_repeat = first.head.kind == *event.kind
-                    && has_data(&first, &event.data)
-                    && self.store.event_reference(first.head.id.seq()).await? == event.reference;
+                let has_data = |body: &[u8]| is_same_json(body, &first.body(&event.data));
+                let reference = event.reference.as_deref();
+                let is_repeat = first.kind == *event.kind
+                    && self
+                        .store
+                        .event_matches(first.id.seq(), reference, has_data)
+                        .await?;
                 if !is_repeat {
                     return Err(Error::idempotency_conflict());
                 }
                 Ok(Created {
-                    value: first.head,
+                    value: first,
                     is_replay: true,
                 })
             }
@@ -103,8 +107,7 @@ impl Service {
 }
 
 /// The stored event is the request, so a first publish needs no hash of it; only a repeat pays for comparing.
-fn has_data(stored: &StoredEvent, data: &[u8]) -> bool {
+fn is_same_json(stored: &[u8], repeat: &[u8]) -> bool {
     let hash = |body: &[u8]| serde_json::from_slice(body).map(fingerprint).ok();
-    let repeat = stored.head.body(data);
-    repeat == stored.body || hash(&repeat) == hash(&stored.body)
+    repeat == stored || hash(repeat) == hash(stored)
 }

@@ -18,7 +18,7 @@ CREATE TABLE batches (
     CHECK (succeeded + failed + cancelled <= total)
 );
 CREATE INDEX batches_by_account ON batches (account, seq);
-CREATE INDEX batches_by_age ON batches (created_at);
+CREATE INDEX batches_by_age ON batches (finished_at) WHERE finished_at IS NOT NULL;
 CREATE INDEX live_batches ON batches (account) WHERE finished_at IS NULL;
 CREATE UNIQUE INDEX batches_by_key ON batches (account, idempotency_key) WHERE idempotency_key IS NOT NULL;
 

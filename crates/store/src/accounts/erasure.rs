@@ -1,6 +1,6 @@
 //! Removes a deleted account's or webhook's rows, in transactions small enough to delay nobody.
 
-use renderhook_model::{AccountSeq, AuditAction, WebhookSeq};
+use renderhook_model::{AccountSeq, AuditAction, EventHead, SYSTEM_ACCOUNT, WebhookSeq};
 use serde::Deserialize;
 
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     },
     error::Result,
     store::Store,
+    webhooks::event_row::{HEAD_COLUMNS, read_head},
 };
 
 /// A table, its primary key, and the size of a row's large values.
@@ -38,6 +39,12 @@ struct Purge {
     owner: i64,
     /// `account`, `webhook`, or `backlog` for a webhook whose attempts stay.
     kind: String,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    #[serde(deserialize_with = "read_head")]
+    head: EventHead,
 }
 
 impl Store {
@@ -73,6 +80,20 @@ impl Store {
         Ok(true)
     }
 
+    /// The system account's events about a webhook hold its owner's external id. False if there are none.
+    async fn erase_a_report_about(&self, webhook: WebhookSeq) -> Result<bool> {
+        let sql = format!(
+            "SELECT {HEAD_COLUMNS} FROM events e WHERE account = $1
+             AND reference = (SELECT webhook_id FROM past_urls WHERE webhook = $2 LIMIT 1) LIMIT 1"
+        );
+        let params = params![SYSTEM_ACCOUNT, webhook];
+        let report: Option<Report> = self.read().await?.find(&sql, &params).await?;
+        match report {
+            Some(report) => self.erase_event(SYSTEM_ACCOUNT, report.head.id).await,
+            None => Ok(false),
+        }
+    }
+
     /// Removes some rows of a deleted account or webhook. False when none are left.
     pub async fn purge_some(&self) -> Result<bool> {
         let sql = "SELECT owner, kind FROM purges
@@ -81,6 +102,9 @@ impl Store {
             self.scrub_log().await?;
             return Ok(false);
         };
+        if kind == "webhook" && self.erase_a_report_about(owner.into()).await? {
+            return Ok(true);
+        }
         let (column, tables) = match &*kind {
             "account" => ("account", ACCOUNT_TABLES),
             "backlog" => ("webhook", &WEBHOOK_TABLES[1..]),

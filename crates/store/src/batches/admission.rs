@@ -146,16 +146,11 @@ impl Store {
         tx.commit().await.map(Ok)
     }
 
-    /// Removes one ended batch that was made before `cutoff`, so that it goes before any of its jobs. False if there is none.
+    /// Removes one batch that ended before `cutoff`, and so lets its jobs expire. False if there is none.
     pub async fn expire_a_batch(&self, cutoff: Time) -> Result<bool> {
-        let sql =
-            "SELECT seq FROM batches WHERE created_at < $1 AND finished_at IS NOT NULL LIMIT 1";
-        let Some(batch) = self
-            .read()
-            .await?
-            .find::<BatchSeq>(sql, &params![cutoff])
-            .await?
-        else {
+        let sql = "SELECT seq FROM batches WHERE finished_at < $1 AND seq + 0 < $2 LIMIT 1";
+        let params = params![cutoff, self.key_before(cutoff).await?];
+        let Some(batch) = self.read().await?.find::<BatchSeq>(sql, &params).await? else {
             return Ok(false);
         };
         let mut tx = self.begin_unlocked().await?;

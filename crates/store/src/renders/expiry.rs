@@ -7,12 +7,19 @@ use crate::{db::params, error::Result, store::Store};
 const JOBS_PER_STEP: i64 = 200;
 
 impl Store {
-    /// Removes some jobs that ended before `cutoff`. One whose file was promised for longer stays as long as that does.
-    /// False when none are left.
+    /// Removes some jobs that ended before `cutoff`. One whose file was promised for longer stays as long as that does,
+    /// and a batch's row as long as its batch. False when none are left.
     pub async fn expire_some_jobs(&self, cutoff: Time) -> Result<bool> {
+        // The key does not go back with the clock. The sum keeps the planner on the index of times.
         let sql = "SELECT seq FROM jobs WHERE finished_at < $1 AND (expires_at IS NULL OR expires_at <= $2 OR deleted = 1)
+                   AND seq + 0 < $4 AND (SELECT job FROM batch_rows WHERE job = seq) IS NULL
                    ORDER BY finished_at LIMIT $3";
-        let params = params![cutoff, self.expiry_time(), JOBS_PER_STEP];
+        let params = params![
+            cutoff,
+            self.expiry_time(),
+            JOBS_PER_STEP,
+            self.key_before(cutoff).await?
+        ];
         let jobs: Vec<JobSeq> = self.read().await?.query(sql, &params).await?;
         if jobs.is_empty() {
             return Ok(false);

@@ -12,7 +12,7 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
-use super::event_row::{HEAD_COLUMNS, StoredEvent};
+use super::event_row::{HEAD_COLUMNS, read_head};
 use crate::{
     cluster::notifications::{LaneSignal, Topic},
     db::{Pending, params},
@@ -35,7 +35,7 @@ pub struct NewEvent {
 pub enum Published {
     New(EventHead),
     /// The event that already has this idempotency key. Nothing was stored.
-    KeyInUse(StoredEvent),
+    KeyInUse(EventHead),
     UnknownAccount,
     UnknownType,
 }
@@ -51,10 +51,11 @@ struct Accepted<'a> {
 struct KeyedEvent {
     account: AccountSeq,
     idempotency_key: String,
-    event: StoredEvent,
+    #[serde(deserialize_with = "read_head")]
+    head: EventHead,
 }
 
-type EventsByKey = HashMap<(AccountSeq, String), StoredEvent>;
+type EventsByKey = HashMap<(AccountSeq, String), EventHead>;
 
 pub(crate) struct AppendReads {
     checks_types: bool,
@@ -101,7 +102,7 @@ impl Tx<'_> {
             .map(|(account, key)| params![account, key])
             .collect();
         let keyed = format!(
-            "SELECT account, idempotency_key, {HEAD_COLUMNS}, body FROM ({{rows}}) AS r CROSS JOIN events e
+            "SELECT account, idempotency_key, {HEAD_COLUMNS} FROM ({{rows}}) AS r CROSS JOIN events e
              WHERE account = (SELECT seq FROM accounts WHERE id = r.column1)
              AND idempotency_key = r.column2 AND idempotency_key IS NOT NULL"
         );
@@ -123,7 +124,7 @@ impl Tx<'_> {
         let declared_types = self.receive(reads.declared_types).await?;
         let keyed = self.receive(reads.keyed).await?.into_iter();
         let mut keys_in_use: EventsByKey = keyed
-            .map(|row| ((row.account, row.idempotency_key), row.event))
+            .map(|row| ((row.account, row.idempotency_key), row.head))
             .collect();
         let mut published = Vec::with_capacity(events.len());
         let mut accepted = Vec::with_capacity(events.len());
@@ -158,9 +159,7 @@ impl Tx<'_> {
             };
             let body = head.body(&event.data);
             if let Some(key) = key {
-                let head = head.clone();
-                let body = body.clone();
-                keys_in_use.insert(key, StoredEvent { head, body });
+                keys_in_use.insert(key, head.clone());
             }
             let delivery = Delivery {
                 event: id,

@@ -5,6 +5,7 @@ use renderhook_model::{
     WebhookSeq,
 };
 use serde::Deserialize;
+use serde_bytes::ByteBuf;
 
 use super::row::IS_HELD;
 use crate::{cluster::notifications::LaneSignal, db::params, error::Result, store::Store};
@@ -95,6 +96,21 @@ impl Store {
             deliveries.extend(id.and_then(|id| to_deleted_webhook(id, own)));
         }
         Ok(deliveries)
+    }
+
+    /// Whether the event has this reference, and a body that `is_same` accepts.
+    pub async fn event_matches(
+        &self,
+        event: EventSeq,
+        reference: Option<&str>,
+        is_same: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<bool> {
+        let sql = "SELECT body FROM events WHERE seq = $1 AND coalesce(reference, '') = $2";
+        let params = params![event, reference.unwrap_or_default()];
+        // The connection is held meanwhile, so no more bodies are in memory than there are readers.
+        let mut conn = self.read().await?;
+        let body: Option<ByteBuf> = conn.find(sql, &params).await?;
+        Ok(body.is_some_and(|body| is_same(&body)))
     }
 
     pub async fn event_reference(&self, event: EventSeq) -> Result<Option<String>> {

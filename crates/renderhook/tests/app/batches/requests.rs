@@ -86,7 +86,28 @@ async fn rows_become_jobs_with_events_and_an_archive_named_from_the_data() {
     app.get(&file_token).await.expect_error(404, "not_found");
     app.clock.advance(Duration::from_secs(16 * 60));
     app.get(&link).await.expect_error(403, "download_expired");
-    app.clock.advance(Duration::from_secs(31 * 24 * 3600));
+    // A retry starts the retention of the batch, and of all of its rows, again.
+    app.clock.advance(29 * DAY);
+    app.act(&format!("{path}/retry")).await;
+    eventually("the retry has ended", async || {
+        app.get(&path).await.json["state"]
+            .eq("partial")
+            .then_some(())
+    })
+    .await;
+    app.clock.advance(2 * DAY);
+    eventually("the job that the retry replaced has expired", async || {
+        (app.site.count("jobs").await == 4).then_some(())
+    })
+    .await;
+    assert_eq!(
+        app.get(&path).await.expect(200)["rows"]
+            .as_array()
+            .unwrap()
+            .len(),
+        4
+    );
+    app.clock.advance(29 * DAY);
     eventually("the batch has expired", async || {
         (app.get(&path).await.status == 404).then_some(())
     })

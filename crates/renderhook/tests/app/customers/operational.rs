@@ -69,4 +69,11 @@ async fn the_operator_hears_of_a_destination_that_fails_is_disabled_and_recovers
         column(&log["data"], "data"),
         json!([data, data, data, data])
     );
+
+    app.set_status("suspended").await;
+    app.operator.delete(&account).await.expect(204);
+    eventually("no event has its external id", async || {
+        (app.site.count("events").await == 0).then_some(())
+    })
+    .await;
 }

@@ -47,8 +47,7 @@ const WRITER_SETTINGS: &str = "
     -- Hot pages are copied from the log once a checkpoint, so fewer checkpoints are less work.
     PRAGMA wal_autocheckpoint = 6000;
     PRAGMA journal_size_limit = 67108864;
-    PRAGMA cache_size = -8192;
-    PRAGMA temp_store = MEMORY;";
+    PRAGMA cache_size = -8192;";
 const READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1024;";
 
 pub(crate) struct Sqlite {
@@ -93,9 +92,11 @@ impl Sqlite {
         Ok(conn)
     }
 
-    /// So that the first commits are as quick as later ones.
+    /// After migrating, so that the first commits are as quick as later ones.
     pub(crate) async fn warm_up(&self) -> Result<()> {
         let mut conn = self.writer.get().await?;
+        // Not before: a migration's statement journal is as large as the table that it drops.
+        conn.script("PRAGMA temp_store = MEMORY")?;
         conn.blocking(|_| Ok(self.space.lock().extend_log(USUAL_LOG_BYTES)?))
     }
 

@@ -81,7 +81,7 @@ pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Pat
     let key = shell.create("keys create New").await?;
     shell
         .each(
-            "keys list, keys rename @ Old, keys revoke @, assistants list",
+            "keys list, keys rename @ Old, keys revoke @, assistants list, audit-log",
             &key,
         )
         .await?;

@@ -13,7 +13,7 @@ use crate::scenarios::width::pages;
 
 pub async fn as_operator(mut api: Caller<'_>) -> Result<()> {
     api.each(
-        "GET /healthz, GET /readyz, GET /metrics, GET /v1/openapi.json, GET /v1/accounts",
+        "GET /healthz, GET /readyz, GET /metrics, GET /v1/openapi.json, GET /v1/accounts, GET /v1/audit-log",
         "",
     )
     .await?;

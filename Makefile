@@ -18,7 +18,7 @@ openapi:
 	UPDATE_SNAPSHOT=1 cargo test --locked --workspace --test app matches_its_snapshot
 
 tools:
-	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools python shellcheck
+	@scripts/install-tools.sh browser full-browser fonts world-fonts postgres pgbouncer pdf-tools openssl python shellcheck
 	@scripts/install-node.sh
 	@scripts/verapdf.sh install
 

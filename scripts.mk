@@ -4,6 +4,10 @@
 
 NPM_CI = npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 GENERATED = sdk/tests/generated
+DASHBOARD = crates/dashboard/tests
+BROWSER_TESTS = node --test --test-concurrency=2
+# These are about what is drawn, so they are not run again on PostgreSQL.
+SAME_ON_ANY_STORE = $(DASHBOARD)/designs.test.mjs $(DASHBOARD)/layout.test.mjs $(DASHBOARD)/reference.test.mjs
 
 script-deps: node_modules/.package-lock.json $(GENERATED)/node_modules/.package-lock.json .venv/installed
 
@@ -33,6 +37,7 @@ script-lint: script-deps
 script-test: script-deps
 	cargo test --locked --workspace --no-run --quiet
 	node --test sdk/tests/verify-third.test.mjs
-	node --test --test-concurrency=2 crates/dashboard/tests/*.test.mjs
+	$(BROWSER_TESTS) $(wildcard $(DASHBOARD)/*.test.mjs)
+	scripts/postgres.sh with $(BROWSER_TESTS) $(filter-out $(SAME_ON_ANY_STORE),$(wildcard $(DASHBOARD)/*.test.mjs))
 	node --test $(GENERATED)/clients.test.mjs
 	PYTHONPATH=sdk/python .venv/bin/python -m unittest discover --start-directory sdk/tests

@@ -27,6 +27,7 @@ is_installed() {
     curl) has curl && has shasum ;;
     deb-tools) has dpkg-shlibdeps ;;
     python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
+    openssl) has openssl ;;
     shellcheck) has shellcheck ;;
     *) echo "unknown tool: $1" >&2 && exit 2 ;;
     esac
@@ -49,6 +50,7 @@ packages_of() {
     dnf:postgres) echo postgresql-server ;;
     brew:postgres) echo postgresql@17 ;;
     *:pgbouncer) echo pgbouncer ;;
+    *:openssl) echo openssl ;;
     brew:pdf-tools) echo qpdf poppler ;;
     *:pdf-tools) echo qpdf poppler-utils ;;
     apt-get:curl) echo ca-certificates curl perl ;;

@@ -3,6 +3,7 @@
 pub mod auth;
 mod envelope;
 mod error;
+mod examples;
 pub mod extract;
 mod generators;
 

@@ -20,7 +20,7 @@ use utoipa::{
 use crate::{
     auth::{ACCOUNT_HEADER, scopes::is_in_portal},
     error::ErrorEnvelope,
-    generators, routes,
+    examples, generators, routes,
 };
 
 /// The operations that add to an account's templates and assets.
@@ -94,6 +94,7 @@ fn build() -> openapi::OpenApi {
             add_callers(path, operation, is_read);
             add_errors(path, operation);
             add_headers(operation);
+            examples::add_to(operation);
             generators::adjust_files(operation);
         }
     }

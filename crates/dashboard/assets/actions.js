@@ -1,124 +1,124 @@
 /**
  * Runs the writes that pages declare.
  *
- * `data-post="URL"` on a button or a form sends it, a form with its fields as JSON. `data-confirm` and `data-title`
- * ask first. `data-into="ID"` shows the answer's markup in that element rather than in a dialog.
+ * `data-post="URL"` sends a button's click, a file input's file, or a form's fields as JSON. A form with `data-edit`
+ * changes something that exists, and sends only what was changed. `data-confirm` and `data-title` ask first.
+ * `data-into="ID"` shows the response's markup in that element rather than in a dialog.
  */
 
+import { baseOf, changedNames, clearErrors, explain, fieldsOf, pick, resetForm } from "./forms.js";
 import { forgetRefresh, localise, refresh } from "./live.js";
-import { Refusal, post } from "./request.js";
-import { confirm, find, showDialog, tabStorage, toast } from "./widgets.js";
+import { Refusal, post, postOnce, savingInOrder } from "./request.js";
+import { confirm, find, showDialog, tabStorage, toast, whileBusy } from "./widgets.js";
 
 /** @typedef {{message?: string, html?: string, location?: string}} Done */
+/** @typedef {import("./forms.js").Fields} Fields */
+
+/** A page that is still here after this long was not left after all. */
+const LEAVING_MILLISECONDS = 10_000;
+
+/** @type {WeakMap<HTMLFormElement, (fields: Fields) => Promise<Done | undefined>>} */
+const savers = new WeakMap();
 
 /**
- * Checkboxes of one name make a list, one without a value is a boolean, an empty number is null, and a local time becomes UTC.
  * @param {HTMLFormElement} form
+ * @param {Fields} fields
+ * @returns {Promise<Done | undefined>}
  */
-function fieldsOf(form) {
-  /** @type {Record<string, any>} */
-  const fields = {};
-  for (const field of form.querySelectorAll("input[name], select[name], textarea[name]")) {
-    const { name, type, value, checked } = /** @type {HTMLInputElement} */ (field);
-    if (type === "checkbox" && !field.hasAttribute("value")) fields[name] = checked;
-    else if (type === "password") fields[name] = value;
-    else if (type === "checkbox") fields[name] = [...(fields[name] ?? []), ...(checked ? [value] : [])];
-    else if (type === "number") fields[name] = value === "" ? null : Number(value);
-    else if (type === "datetime-local") fields[name] = new Date(value).toISOString();
-    else if (type !== "radio" || checked) fields[name] = value.trim();
+async function saveChanges(form, fields) {
+  const base = baseOf(form);
+  const names = changedNames(base, fields);
+  if (!names.length) return;
+  try {
+    const done = await post(form.dataset.post ?? "", { changes: pick(fields, names), base: pick(base, names) });
+    Object.assign(base, fields);
+    return done;
+  } catch (error) {
+    // Once the other value has been shown, a second save replaces it.
+    if (error instanceof Refusal && error.code === "edit_conflict") {
+      for (const { field, reason } of error.details) base[field] = JSON.parse(reason);
+    }
+    throw error;
   }
-  return fields;
 }
 
 /**
- * Shows why a write failed: in the form, with the field marked, or else as a notice.
  * @param {HTMLElement} source
- * @param {unknown} error
+ * @returns {Promise<Done>}
  */
-export function explain(source, error) {
-  if (!(error instanceof Refusal)) throw error;
-  const place = source.checkVisibility() && source.querySelector(".error");
-  if (!place) return toast(error.message, "bad");
-  place.textContent = error.message;
-  const field = source.querySelector(`[name="${CSS.escape(error.details[0]?.field ?? "")}"]`);
-  field?.setAttribute("aria-invalid", "true");
-  if (field instanceof HTMLElement) field.focus();
-}
-
-/** @param {HTMLElement} source */
-export function clearErrors(source) {
-  source.querySelector(".error")?.replaceChildren();
-  source.querySelectorAll("[aria-invalid]").forEach((field) => field.removeAttribute("aria-invalid"));
+async function sendAsDeclared(source) {
+  const url = source.dataset.post ?? "";
+  if (source instanceof HTMLInputElement) return postOnce(url, source.files?.[0]).finally(() => (source.value = ""));
+  if (!(source instanceof HTMLFormElement)) return postOnce(url);
+  if (!source.hasAttribute("data-edit")) return postOnce(url, fieldsOf(source));
+  const save = savers.get(source) ?? savingInOrder((/** @type {Fields} */ fields) => saveChanges(source, fields));
+  savers.set(source, save);
+  return (await save(fieldsOf(source))) ?? { message: "You have changed nothing." };
 }
 
 /**
- * Does what the server's answer asks for.
+ * Does what the server's response asks for.
  * @param {Done} done
  * @param {string} [into]
  */
-export async function finish({ message, html, location: next }, into) {
-  if (html) {
-    const place = find(`#${into ?? "result"}`);
-    place.innerHTML = html;
-    localise(place);
-    if (place instanceof HTMLDialogElement) {
-      await showDialog(place);
-      // What it showed may be a secret.
-      place.replaceChildren();
-    }
+async function finish({ message, html, location: next }, into) {
+  if (html && !into) {
+    /** @type {HTMLDialogElement} */
+    const dialog = find("#result");
+    dialog.innerHTML = html;
+    await showDialog(dialog);
+    // What it showed may be a secret.
+    dialog.replaceChildren();
   }
   if (next) {
     if (message) tabStorage.setItem("notice", message);
-    return location.assign(next);
+    location.assign(next);
+    return new Promise((resolve) => setTimeout(resolve, LEAVING_MILLISECONDS));
   }
   await refresh();
+  if (html && into) {
+    find(`#${into}`).innerHTML = html;
+    localise(find(`#${into}`));
+  }
   if (message) toast(message);
 }
 
 /**
- * Until a write has succeeded, each new try carries the same idempotency key, even after a reload. So a write whose
- * response was lost is not made twice.
- * @param {string} url
- * @param {unknown} [body]
- * @returns {Promise<Done>}
+ * @param {HTMLElement} source
+ * @param {unknown} error
  */
-async function postOnce(url, body) {
-  const name = `idempotency-key ${url}`;
-  const key = tabStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  tabStorage.setItem(name, key);
-  try {
-    const done = await post(url, body, { "idempotency-key": key });
-    tabStorage.removeItem(name);
-    return done;
-  } catch (error) {
-    if (!(error instanceof Refusal) || error.code !== "idempotency_conflict") throw error;
-    tabStorage.removeItem(name);
-    const message = "Your earlier try went through, with the values it had then. Reload to see it, or send this as well.";
-    throw new Refusal(error.status, { message });
-  }
+async function fail(source, error) {
+  const isButton = source instanceof HTMLButtonElement;
+  if (isButton && error instanceof Refusal && error.status === 401) return location.reload();
+  // Perhaps an earlier click removed it, and that response was lost.
+  if (isButton && error instanceof Refusal && error.status === 404) return finish({ message: "It is no longer there." });
+  explain(source, error);
 }
 
-/** @param {HTMLElement} source A button or a form with `data-post`. */
-export async function act(source) {
-  const { post: url = "", confirm: text, title = "", into } = source.dataset;
+/**
+ * @param {HTMLElement} source A button, a file input or a form.
+ * @param {() => Promise<Done>} [send] For a write that `data-post` cannot describe.
+ */
+export async function act(source, send = () => sendAsDeclared(source)) {
+  const { confirm: text, title = "", into } = source.dataset;
   const form = source instanceof HTMLFormElement ? source : undefined;
   const button = form ? find("button:not([type=button])", form) : source;
-  if (button.ariaBusy) return;
   const isDangerous = button.classList.contains("danger");
-  if (text && !(await confirm({ title, text, label: button.innerText, isDangerous }))) return;
-  clearErrors(source);
-  forgetRefresh();
-  button.ariaBusy = "true";
-  let done;
-  try {
-    done = await postOnce(url, form && fieldsOf(form));
-  } catch (error) {
-    if (error instanceof Refusal && error.status === 401) return location.reload();
-    return explain(source, error);
-  } finally {
+  if (text && (button.ariaDisabled || !(await confirm({ title, text, label: button.innerText, isDangerous })))) return;
+  const run = async () => {
+    clearErrors(source);
+    forgetRefresh();
+    let done;
+    try {
+      done = await send();
+    } catch (error) {
+      return fail(source, error);
+    }
     button.ariaBusy = null;
-  }
-  source.closest("dialog")?.close();
-  await finish(done, into);
-  if (!form?.hasAttribute("data-keep")) form?.reset();
+    source.closest("dialog")?.close();
+    if (form && !form.matches("[data-edit], [data-keep]")) resetForm(form);
+    await finish(done, into);
+  };
+  // A file is chosen, not clicked twice, and the next may follow at once.
+  await (source instanceof HTMLInputElement ? run() : whileBusy(button, run));
 }

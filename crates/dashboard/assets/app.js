@@ -1,18 +1,30 @@
 /** Wires up what every signed-in page shares. */
 
-import { act, clearErrors, explain } from "./actions.js";
-import { keepFresh, localise } from "./live.js";
-import { Refusal, post } from "./request.js";
+import { act } from "./actions.js";
+import { clearErrors, explain, isEdited, resetForm } from "./forms.js";
+import { keepFresh, localise, refresh } from "./live.js";
+import { Refusal, fetchSession, post } from "./request.js";
 import { copy, find, on, showDialog, tabStorage, toast } from "./widgets.js";
 
-on("click", "button[data-post]", act);
+// The second click of a double click may land on a button that the first has put there.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button:not(.repeatable)"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+on("click", "button[data-post]", (button) => act(button));
+on("change", "input[data-post]", (input) => /** @type {HTMLInputElement} */ (input).value && act(input));
 on("submit", "form[data-post]", (form, event) => {
   event.preventDefault();
   act(form);
 });
-on("input", "form[data-post]", clearErrors);
+on("input", "form[data-post], dialog form", clearErrors);
+addEventListener("beforeunload", (event) => {
+  const isUnsaved = (/** @type {HTMLFormElement} */ form) => form.matches("[data-edit]") && form.checkVisibility() && isEdited(form);
+  if ([...document.forms].some(isUnsaved)) event.preventDefault();
+});
 // "All events" and particular types exclude each other.
-on("change", "input[name=events]", (changed) => {
+on("change", "[name=events] input", (changed) => {
   if (!(changed instanceof HTMLInputElement) || !changed.checked) return;
   for (const box of changed.closest("fieldset")?.querySelectorAll("input") ?? []) {
     if ((box.value === "*") !== (changed.value === "*")) box.checked = false;
@@ -29,12 +41,24 @@ on("formdata", "form[data-filter]", (form, event) => {
     else if (form.querySelector(`[type="datetime-local"][name="${name}"]`)) formData.set(name, new Date(`${value}`).toISOString());
   }
 });
-on("click", "[data-open]", (button) => showDialog(find(`#${button.dataset.open}`)));
-on("click", "[data-close]", (button) => button.closest("dialog")?.close());
+on("click", "[data-open]", (button) => {
+  /** @type {HTMLDialogElement} */
+  const dialog = find(`#${button.dataset.open}`);
+  clearErrors(dialog);
+  showDialog(dialog);
+});
+// Cancel drops what was typed. Escape, which is easily pressed by mistake, keeps it.
+on("click", "[data-close]", (button) => {
+  const form = button.closest("form");
+  button.closest("dialog")?.close();
+  if (form) resetForm(form);
+  if (form?.matches("[data-edit]")) refresh();
+});
 on("click", "[data-copy]", copy);
 on("click", "#sign-out", async (button) => {
   try {
-    await post("/v1/sign-out");
+    // Whichever session the browser has by now.
+    await post("/v1/sign-out", {}, { "x-csrf-token": (await fetchSession()).dataset.csrf ?? "" });
   } catch (error) {
     // A session that has already ended is refused, and is as signed out as it can be.
     const isOver = error instanceof Refusal && ["unauthorized", "account_suspended"].includes(error.code ?? "");
@@ -46,5 +70,6 @@ on("click", "#sign-out", async (button) => {
 const notice = tabStorage.getItem("notice");
 tabStorage.removeItem("notice");
 if (notice) toast(notice);
+tabStorage.setItem(`query ${location.pathname}`, location.search);
 localise(document);
 keepFresh();

@@ -26,3 +26,15 @@ export function parseNumber(text) {
 export function isNumber(value) {
   return typeof value === "number" || Boolean(json.isRawJSON?.(value));
 }
+
+/**
+ * @param {string} text
+ * @returns {string | undefined} Why it is not JSON. Blank text passes.
+ */
+export function jsonProblem(text) {
+  try {
+    if (text.trim()) parseJson(text);
+  } catch (error) {
+    return `This is not valid JSON. ${Object(error).message}`;
+  }
+}

@@ -1,11 +1,18 @@
 /** Brings the page up to date in place, so that focus, scrolling and typing are not disturbed. */
 
-import { Refusal, request } from "./request.js";
-import { find } from "./widgets.js";
+import { isEdited, resetForm } from "./forms.js";
+import { Refusal, fetchPage, fetchSession } from "./request.js";
+import { find, tabStorage } from "./widgets.js";
 
 const INTERVAL_MS = 2000;
+/** How long a notice that has been overtaken can still be read. */
+const OVERTAKEN_MS = 3000;
+/** They belong to the state of this tab, which the server knows nothing of. */
+const OWN_ATTRIBUTES = ["open", "aria-disabled"];
 const LOCAL_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 let latestRefresh = 0;
+/** @type {Element | null} */
+let pointedRows = null;
 
 /**
  * Fills in what the server does not know: the reader's time zone, and the parameters that links carry along.
@@ -23,6 +30,9 @@ export function localise(root) {
     field.defaultValue = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
   }
   for (const link of root.querySelectorAll("a")) {
+    // Back to a list as it was left: with its filter, on its page.
+    const list = link.matches(".back") && link.getAttribute("href")?.split("?")[0];
+    if (list) link.setAttribute("href", list + (tabStorage.getItem(`query ${list}`) ?? ""));
     const { cursor } = link.dataset;
     if (cursor === undefined) continue;
     const query = new URLSearchParams(location.search);
@@ -34,16 +44,32 @@ export function localise(root) {
 }
 
 /**
- * Makes `old` look like `fresh`. An element with an id is only ever matched with its namesake,
- * and one with `data-keep` is left alone.
+ * Under the pointer, rows are updated where they are, so that a click lands on the row that it was meant for.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function morphHeldRows(old, fresh) {
+  const ids = (/** @type {Element} */ rows) => [...rows.children].map((row) => row.id).join();
+  old.parentElement?.classList.toggle("held", ids(old) !== ids(fresh));
+  for (const row of old.children) {
+    const match = [...fresh.children].find(({ id }) => id === row.id);
+    if (match) morph(row, match);
+  }
+}
+
+/**
+ * Makes `old` look like `fresh`. An element with an id is only ever matched with its namesake. One with `data-keep` is
+ * left alone, and so is a form with unsaved edits.
  * @param {Element} old
  * @param {Element} fresh
  */
 function morph(old, fresh) {
   if (old.isEqualNode(fresh) || old.matches("[data-keep], [aria-busy], dialog[open], .copied")) return;
+  if (old === pointedRows) return morphHeldRows(old, fresh);
+  if (old instanceof HTMLFormElement && isEdited(old)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (OWN_ATTRIBUTES.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -59,18 +85,33 @@ function morph(old, fresh) {
     if (match instanceof Element && child instanceof Element) morph(match, child);
     if (old.childNodes[index] !== match || !match) old.insertBefore(match ?? child, old.childNodes[index] ?? null);
   });
+  if (old instanceof HTMLFormElement) resetForm(old);
+}
+
+/** @param {HTMLElement} session */
+const isSameViewer = (session) => session.dataset.viewer === find("#session").dataset.viewer;
+
+/** For a page that is otherwise left as it is. */
+async function refreshCredits() {
+  const session = await fetchSession().catch(() => undefined);
+  if (session && isSameViewer(session)) morph(find("#session"), session);
 }
 
 /** Fetches this page again. If it is no longer there or allowed, a reload shows why. */
 export async function refresh() {
   const sequence = ++latestRefresh;
   try {
-    const response = await request(location.href, { signal: AbortSignal.timeout(15_000) });
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = await fetchPage(location.href);
     if (sequence !== latestRefresh) return;
+    if (!isSameViewer(find("#session", fresh))) return location.reload();
     localise(fresh);
     morph(find("#app"), find("#app", fresh));
     find("#offline").hidden = true;
+    // `data-while` is a selector that matches for as long as its notice is true.
+    for (const notice of document.querySelectorAll("[data-while]")) {
+      if (!document.querySelector(notice.getAttribute("data-while") ?? "")) setTimeout(() => notice.remove(), OVERTAKEN_MS);
+    }
+    dispatchEvent(new Event("refreshed"));
   } catch (error) {
     if (sequence !== latestRefresh) return;
     if (error instanceof Refusal && [401, 403, 404].includes(error.status)) location.reload();
@@ -78,13 +119,18 @@ export async function refresh() {
   }
 }
 
-/** Discards the refresh in progress, which a write is about to make stale. */
+/** Discards the refresh in progress, which a write is about to make stale. The reader expects rows to move after a write. */
 export function forgetRefresh() {
   latestRefresh++;
+  pointedRows = null;
 }
 
 /** Refreshes a live page for as long as it is open, except while the reader is in the middle of something. */
 export async function keepFresh() {
+  addEventListener("pointermove", ({ pointerType, target }) => {
+    pointedRows = pointerType === "mouse" && target instanceof Element ? target.closest("[data-live] tbody") : null;
+  });
+  document.documentElement.addEventListener("pointerleave", () => (pointedRows = null));
   for (;;) {
     // A search that has found nothing yet goes on by itself, one range of the log at a time.
     const further = document.querySelector("[data-searching] a[data-cursor]:not([data-cursor=''])");
@@ -95,6 +141,8 @@ export async function keepFresh() {
     }
     await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
     const isOccupied = document.querySelector("dialog[open], [aria-busy]") || getSelection()?.type === "Range";
-    if (document.querySelector("[data-live]") && !document.hidden && !isOccupied) await refresh();
+    if (document.hidden) continue;
+    if (document.querySelector("[data-live]") && !isOccupied) await refresh();
+    else if (document.querySelector("#credits")) await refreshCredits();
   }
 }

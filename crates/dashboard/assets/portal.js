@@ -1,10 +1,10 @@
 /** Opens the portal with the token in a link's fragment. Without one, the visitor's session has ended. */
 
 import { Refusal, post } from "./request.js";
-import { find } from "./widgets.js";
+import { find, linkToken } from "./widgets.js";
 
 async function enter() {
-  const token = location.hash.slice(1);
+  const token = linkToken();
   const notice = find("#closed");
   notice.hidden = Boolean(token);
   if (!token) return;

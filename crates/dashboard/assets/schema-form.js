@@ -1,55 +1,15 @@
 /** Builds a form from a JSON Schema. What a form can't express is edited as JSON, so no data is out of reach. */
 
-import { isNumber, parseJson, parseNumber } from "./json.js";
+import { clearErrors, markField } from "./forms.js";
+import { isNumber } from "./json.js";
+import { choiceField, dateField, isUnread, jsonField, numberField, textField } from "./schema-fields.js";
+import { find, make } from "./widgets.js";
 
-/**
- * @typedef {object} Schema The keywords that shape a form. The server enforces the rest.
- * @property {string | string[]} [type]
- * @property {string} [title]
- * @property {string} [description]
- * @property {string} [format]
- * @property {string} [$ref]
- * @property {unknown} [default]
- * @property {unknown[]} [enum]
- * @property {number} [minLength]
- * @property {number} [maxLength]
- * @property {number} [maxItems]
- * @property {string[]} [required]
- * @property {Record<string, Schema>} [properties]
- * @property {Schema} [items]
- */
-
-/**
- * @typedef {object} Field
- * @property {HTMLElement} element
- * @property {() => unknown} read Its value, or `undefined` to leave it out of the data.
- * @property {(key: string) => Field | undefined} [child]
- */
-
-/**
- * @typedef {object} Context
- * @property {Schema} root What a `$ref` points into.
- * @property {string} label
- * @property {boolean} required
- * @property {number} depth
- */
+/** @import { Context, Field, Schema } from "./schema-fields.js" */
 
 /** Stops a schema that refers to itself. */
 const MAX_DEPTH = 6;
-const MAX_SINGLE_LINE_LENGTH = 200;
-
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
- * @param {...(Node | string)} children
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+const MIN_ROWS_TO_COLLAPSE = 4;
 
 /** @param {string} pointer Anything, followed by a JSON Pointer. */
 function pointerKeys(pointer) {
@@ -62,7 +22,7 @@ function pointerKeys(pointer) {
  * @returns {value is Record<string, unknown>}
  */
 function isObject(value) {
-  return typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value) && !isUnread(value);
 }
 
 /**
@@ -80,56 +40,18 @@ function resolve(schema, root) {
 }
 
 /**
- * @param {Schema} schema
- * @param {Context} context
- * @param {HTMLElement} control
- * @param {() => unknown} read
- * @returns {Field}
+ * "10%" in `discount` moves to `discount_percent`, where there is such a field.
+ * @param {Field} amount
+ * @param {Field} [percentage]
  */
-function labelled(schema, context, control, read) {
-  control.ariaRequired = String(context.required);
-  const caption = make("span", { className: context.required ? "required" : "" }, context.label);
-  const element = make("div", { className: "data-field" }, make("label", { className: "field" }, caption, control));
-  if (schema.description) element.append(make("small", { className: "hint" }, schema.description));
-  return { element, read };
-}
-
-/** @type {(schema: Schema, value: string | undefined, context: Context) => Field} */
-function textField(schema, value = "", context) {
-  const isDate = schema.format === "date" && /^(\d{4}-\d\d-\d\d)?$/.test(value);
-  const isLong = (schema.maxLength ?? 0) > MAX_SINGLE_LINE_LENGTH || value.includes("\n");
-  const control = isLong ? make("textarea", { value, rows: 2 }) : make("input", { type: isDate ? "date" : "text", value });
-  const mayBeEmpty = context.required && !schema.minLength && !schema.format;
-  return labelled(schema, context, control, () => (control.value || mayBeEmpty ? control.value : undefined));
-}
-
-/** @type {(schema: Schema, value: unknown, context: Context) => Field} */
-function numberField(schema, value, context) {
-  const control = make("input", { type: "number", step: "any", value: JSON.stringify(value) ?? "" });
-  // A typo is sent as null, which is refused by name. Left out, it would make a tax of nothing.
-  const blank = () => (control.validity.badInput ? null : undefined);
-  return labelled(schema, context, control, () => (control.value ? parseNumber(control.value) : blank()));
-}
-
-/** @type {(schema: Schema, choices: unknown[], value: unknown, context: Context) => Field} */
-function choiceField(schema, choices, value, context) {
-  const values = [...new Set([undefined, ...choices, value])];
-  const labels = values.map((choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice ?? "")));
-  const control = make("select", {}, ...labels.map((label) => make("option", {}, label)));
-  control.selectedIndex = values.indexOf(value);
-  return labelled(schema, context, control, () => values[control.selectedIndex]);
-}
-
-/** @type {(schema: Schema, value: unknown, context: Context) => Field} */
-function jsonField(schema, value, context) {
-  const text = JSON.stringify(value, null, 2) ?? "";
-  const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: context.depth ? 4 : 18 });
-  return labelled(schema, { ...context, label: `${context.label} (JSON)` }, control, () => {
-    try {
-      return control.value.trim() ? parseJson(control.value) : undefined;
-    } catch (error) {
-      throw new Error(`${context.label} is not valid JSON: ${/** @type {Error} */ (error).message}`, { cause: error });
-    }
+function sendPercentages({ control: from }, percentage) {
+  const to = percentage?.control;
+  if (!(from instanceof HTMLInputElement && to instanceof HTMLInputElement)) return;
+  from.addEventListener("change", () => {
+    if (!from.value.trim().endsWith("%")) return;
+    to.value = from.value.replace("%", "").trim();
+    from.value = "";
+    to.dispatchEvent(new Event("input", { bubbles: true }));
   });
 }
 
@@ -146,48 +68,79 @@ function objectField(schema, value = {}, context) {
   );
   const element = make("fieldset", { className: "data-group" }, make("legend", {}, context.label));
   element.append(...[...fields.values()].map((field) => field.element));
+  for (const [key, field] of fields) sendPercentages(field, fields.get(`${key}_percent`));
   const read = () => {
     const entries = [...fields].map(([key, field]) => [key, field.read()]).filter((entry) => entry[1] !== undefined);
     return context.required || entries.some((entry) => entry[1] !== "") ? Object.fromEntries(entries) : undefined;
   };
-  return { element, read, child: (key) => fields.get(key) };
+  return { element, schema, read, children: () => [...fields] };
+}
+
+/**
+ * @param {"up" | "down"} way
+ * @param {(button: HTMLElement) => void} move
+ */
+function moveButton(way, move) {
+  const button = make("button", { type: "button", className: "small quiet square repeatable", ariaLabel: `Move row ${way}`, title: `Move ${way}` });
+  const icon = /** @type {SVGElement} */ (find(".icon").cloneNode(true));
+  find("use", icon).setAttribute("href", `#i-${way}`);
+  button.append(icon);
+  button.addEventListener("click", () => move(button));
+  return button;
 }
 
 /** @type {(schema: Schema, value: unknown[] | undefined, context: Context) => Field} */
 function listField(schema, value, context) {
-  /** @type {Field[]} */
-  const rows = [];
+  /** @type {WeakMap<Element, Field>} */
+  const fields = new WeakMap();
   const list = make("ol", {});
-  const add = make("button", { type: "button", className: "small" }, "Add row");
+  const rows = () => [...list.children].flatMap((entry) => fields.get(entry) ?? []);
+  const add = make("button", { type: "button", className: "small repeatable" }, "Add row");
+  const collapse = make("button", { type: "button", className: "small" }, "Collapse rows");
   const changed = () => {
-    add.disabled = rows.length >= (schema.maxItems ?? Infinity);
+    add.disabled = list.children.length >= (schema.maxItems ?? Infinity);
+    collapse.hidden = list.children.length < MIN_ROWS_TO_COLLAPSE && !list.matches(".collapsed");
     list.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  /**
+   * The neighbour is what moves, so that the button keeps the focus. The page follows, so that it stays under the pointer.
+   * @param {() => void} moveNeighbour
+   */
+  const swap = (moveNeighbour) => (/** @type {HTMLElement} */ button) => {
+    const { top } = button.getBoundingClientRect();
+    moveNeighbour();
+    scrollBy(0, button.getBoundingClientRect().top - top);
+    changed();
   };
   /** @param {unknown} item */
   const append = (item) => {
     const row = buildField(schema.items ?? {}, item, { ...context, label: "Row", required: true, depth: context.depth + 1 });
+    const up = moveButton("up", swap(() => entry.after(entry.previousElementSibling ?? "")));
+    const down = moveButton("down", swap(() => entry.before(entry.nextElementSibling ?? "")));
     const remove = make("button", { type: "button", className: "small quiet" }, "Remove row");
-    const entry = make("li", {}, row.element, remove);
+    const entry = make("li", {}, make("header", {}, up, down, remove), row.element);
     remove.addEventListener("click", () => {
-      rows.splice(rows.indexOf(row), 1);
+      const neighbour = entry.nextElementSibling ?? entry.previousElementSibling;
       entry.remove();
       changed();
-      add.focus();
+      (neighbour ? find("header > :last-child", neighbour) : add).focus({ preventScroll: true });
     });
-    rows.push(row);
+    fields.set(entry, row);
     list.append(entry);
-    return entry;
+    return row;
   };
   add.addEventListener("click", () => {
-    focusInside(append(defaults(schema.items ?? {}, context.root)));
+    focusInside(append(defaults(schema.items ?? {}, context.root)).element);
     changed();
   });
+  collapse.addEventListener("click", () => (collapse.textContent = list.classList.toggle("collapsed") ? "Expand rows" : "Collapse rows"));
   value?.forEach(append);
   changed();
   return {
-    element: make("fieldset", { className: "data-list" }, make("legend", {}, context.label), list, add),
-    read: () => (context.required || value || rows.length ? rows.map((row) => row.read() ?? null) : undefined),
-    child: (key) => rows[Number(key)],
+    element: make("fieldset", { className: "data-list" }, make("legend", {}, context.label), collapse, list, add),
+    schema,
+    read: () => (context.required || value || list.children.length ? rows().map((row) => row.read() ?? null) : undefined),
+    children: () => rows().map((row, index) => [String(index), row]),
   };
 }
 
@@ -204,10 +157,12 @@ function buildField(reference, value, outer) {
   const context = { ...outer, label: schema.title ?? outer.label };
   const type = [schema.type].flat().find((name) => name !== "null");
   const absent = value === undefined;
-  if (schema.enum?.every((choice) => typeof choice !== "object")) return choiceField(schema, schema.enum, value, context);
-  if (type === "boolean") return choiceField(schema, [true, false], value, context);
-  if (type === "string" && (absent || typeof value === "string")) return textField(schema, value, context);
-  if ((type === "number" || type === "integer") && (absent || isNumber(value))) {
+  const isText = absent || typeof value === "string";
+  const choices = schema.enum?.every((choice) => typeof choice !== "object") ? schema.enum : type === "boolean" && [true, false];
+  if (choices && !isUnread(value)) return choiceField(schema, choices, value, context);
+  if (type === "string" && schema.format === "date" && (isText || isUnread(value))) return dateField(schema, value, context);
+  if (type === "string" && isText) return textField(schema, value, context);
+  if ((type === "number" || type === "integer") && (absent || isNumber(value) || isUnread(value))) {
     return numberField(schema, value, context);
   }
   if (context.depth < MAX_DEPTH && schema.properties && (absent || isObject(value))) return objectField(schema, value, context);
@@ -217,7 +172,32 @@ function buildField(reference, value, outer) {
 
 /** @param {Element} element */
 function focusInside(element) {
-  /** @type {HTMLElement | null} */ (element.querySelector("input, textarea, select, button"))?.focus();
+  /** @type {HTMLElement | null} */ (element.querySelector("input, textarea, select") ?? element.querySelector("button:not([hidden])"))?.focus();
+}
+
+/**
+ * @param {Field} field
+ * @param {string} pointer
+ * @returns {{field: string, reason: string}[]} As the server names faults in the data.
+ */
+function problemsIn(field, pointer) {
+  const reason = field.problem?.();
+  const escape = (/** @type {string} */ key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
+  const inner = field.children?.().flatMap(([key, child]) => problemsIn(child, `${pointer}/${escape(key)}`)) ?? [];
+  return reason ? [{ field: pointer, reason }] : inner;
+}
+
+/**
+ * The validator's reasons are written for programmers, and may quote a regular expression.
+ * @param {string} reason
+ * @param {Schema} schema
+ */
+function plainReason(reason, schema) {
+  if (reason === "missing field") return "Fill this in.";
+  if (reason === "unknown field") return "The schema has no such field. Clear it.";
+  if (reason === "wrong type") return schema.type === "integer" ? "Write a whole number." : "This is the wrong kind of value.";
+  if (reason.startsWith("value does not match")) return `This is not written as it must be. ${schema.description ?? ""}`;
+  return reason.replace(/^(value )?(?=(is|has|needs) )/, "This ").replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 }
 
 /**
@@ -227,23 +207,24 @@ function focusInside(element) {
 export function schemaForm(schema, data) {
   const root = schema ?? {};
   const form = buildField(root, data, { root, label: "Data", required: true, depth: 0 });
+  /** @type {(outer: Field, key: string) => Field} */
+  const child = (outer, key) => outer.children?.().find(([name]) => name === key)?.[1] ?? outer;
   return {
     element: form.element,
     read: () => form.read() ?? {},
+    problems: () => problemsIn(form, "data"),
+    /** @param {string} key */
+    has: (key) => child(form, key) !== form,
     /**
-     * Shows each reason beside its field, in place of those shown before, and goes to the first.
+     * Shows each reason at its field, in place of those shown before.
      * @param {{field: string, reason: string}[]} details
      */
     showErrors(details) {
-      form.element.querySelectorAll(".data-fault").forEach((note) => note.remove());
-      form.element.querySelectorAll("[aria-invalid]").forEach((control) => control.removeAttribute("aria-invalid"));
-      const fields = details.map(({ field: pointer, reason }) => {
-        const field = pointerKeys(pointer).reduce((outer, key) => outer.child?.(key) ?? outer, form);
-        field.element.append(make("small", { className: "data-fault" }, reason === "missing field" ? "Fill this in" : reason));
-        field.element.querySelector(":scope > label > :last-child")?.setAttribute("aria-invalid", "true");
-        return field;
-      });
-      if (fields[0]) focusInside(fields[0].element);
+      clearErrors(form.element.parentElement ?? form.element);
+      for (const { field: pointer, reason } of details) {
+        const field = pointerKeys(pointer).reduce(child, form);
+        markField(field.control ?? find("legend", field.element), plainReason(reason, field.schema));
+      }
     },
   };
 }

@@ -1,8 +1,8 @@
 /** Signs in with a typed key, or with the token in a link's fragment. */
 
-import { clearErrors, explain } from "./actions.js";
+import { clearErrors, explain } from "./forms.js";
 import { post } from "./request.js";
-import { find } from "./widgets.js";
+import { find, linkToken } from "./widgets.js";
 
 /** @type {HTMLFormElement} */
 const form = find("form");
@@ -16,6 +16,7 @@ function destination() {
 /** @param {{token: string} | {api_key: unknown}} credential */
 async function signIn(credential) {
   const button = find("button");
+  if (button.ariaBusy) return;
   clearErrors(form);
   button.ariaBusy = "true";
   try {
@@ -28,7 +29,7 @@ async function signIn(credential) {
 }
 
 function redeemLink() {
-  const token = location.hash.slice(1);
+  const token = linkToken();
   if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
   signIn({ token });

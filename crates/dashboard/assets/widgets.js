@@ -14,6 +14,19 @@ export function find(selector, within = document) {
 }
 
 /**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {...(Node | string)} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/**
  * Listens on every element that matches, now or later.
  * @param {string} type
  * @param {string} selector
@@ -31,7 +44,7 @@ export function on(type, selector, listener) {
  * @param {"" | "bad"} [tone]
  */
 export function toast(message, tone = "") {
-  const notice = Object.assign(document.createElement("p"), { className: `toast ${tone}`, textContent: message });
+  const notice = make("p", { className: `toast ${tone}` }, message);
   find("#toasts").append(notice);
   setTimeout(() => notice.remove(), tone ? 9000 : 5000);
 }
@@ -65,16 +78,45 @@ export async function confirm({ title, text, label, isDangerous = false }) {
  * @param {HTMLElement} button
  */
 export async function copy(button) {
-  const source = /** @type {HTMLElement} */ (button.previousElementSibling);
+  const text = button.previousElementSibling?.textContent ?? "";
   try {
-    await navigator.clipboard.writeText(source.textContent ?? "");
+    await navigator.clipboard.writeText(text);
   } catch {
-    // Over plain HTTP, browsers offer the clipboard only to localhost.
-    getSelection()?.selectAllChildren(source);
-    if (!document.execCommand("copy")) return;
+    // Over plain HTTP, and in another site's frame, browsers offer only the older way.
+    const fill = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", fill);
+    const isCopied = document.execCommand("copy");
+    document.removeEventListener("copy", fill);
+    if (!isCopied) return toast("The browser refused to copy. Select the text and copy it yourself.", "bad");
   }
   button.classList.add("copied");
   setTimeout(() => button.classList.remove("copied"), 1500);
+}
+
+/** The token of a sign-in link. A redirect also brings along the fragment of the page that it came from, such as `#log`. */
+export const linkToken = () => /^#((?:portal_)?[\da-f]{16,})$/.exec(location.hash)?.[1];
+
+/** Longer than the gap in a double click. */
+const SETTLING_MILLISECONDS = 500;
+
+/**
+ * Runs a button's action, unless it is running or has only just ended. So a double click acts once, even if the button
+ * has changed its meaning by the second click.
+ * @param {HTMLElement} button
+ * @param {() => Promise<unknown>} action
+ */
+export async function whileBusy(button, action) {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = button.ariaBusy = "true";
+  try {
+    await action();
+  } finally {
+    button.ariaBusy = null;
+    setTimeout(() => (button.ariaDisabled = null), SETTLING_MILLISECONDS);
+  }
 }
 
 /** @returns {Pick<Storage, "getItem" | "setItem" | "removeItem">} */

@@ -11,7 +11,7 @@ use serde::Serialize;
 pub struct Done {
     message: Option<String>,
     html: Option<String>,
-    location: Option<String>,
+    pub location: Option<String>,
 }
 
 impl Done {

@@ -2,7 +2,11 @@
 
 use std::{borrow::Borrow, fmt::Display};
 
-use askama::{Result, Values, filters::Safe, get_value};
+use askama::{
+    Result, Values,
+    filters::{Html, Safe, escape},
+    get_value,
+};
 use renderhook_model::Time;
 use renderhook_service::Capped;
 
@@ -47,6 +51,13 @@ pub fn number<T: Borrow<i64>>(count: T, _: &dyn Values) -> Result<String> {
 #[askama::filter_fn]
 pub fn capped(capped: &Capped, _: &dyn Values) -> Result<String> {
     Ok(grouped(capped.count) + if capped.has_more { "+" } else { "" })
+}
+
+/// Text to be copied byte for byte. An HTML parser would turn its carriage returns into line feeds.
+#[askama::filter_fn]
+pub fn verbatim<T: Display>(text: T, _: &dyn Values) -> Result<Safe<String>> {
+    let escaped = escape(text, Html)?.to_string();
+    Ok(Safe(escaped.replace('\r', "&#13;")))
 }
 
 /// The path as a URL of this server.

@@ -9,12 +9,13 @@ use axum::{
     http::request::Parts,
     response::{Html, IntoResponse, Response},
 };
-use renderhook_api::{ApiError, ApiResult, auth::Browser};
+use renderhook_api::{ApiError, ApiResult, auth::Browser, extract::Idempotency};
 use renderhook_model::{Account, Credits, SessionAccess};
-use renderhook_service::{Caller, Error, ErrorKind, Service};
+use renderhook_service::{Caller, Error, ErrorKind, Service, input::IdempotencyKey};
 
 use crate::{
     filters,
+    once::Once,
     portal::{Branding, Frameable},
 };
 
@@ -65,13 +66,14 @@ pub struct Frame {
     credits: Option<Credits>,
     pub session_token: String,
     csrf_token: String,
+    idempotency_key: Option<IdempotencyKey>,
     path: String,
 }
 
 /// An account.
 pub struct Visit {
     pub account: Account,
-    frame: Frame,
+    pub frame: Frame,
 }
 
 /// The operator.
@@ -105,6 +107,7 @@ impl FromRequestParts<Service> for Frame {
             credits,
             session_token,
             csrf_token,
+            idempotency_key: Idempotency::from_request_parts(parts, service).await?.0,
             path: parts.uri.path().into(),
         })
     }
@@ -166,18 +169,40 @@ impl Frame {
             title: title.into(),
             content: self.render(content)?,
             links: self.links(),
-            viewer: match &self.viewer {
-                Some(account) => account.name.clone(),
-                None => "Operator".into(),
-            },
+            session: self.session(),
             branding: self.is_portal().then(|| Branding::of(&self.service)),
             is_read_only: self.access.read_only,
-            credits: self.credits.clone(),
-            csrf_token: self.csrf_token.clone(),
             path: self.path.clone(),
             assets: Vec::new(),
             is_live: false,
         })
+    }
+
+    pub fn session(&self) -> Session {
+        Session {
+            viewer_id: self.viewer_id(),
+            viewer_name: self
+                .viewer
+                .as_ref()
+                .map_or("Operator", |account| &account.name)
+                .into(),
+            csrf_token: self.csrf_token.clone(),
+            credits: self.credits.clone(),
+        }
+    }
+
+    fn viewer_id(&self) -> String {
+        self.viewer
+            .as_ref()
+            .map_or_else(|| "operator".into(), |account| account.id.to_string())
+    }
+
+    pub fn once(&self) -> Once {
+        Once {
+            service: self.service.clone(),
+            scope: format!("{} {}", self.viewer_id(), self.path),
+            key: self.idempotency_key.clone(),
+        }
     }
 
     /// A portal's pages are for a customer, who knows nothing of renders, API keys or the command line.
@@ -199,18 +224,26 @@ impl Frame {
     }
 }
 
+/// The part of the frame that can change while any page is open.
+#[derive(Template)]
+#[template(path = "session.html")]
+pub struct Session {
+    viewer_id: String,
+    viewer_name: String,
+    csrf_token: String,
+    credits: Option<Credits>,
+}
+
 #[derive(Template)]
 #[template(path = "frame.html")]
 pub struct Page {
     title: String,
     content: String,
     links: &'static [Link],
-    viewer: String,
+    session: Session,
     /// Set in the portal.
     branding: Option<Branding>,
     is_read_only: bool,
-    credits: Option<Credits>,
-    csrf_token: String,
     path: String,
     assets: Vec<&'static str>,
     is_live: bool,

@@ -10,6 +10,7 @@ mod filters;
 mod frame;
 mod guard;
 mod manual;
+mod once;
 mod pages;
 mod portal;
 mod wording;

@@ -49,7 +49,10 @@ test("a key is shown once, works, and ends its sessions when revoked", async (t)
   await row.waitFor();
   assert.ok(!(await page.content()).includes(key));
 
-  const other = await site.signIn(t, key, "/webhooks");
+  const other = await site.signIn(t, key, "/keys");
+  await other.getByRole("row", { name: "<b>CI</b>" }).getByRole("button", { name: "Revoke" }).click();
+  await see(other, "You are signed in with this key");
+  await other.goto("/webhooks");
   await row.getByRole("button", { name: "Revoke" }).click();
   await press(page, "Revoke");
   await see(row, "Revoked");

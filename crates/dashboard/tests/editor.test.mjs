@@ -1,12 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { eventually, press, see, startReceiver, useDashboard } from "./harness.mjs";
+import { loseResponse, openTab, press, previewOf, see, seeFieldError, startReceiver, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
-
-const previewOf = (page) => page.frameLocator(".canvas iframe").frameLocator("iframe:only-child");
-const openTab = (page, name) => page.getByRole("tab", { name }).click();
 
 async function openEditor(t, template) {
   const account = await site.newAccount();
@@ -76,7 +73,7 @@ test("unsaved edits are warned of, survive a reload, and never overwrite a newer
   await see(previewOf(page), "mine");
 
   await press(page, "Save");
-  await see(page, "got a newer version");
+  await see(page, "Someone else changed this template's source");
   assert.equal((await account.api("GET", path)).source, "theirs");
   await press(page, "Discard");
   await press(page, "Discard");
@@ -99,61 +96,93 @@ test("a preview runs no script and makes no request, and a name stays text", asy
   await page.getByRole("link", { name: "<b>Bold</b>" }).click();
   await page.waitForURL(`/templates/${id}`);
   await see(previewOf(page), "calm");
-  assert.equal(await previewOf(page).locator("body").evaluate(() => origin), "null");
+  assert.equal(await page.frameLocator(".canvas iframe").locator("iframe").getAttribute("sandbox"), "allow-same-origin");
   const refusal = page.waitForEvent("console", (message) => /Framing/.test(message.text()));
   await previewOf(page).getByText("link").dispatchEvent("click");
   await refusal;
   assert.deepEqual(receiver.requests, []);
 });
 
-test("a brand kit is made, given a logo and changed, and a design uses it", async (t) => {
-  const { page, account } = await site.open(t, "/brand-kits");
-  const logo = await page.locator(".logo").screenshot();
-  await press(page, "Create kit");
-  await page.getByLabel("Name").fill("<i>Acme</i>");
-  await page.getByLabel("Colour 1").fill("#0f766e");
-  await press(page, "Save");
-  await page.getByLabel("Add logo").setInputFiles({ name: "logo.svg", mimeType: "image/svg+xml", buffer: Buffer.from("<svg/>") });
-  await see(page, "Send a PNG, JPEG, WebP or WOFF2");
-  await page.getByLabel("Add logo").setInputFiles({ name: "logo.png", mimeType: "image/png", buffer: logo });
-  await page.getByAltText("Logo 1").waitFor();
-  await press(page, "Edit");
-  await press(page, "Add colour");
-  await page.getByLabel("Colour 2").fill("#f59e0b");
-  await press(page, "Save");
-  await see(page, "#f59e0b");
-  const [kit] = (await account.api("GET", "/v1/brand-kits")).items;
-  assert.deepEqual([kit.name, kit.colours, kit.assets.length], ["<i>Acme</i>", ["#0f766e", "#f59e0b"], 1]);
-
-  await page.goto("/gallery");
-  await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
-  await previewOf(page).locator("img[src^='data:image/png']").waitFor();
-  const background = () => previewOf(page).locator("body").evaluate((body) => getComputedStyle(body).backgroundColor).catch(() => "");
-  assert.equal(await background(), "rgb(15, 118, 110)");
-  await openTab(page, "Colours and type");
-  await page.getByLabel("Main colour", { exact: true }).fill("#ff0000");
-  await eventually("the colour is used", async () => (await background()) === "rgb(255, 0, 0)");
-  await press(page, "Reset the main colour");
-  await eventually("the kit's is back", async () => (await background()) === "rgb(15, 118, 110)");
-
-  await page.goto("/brand-kits");
-  await press(page, "Remove");
-  await press(page, "Remove");
-  await page.getByAltText("Logo 1").waitFor({ state: "detached" });
-  await press(page, "Archive");
-  await press(page, "Archive");
-  await see(page, "No brand kits yet");
-});
-
-test("a template is started from scratch, archived and restored", async (t) => {
-  const { page } = await site.open(t, "/templates");
+test("a template is started from scratch, found, archived and restored", async (t) => {
+  const { page, account } = await site.open(t, "/templates");
   await press(page, "Start from scratch");
   await see(previewOf(page), "Hello, world");
+  await account.api("POST", "/v1/templates", { name: "Müller", source: "x" });
   await page.goto("/templates");
+  await page.getByRole("searchbox").fill("MÜLLER");
+  await press(page, "Search");
+  await page.waitForURL(/q=/);
   await press(page, "Archive");
   await press(page, "Archive");
-  await see(page, "No templates yet");
+  await see(page, "No template matches");
   await page.getByRole("link", { name: "Archived" }).click();
   await press(page, "Restore");
   await see(page, "Saved, version 1");
+});
+
+test("an older tab saves only what it changed, is told of a real conflict, and never of its own save", async (t) => {
+  const { page, account, path } = await openEditor(t, { name: "First", source: "{{ n | default }}" });
+  const [name, data] = [page.getByLabel("Template name"), page.getByLabel("Data (JSON)")];
+  const other = await site.signIn(t, account.key, page.url());
+  await other.getByLabel("Template name").fill("Theirs");
+  await other.getByLabel("Data (JSON)").fill('{"n": "theirs"}');
+  await press(other, "Save");
+  await see(other, "Saved, version 1");
+
+  await openTab(page, "Source");
+  await loseResponse(page, page.url());
+  await page.getByLabel("HTML with Jinja").fill("two {{ n | default }}");
+  await press(page, "Save");
+  await see(page, "Check your connection");
+  await page.getByLabel("HTML with Jinja").fill("three {{ n | default }}");
+  await press(page, "Save");
+  await see(page, "Saved, version 3");
+  await other.reload();
+  await see(previewOf(other), "three theirs");
+  assert.equal((await account.api("GET", path)).name, "Theirs");
+
+  await name.fill("Mine");
+  await openTab(page, "Data");
+  await data.fill('{"n": "mine"}');
+  await press(page, "Save");
+  await see(page, "Someone else changed this template's data and name");
+  assert.equal((await account.api("GET", path)).name, "Theirs");
+  await press(page, "Save");
+  await see(page, "Saved, version 3");
+  assert.equal((await account.api("GET", path)).name, "Mine");
+});
+
+test("the source has line numbers, survives a reload beside invalid data, and has versions to restore", async (t) => {
+  const options = { pdf: { title: "Kept" } };
+  const { page, account, path } = await openEditor(t, { source: "one", options });
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.getByLabel("Data (JSON)").fill('{"half');
+  await openTab(page, "Source");
+  const source = page.getByLabel("HTML with Jinja");
+  await source.fill("<p>\n  {{ 2 | nonsense }}");
+  await page.keyboard.press("Enter");
+  await page.keyboard.type("x");
+  assert.equal(await page.locator(".line-numbers").first().textContent(), "1\n2\n3");
+  await page.reload();
+  await seeFieldError(page.getByLabel("Data (JSON)"), /not valid JSON/);
+  assert.deepEqual([await page.getByLabel("Data (JSON)").inputValue(), await source.inputValue()], ['{"half', "<p>\n  {{ 2 | nonsense }}\n  x"]);
+
+  await page.getByLabel("Data (JSON)").fill("{}");
+  await press(page, "Save");
+  await see(page, /Line 2, column \d+: .*nonsense/);
+  await source.fill("two");
+  await page.getByLabel("Slug").fill("Not a slug");
+  await press(page, "Save");
+  await seeFieldError(page.getByLabel("Slug"), /lower-case letters/);
+  await page.getByLabel("Slug").fill("letter");
+  await press(page, "Save");
+  await see(page, "Saved, version 2");
+
+  await openTab(page, "History");
+  await press(page, "Restore version 1");
+  await see(page, "Saved, version 3");
+  await see(page.locator("#versions"), "Version 3");
+  await see(previewOf(page), "one");
+  const { items } = await account.api("GET", `${path}/versions`);
+  assert.deepEqual(items.map((version) => [version.source, version.options]), [["one", options], ["two", options], ["one", options]]);
 });

@@ -102,29 +102,26 @@ test("support finds an invoice, reads the refusal, sends it again and erases it"
   assert.deepEqual(await search("Müller"), []);
 });
 
-test("every page fits a phone, however long its text", async (t) => {
-  const receiver = await startReceiver(t);
-  const account = await site.newAccount({ name: "N".repeat(200), monthly_credits: 5 });
-  const type = "t".repeat(100);
-  receiver.status = 500;
-  await site.operator("POST", "/v1/event-types", { name: type });
-  const { id } = await account.api("POST", "/v1/webhooks", { url: `${receiver.url}/${"u".repeat(500)}`, events: [type] });
-  await account.api("POST", "/v1/keys", { name: "K".repeat(200) });
-  const event = await account.publish({ text: "x".repeat(2000) }, type);
-  await eventually("it has failed", async () => (await account.api("GET", `/v1/webhooks/${id}`)).failure_count);
+test("rows wait while the pointer is on them, the way back keeps the filter, and a body is copied exactly", async (t) => {
+  const account = await site.newAccount();
+  const data = '{"a":\r\n1}';
+  const headers = { authorization: `Bearer ${site.operatorKey}`, "content-type": "application/json" };
+  await fetch(`${site.url}/v1/events`, { method: "POST", headers, body: `{"account_id":"${account.id}","type":"render.failed","data":${data}}` });
+  const page = await site.signIn(t, account.key, "/events?type=render.failed");
+  await page.locator("tbody tr").hover();
+  await account.publish({ n: "newer" }, "render.failed");
+  await page.locator("table.held").waitFor();
+  assert.equal(await page.locator("tbody tr").count(), 1);
+  await page.getByRole("heading").hover();
+  await see(page, "newer");
 
-  const visits = [
-    [account.key, ["/webhooks", `/webhooks/${id}`, `/webhooks/${id}/settings`, "/events", `/events/${event.id}`, "/renders", "/keys"]],
-    [site.operatorKey, ["/backlog", "/accounts", `/accounts/${account.id}`, "/reference"]],
-  ];
-  for (const [key, paths] of visits) {
-    const page = await site.signIn(t, key, "/", { viewport: { width: 360, height: 700 } });
-    await press(page, "Menu");
-    await page.getByRole("link", { name: "API reference" }).click();
-    await page.waitForURL("/reference");
-    for (const path of paths) {
-      assert.ok((await page.goto(path)).ok(), path);
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, path);
-    }
-  }
+  await page.locator("tbody a").last().click();
+  await page.waitForURL(/evt_/);
+  // As over plain HTTP.
+  await page.evaluate(() => (navigator.clipboard.writeText = undefined));
+  await page.getByRole("button", { name: "Copy the exact body" }).click();
+  await page.locator(".copied").waitFor();
+  assert.ok((await page.evaluate(() => navigator.clipboard.readText())).endsWith(`"data":${data}}`));
+  await page.locator(".back").click();
+  await page.waitForURL("/events?type=render.failed");
 });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 
-import { PROGRAM, eventually, press, see, useDashboard } from "./harness.mjs";
+import { PROGRAM, download, eventually, loseResponse, openTab, press, previewOf, see, seeFieldError, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
 
@@ -24,12 +24,6 @@ async function receive(t, account) {
   return out;
 }
 
-async function download(page) {
-  const started = page.waitForEvent("download");
-  await page.getByRole("link", { name: "Download" }).click();
-  return started;
-}
-
 test("an invoice goes from the gallery through the editor to the folder of renderhook receive", async (t) => {
   const { page, account } = await site.open(t, "/gallery", { monthly_credits: 50 });
   const out = await receive(t, account);
@@ -41,10 +35,10 @@ test("an invoice goes from the gallery through the editor to the folder of rende
   await page.getByRole("button", { name: "Remove row" }).first().click();
   await press(page, "Add row");
   await page.keyboard.type("Courier");
-  await page.getByLabel("Unit price").last().fill("1.005");
+  await page.getByRole("group", { name: "Line items" }).getByLabel("Unit price").last().fill("1.005");
   await press(page, "Preview with data");
   // 1,920.00 + 1,187.50 + 88.50 + 1.01, and 8.25% of that.
-  await see(page.frameLocator(".canvas iframe").frameLocator("iframe:only-child"), "$3,460.76");
+  await see(previewOf(page), "$3,460.76");
   await page.getByRole("tab", { name: "Colours and type" }).click();
   await page.getByLabel("Typeface").selectOption("Serif");
   await press(page, "Save");
@@ -70,7 +64,7 @@ test("an invoice goes from the gallery through the editor to the folder of rende
 test("an unsaved design exports as an image without being saved, and a failure is explained", async (t) => {
   const { page, account } = await site.open(t, "/gallery", { monthly_credits: 1 });
   await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
-  await page.getByRole("tab", { name: "Source" }).click();
+  await openTab(page, "Source");
   const exportSource = async (source) => {
     await page.getByLabel("HTML with Jinja").fill(source);
     await press(page, "Export");
@@ -79,9 +73,25 @@ test("an unsaved design exports as an image without being saved, and a failure i
   await exportSource("{{ gone }}");
   await see(page, "`gone` is undefined");
 
+  await exportSource("<p>&#x30000;");
+  await see(page.getByRole("dialog").getByRole("alert"), "U+30000");
+  await page.getByLabel("Sharpness").selectOption("2×");
+  await see(page, "2400 × 1260");
+  await press(page, "Close");
+
+  // The link must not ask about the unsaved edits, nor expire, nor lose the name.
+  page.on("dialog", (dialog) => assert.fail(dialog.type()));
+  await page.getByLabel("Template name").fill("請求書/1");
+  await loseResponse(page, "**/v1/image");
   await exportSource("<h1>{{ title }}</h1>");
-  const png = readFileSync(await (await download(page)).path());
-  assert.deepEqual([png.readUInt32BE(16), png.readUInt32BE(20)], [1200, 630]);
+  await see(page, "Check your connection");
+  await press(page, "Export image");
+  const file = await download(page);
+  assert.equal(file.suggestedFilename(), "請求書-1.png");
+  assert.doesNotMatch(file.url(), /downloads/);
+  const png = readFileSync(await file.path());
+  assert.deepEqual([png.readUInt32BE(16), png.readUInt32BE(20)], [2400, 1260]);
+  await see(page, "0 of 1 credits left");
   assert.equal((await account.api("GET", "/v1/templates")).items[0].latest_version, 1);
   await press(page, "Export image");
   await see(page.getByRole("dialog").getByRole("alert"), /credit/);
@@ -90,7 +100,7 @@ test("an unsaved design exports as an image without being saved, and a failure i
 test("exporting a design with a script asks whether to run it", async (t) => {
   const { page } = await site.open(t, "/gallery");
   await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
-  await page.getByRole("tab", { name: "Source" }).click();
+  await openTab(page, "Source");
   await page.getByLabel("HTML with Jinja").fill("<body><script>document.write(6 * 7)</script>");
   await press(page, "Export");
   await press(page, "Export PDF");
@@ -99,4 +109,81 @@ test("exporting a design with a script asks whether to run it", async (t) => {
   await press(page, "Export PDF");
   const file = await (await download(page)).path();
   assert.equal(execFileSync("pdftotext", [file, "-"], { encoding: "utf8" }).trim(), "42");
+});
+
+test("a number or a date is used as it was typed, or else is marked and blocks the export", async (t) => {
+  const { page, account } = await site.open(t, "/gallery");
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.locator("#client-invoice").getByRole("button", { name: "Use this template" }).click();
+  const field = (label) => page.getByLabel(label).first();
+  const isRefused = async (label, text) => {
+    await press(page, "Export");
+    await press(page, "Export PDF");
+    await page.getByRole("dialog").waitFor({ state: "hidden" });
+    await seeFieldError(field(label), text);
+  };
+  await field("Unit price").fill("");
+  await page.keyboard.type("19,99");
+  await field("Unit price").hover();
+  await page.mouse.wheel(0, 100);
+  await field(/^Discount$/).fill("10%");
+  await page.keyboard.press("Tab");
+  // 19.99 + 1,920.00 + 1,187.50 + 88.50, less a tenth, and 8.25% of that.
+  await see(previewOf(page), "$3,133.18");
+  assert.equal(await field("Unit price").inputValue(), "19.99");
+
+  for (const [label, typed, reason, valid] of [
+    ["Unit price", "1,234", /two things. Write 1234 or 1.234/, "1.234,50"],
+    [/^Discount$/, "9000", /more than there is to pay/, ""],
+    ["Currency", "eur", /^[^[]*capital letters/, "EUR"],
+    ["Locale", "dk", /Write a language/, "da"],
+    ["Due date", "0027-02-01", /four digits/, ""],
+  ]) {
+    await field(label).fill(typed);
+    await isRefused(label, reason);
+    await field(label).fill(valid);
+  }
+  await field("Due date").pressSequentially("02302027");
+  await isRefused("Due date", /does not exist/);
+  await page.reload();
+  await isRefused("Due date", /does not exist/);
+  assert.deepEqual((await account.api("GET", "/v1/pdf")).items, []);
+});
+
+test("a long invoice keeps its place as rows are moved, removed and edited, with Save in reach", async (t) => {
+  const account = await site.newAccount();
+  const { source, schema, sample } = await account.api("GET", "/v1/gallery/client-invoice");
+  const { id } = await account.api("POST", "/v1/templates", { source });
+  const page = await site.signIn(t, account.key, `/templates/${id}`);
+  const items = Array.from({ length: 60 }, (_, index) => ({ description: `Item ${index + 1}`, quantity: 1, unit_price: 1 }));
+  await page.getByLabel("Data (JSON)").fill(JSON.stringify({ ...sample, items }));
+  await openTab(page, "Source");
+  await page.getByLabel("JSON Schema").fill(JSON.stringify(schema));
+  await openTab(page, "Data");
+  await previewOf(page).getByText("Item 60").scrollIntoViewIfNeeded();
+  const previewPlace = () => previewOf(page).locator("html").evaluate(() => scrollY);
+  const scrolled = await previewPlace();
+
+  const row = (number) => page.locator(".data-list li").nth(number - 1);
+  await row(30).getByRole("button", { name: "Move row up" }).click();
+  const place = await page.evaluate(() => scrollY);
+  await row(29).getByLabel("Description").fill("Moved");
+  await see(previewOf(page), "Moved");
+  assert.ok(scrolled > 1000 && (await previewPlace()) === scrolled);
+  await row(30).getByRole("button", { name: "Remove row" }).dblclick();
+  assert.ok(Math.abs((await page.evaluate(() => scrollY)) - place) < 720);
+  const descriptions = await page.locator(".data-list").getByLabel("Description").evaluateAll((all) => all.map(({ value }) => value));
+  assert.deepEqual([descriptions.length, ...descriptions.slice(27, 30)], [59, "Item 28", "Moved", "Item 31"]);
+  const { y } = await page.locator("#save").boundingBox();
+  assert.ok(y >= 0 && y < 100);
+});
+
+test("an e-invoice keeps its XML through an edit", async (t) => {
+  const { page } = await site.open(t, "/gallery");
+  await page.locator("#e-invoice").getByRole("button", { name: "Use this template" }).click();
+  await openTab(page, "Colours and type");
+  await page.getByLabel("Typeface").selectOption("Serif");
+  await press(page, "Export");
+  await press(page, "Export PDF");
+  assert.match(execFileSync("pdfdetach", ["-list", await (await download(page)).path()], { encoding: "utf8" }), /factur-x.xml/);
 });

@@ -1,7 +1,9 @@
 // The real server and a real browser. `useDashboard()` starts both once for a test file.
+// The store is SQLite, or a new database on the PostgreSQL server in RENDERHOOK_TEST_POSTGRES.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
@@ -14,7 +16,8 @@ import { fileURLToPath } from "node:url";
 
 import { chromium } from "playwright-core";
 
-export const PROGRAM = process.env.RENDERHOOK_TEST_PROGRAM ?? fileURLToPath(new URL("../../../target/debug/renderhook", import.meta.url));
+export const repository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
+export const PROGRAM = process.env.RENDERHOOK_TEST_PROGRAM ?? repository("target/debug/renderhook");
 /** Far longer than anything should take, so that a busy machine fails no test. */
 export const TIMEOUT = 60_000;
 const FLAGS = {
@@ -47,11 +50,24 @@ function client(url, key) {
   };
 }
 
+/** The variables that put a server on a PostgreSQL database of its own, if the tests are to use one. */
+function databaseVariables() {
+  const server = process.env.RENDERHOOK_TEST_POSTGRES;
+  if (!server) return {};
+  const name = `dashboard_${randomBytes(8).toString("hex")}`;
+  const programs = execFileSync(repository("scripts/postgres.sh"), ["bin"], { encoding: "utf8" }).trim();
+  execFileSync(join(programs, "psql"), ["--quiet", "--command", `CREATE DATABASE ${name}`, server]);
+  const keys = ["MASTER", "OPERATOR", "PUBLISH"].map((kind) => [`RENDERHOOK_${kind}_KEY`, randomBytes(32).toString("hex")]);
+  return { RENDERHOOK_DATABASE_URL: new URL(name, server).href, ...Object.fromEntries(keys) };
+}
+
 /** `renderhook serve` in a folder of its own. `flags` go over the ones above. */
 export async function startServer(flags = {}) {
   const folder = mkdtempSync(join(tmpdir(), "renderhook-"));
-  const args = Object.entries({ ...FLAGS, data: join(folder, "data"), ...flags }).map(([name, value]) => `--${name}=${value}`);
-  const child = spawn(PROGRAM, ["serve", ...args], { stdio: ["ignore", "ignore", "pipe"] });
+  const variables = databaseVariables();
+  const places = { data: join(folder, "data"), "files-url": `file://${folder}/files` };
+  const args = Object.entries({ ...FLAGS, ...places, ...flags }).map(([name, value]) => `--${name}=${value}`);
+  const child = spawn(PROGRAM, ["serve", ...args], { env: { ...process.env, ...variables }, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   const log = [];
   const url = await new Promise((resolve, reject) => {
@@ -62,7 +78,7 @@ export async function startServer(flags = {}) {
       if (found) resolve(found[1]);
     });
   });
-  const operatorKey = readFileSync(join(folder, "data/operator-key"), "utf8").trim();
+  const operatorKey = variables.RENDERHOOK_OPERATOR_KEY ?? readFileSync(join(folder, "data/operator-key"), "utf8").trim();
   const operator = client(url, operatorKey);
   return {
     url,
@@ -151,4 +167,31 @@ export async function press(page, name) {
 /** Waits until the text is on show. */
 export function see(scope, text) {
   return scope.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+/** The server acts on the next write that matches, and the page never hears of it. */
+export function loseResponse(page, url) {
+  const lose = async (route) => {
+    if (route.request().method() !== "POST") return route.fallback();
+    await route.fetch();
+    await route.abort();
+    await page.unroute(url, lose);
+  };
+  return page.route(url, lose);
+}
+
+/** Waits until the field is marked as wrong, with this text beside it. */
+export function seeFieldError(field, text) {
+  const note = () => field.evaluate((control) => (control.ariaInvalid && control.ariaDescribedByElements[0]?.textContent) || "");
+  return eventually(`a field says ${text}`, async () => text.test(await note()));
+}
+
+export const previewOf = (page) => page.frameLocator(".canvas iframe").frameLocator("iframe:only-child");
+export const openTab = (page, name) => page.getByRole("tab", { name }).click();
+
+/** Clicks the page's Download link, and gives the download. */
+export async function download(page) {
+  const started = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Download" }).click();
+  return started;
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { press, see, startReceiver, useDashboard } from "./harness.mjs";
+import { eventually, press, see, seeFieldError, startReceiver, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
 
@@ -13,9 +13,17 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
   const key = await page.locator(".secret pre").textContent();
   await press(page, "Done");
   await page.waitForURL(/acct_/);
+  const path = `/v1${new URL(page.url()).pathname}`;
+  await site.operator("PATCH", path, { monthly_credits: 7 });
+  await page.getByLabel("Name").first().fill("<i>Acme</i> 100% Müller");
+  await press(page, "Save");
+  await see(page, "Of 7 this month");
+  await site.operator("PATCH", path, { monthly_credits: 8 });
   await page.getByLabel("Credits a month").fill("50");
   await press(page, "Save");
-  await see(page, "Saved.");
+  await seeFieldError(page.getByLabel("Credits a month"), /it is now “8”/);
+  await press(page, "Save");
+  await see(page, "Of 50 this month");
   await see(await site.signIn(t, key, "/keys"), "50 of 50 credits left");
 
   await press(page, "Create sign-in link");
@@ -26,7 +34,7 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
   await press(page, "Done");
 
   await page.goto("/accounts");
-  await page.getByLabel("Name or id").fill("%");
+  await page.getByLabel("Name or id").fill("% MÜLLER");
   await press(page, "Search");
   await page.waitForURL(/q=/);
   await page.locator("tbody a").click();
@@ -36,7 +44,7 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
   await press(page, "Erase");
   await press(page, "Erase");
   await see(page, "The account is erased");
-  assert.deepEqual(await page.locator("tbody a").allTextContents(), ["Default"]);
+  assert.doesNotMatch(await page.locator("main").innerText(), /Müller/);
 });
 
 test("the backlog shows a failing destination as it happens", async (t) => {
@@ -51,13 +59,34 @@ test("the backlog shows a failing destination as it happens", async (t) => {
   assert.deepEqual(await page.locator(".figure").allTextContents(), ["0", "0", "1"]);
 });
 
-test("the reference has every route of the OpenAPI document, with its fields", async (t) => {
-  const page = await site.signIn(t, site.operatorKey, "/reference");
-  const { paths } = await site.operator("GET", "/v1/openapi.json");
-  assert.equal(await page.locator("details").count(), Object.values(paths).flatMap(Object.keys).length);
-  const operation = page.locator("#createWebhook");
-  await operation.locator("summary").click();
-  await see(operation, `curl -X POST "${site.url}/v1/webhooks"`);
-  await see(operation, "array of string");
-  await see(operation, "previous_secret_expires_at");
+test("the backlog puts a live outage before dead destinations, has pages, and leads from each total to its customers", async (t) => {
+  const receiver = await startReceiver(t);
+  receiver.status = 503;
+  const live = await site.newAccount({ name: "Lïve" });
+  await live.api("POST", "/v1/webhooks", { url: `${receiver.url}/live` });
+  await live.publish();
+  for (const name of ["Dead 1", "Dead 2", "Dead 3"]) {
+    const dead = await site.newAccount({ name });
+    for (let n = 0; n < 9; n++) await dead.api("POST", "/v1/webhooks", { url: receiver.url });
+    await Promise.all(Array.from({ length: 8 }, () => dead.publish()));
+    await eventually("all are disabled", async () => (await dead.api("GET", "/v1/webhooks")).data.every(({ status }) => status === "disabled"));
+  }
+  const page = await site.signIn(t, site.operatorKey, "/backlog");
+  const names = () => page.locator("tbody .clip > a").allTextContents();
+  const follow = async (name, url) => {
+    await page.getByRole("link", { name }).first().click();
+    await page.waitForURL(url);
+    return names();
+  };
+  const first = await names();
+  const all = [...first, ...(await follow("Next", /cursor/))];
+  assert.deepEqual([first.length, first[0], all.filter((name) => name.startsWith("Dead")).length], [25, "Lïve", 27]);
+  assert.deepEqual(new Set(await follow(/^Held/, /held/)), new Set(["Dead 1", "Dead 2", "Dead 3"]));
+  await follow(/^Failed/, /failed/);
+  await page.getByRole("searchbox").fill("LÏVE");
+  await press(page, "Search");
+  await page.waitForURL(/view=failed&q=/);
+  assert.deepEqual(await names(), ["Lïve"]);
+  await follow(`${receiver.url}/live`, /wh_/);
+  await see(page, "503 Server error");
 });

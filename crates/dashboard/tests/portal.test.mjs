@@ -7,13 +7,11 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
 
 import { chromium } from "playwright-core";
 
-import { TIMEOUT, eventually, findBrowser, press, see, startReceiver, useDashboard } from "./harness.mjs";
+import { TIMEOUT, eventually, findBrowser, press, repository, see, startReceiver, useDashboard } from "./harness.mjs";
 
-const repository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 const site = useDashboard({
   "portal-name": "Ledger & Co",
   "portal-logo": repository("crates/dashboard/assets/icon.svg"),

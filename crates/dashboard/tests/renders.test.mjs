@@ -15,7 +15,7 @@ test("a PDF appears by itself, uses a credit, downloads, and can be deleted", as
   await see(page, "4 of 5 credits left");
 
   await page.goto("/events");
-  await see(page, `<u>INV-1</u> · ${id}`);
+  await see(page, `<u>INV-1</u> ${id}`);
   await page.getByRole("link", { name: "render.succeeded" }).click();
   const preview = page.waitForResponse(`/renders/${id}/preview`);
   await page.getByRole("link", { name: "Open the render" }).click();
@@ -30,9 +30,9 @@ test("a PDF appears by itself, uses a credit, downloads, and can be deleted", as
   assert.equal((await account.api("GET", `/v1/pdf/${id}`)).artifact.removed_reason, "deleted");
 });
 
-test("an image is found by its reference and previewed", async (t) => {
+test("an image is found by the name that the list shows, and previewed", async (t) => {
   const account = await site.newAccount();
-  await account.api("POST", "/v1/image", { html: "Hi", reference: "Card", image: { format: "png", width: 400, height: 200 } });
+  await account.api("POST", "/v1/image", { html: "Hi", filename: "Card", image: { format: "png", width: 400, height: 200 } });
   const page = await site.signIn(t, account.key, "/renders?q=nothing");
   await see(page, "No render matches");
   await page.getByRole("searchbox").fill("card");

@@ -53,12 +53,16 @@ test("a destination is refused with a clear message, then added and tested with 
   await see(page, /once a minute. Try again in \d+ s/);
 });
 
-test("a failed test says why, and what to check", async (t) => {
-  const { page, receiver } = await withDestination(t);
+test("a failed test says why, and what to check, until a later attempt succeeds", async (t) => {
+  const { page, receiver, account } = await withDestination(t);
   receiver.status = 401;
   await press(page, "Send test event");
   await see(page, "The test failed: Access refused");
   await see(page, "verifies the raw body");
+  receiver.status = 200;
+  await account.publish();
+  await see(page, "Healthy");
+  await page.getByText("The test failed").waitFor({ state: "detached" });
 });
 
 test("attempts appear by themselves without taking the focus, and replay sends what failed", async (t) => {

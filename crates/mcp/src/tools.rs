@@ -90,7 +90,7 @@ fn brand_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "set_brand_asset",
-            "Add or replace a brand kit's logo (PNG, JPEG, WebP) or font (WOFF2). Designs use the first logo.",
+            "Add or replace a brand kit's logo (PNG, JPEG, WebP, SVG) or font (WOFF2, TTF, OTF). Designs use the first logo.",
             Required("brand_kit_id"),
             async |Assistant { service, account }, id, BrandUpload { base64, asset_id }| {
                 service

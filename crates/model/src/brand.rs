@@ -69,7 +69,10 @@ string_enum! {
         Png = "image/png",
         Jpeg = "image/jpeg",
         Webp = "image/webp",
+        Svg = "image/svg+xml",
         Woff2 = "font/woff2",
+        Ttf = "font/ttf",
+        Otf = "font/otf",
     }
 }
 
@@ -81,31 +84,24 @@ impl BrandAssetType {
             [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),
             _ if file.starts_with(b"RIFF") && file.get(8..12) == Some(b"WEBP") => Some(Self::Webp),
             [b'w', b'O', b'F', b'2', ..] => Some(Self::Woff2),
-            _ => None,
-        }
-    }
-
-    /// Whether the file reaches the end that its format calls for. A browser draws half a logo without complaint.
-    pub fn is_complete(self, file: &[u8]) -> bool {
-        let has = |end: &[u8]| file.windows(end.len()).rev().any(|window| window == end);
-        let word = |at: usize| file.get(at..)?.first_chunk().copied();
-        match self {
-            Self::Png => has(b"IEND\xae\x42\x60\x82"),
-            Self::Jpeg => has(b"\xff\xd9"),
-            Self::Webp => {
-                word(4).is_some_and(|size| u32::from_le_bytes(size) as usize + 8 <= file.len())
-            }
-            Self::Woff2 => {
-                word(8).is_some_and(|size| u32::from_be_bytes(size) as usize == file.len())
-            }
+            [0, 1, 0, 0, ..] | [b't', b'r', b'u', b'e', 0, ..] => Some(Self::Ttf),
+            [b'O', b'T', b'T', b'O', ..] => Some(Self::Otf),
+            _ => is_svg(file).then_some(Self::Svg),
         }
     }
 
     pub fn kind(self) -> BrandAssetKind {
-        if self == Self::Woff2 {
-            BrandAssetKind::Font
-        } else {
-            BrandAssetKind::Logo
+        match self {
+            Self::Png | Self::Jpeg | Self::Webp | Self::Svg => BrandAssetKind::Logo,
+            Self::Woff2 | Self::Ttf | Self::Otf => BrandAssetKind::Font,
         }
     }
+}
+
+/// Whether the first tag that is not a declaration, a comment or a processing instruction is `svg`.
+fn is_svg(file: &[u8]) -> bool {
+    let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+    let mut tags = text.split(|byte| *byte == b'<').skip(1);
+    let root = tags.find(|tag| !matches!(tag, [b'?' | b'!', ..]));
+    text.trim_ascii_start().starts_with(b"<") && root.is_some_and(|tag| tag.starts_with(b"svg"))
 }

@@ -1,4 +1,4 @@
-//! Finds text in an event's data, as a person means it: in any letter case, however JSON escapes it.
+//! Finds text as a person means it: in any letter case and, in an event's data, however JSON escapes it.
 
 use memchr::memmem;
 
@@ -21,7 +21,7 @@ impl TextSearch {
         self.is_in(data) || (data.contains('\\') && self.is_in(&unescape(data)))
     }
 
-    fn is_in(&self, text: &str) -> bool {
+    pub fn is_in(&self, text: &str) -> bool {
         memmem::find(lowercase(text).as_bytes(), self.lowercase.as_bytes()).is_some()
     }
 }

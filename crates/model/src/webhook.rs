@@ -73,3 +73,19 @@ pub const SHARD_COUNT: u32 = u64::BITS;
 pub fn shard_bit(webhook: WebhookSeq) -> u64 {
     1 << webhook.0.rem_euclid(SHARD_COUNT.into())
 }
+
+string_enum! {
+    /// Which destinations the operator's backlog lists.
+    #[derive(Default)]
+    pub enum BacklogView {
+        /// Those that are failing, and those that failures disabled.
+        #[default]
+        Trouble = "trouble",
+        Failing = "failing",
+        Disabled = "disabled",
+        /// Those with deliveries in this state, here and below.
+        Pending = "pending",
+        Held = "held",
+        Failed = "failed",
+    }
+}

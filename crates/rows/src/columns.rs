@@ -86,6 +86,13 @@ impl<'a> Fields<'a> {
         if header.is_empty() || header.len() > MAX_HEADER_BYTES {
             return None;
         }
+        // "Discount (%)" is `discount_percent`, where there is one, and not the amount beside it.
+        if header.contains('%')
+            && let Some(target) = self.target(&header.replace('%', "percent"))
+            && target.is_known
+        {
+            return Some(target);
+        }
         let by_parts = self.follow_parts(header);
         if by_parts
             .as_ref()

@@ -257,3 +257,21 @@ fn a_number_keeps_every_digit() {
         r#"{"total":12345678901234567890.123456789}"#
     );
 }
+
+#[test]
+fn a_percent_sign_in_a_header_picks_the_percentage_over_the_amount() {
+    let schema = r#"{"properties": {"discount": {"type": "number"}, "discount_percent": {"type": "number"}, "tax": {"type": "number"}}}"#;
+    let template = Template {
+        source: "",
+        schema: Some(schema),
+    };
+    let rows = read(
+        b"Discount (%),Tax %\n10,19\n",
+        template,
+        &Options::default(),
+    );
+    assert_eq!(
+        json_of(rows.unwrap()),
+        json!([{"discount_percent": 10, "tax": 19}])
+    );
+}

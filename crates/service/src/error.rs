@@ -31,6 +31,8 @@ pub enum ErrorKind {
     BatchRowLimit,
     CsrfRejected,
     DownloadExpired,
+    /// Someone else changed a field after the form that changes it was shown.
+    EditConflict,
     /// The key or the session is valid, and its scope does not cover this.
     Forbidden,
     HeadersTooLarge,
@@ -61,7 +63,6 @@ pub enum ErrorKind {
     RequestTooLarge,
     StorageLimitReached,
     TemplateNotFound,
-    TemplateVersionConflict,
     /// The account has reached its limit of queued and running jobs.
     TooManyJobs,
     Unauthorized,

@@ -26,6 +26,7 @@ pub use accounts::{
     keys::{KeyUse, NewKey},
     manage::{AccountChanges, AccountCreation, AccountFields, AccountUpdate},
     sessions::{NewSignInLink, Session},
+    submissions::SubmissionClaim,
     support::{ReferencedEvent, Usage},
 };
 pub use batches::{
@@ -46,6 +47,7 @@ pub use db::{
 };
 pub use designs::{
     brand_kits::BrandKitChanges,
+    editor::EditorChanges,
     image_assets::{AssetFile, AssetInfo, NewImageAsset},
     templates::{TemplateChanges, TemplateFilter},
 };
@@ -61,7 +63,8 @@ pub use renders::{
 pub use store::{Store, StoreOptions};
 pub use webhooks::{
     append::{NewEvent, Published},
-    browse::{BacklogSize, Capped, EventSummary, QueueSize, Undelivered},
+    backlog::{BacklogEntry, BacklogSize},
+    browse::{Capped, EventSummary, QueueSize, Undelivered},
     charts::{HOUR, MINUTE, Periods, Tally},
     event_log::EventFilter,
     event_row::StoredEvent,

@@ -91,6 +91,14 @@ impl Detail {
 #[error("invalid filter input")]
 pub(crate) struct InvalidFilterInput;
 
+/// Marks an error as the template's own rejection of a field of its data.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid data")]
+pub(crate) struct InvalidData {
+    /// A JSON Pointer without its first slash.
+    pub field: String,
+}
+
 impl Fault {
     pub(crate) fn new(code: Code, message: &str) -> Self {
         Self {
@@ -138,6 +146,12 @@ impl Fault {
         let reason = error
             .detail()
             .map_or_else(|| error.kind().to_string(), str::to_owned);
+        let marker = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+        if let Some(InvalidData { field }) = marker {
+            let message = "The template refuses the data. Correct each field.";
+            return Self::new(Code::DataInvalid, message)
+                .with(Detail::new(&format!("data/{field}"), &reason));
+        }
         let located = if error.line().is_some() {
             error
         } else {

@@ -77,6 +77,10 @@ mod tests {
     use crate::evaluate::tests::evaluate;
 
     fn html(design: &Design, data: &Value, brand: Option<&str>) -> String {
+        fill(design, data, brand).unwrap_or_else(|fault| panic!("{}: {fault:?}", design.slug))
+    }
+
+    fn fill(design: &Design, data: &Value, brand: Option<&str>) -> Result<String, crate::Fault> {
         let request = Request {
             source: design.source,
             schema: Some(design.schema),
@@ -84,7 +88,7 @@ mod tests {
             brand,
             layouts: None,
         };
-        evaluate(request).unwrap_or_else(|fault| panic!("{}: {fault:?}", design.slug))
+        evaluate(request)
     }
 
     fn sample(design: &Design) -> Value {
@@ -163,6 +167,31 @@ mod tests {
             "$10.61",
         ] {
             assert!(html.contains(&format!(">{amount}<")), "{amount}");
+        }
+    }
+
+    #[test]
+    fn a_percentage_comes_off_before_an_amount_and_neither_can_pass_the_subtotal() {
+        let mut data = sample(&INVOICE);
+        data["items"] = json!([{"description": "A", "quantity": 1, "unit_price": 200}]);
+        data["tax_rate"] = json!(5);
+        data["discount_percent"] = json!(10);
+        data["discount"] = json!(30);
+        let page = html(&INVOICE, &data, None);
+        for amount in ["-$20.00", "-$30.00", "$7.50", "$157.50"] {
+            assert!(page.contains(&format!(">{amount}<")), "{amount}");
+        }
+        data["discount"] = json!(180.01);
+        let fault = fill(&INVOICE, &data, None).unwrap_err();
+        assert_eq!(fault.details[0].field.as_deref(), Some("data/discount"));
+    }
+
+    #[test]
+    fn the_longest_invoices_are_within_the_work_limit() {
+        for (design, count) in [(&INVOICE, 2000), (&E_INVOICE, 1000)] {
+            let mut data = sample(design);
+            data["items"] = vec![data["items"][0].clone(); count].into();
+            assert_eq!(html(design, &data, None).matches("<tr>").count(), count + 1);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The operator's pages: the backlog, and the accounts.
+//! The operator's pages of accounts.
 
 use askama::Template;
 use axum::routing::{get, post};
@@ -10,11 +10,14 @@ use renderhook_model::{
     Account, AccountStatus, ApiKey, Credits, KeyStatus, OpenSession, SYSTEM_ACCOUNT,
 };
 use renderhook_service::{
-    AccountPatch, NewAccount, NewApiKey, Overview, PageQuery, SignInLinkRequest, Usage,
+    AccountPatch, Edit, Error, NewAccount, NewApiKey, PageQuery, SignInLinkRequest, Usage,
     WebhookHealth,
 };
 
-use super::{Routes, Search, Secret, keys::show_key};
+use super::{
+    Routes, Search, Secret,
+    keys::{self, show_key},
+};
 use crate::{
     done::Done,
     filters,
@@ -22,9 +25,10 @@ use crate::{
     wording,
 };
 
+const UNMETERED: Option<i64> = None;
+
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/backlog", get(backlog))
         .route("/accounts", get(list).post(create))
         .route("/accounts/{id}", get(show).post(update))
         .route("/accounts/{id}/suspend", post(suspend))
@@ -34,23 +38,6 @@ pub fn routes() -> Routes {
         .route("/accounts/{id}/keys/{key}/revoke", post(revoke_key))
         .route("/accounts/{id}/end-sessions", post(end_sessions))
         .route("/accounts/{id}/sign-in-links", post(create_link))
-}
-
-#[derive(Template)]
-#[template(path = "accounts/backlog.html")]
-struct Backlog {
-    overview: Overview,
-}
-
-async fn backlog(OperatorVisit(frame): OperatorVisit) -> ApiResult<Page> {
-    Ok(frame
-        .page(
-            "Backlog",
-            &Backlog {
-                overview: frame.service.overview().await?,
-            },
-        )?
-        .live())
 }
 
 #[derive(Template)]
@@ -109,10 +96,13 @@ async fn show(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<
 async fn create(
     OperatorVisit(frame): OperatorVisit,
     Idempotency(key): Idempotency,
-    JsonBody(mut request): JsonBody<NewAccount>,
+    JsonBody(request): JsonBody<NewAccount>,
 ) -> ApiResult<Done> {
-    request.external_id.take_if(|id| id.is_empty());
     let created = frame.service.create_account(request, key).await?.value;
+    if created.existed {
+        let message = "Another account has this external id.";
+        return Err(Error::invalid_value("external_id", message).into());
+    }
     let done = match &created.api_key {
         Some(key) => show_key(&frame, key)?,
         None => Done::say(
@@ -125,9 +115,9 @@ async fn create(
 async fn update(
     OperatorVisit(frame): OperatorVisit,
     Path(id): Path,
-    JsonBody(mut patch): JsonBody<AccountPatch>,
+    JsonBody(Edit { changes, base }): JsonBody<Edit<AccountPatch>>,
 ) -> ApiResult<Done> {
-    patch.external_id = patch.external_id.map(|id| id.filter(|id| !id.is_empty()));
+    let patch = AccountPatch { base, ..changes };
     frame.service.update_account(&id, patch).await?;
     Ok(Done::say("Saved."))
 }
@@ -164,14 +154,8 @@ async fn create_key(
     Path(id): Path,
     JsonBody(request): JsonBody<NewApiKey>,
 ) -> ApiResult<Done> {
-    show_key(
-        &frame,
-        &frame
-            .service
-            .create_key(&frame.service.account(&id).await?, request)
-            .await?
-            .secret,
-    )
+    let account = frame.service.account(&id).await?;
+    keys::create_for(frame, account, request).await
 }
 
 async fn create_link(

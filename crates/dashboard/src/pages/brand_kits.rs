@@ -1,18 +1,26 @@
 use askama::Template;
-use axum::routing::{get, post};
+use axum::{
+    extract::Request,
+    routing::{get, post},
+};
 use renderhook_api::{
     ApiResult,
     extract::{JsonBody, Path, Query},
 };
-use renderhook_model::{BrandAssetKind, BrandKit};
-use renderhook_service::{ArchiveStatus, BrandKitPatch, BrandKitQuery, ItemPage, NewBrandKit};
+use renderhook_model::{BrandAssetKind, BrandKit, MAX_BRAND_ASSET_BYTES};
+use renderhook_service::{
+    ArchiveStatus, BrandKitPatch, BrandKitQuery, Edit, ItemPage, NewBrandKit,
+};
 
-use super::Routes;
+use super::{Routes, read_file};
 use crate::{
     done::Done,
     filters,
     frame::{Page, Visit},
 };
+
+/// Large enough for the tone guidance twice, in any script.
+const MAX_FORM_BYTES: usize = 32 * 1024;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -20,6 +28,7 @@ pub fn routes() -> Routes {
         .route("/brand-kits/{id}", post(update))
         .route("/brand-kits/{id}/archive", post(archive))
         .route("/brand-kits/{id}/restore", post(restore))
+        .route("/brand-kits/{id}/assets", post(add_asset))
         .route("/brand-kits/{id}/assets/{asset}/remove", post(remove_asset))
 }
 
@@ -42,20 +51,24 @@ async fn list(visit: Visit, Query(query): Query<BrandKitQuery>) -> ApiResult<Pag
             },
         )?
         .with("designs.css")
-        .with("brand-kits.js")
-        .with("uploads.js"))
+        .with("brand-kits.js"))
 }
 
 async fn create(visit: Visit, JsonBody(kit): JsonBody<NewBrandKit>) -> ApiResult<Done> {
-    visit.service.create_brand_kit(&visit.account, kit).await?;
-    Ok(Done::say("The kit is made. Add its logo next."))
+    let once = visit.once();
+    once.run(async move {
+        visit.service.create_brand_kit(&visit.account, kit).await?;
+        Ok(Done::say("The kit is made. Add its logo next.").then_go("/brand-kits"))
+    })
+    .await
 }
 
 async fn update(
     visit: Visit,
     Path(id): Path,
-    JsonBody(patch): JsonBody<BrandKitPatch>,
+    JsonBody(Edit { changes, base }): JsonBody<Edit<BrandKitPatch>, MAX_FORM_BYTES>,
 ) -> ApiResult<Done> {
+    let patch = BrandKitPatch { base, ..changes };
     visit
         .service
         .update_brand_kit(&visit.account, &id, patch)
@@ -75,6 +88,19 @@ async fn restore(visit: Visit, Path(id): Path) -> ApiResult<Done> {
         .update_brand_kit(&visit.account, &id, patch)
         .await?;
     Ok(Done::say("The kit is restored.").then_go("/brand-kits"))
+}
+
+async fn add_asset(visit: Visit, Path(id): Path, request: Request) -> ApiResult<Done> {
+    let file = read_file(request, MAX_BRAND_ASSET_BYTES).await?;
+    let once = visit.once();
+    once.run(async move {
+        visit
+            .service
+            .set_brand_asset(&visit.account, &id, None, &file)
+            .await?;
+        Ok(Done::say("The file is in the kit."))
+    })
+    .await
 }
 
 async fn remove_asset(visit: Visit, Path((id, asset)): Path<(String, String)>) -> ApiResult<Done> {

@@ -53,10 +53,14 @@ async fn sample(visit: Visit, Path(slug): Path) -> ApiResult<impl IntoResponse> 
 }
 
 async fn copy(visit: Visit, Path(slug): Path) -> ApiResult<Done> {
-    let template = visit
-        .service
-        .copy_design(&visit.account, &slug, None)
-        .await?;
-    Ok(Done::say("This copy is yours to change.")
-        .then_go(format!("/templates/{}", template.summary.id)))
+    let once = visit.once();
+    once.run(async move {
+        let template = visit
+            .service
+            .copy_design(&visit.account, &slug, None)
+            .await?;
+        Ok(Done::say("This copy is yours to change.")
+            .then_go(format!("/templates/{}", template.summary.id)))
+    })
+    .await
 }

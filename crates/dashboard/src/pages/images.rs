@@ -1,13 +1,16 @@
 use askama::Template;
-use axum::routing::{get, post};
+use axum::{
+    extract::Request,
+    routing::{get, post},
+};
 use renderhook_api::{
     ApiResult,
     extract::{Path, Query},
 };
-use renderhook_model::{ImageAsset, ImageAssetType};
+use renderhook_model::{ImageAsset, ImageAssetType, MAX_IMAGE_ASSET_BYTES};
 use renderhook_service::{ItemPage, PageQuery};
 
-use super::Routes;
+use super::{Routes, read_file};
 use crate::{
     done::Done,
     filters,
@@ -16,7 +19,7 @@ use crate::{
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/images", get(list))
+        .route("/images", get(list).post(upload))
         .route("/images/{id}/delete", post(delete))
 }
 
@@ -29,7 +32,17 @@ struct Images {
 async fn list(visit: Visit, Query(page): Query<PageQuery>) -> ApiResult<Page> {
     let images = visit.service.image_assets(&visit.account, &page).await?;
     let page = visit.page("Images", &Images { images })?;
-    Ok(page.with("designs.css").with("uploads.js"))
+    Ok(page.with("designs.css"))
+}
+
+async fn upload(visit: Visit, request: Request) -> ApiResult<Done> {
+    let file = read_file(request, MAX_IMAGE_ASSET_BYTES).await?;
+    let once = visit.once();
+    once.run(async move {
+        visit.service.add_image_asset(&visit.account, &file).await?;
+        Ok(Done::say("The file is uploaded.").then_go("/images"))
+    })
+    .await
 }
 
 async fn delete(visit: Visit, Path(id): Path) -> ApiResult<Done> {

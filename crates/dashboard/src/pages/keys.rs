@@ -4,8 +4,8 @@ use renderhook_api::{
     ApiResult,
     extract::{JsonBody, Path, Query},
 };
-use renderhook_model::{ApiKey, KeyStatus};
-use renderhook_service::{ApiKeyWithSecret, NewApiKey, PageQuery};
+use renderhook_model::{Account, ApiKey, KeyId, KeyStatus};
+use renderhook_service::{NewApiKey, PageQuery};
 
 use super::{Routes, Secret};
 use crate::{
@@ -24,20 +24,29 @@ pub fn routes() -> Routes {
 #[template(path = "keys.html")]
 struct Keys {
     keys: renderhook_service::Page<ApiKey>,
+    /// The one that this session was opened with.
+    own_key: Option<KeyId>,
 }
 
 async fn list(visit: Visit, Query(page): Query<PageQuery>) -> ApiResult<Page> {
-    visit.page(
-        "API keys",
-        &Keys {
-            keys: visit.service.keys(&visit.account, &page).await?,
-        },
-    )
+    let keys = Keys {
+        keys: visit.service.keys(&visit.account, &page).await?,
+        own_key: visit.service.key_of_session(&visit.session_token).await?,
+    };
+    visit.page("API keys", &keys)
 }
 
 async fn create(visit: Visit, JsonBody(request): JsonBody<NewApiKey>) -> ApiResult<Done> {
-    let ApiKeyWithSecret { secret, .. } = visit.service.create_key(&visit.account, request).await?;
-    show_key(&visit, &secret)
+    create_for(visit.frame, visit.account, request).await
+}
+
+pub async fn create_for(frame: Frame, account: Account, request: NewApiKey) -> ApiResult<Done> {
+    let once = frame.once();
+    once.show_key(async move {
+        let key = frame.service.create_key(&account, request).await?;
+        show_key(&frame, &key.secret)
+    })
+    .await
 }
 
 pub fn show_key(frame: &Frame, key: &str) -> ApiResult<Done> {

@@ -3,6 +3,7 @@
 mod accounts;
 mod assistants;
 mod audit_log;
+mod backlog;
 mod batches;
 mod brand_kits;
 mod catalogue;
@@ -21,7 +22,8 @@ mod webhook_settings;
 mod webhooks;
 
 use askama::Template;
-use axum::Router;
+use axum::{Router, body::Bytes, extract::Request};
+use renderhook_api::{ApiResult, extract::read_body};
 use renderhook_service::Service;
 use serde::Deserialize;
 
@@ -33,6 +35,7 @@ pub fn routes() -> Routes {
         .merge(accounts::routes())
         .merge(assistants::routes())
         .merge(audit_log::routes())
+        .merge(backlog::routes())
         .merge(batches::routes())
         .merge(brand_kits::routes())
         .merge(catalogue::routes())
@@ -49,6 +52,12 @@ pub fn routes() -> Routes {
         .merge(templates::routes())
         .merge(webhook_settings::routes())
         .merge(webhooks::routes())
+}
+
+/// The body of an upload.
+async fn read_file(request: Request, max_bytes: usize) -> ApiResult<Bytes> {
+    let (head, body) = request.into_parts();
+    Ok(read_body(&head, body, max_bytes).await?)
 }
 
 /// The address of a list with a search box.

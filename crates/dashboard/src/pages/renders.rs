@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::{
+    Json,
     http::header::CONTENT_SECURITY_POLICY,
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
@@ -11,8 +12,9 @@ use renderhook_api::{
     extract::{Path, Query, WantedRange},
     file_response,
 };
-use renderhook_model::{Credit, Job, JobId, JobOutput, JobStatus};
-use renderhook_service::{Error, Explanation, ItemPage, RenderQuery};
+use renderhook_model::{Credit, FileNames, Job, JobId, JobOutput, JobStatus};
+use renderhook_service::{ByteRange, DownloadedFile, Error, Explanation, ItemPage, RenderQuery};
+use serde::Deserialize;
 
 use super::{Routes, Search};
 use crate::{
@@ -29,6 +31,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/renders", get(list))
         .route("/renders/{id}", get(show))
+        .route("/renders/{id}/explanation", get(explain))
         .route("/renders/{id}/preview", get(preview))
         .route("/renders/{id}/download", get(download))
         .route("/renders/{id}/cancel", post(cancel))
@@ -76,7 +79,7 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
         .await?
         .explanation;
     let page = visit
-        .page(name(job), &Details { job, explanation })?
+        .page(title(job), &Details { job, explanation })?
         .with("renders.css");
     Ok(if job.status.is_live() {
         page.live()
@@ -85,17 +88,27 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     })
 }
 
-/// The best that a person knows it by.
-fn name(job: &Job) -> &str {
-    let template = job
-        .template
-        .as_ref()
-        .and_then(|template| template.name.as_deref());
-    job.reference
-        .as_deref()
-        .or(job.filename.as_deref())
-        .or(template)
-        .unwrap_or(format(job))
+/// For the editor, when an export has failed.
+async fn explain(visit: Visit, Path(id): Path) -> ApiResult<Json<Explanation>> {
+    let diagnostics = visit
+        .service
+        .render_diagnostics(&visit.account, &id)
+        .await?;
+    Ok(Json(diagnostics.explanation))
+}
+
+/// The best that a person knows it by. A search finds each of these.
+fn name(job: &Job) -> Option<&str> {
+    let given = job.reference.as_deref().or(job.filename.as_deref());
+    given.or(template_name(job))
+}
+
+fn template_name(job: &Job) -> Option<&str> {
+    job.template.as_ref()?.name.as_deref()
+}
+
+fn title(job: &Job) -> &str {
+    name(job).unwrap_or(format(job))
 }
 
 fn format(job: &Job) -> &'static str {
@@ -111,19 +124,42 @@ fn format(job: &Job) -> &'static str {
     }
 }
 
-/// Made at the click, since one made with the page would expire while that stays open.
-async fn download_link(visit: &Visit, id: &str) -> ApiResult<String> {
-    Ok(visit
-        .service
-        .render(&visit.account, id)
-        .await?
-        .download
-        .ok_or_else(Error::not_found)?
-        .url)
+/// Its link is made at the click, since one made with the page would expire while that stays open.
+async fn open_file(
+    visit: &Visit,
+    id: &str,
+    range: Option<ByteRange>,
+) -> ApiResult<(Job, DownloadedFile)> {
+    let found = visit.service.render(&visit.account, id).await?;
+    let link = found.download.ok_or_else(Error::not_found)?.url;
+    let token = link.rsplit('/').next().unwrap_or_default();
+    Ok((found.job, visit.service.download(token, range).await?))
 }
 
-async fn download(visit: Visit, Path(id): Path) -> ApiResult<Redirect> {
-    Ok(Redirect::to(&download_link(&visit, &id).await?))
+#[derive(Deserialize)]
+struct DownloadName {
+    name: Option<String>,
+}
+
+/// The API's `filename` is ASCII, but a file that is saved from here can be named in any script.
+async fn download(
+    visit: Visit,
+    Path(id): Path,
+    Query(DownloadName { name }): Query<DownloadName>,
+    WantedRange(range): WantedRange,
+) -> ApiResult<Response> {
+    let (job, mut file) = open_file(&visit, &id, range).await?;
+    let fallback = template_name(&job).filter(|_| job.filename.is_none());
+    if let Some(name) = name.as_deref().or(fallback) {
+        let extension = match format(&job) {
+            "PNG" => "png",
+            "JPEG" => "jpg",
+            "WebP" => "webp",
+            _ => "pdf",
+        };
+        file.filename = FileNames::new(extension, 1).assign(name, 0);
+    }
+    Ok(file_response(file, "attachment"))
 }
 
 async fn preview(
@@ -131,11 +167,10 @@ async fn preview(
     Path(id): Path,
     WantedRange(range): WantedRange,
 ) -> ApiResult<impl IntoResponse> {
-    let link = download_link(&visit, &id).await?;
-    let token = link.rsplit('/').next().unwrap_or_default();
+    let (_, file) = open_file(&visit, &id, range).await?;
     Ok((
         [(CONTENT_SECURITY_POLICY, FILE_POLICY)],
-        file_response(visit.service.download(token, range).await?, "inline"),
+        file_response(file, "inline"),
     ))
 }
 

@@ -54,6 +54,8 @@ async fn create(
     OperatorVisit(frame): OperatorVisit,
     JsonBody(request): JsonBody<NewServiceKey>,
 ) -> ApiResult<Done> {
+    let once = frame.once();
+    once.show_key(async move {
     let created = frame.service.create_service_key(request).await?;
     let dialog = Secret {
         title: "The new service key",
@@ -61,6 +63,7 @@ async fn create(
         values: &[("Service key", &created.secret)],
     };
     frame.render(&dialog).map(Done::show)
+    }).await
 }
 
 async fn revoke(OperatorVisit(frame): OperatorVisit, Path(id): Path) -> ApiResult<Done> {

@@ -11,6 +11,10 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/", get(async |frame: Frame| Redirect::to(frame.home())))
         .route(
+            "/me",
+            get(async |frame: Frame| Html(frame.session().to_string())),
+        )
+        .route(
             "/sign-in",
             get(async || Html(SignIn { branding: None }.to_string())),
         )

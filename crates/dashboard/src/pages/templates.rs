@@ -11,8 +11,8 @@ use renderhook_api::{
 };
 use renderhook_model::{BrandKit, TemplateSummary};
 use renderhook_service::{
-    ArchiveStatus, BrandKitQuery, EditorSave, Error, MAX_TEMPLATE_REQUEST_BYTES, NewTemplate,
-    TemplatePage, TemplatePatch, TemplateQuery,
+    ArchiveStatus, BrandKitQuery, Edit, EditorPatch, Error, MAX_TEMPLATE_REQUEST_BYTES,
+    NewTemplate, TemplatePage, TemplatePatch, TemplateQuery,
 };
 use serde_json::{Value, json};
 
@@ -40,27 +40,34 @@ pub fn routes() -> Routes {
 struct Templates {
     templates: TemplatePage,
     shows_archived: bool,
+    search: String,
 }
 
 async fn list(visit: Visit, Query(query): Query<TemplateQuery>) -> ApiResult<Page> {
     let shows_archived = query.status == Some(ArchiveStatus::Archived);
+    let search = query.q.clone().unwrap_or_default();
     let templates = visit.service.templates(&visit.account, query).await?;
     visit.page(
         "Templates",
         &Templates {
             templates,
             shows_archived,
+            search,
         },
     )
 }
 
 async fn create(visit: Visit) -> ApiResult<Done> {
-    let blank = NewTemplate {
-        source: BLANK_SOURCE.into(),
-        ..NewTemplate::default()
-    };
-    let template = visit.service.create_template(&visit.account, blank).await?;
-    Ok(Done::default().then_go(format!("/templates/{}", template.summary.id)))
+    let once = visit.once();
+    once.run(async move {
+        let blank = NewTemplate {
+            source: BLANK_SOURCE.into(),
+            ..NewTemplate::default()
+        };
+        let template = visit.service.create_template(&visit.account, blank).await?;
+        Ok(Done::default().then_go(format!("/templates/{}", template.summary.id)))
+    })
+    .await
 }
 
 #[derive(Template)]
@@ -75,7 +82,7 @@ struct Editor {
 async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     let Visit { account, .. } = &visit;
     let state = visit.service.editor_state(account, &id).await?;
-    let kits = visit
+    let mut kits = visit
         .service
         .brand_kits(
             account,
@@ -86,6 +93,12 @@ async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
         )
         .await?
         .items;
+    // The template's own kit is always on offer, even if it is archived, so that it is never dropped unasked.
+    if let Some(id) = state.settings.brand_kit_id
+        && kits.iter().all(|kit| kit.id != id)
+    {
+        kits.extend(visit.service.find_brand_kit(account, id).await?);
+    }
     let json = serde_json::to_string(&state).map_err(Error::internal)?;
     let editor = Editor {
         template: state.template.summary,
@@ -96,6 +109,7 @@ async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     Ok(visit
         .page(title, &editor)?
         .with("designs.css")
+        .with("code-box.css")
         .with("editor.js"))
 }
 
@@ -108,7 +122,7 @@ async fn canvas() -> impl IntoResponse {
 async fn save(
     visit: Visit,
     Path(id): Path,
-    JsonBody(save): JsonBody<EditorSave, MAX_TEMPLATE_REQUEST_BYTES>,
+    JsonBody(save): JsonBody<Edit<EditorPatch>, MAX_TEMPLATE_REQUEST_BYTES>,
 ) -> ApiResult<Json<Value>> {
     Ok(Json(
         json!({"version": visit.service.save_from_editor(&visit.account, &id, save).await?}),

@@ -8,7 +8,7 @@ use renderhook_api::{
     ApiResult,
     extract::{JsonBody, Path},
 };
-use renderhook_service::{Error, SettingsPatch};
+use renderhook_service::{Edit, Error, SettingsPatch};
 use serde::Deserialize;
 
 use super::Routes;
@@ -25,8 +25,9 @@ pub fn routes() -> Routes {
 async fn update(
     visit: Visit,
     Path(id): Path,
-    JsonBody(patch): JsonBody<SettingsPatch>,
+    JsonBody(Edit { changes, base }): JsonBody<Edit<SettingsPatch>>,
 ) -> ApiResult<Done> {
+    let patch = SettingsPatch { base, ..changes };
     let service = &visit.service;
     service
         .update_webhook_settings(&visit.account, &id, patch)

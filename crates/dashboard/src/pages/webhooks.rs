@@ -8,7 +8,7 @@ use renderhook_api::{
 };
 use renderhook_model::{ALL_EVENTS, DisabledReason, EventType, MAX_WEBHOOKS, is_built_in_event};
 use renderhook_service::{
-    ChartRange, Error, NewWebhook, Rotation, SettingsView, WebhookHealth, WebhookPatch,
+    ChartRange, Edit, Error, NewWebhook, Rotation, SettingsView, WebhookHealth, WebhookPatch,
 };
 use renderhook_signature::standard_secret;
 
@@ -126,8 +126,9 @@ async fn create(
 async fn update(
     visit: Visit,
     Path(id): Path,
-    JsonBody(patch): JsonBody<WebhookPatch>,
+    JsonBody(Edit { changes, base }): JsonBody<Edit<WebhookPatch>>,
 ) -> ApiResult<Done> {
+    let patch = WebhookPatch { base, ..changes };
     let service = &visit.service;
     let webhook = service.webhook(&visit.account, &id).await?;
     let had_headers = !service.webhook_settings(&webhook).await?.headers.is_empty();

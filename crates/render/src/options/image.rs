@@ -16,6 +16,9 @@ pub struct ImageOptions {
     /// Unless given, that of the document's canvas, or else 720.
     #[schema(minimum = 200, maximum = 4320)]
     pub height: Option<u32>,
+    /// Pixels in the file for each pixel of the layout: 2 gives the same picture, twice as wide and as sharp. 1 unless given.
+    #[schema(minimum = 1, maximum = 4)]
+    pub device_scale_factor: Option<u32>,
     /// For JPEG and WebP; 80 unless given.
     #[schema(minimum = 1, maximum = 100)]
     pub quality: Option<u32>,
@@ -56,10 +59,20 @@ impl ImageOptions {
         )
     }
 
+    pub(crate) fn scale(&self) -> u32 {
+        self.device_scale_factor.unwrap_or(1)
+    }
+
     pub(crate) fn validate(&self) -> Result<(), InvalidOption> {
         let (width, height) = self.size();
         within(width, 320..=7680, "image.width")?;
         within(height, 200..=4320, "image.height")?;
+        within(self.scale(), 1..=4, "image.device_scale_factor")?;
+        require(
+            width * self.scale() <= 7680 && height * self.scale() <= 4320,
+            "image.device_scale_factor",
+            "makes the file larger than 7680 by 4320 pixels",
+        )?;
         if let Some(quality) = self.quality {
             require(
                 self.format != ImageFormat::Png,

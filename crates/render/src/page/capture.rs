@@ -57,7 +57,7 @@ impl Page<'_> {
             viewport: Some(Viewport {
                 width: options.size().0,
                 height: options.size().1,
-                ..Viewport::default()
+                device_scale_factor: options.scale().into(),
             }),
             print_media: false,
             transparent: options.transparent,
@@ -95,6 +95,7 @@ impl Page<'_> {
         let height = options.size().1.max(height.ceil() as u32);
         // The format itself allows a WebP one pixel less.
         let limit = MAX_FULL_PAGE_HEIGHT - u32::from(options.format == ImageFormat::Webp);
+        let limit = limit / options.scale();
         if height > limit {
             let message = format!(
                 "The page is {height} px high, and an image may be {limit} px. Shorten the page, or make a PDF of it."

@@ -103,7 +103,7 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
         .expect(201);
     let assets = format!("/v1/brand-kits/{}/assets", text(&kit["id"]));
     let mut file = logo([0; 3]);
-    file.splice(8..8, vec![0; 10_400_000]);
+    file.resize(10_400_000, 0);
     let asset = send(
         capped
             .greedy

@@ -269,7 +269,12 @@ async fn the_event_list_skips_nothing_and_shows_each_delivery_state() {
     let operator = Viewer::sign_in(&app, OPERATOR_KEY).await;
     assert_eq!(operator.rows("/backlog?").await, [[&*webhook.id]]);
     assert_eq!(operator.figures("/backlog").await, "1 0 0");
-    for (search, is_found) in [("TES", true), (&app.id, true), ("T_st", false)] {
+    for (search, is_found) in [
+        ("TES", true),
+        ("T%C3%9Cs", false),
+        (&app.id, true),
+        ("T_st", false),
+    ] {
         assert_eq!(
             operator
                 .page(&format!("/accounts?q={search}"))

@@ -6,6 +6,7 @@ mod external_ids;
 mod keys;
 mod service_keys;
 mod sessions;
+mod submissions;
 mod support;
 
 pub use audit::AuditQuery;
@@ -13,6 +14,7 @@ pub use auth::{Caller, random_secret};
 pub use keys::*;
 pub use service_keys::*;
 pub use sessions::*;
+pub use submissions::*;
 pub use support::*;
 
 use renderhook_model::{Account, AccountSeq, AccountStatus, RequestContext, SYSTEM_ACCOUNT};
@@ -21,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Error, ErrorKind, Found, Page, PageQuery, Result, Service,
+    Base, Error, ErrorKind, Found, Page, PageQuery, Result, Service,
     input::{Created, IdempotencyKey, check_line, present},
 };
 use external_ids::check_external_id;
@@ -65,6 +67,8 @@ pub struct AccountPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     pub status: Option<AccountStatus>,
+    #[serde(skip)]
+    pub base: Base,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -168,8 +172,11 @@ impl Service {
             status: patch.status,
             monthly_credits: patch.monthly_credits.map(|credits| credits.map(i64::from)),
         };
-        let AccountUpdate::Updated(account) =
-            self.store.update_account(account.seq, changes).await?
+        let check = |before: &Account, after: &Account| patch.base.check(before, after);
+        let AccountUpdate::Updated(account) = self
+            .store
+            .update_account(account.seq, changes, check)
+            .await?
         else {
             let error = Error::new(ErrorKind::InUse, "Another account has this external id.");
             return Err(error.with_detail("external_id", "in use"));

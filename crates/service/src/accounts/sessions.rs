@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use renderhook_model::{
-    Account, Credential, OpenSession, RequestContext, ServiceKey, SessionAccess, SessionId,
+    Account, Credential, KeyId, OpenSession, RequestContext, ServiceKey, SessionAccess, SessionId,
     SessionScope, SignInLinkId, Time,
 };
 use renderhook_store::{NewSignInLink, Session};
@@ -175,6 +175,11 @@ impl Service {
 
     pub async fn sign_out(&self, session_token: &str) -> Result<()> {
         Ok(self.store.delete_session(&hash(session_token)).await?)
+    }
+
+    /// The API key that opened it, if one did.
+    pub async fn key_of_session(&self, session_token: &str) -> Result<Option<KeyId>> {
+        Ok(self.store.key_of_session(&hash(session_token)).await?)
     }
 
     /// The newest hundred.

@@ -1,15 +1,16 @@
 //! An account's brand kits, with their logos and fonts.
 
 use renderhook_model::{
-    Account, AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitDetail, MAX_BRAND_ASSET_BYTES,
+    Account, AssetId, BrandAsset, BrandAssetType, BrandKit, BrandKitDetail, BrandKitId,
+    MAX_BRAND_ASSET_BYTES,
 };
 use renderhook_store::{AssetFile, BrandKitChanges};
 use serde::{Deserialize, de::IgnoredAny};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ArchiveStatus, archiving::restores, image_files::damaged};
+use super::{ArchiveStatus, archiving::restores, image_files::check_content};
 use crate::{
-    Error, Found, ItemPage, PageQuery, Result, Service,
+    Base, Error, Found, ItemPage, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
     input::{check_line, parse_id, present},
 };
@@ -48,6 +49,8 @@ pub struct BrandKitPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>)]
     pub archived_at: Option<Option<IgnoredAny>>,
+    #[serde(skip)]
+    pub base: Base,
 }
 
 impl BrandKitPatch {
@@ -121,18 +124,19 @@ fn check_kit(name: Option<&str>, colours: &[String], tone: Option<&str>) -> Resu
     Ok(())
 }
 
-fn checked_type(file: &[u8]) -> Result<BrandAssetType> {
+async fn checked_type(file: &[u8]) -> Result<BrandAssetType> {
     if file.len() > MAX_BRAND_ASSET_BYTES {
         return Err(Error::too_large("The file", MAX_BRAND_ASSET_BYTES));
     }
-    match BrandAssetType::of(file) {
-        Some(media_type) if media_type.is_complete(file) => Ok(media_type),
-        Some(_) => Err(damaged()),
-        None => Err(Error::invalid_value(
-            "body",
-            "The file is not PNG, JPEG, WebP or WOFF2. Convert it to one of them.",
-        )),
-    }
+    let message =
+        "The file is not PNG, JPEG, WebP, SVG, WOFF2, TTF or OTF. Convert it to one of them.";
+    let media_type =
+        BrandAssetType::of(file).ok_or_else(|| Error::invalid_value("body", message))?;
+    // Unpacking a font can take a good part of a second.
+    let file = file.to_vec();
+    let checking = tokio::task::spawn_blocking(move || check_content(media_type, &file));
+    checking.await.map_err(Error::internal)??;
+    Ok(media_type)
 }
 
 impl Service {
@@ -175,10 +179,17 @@ impl Service {
 
     /// An archived one too.
     pub async fn brand_kit(&self, account: &Account, id: &str) -> Result<BrandKit> {
-        self.store
-            .brand_kit(account.seq, parse_id(id)?)
+        self.find_brand_kit(account, parse_id(id)?)
             .await?
             .or_not_found()
+    }
+
+    pub async fn find_brand_kit(
+        &self,
+        account: &Account,
+        id: BrandKitId,
+    ) -> Result<Option<BrandKit>> {
+        Ok(self.store.brand_kit(account.seq, id).await?)
     }
 
     pub(crate) async fn active_brand_kit(&self, account: &Account, id: &str) -> Result<BrandKit> {
@@ -197,6 +208,7 @@ impl Service {
             colours,
             tone_guidance,
             archived_at,
+            base,
         } = patch;
         let is_restored = restores(archived_at)?;
         let kit = if is_restored {
@@ -217,7 +229,9 @@ impl Service {
             archived: is_restored.then_some(false),
         };
         self.store
-            .update_brand_kit(account.seq, kit.seq, changes)
+            .update_brand_kit(account.seq, kit.seq, changes, |before, after| {
+                base.check(before, after)
+            })
             .await?;
         Ok(self.brand_kit(account, id).await?.into())
     }
@@ -232,10 +246,9 @@ impl Service {
             archived: Some(true),
             ..BrandKitChanges::default()
         };
-        Ok(self
-            .store
-            .update_brand_kit(account.seq, kit.seq, changes)
-            .await?)
+        self.store
+            .update_brand_kit(account.seq, kit.seq, changes, |_, _| Ok(()))
+            .await
     }
 
     /// With `replaced_id`, the file takes the place of that logo or font.
@@ -248,7 +261,7 @@ impl Service {
     ) -> Result<BrandAsset> {
         let kit = self.active_brand_kit(account, kit_id).await?;
         let replaced = replaced_id.map(|id| current_asset(&kit, id)).transpose()?;
-        let media_type = checked_type(file)?;
+        let media_type = checked_type(file).await?;
         if replaced.is_some_and(|old| old.kind != media_type.kind()) {
             let message = "Replace a logo with a logo, and a font with a font.";
             return Err(Error::invalid_value("body", message));

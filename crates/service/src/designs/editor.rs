@@ -1,13 +1,15 @@
 //! What the dashboard's editor opens and saves: a template, and the data and choices that it is shown with.
 
-use renderhook_model::{Account, Seq, Template, TemplateSeq};
+use renderhook_model::{Account, BrandKitId, Seq, Template, TemplateContent};
+use renderhook_store::{EditorChanges, TemplateChanges};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
-    Error, ErrorKind, NewTemplate, NewTemplateVersion, Result, Service, TemplatePatch,
-    designs::templates::{checked_name, template_not_found},
+    Edit, Error, NewTemplate, NewTemplateVersion, Result, Service,
+    designs::templates::{check_slug, checked_name, slug_in_use, template_not_found},
     gallery_design,
+    input::present,
 };
 
 const A4_PIXELS: (u32, u32) = (794, 1123);
@@ -17,7 +19,7 @@ const A4_PIXELS: (u32, u32) = (794, 1123);
 #[serde(deny_unknown_fields)]
 pub struct EditorSettings {
     pub data: Box<RawValue>,
-    pub brand_kit_id: Option<renderhook_model::BrandKitId>,
+    pub brand_kit_id: Option<BrandKitId>,
     /// Of the canvas, and of an exported image.
     pub width: u32,
     pub height: u32,
@@ -29,18 +31,56 @@ pub struct EditorState {
     pub settings: EditorSettings,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct EditorSave {
-    pub name: Option<String>,
-    /// Left out if it did not change.
-    #[serde(default, deserialize_with = "crate::input::present")]
-    pub slug: Option<Option<String>>,
-    /// Becomes a version. Left out if source, schema and options are as they were.
-    pub content: Option<NewTemplateVersion>,
-    /// The version that `content` was edited from.
-    pub base_version: i64,
-    pub settings: EditorSettings,
+/// A field that is left out stays as it is.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EditorPatch {
+    #[serde(deserialize_with = "present")]
+    name: Option<Option<String>>,
+    #[serde(deserialize_with = "present")]
+    slug: Option<Option<String>>,
+    /// Becomes a version. Its base is `version`.
+    content: Option<NewTemplateVersion>,
+    data: Option<Box<RawValue>>,
+    #[serde(deserialize_with = "present")]
+    brand_kit_id: Option<Option<BrandKitId>>,
+    width: Option<u32>,
+    height: Option<u32>,
+}
+
+/// All that a save can conflict over.
+#[derive(Serialize)]
+struct Editable<'a> {
+    name: &'a Option<String>,
+    slug: &'a Option<String>,
+    version: i64,
+    #[serde(flatten)]
+    settings: &'a EditorSettings,
+}
+
+impl EditorSettings {
+    fn read(stored: Option<String>) -> Result<Self> {
+        match stored {
+            Some(json) => serde_json::from_str(&json)
+                .map_err(|_| Error::internal("stored settings are not JSON")),
+            None => Ok(Self {
+                data: RawValue::from_string("{}".into()).map_err(Error::internal)?,
+                brand_kit_id: None,
+                width: A4_PIXELS.0,
+                height: A4_PIXELS.1,
+            }),
+        }
+    }
+
+    fn to_json(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(Error::internal)
+    }
+}
+
+fn is_same_content(a: &TemplateContent, b: &TemplateContent) -> bool {
+    a.source == b.source
+        && a.schema_text() == b.schema_text()
+        && a.options.as_deref().map(RawValue::get) == b.options.as_deref().map(RawValue::get)
 }
 
 impl Service {
@@ -79,100 +119,96 @@ impl Service {
             width: entry.width,
             height: entry.height,
         };
-        self.save_editor_settings(account, template.summary.seq, &settings)
+        let changes = EditorChanges {
+            settings: settings.to_json()?,
+            ..EditorChanges::default()
+        };
+        self.store
+            .edit_template(account.seq, template.summary.clone(), |_, _| {
+                Result::Ok(changes)
+            })
             .await?;
         Ok(template)
     }
 
     pub async fn editor_state(&self, account: &Account, id: &str) -> Result<EditorState> {
-        let template = self.template_summary(account, id).await?;
-        let settings = match self.store.template_settings(template.seq).await? {
-            Some(stored) => serde_json::from_str(&stored)
-                .map_err(|_| Error::internal("stored settings are not JSON"))?,
-            None => {
-                let data = RawValue::from_string("{}".into()).map_err(Error::internal)?;
-                EditorSettings {
-                    data,
-                    brand_kit_id: None,
-                    width: A4_PIXELS.0,
-                    height: A4_PIXELS.1,
-                }
-            }
-        };
+        let template = self.template(account, id).await?;
+        let stored = self.store.template_settings(template.summary.seq).await?;
         Ok(EditorState {
-            template: self.template(account, id).await?,
-            settings,
+            template,
+            settings: EditorSettings::read(stored)?,
         })
     }
 
-    /// Returns the version that the editor now holds. The data is not checked, so a half-filled form can be kept.
+    /// Saves all of it or nothing, and returns the latest version. The data is not checked against the schema, so a
+    /// half-filled form can be kept.
     pub async fn save_from_editor(
         &self,
         account: &Account,
         id: &str,
-        save: EditorSave,
+        Edit {
+            changes: patch,
+            base,
+        }: Edit<EditorPatch>,
     ) -> Result<i64> {
-        let EditorSave {
-            name,
-            slug,
-            content,
-            mut base_version,
-            settings,
-        } = save;
         let template = self.template_summary(account, id).await?;
-        if template.archived_at.is_some() {
-            return Err(template_not_found());
+        let name = patch.name.map(checked_name).transpose()?;
+        let slug = patch.slug;
+        let own_slug = slug.as_ref().unwrap_or(&template.slug).as_deref();
+        check_slug(own_slug)?;
+        let max_bytes = renderhook_template::MAX_DATA_BYTES;
+        if patch
+            .data
+            .as_ref()
+            .is_some_and(|data| data.get().len() > max_bytes)
+        {
+            return Err(Error::too_large("The data", max_bytes));
         }
-        let name = checked_name(name)?;
-        if settings.data.get().len() > renderhook_template::MAX_DATA_BYTES {
-            return Err(Error::too_large(
-                "The data",
-                renderhook_template::MAX_DATA_BYTES,
-            ));
-        }
-        let message = "This template got a newer version after you opened it. Copy your source, then discard your changes.";
-        let conflict = || Error::new(ErrorKind::TemplateVersionConflict, message);
-        if content.is_some() && base_version != template.latest_version {
-            return Err(conflict());
-        }
-        // First, so that a slug that is refused leaves no new version behind.
-        let template = if name != template.name || slug.is_some() {
-            let patch = TemplatePatch {
-                name: Some(name),
-                slug,
-                ..TemplatePatch::default()
-            };
-            self.update_template(account, id, patch).await?.summary
-        } else {
-            template
+        let content = match patch.content {
+            Some(content) => Some(self.checked_content(account, own_slug, content).await?),
+            None => None,
         };
-        if let Some(content) = content {
-            let content = self
-                .checked_content(account, template.slug.as_deref(), content)
-                .await?;
-            let added = self.store.add_template_version(
-                account.seq,
-                template.id,
-                Some(base_version),
+        let decide = |current: &Template, stored| {
+            let summary = &current.summary;
+            if summary.archived_at.is_some() {
+                let message = "This template is archived. Restore it, then save again.";
+                return Err(template_not_found().with_message(message));
+            }
+            let content = content.filter(|content| !is_same_content(content, &current.content));
+            let old = EditorSettings::read(stored)?;
+            let new = EditorSettings {
+                data: patch.data.unwrap_or_else(|| old.data.clone()),
+                brand_kit_id: patch.brand_kit_id.unwrap_or(old.brand_kit_id),
+                width: patch.width.unwrap_or(old.width),
+                height: patch.height.unwrap_or(old.height),
+            };
+            let before = Editable {
+                name: &summary.name,
+                slug: &summary.slug,
+                version: summary.latest_version,
+                settings: &old,
+            };
+            let after = Editable {
+                name: name.as_ref().unwrap_or(before.name),
+                slug: slug.as_ref().unwrap_or(before.slug),
+                version: before.version + i64::from(content.is_some()),
+                settings: &new,
+            };
+            base.check(&before, &after)?;
+            Ok(EditorChanges {
+                template: TemplateChanges {
+                    name,
+                    slug,
+                    ..TemplateChanges::default()
+                },
                 content,
-            );
-            base_version = added.await?.ok_or_else(conflict)?.version;
-        }
-        self.save_editor_settings(account, template.seq, &settings)
-            .await?;
-        Ok(base_version)
-    }
-
-    async fn save_editor_settings(
-        &self,
-        account: &Account,
-        template: TemplateSeq,
-        settings: &EditorSettings,
-    ) -> Result<()> {
-        let json = serde_json::to_string(settings).map_err(Error::internal)?;
-        Ok(self
+                settings: new.to_json()?,
+            })
+        };
+        let version = self
             .store
-            .set_template_settings(account.seq, template, &json)
-            .await?)
+            .edit_template(account.seq, template, decide)
+            .await?;
+        version.ok_or_else(slug_in_use)
     }
 }

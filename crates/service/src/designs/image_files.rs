@@ -2,9 +2,11 @@
 
 use std::io::Cursor;
 
+use quick_xml::{Reader, escape::resolve_xml_entity, events::Event};
 use renderhook_model::{BrandAssetType, ImageAssetType};
 use renderhook_store::NewImageAsset;
 
+use super::font_files::{is_whole_sfnt, is_whole_woff2};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_SIDE: usize = 16_384;
@@ -12,30 +14,54 @@ const MAX_SIDE: usize = 16_384;
 const MAX_PIXELS: usize = 64_000_000;
 const SVG_NAMESPACE: &str = "http://www.w3.org/2000/svg";
 
-pub(super) fn damaged() -> Error {
+fn damaged() -> Error {
     Error::invalid_value("body", "The file is cut short or damaged. Save it again.")
 }
 
+/// Refuses a damaged file now, when its owner can replace it, and not in a customer's invoice.
+pub(super) fn check_content(media_type: BrandAssetType, file: &[u8]) -> Result<()> {
+    let is_whole = match media_type {
+        BrandAssetType::Png => is_whole_png(file),
+        BrandAssetType::Jpeg => is_whole_jpeg(file),
+        BrandAssetType::Webp => is_whole_webp(file),
+        BrandAssetType::Svg => is_well_formed(&String::from_utf8_lossy(file)),
+        BrandAssetType::Woff2 => is_whole_woff2(file),
+        BrandAssetType::Ttf | BrandAssetType::Otf => is_whole_sfnt(file),
+    };
+    if !is_whole {
+        return Err(damaged());
+    }
+    if media_type == BrandAssetType::Svg && !String::from_utf8_lossy(file).contains(SVG_NAMESPACE) {
+        let message = format!(
+            "Add xmlns=\"{SVG_NAMESPACE}\" to the svg element. Without it, a browser draws nothing."
+        );
+        return Err(Error::invalid_value("body", message));
+    }
+    Ok(())
+}
+
 pub(super) fn identify(content: &[u8]) -> Result<NewImageAsset<'_>> {
-    let raster = |media_type, format: BrandAssetType| {
-        let size = format.is_complete(content).then(|| displayed_size(content));
-        Ok::<_, Error>((media_type, Some(size.ok_or_else(damaged)??)))
-    };
-    let (media_type, size) = match BrandAssetType::of(content) {
-        Some(format @ BrandAssetType::Png) => raster(ImageAssetType::Png, format)?,
-        Some(format @ BrandAssetType::Jpeg) => raster(ImageAssetType::Jpeg, format)?,
-        Some(format @ BrandAssetType::Webp) => raster(ImageAssetType::Webp, format)?,
-        _ if content.starts_with(b"%PDF-") => {
-            let is_complete = content.windows(5).rev().any(|end| end == b"%%EOF");
-            is_complete
-                .then_some((ImageAssetType::Pdf, None))
-                .ok_or_else(damaged)?
-        }
+    let format = BrandAssetType::of(content);
+    let media_type = match format {
+        Some(BrandAssetType::Png) => ImageAssetType::Png,
+        Some(BrandAssetType::Jpeg) => ImageAssetType::Jpeg,
+        Some(BrandAssetType::Webp) => ImageAssetType::Webp,
+        Some(BrandAssetType::Svg) => ImageAssetType::Svg,
+        _ if content.starts_with(b"%PDF-") => ImageAssetType::Pdf,
         _ => {
-            check_svg(&String::from_utf8_lossy(content))?;
-            (ImageAssetType::Svg, None)
+            let message = "Send a PNG, JPEG, WebP, SVG or PDF file as the whole body.";
+            return Err(Error::new(ErrorKind::UnsupportedMediaType, message));
         }
     };
+    let size = match media_type {
+        ImageAssetType::Svg | ImageAssetType::Pdf => None,
+        _ => Some(displayed_size(content)?),
+    };
+    match format {
+        Some(format) => check_content(format, content)?,
+        None if has(content, b"%%EOF") => {}
+        None => return Err(damaged()),
+    }
     Ok(NewImageAsset {
         media_type,
         size,
@@ -66,26 +92,79 @@ fn displayed_size(content: &[u8]) -> Result<(i64, i64)> {
     })
 }
 
-fn check_svg(text: &str) -> Result<()> {
-    let text = text.trim_start_matches('\u{feff}').trim();
-    // The first tag that is not a declaration, a comment or a processing instruction.
-    let root = text
-        .split('<')
-        .skip(1)
-        .find(|tag| !tag.starts_with(['?', '!']));
-    if !text.starts_with('<') || !root.is_some_and(|tag| tag.starts_with("svg")) {
-        let message = "Send a PNG, JPEG, WebP, SVG or PDF file as the whole body.";
-        return Err(Error::new(ErrorKind::UnsupportedMediaType, message));
+fn has(file: &[u8], end: &[u8]) -> bool {
+    file.windows(end.len()).rev().any(|window| window == end)
+}
+
+/// Whether its chunks reach the last one, and those that a picture needs have their checksums.
+fn is_whole_png(file: &[u8]) -> bool {
+    let mut rest = &file[8..];
+    while let Some((length, after)) = rest.split_first_chunk()
+        && let Some((chunk, after)) =
+            after.split_at_checked(u32::from_be_bytes(*length) as usize + 4)
+        && let Some((checksum, after)) = after.split_first_chunk()
+    {
+        let mut crc = flate2::Crc::new();
+        crc.update(chunk);
+        let is_critical = chunk[0].is_ascii_uppercase();
+        if is_critical && crc.sum() != u32::from_be_bytes(*checksum) {
+            return false;
+        }
+        if chunk.starts_with(b"IEND") {
+            return true;
+        }
+        rest = after;
     }
-    let is_empty_element = root.is_some_and(|tag| tag.ends_with("/>"));
-    if !text.contains("</svg") && !is_empty_element {
-        return Err(damaged());
+    false
+}
+
+/// The metadata at its start is passed over, since a thumbnail there has an end marker of its own.
+fn is_whole_jpeg(file: &[u8]) -> bool {
+    let mut rest = &file[2..];
+    while let [0xff, 0xe0..=0xef, high, low, ..] = *rest {
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        rest = rest.get(2 + length..).unwrap_or_default();
     }
-    if !text.contains(SVG_NAMESPACE) {
-        let message = format!(
-            "Add xmlns=\"{SVG_NAMESPACE}\" to the svg element. Without it, a browser draws nothing."
-        );
-        return Err(Error::invalid_value("body", message));
+    has(rest, b"\xff\xd9")
+}
+
+fn is_whole_webp(file: &[u8]) -> bool {
+    let size = file[4..].first_chunk().copied().map(u32::from_le_bytes);
+    size.is_some_and(|size| size as usize + 8 <= file.len())
+}
+
+/// A browser draws nothing of an SVG that has one unclosed tag or unknown entity.
+fn is_well_formed(xml: &str) -> bool {
+    let mut reader = Reader::from_str(xml);
+    let mut depth = 0_usize;
+    let mut has_element = false;
+    let mut declares_entities = false;
+    while let Ok(event) = reader.read_event() {
+        match &event {
+            Event::Start(tag) | Event::Empty(tag) => {
+                let mut attributes = tag.attributes();
+                // Looking for repeated names takes quadratic time.
+                if attributes
+                    .with_checks(false)
+                    .any(|attribute| attribute.is_err())
+                {
+                    return false;
+                }
+                has_element = true;
+                depth += usize::from(matches!(event, Event::Start(_)));
+            }
+            Event::End(_) => depth = depth.saturating_sub(1),
+            Event::DocType(_) => declares_entities = true,
+            Event::GeneralRef(name)
+                if !declares_entities
+                    && !name.is_char_ref()
+                    && resolve_xml_entity(name).is_none() =>
+            {
+                return false;
+            }
+            Event::Eof => return has_element && depth == 0,
+            _ => {}
+        }
     }
-    Ok(())
+    false
 }

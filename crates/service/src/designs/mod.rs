@@ -6,6 +6,7 @@ mod brand_kits;
 mod branding;
 mod documents;
 mod editor;
+mod font_files;
 mod gallery;
 mod given;
 mod image_assets;

@@ -138,7 +138,7 @@ pub(crate) fn template_name(text: &str) -> Result<TemplateName<'_>> {
     TemplateName::parse(text).ok_or_else(template_not_found)
 }
 
-fn check_slug(slug: Option<&str>) -> Result<()> {
+pub(super) fn check_slug(slug: Option<&str>) -> Result<()> {
     if slug.is_none_or(|slug| matches!(TemplateName::parse(slug), Some(TemplateName::Slug(_)))) {
         return Ok(());
     }
@@ -147,7 +147,7 @@ fn check_slug(slug: Option<&str>) -> Result<()> {
     Err(Error::invalid_value("slug", message))
 }
 
-fn slug_in_use() -> Error {
+pub(super) fn slug_in_use() -> Error {
     let message = "Another template, which may be archived, has this slug. Add a version to it, or change its slug.";
     Error::new(ErrorKind::InUse, message).with_detail("slug", "invalid value")
 }
@@ -331,7 +331,7 @@ impl Service {
             .checked_content(account, template.slug.as_deref(), request)
             .await?;
         self.store
-            .add_template_version(account.seq, template.id, None, content)
+            .add_template_version(account.seq, template.id, content)
             .await?
             .ok_or_else(template_not_found)
     }

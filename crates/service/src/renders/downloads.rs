@@ -22,7 +22,6 @@ pub struct DownloadLink {
 
 pub struct DownloadedFile {
     pub account: AccountSeq,
-    /// Letters, digits, spaces and `._-` only.
     pub filename: String,
     pub media_type: String,
     pub byte_size: i64,

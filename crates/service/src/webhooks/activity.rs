@@ -11,9 +11,8 @@ use crate::{
 };
 
 /// Where counting stops, for one figure and for each of a list.
-const COUNT_CAP: i64 = 10_000;
-const LIST_COUNT_CAP: i64 = 1000;
-const FAILING_SHOWN: i64 = 20;
+pub(super) const COUNT_CAP: i64 = 10_000;
+pub(super) const LIST_COUNT_CAP: i64 = 1000;
 
 pub struct WebhookHealth {
     pub webhook: Webhook,
@@ -27,13 +26,6 @@ pub struct AttemptWithDelivery {
     pub attempt: Attempt,
     /// Its delivery, if that has not arrived and this was its latest attempt.
     pub undelivered: Option<Undelivered>,
-}
-
-pub struct Overview {
-    pub backlog: BacklogSize,
-    pub failing_count: i64,
-    /// The worst few.
-    pub failing: Vec<(Account, WebhookHealth)>,
 }
 
 impl Service {
@@ -51,7 +43,7 @@ impl Service {
         Ok(all)
     }
 
-    async fn health_of(&self, webhook: Webhook, cap: i64) -> Result<WebhookHealth> {
+    pub(super) async fn health_of(&self, webhook: Webhook, cap: i64) -> Result<WebhookHealth> {
         let last_attempt = self
             .store
             .attempts(webhook.seq, None, self.retention_cutoff(), Seq::MAX, 1)
@@ -140,20 +132,6 @@ impl Service {
         Ok(Page {
             data: self.store.event_summaries(&found.events).await?,
             next_cursor: found.reached.filter(|_| found.has_more).map(cursor::write),
-        })
-    }
-
-    /// For the operator.
-    pub async fn overview(&self) -> Result<Overview> {
-        let (webhooks, failing_count) = self.store.failing_webhooks(FAILING_SHOWN).await?;
-        let mut failing = Vec::new();
-        for (account, webhook) in webhooks {
-            failing.push((account, self.health_of(webhook, LIST_COUNT_CAP).await?));
-        }
-        Ok(Overview {
-            backlog: self.store.backlog_size(COUNT_CAP).await?,
-            failing_count,
-            failing,
         })
     }
 

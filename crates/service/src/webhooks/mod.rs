@@ -1,6 +1,7 @@
 //! Webhooks (an account's destinations), and the events that are delivered to them.
 
 mod activity;
+mod backlog;
 mod charts;
 mod curl;
 mod deliveries;
@@ -31,10 +32,11 @@ use renderhook_model::{
 };
 use renderhook_store::{Idempotent, WebhookRow};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    Error, ErrorKind, Found, Result, Service,
+    Base, Error, ErrorKind, Found, Result, Service,
     input::{Created, IdempotencyKey, parse_id, present},
 };
 
@@ -68,6 +70,8 @@ pub struct WebhookPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_items = 1)]
     pub events: Option<Vec<String>>,
+    #[serde(skip)]
+    pub base: Base,
 }
 
 impl Service {
@@ -130,7 +134,9 @@ impl Service {
             Some(url) => Some(self.checked_url(url).await?),
             None => None,
         };
+        let editable = |row: &WebhookRow| json!({"url": row.url, "events": row.events});
         let change = |row: &mut WebhookRow| {
+            let before = editable(row);
             if let Some(url) = url {
                 // Header values are credentials for one server, and must reach no other.
                 if origin_of(&url) != origin_of(&row.url) {
@@ -141,9 +147,10 @@ impl Service {
             if let Some(events) = events {
                 row.events = events;
             }
+            patch.base.check(&before, &editable(row))
         };
         self.store
-            .update_webhook(&webhook, change)
+            .try_update_webhook(&webhook, change)
             .await?
             .or_not_found()
     }

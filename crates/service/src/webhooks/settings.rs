@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Error, Found, Result, Service,
+    Base, Error, Found, Result, Service,
     input::{check_line, present},
 };
 
@@ -82,6 +82,8 @@ pub struct SettingsPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_length = 1, max_length = 200)]
     pub imported_from: Option<String>,
+    #[serde(skip)]
+    pub base: Base,
 }
 
 /// A destination's settings.
@@ -126,7 +128,9 @@ impl Service {
             svix_headers,
             own_events_only,
             imported_from,
+            base,
         } = patch;
+        let before = row.settings.clone();
         let settings = &mut row.settings;
         settings.payload = payload.unwrap_or(settings.payload);
         settings.svix_headers = svix_headers.unwrap_or(settings.svix_headers);
@@ -151,7 +155,7 @@ impl Service {
             row.headers =
                 (!merged.0.is_empty()).then(|| self.master_key.seal(&context, &plaintext));
         }
-        Ok(())
+        base.check(&before, &row.settings)
     }
 
     fn open_headers(&self, row: &WebhookRow) -> Result<WebhookHeaders> {

@@ -8,7 +8,7 @@ CREATE TABLE jobs (
     -- It stays queued until it ends. Whether it is running is in job_queue.
     status TEXT NOT NULL CHECK (status IN ('queued', 'succeeded', 'failed', 'cancelled')),
     credit TEXT NOT NULL CHECK (credit IN ('reserved', 'settled', 'released', 'none')),
-    -- Its reference and its template's name, in lower case.
+    -- Its reference, its template's name and its file's name, in lower case.
     search_text TEXT NOT NULL,
     reference TEXT,
     filename TEXT,
@@ -36,7 +36,8 @@ CREATE TABLE jobs (
     CHECK ((idempotency_key IS NULL) = (request_hash IS NULL))
 );
 INSERT INTO jobs
-    SELECT seq, salt, account, output, replace(status, 'running', 'queued'), credit, search_text, reference, filename,
+    SELECT seq, salt, account, output, replace(status, 'running', 'queued'), credit,
+        search_text || coalesce(' ' || lower(filename), ''), reference, filename,
         template_id, template_version, template_name, idempotency_key, request_hash, seq, finished_at, error_category,
         error_code, file, media_type, byte_size, sha256, expires_at, deleted, diagnostics
     FROM old_jobs WHERE account IN (SELECT seq FROM accounts);

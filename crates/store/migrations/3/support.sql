@@ -56,3 +56,12 @@ CREATE TABLE idempotent_requests (
 );
 CREATE INDEX idempotent_requests_by_account ON idempotent_requests (account);
 CREATE INDEX idempotent_requests_by_age ON idempotent_requests (created_at);
+
+-- The dashboard's forms that create something, for an hour, so that a retry creates nothing more.
+CREATE TABLE submissions (
+    -- Of who sent it, to where, and its Idempotency-Key.
+    hash BLOB PRIMARY KEY,
+    -- The page that shows what it made, or empty for the form's own. Null while it is in progress.
+    location TEXT,
+    expires_at BIGINT NOT NULL
+);

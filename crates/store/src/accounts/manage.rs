@@ -1,18 +1,21 @@
 //! Creates, finds and changes accounts.
 
 use renderhook_model::{
-    Account, AccountId, AccountSeq, AccountStatus, AuditAction, SYSTEM_ACCOUNT, WebhookSeq,
+    Account, AccountId, AccountSeq, AccountStatus, AuditAction, SYSTEM_ACCOUNT, TextSearch,
+    WebhookSeq,
 };
 
 use super::{keys::NewKey, row::SELECT_ACCOUNT};
 use crate::{
     cluster::notifications::LaneSignal,
     db::{containing, params},
-    error::Result,
+    error::{Error, Result},
     idempotency::{EarlierRequest, IdempotentRequest},
     store::Store,
     tx::Tx,
 };
+
+const ACCOUNTS_PER_SCAN: i64 = 2000;
 
 #[derive(Default)]
 pub struct AccountFields<'a> {
@@ -116,26 +119,47 @@ impl Store {
     pub async fn search_accounts(
         &self,
         text: &str,
-        before: AccountSeq,
+        mut before: AccountSeq,
         limit: i64,
     ) -> Result<Vec<Account>> {
+        // The databases' lower() may know only ASCII, so any other letter is a wildcard there and is compared here.
+        let wildcard = |c: char| if c.is_ascii() { c } else { '_' };
+        let pattern: String = containing(text).chars().map(wildcard).collect();
         let sql = format!(
             "{SELECT_ACCOUNT} WHERE a.seq < $1 AND (a.id = $2 OR lower(a.name) LIKE lower($3) ESCAPE '!'
                  OR lower(a.external_id) LIKE lower($3) ESCAPE '!')
              ORDER BY a.seq DESC LIMIT $4"
         );
-        let params = params![before, text, containing(text), limit];
-        self.read().await?.query(&sql, &params).await
+        let search = TextSearch::new(text);
+        let step = if text.is_ascii() {
+            limit
+        } else {
+            ACCOUNTS_PER_SCAN
+        };
+        let mut found = Vec::new();
+        while found.len() < limit as usize {
+            let values = params![before, text, &pattern, step];
+            let candidates: Vec<Account> = self.read().await?.query(&sql, &values).await?;
+            let next = candidates.get(step as usize - 1).map(|last| last.seq);
+            let is_match = |account: &Account| text.is_ascii() || search.is_in(&account.name);
+            found.extend(candidates.into_iter().filter(is_match));
+            let Some(next) = next else { break };
+            before = next;
+        }
+        found.truncate(limit as usize);
+        Ok(found)
     }
 
-    pub async fn update_account(
+    /// `check` sees the account before and after, and can refuse the change.
+    pub async fn update_account<E: From<Error>>(
         &self,
         seq: AccountSeq,
         changes: AccountChanges,
-    ) -> Result<AccountUpdate> {
+        check: impl FnOnce(&Account, &Account) -> std::result::Result<(), E>,
+    ) -> std::result::Result<AccountUpdate, E> {
         let mut tx = self.begin(seq).await?;
         let select = format!("{SELECT_ACCOUNT} WHERE a.seq = $1");
-        let before = tx.defer_query::<Account>(&select, &params![seq])?;
+        let before = tx.one(&select, &params![seq]).await?;
         if let Some(external_id) = &changes.external_id {
             // External ids are unique over all accounts.
             tx.lock_global()?;
@@ -172,9 +196,8 @@ impl Store {
             }
         }
         let account = tx.one(&select, &params![seq]).await?;
-        for before in tx.receive(before).await? {
-            tx.audit_account(&before, &account).await?;
-        }
+        check(&before, &account)?;
+        tx.audit_account(&before, &account).await?;
         tx.commit().await?;
         Ok(AccountUpdate::Updated(account))
     }

@@ -10,4 +10,5 @@ pub(crate) mod row;
 mod scrub;
 pub(crate) mod service_keys;
 pub(crate) mod sessions;
+pub(crate) mod submissions;
 pub(crate) mod support;

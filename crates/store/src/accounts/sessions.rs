@@ -1,7 +1,7 @@
 //! Browser sessions and one-time sign-in links, each known by its token's hash.
 
 use renderhook_model::{
-    Account, AccountSeq, AuditAction, OpenSession, ServiceKeySeq, SessionAccess, SessionId,
+    Account, AccountSeq, AuditAction, KeyId, OpenSession, ServiceKeySeq, SessionAccess, SessionId,
     SignInLinkId, Time,
 };
 use serde::Deserialize;
@@ -114,6 +114,13 @@ impl Store {
         self.read().await?.find(&sql, &params).await
     }
 
+    /// The API key that opened it, if one did.
+    pub async fn key_of_session(&self, hash: &[u8]) -> Result<Option<KeyId>> {
+        let sql =
+            "SELECT k.id FROM sessions s JOIN api_keys k ON k.hash = s.key_hash WHERE s.hash = $1";
+        self.read().await?.find(sql, &params![hash]).await
+    }
+
     /// Newest first.
     pub async fn open_sessions(&self, account: AccountSeq, limit: i64) -> Result<Vec<OpenSession>> {
         let sql = format!(
@@ -144,13 +151,14 @@ impl Store {
         tx.commit().await
     }
 
-    /// Removes sessions, links, grants and previous signing secrets that have expired.
+    /// Removes sessions, links, grants, submissions and previous signing secrets that have expired.
     pub async fn expire_credentials(&self) -> Result<()> {
         let mut tx = self.begin_unlocked().await?;
         let now = params![self.expiry_time()];
         tx.defer("DELETE FROM sessions WHERE expires_at <= $1", &now)?;
         tx.defer("DELETE FROM sign_in_links WHERE expires_at <= $1", &now)?;
         tx.defer("DELETE FROM oauth_grants WHERE expires_at <= $1", &now)?;
+        tx.defer("DELETE FROM submissions WHERE expires_at <= $1", &now)?;
         let sql = "UPDATE webhooks SET previous_secret = NULL, previous_secret_expires_at = NULL
                    WHERE previous_secret_expires_at <= $1";
         tx.defer(sql, &now)?;

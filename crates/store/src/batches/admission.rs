@@ -210,7 +210,7 @@ impl Tx<'_> {
             #[rustfmt::skip]
             jobs.push(params![
                 seq, rand::random::<i64>(), account, batch.format.output().as_str(), "queued", credit.as_str(), now,
-                format!("{reference}\n{searched_name}"), reference, plain_ascii(filename),
+                format!("{reference}\n{searched_name}\n{}", filename.to_lowercase()), reference, plain_ascii(filename),
                 batch.template_id, batch.version, template_name,
             ]);
             // Single renders have rank 0 and go first. Batches advance side by side, so a small one does not wait for a large one.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{archiving::ArchiveColumns, deleted_files::BRAND_FILES, image_assets::AssetFile};
 use crate::{
     db::{Value, params, space_separated},
-    error::Result,
+    error::{Error, Result},
     store::Store,
     tx::Tx,
 };
@@ -140,13 +140,17 @@ impl Store {
         kits.into_iter().map(|kit| kit.into_kit(&assets)).collect()
     }
 
-    pub async fn update_brand_kit(
+    /// `check` sees the kit before and after, without its files, and can refuse the change.
+    pub async fn update_brand_kit<E: From<Error>>(
         &self,
         account: AccountSeq,
         kit: BrandKitSeq,
         changes: BrandKitChanges,
-    ) -> Result<()> {
+        check: impl FnOnce(&BrandKit, &BrandKit) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
         let mut tx = self.begin(account).await?;
+        let select = "SELECT * FROM brand_kits WHERE seq = $1";
+        let before: KitRow = tx.one(select, &params![kit]).await?;
         let sql =
             "UPDATE brand_kits SET name = coalesce($2, name), colours = coalesce($3, colours),
                    tone_guidance = CASE WHEN $4 = 1 THEN $5 ELSE tone_guidance END WHERE seq = $1";
@@ -158,7 +162,9 @@ impl Store {
             tx.set_archived("brand_kits", kit.0, archived).await?;
         }
         tx.touch_kit(kit)?;
-        tx.commit().await
+        let after: KitRow = tx.one(select, &params![kit]).await?;
+        check(&before.into_kit(&[])?, &after.into_kit(&[])?)?;
+        Ok(tx.commit().await?)
     }
 
     /// `None` if the kit is full or, with `replaced`, no longer has that file.

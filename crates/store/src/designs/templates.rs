@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::archiving::ArchiveColumns;
 use crate::{
-    db::{Value, containing, params},
+    db::{Conn, Value, containing, params},
     error::{Error, Result},
     store::Store,
     tx::Tx,
@@ -21,6 +21,7 @@ const COLUMNS: &str =
     "seq, id, name, slug, tags, archived_at, past_archives, latest_version, created_at";
 
 /// `None` leaves a field as it is.
+#[derive(Default)]
 pub struct TemplateChanges {
     pub name: Option<Option<String>>,
     pub slug: Option<Option<String>>,
@@ -119,6 +120,28 @@ fn lookup(
     }
 }
 
+pub(super) async fn read_template(
+    conn: &mut Conn,
+    account: AccountSeq,
+    name: TemplateName<'_>,
+    version: Option<i64>,
+) -> Result<Option<Template>> {
+    let (column, params) = lookup(account, name, version);
+    let sql = format!(
+            "SELECT t.*, source, data_schema, options
+             FROM (SELECT {COLUMNS} FROM templates WHERE account = $1 AND {column} = $2) AS t
+             JOIN template_versions v ON v.template = t.seq AND v.version = coalesce($3, t.latest_version)"
+        );
+    let Some(row) = conn.find::<TemplateRow>(&sql, &params).await? else {
+        return Ok(None);
+    };
+    Ok(Some(Template {
+        archive_history: row.summary.archive.history()?,
+        summary: row.summary.into(),
+        content: row.content.try_into()?,
+    }))
+}
+
 impl Store {
     /// `None` if another template has the slug.
     pub async fn create_template(
@@ -166,25 +189,7 @@ impl Store {
         name: TemplateName<'_>,
         version: Option<i64>,
     ) -> Result<Option<Template>> {
-        let (column, params) = lookup(account, name, version);
-        let sql = format!(
-            "SELECT t.*, source, data_schema, options
-             FROM (SELECT {COLUMNS} FROM templates WHERE account = $1 AND {column} = $2) AS t
-             JOIN template_versions v ON v.template = t.seq AND v.version = coalesce($3, t.latest_version)"
-        );
-        let Some(row) = self
-            .read()
-            .await?
-            .find::<TemplateRow>(&sql, &params)
-            .await?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(Template {
-            archive_history: row.summary.archive.history()?,
-            summary: row.summary.into(),
-            content: row.content.try_into()?,
-        }))
+        read_template(&mut self.read().await?, account, name, version).await
     }
 
     pub async fn template_summary(
@@ -227,32 +232,9 @@ impl Store {
         template: TemplateSeq,
         changes: TemplateChanges,
     ) -> Result<bool> {
-        let sql = "UPDATE templates SET name = CASE WHEN $2 IS NULL THEN name ELSE $3 END,
-                   lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags) WHERE seq = $1";
-        let TemplateChanges {
-            name,
-            slug,
-            tags,
-            archived,
-        } = changes;
-        let lowercase = name
-            .as_ref()
-            .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
-        let tags = tags.as_deref().map(tags_column);
         let mut tx = self.begin(account).await?;
-        if let Some(slug) = slug {
-            let holder = tx.slug_holder(account, slug.as_deref()).await?;
-            if holder.is_some_and(|holder| holder != template) {
-                return Ok(false);
-            }
-            tx.defer(
-                "UPDATE templates SET slug = $2 WHERE seq = $1",
-                &params![template, slug],
-            )?;
-        }
-        tx.defer(sql, &params![template, lowercase, name.flatten(), tags])?;
-        if let Some(archived) = archived {
-            tx.set_archived("templates", template.0, archived).await?;
+        if !tx.update_template(account, template, changes).await? {
+            return Ok(false);
         }
         tx.commit().await.map(|()| true)
     }
@@ -265,31 +247,17 @@ impl Store {
         Ok(tags.map(Into::into).collect())
     }
 
-    /// `None` if the template is unknown or archived, or if `after` is given and is not its latest version.
+    /// `None` if the template is unknown or archived.
     pub async fn add_template_version(
         &self,
         account: AccountSeq,
         id: TemplateId,
-        after: Option<i64>,
         content: TemplateContent,
     ) -> Result<Option<TemplateVersion>> {
         let mut tx = self.begin(account).await?;
-        let sql = format!(
-            "UPDATE templates SET latest_version = latest_version + 1
-             WHERE account = $1 AND id = $2 AND archived_at IS NULL AND latest_version = coalesce($3, latest_version)
-             RETURNING {COLUMNS}"
-        );
-        let Some(template) = tx
-            .find::<SummaryRow>(&sql, &params![account, id, after])
-            .await?
-        else {
-            return Ok(None);
-        };
-        let version = tx
-            .insert_version(account, &template.into(), content)
-            .await?;
+        let version = tx.add_template_version(account, id, content).await?;
         tx.commit().await?;
-        Ok(Some(version))
+        Ok(version)
     }
 
     /// Those up to and including `newest`, newest first.
@@ -315,31 +283,63 @@ impl Store {
         };
         rows.into_iter().map(version).collect()
     }
-
-    pub async fn template_settings(&self, template: TemplateSeq) -> Result<Option<String>> {
-        let sql = "SELECT settings FROM template_settings WHERE template = $1";
-        self.read().await?.find(sql, &params![template]).await
-    }
-
-    pub async fn set_template_settings(
-        &self,
-        account: AccountSeq,
-        template: TemplateSeq,
-        settings: &str,
-    ) -> Result<()> {
-        let mut tx = self.begin(account).await?;
-        let sql = "SELECT octet_length(settings) FROM template_settings WHERE template = $1";
-        let old_bytes: i64 = tx.find(sql, &params![template]).await?.unwrap_or(0);
-        tx.use_storage(account, settings.len() as i64 - old_bytes)
-            .await?;
-        let sql = "INSERT INTO template_settings (template, account, settings) VALUES ($1, $2, $3)
-                   ON CONFLICT (template) DO UPDATE SET settings = excluded.settings";
-        tx.defer(sql, &params![template, account, settings])?;
-        tx.commit().await
-    }
 }
 
 impl Tx<'_> {
+    /// False if another template has the slug.
+    pub(super) async fn update_template(
+        &mut self,
+        account: AccountSeq,
+        template: TemplateSeq,
+        changes: TemplateChanges,
+    ) -> Result<bool> {
+        let sql = "UPDATE templates SET name = CASE WHEN $2 IS NULL THEN name ELSE $3 END,
+                   lowercase_name = coalesce($2, lowercase_name), tags = coalesce($4, tags) WHERE seq = $1";
+        let TemplateChanges {
+            name,
+            slug,
+            tags,
+            archived,
+        } = changes;
+        let lowercase = name
+            .as_ref()
+            .map(|name| name.as_deref().unwrap_or_default().to_lowercase());
+        let tags = tags.as_deref().map(tags_column);
+        if let Some(slug) = slug {
+            let holder = self.slug_holder(account, slug.as_deref()).await?;
+            if holder.is_some_and(|holder| holder != template) {
+                return Ok(false);
+            }
+            self.defer(
+                "UPDATE templates SET slug = $2 WHERE seq = $1",
+                &params![template, slug],
+            )?;
+        }
+        self.defer(sql, &params![template, lowercase, name.flatten(), tags])?;
+        if let Some(archived) = archived {
+            self.set_archived("templates", template.0, archived).await?;
+        }
+        Ok(true)
+    }
+
+    pub(super) async fn add_template_version(
+        &mut self,
+        account: AccountSeq,
+        id: TemplateId,
+        content: TemplateContent,
+    ) -> Result<Option<TemplateVersion>> {
+        let sql = format!(
+            "UPDATE templates SET latest_version = latest_version + 1
+             WHERE account = $1 AND id = $2 AND archived_at IS NULL RETURNING {COLUMNS}"
+        );
+        let Some(template) = self.find::<SummaryRow>(&sql, &params![account, id]).await? else {
+            return Ok(None);
+        };
+        self.insert_version(account, &template.into(), content)
+            .await
+            .map(Some)
+    }
+
     async fn slug_holder(
         &mut self,
         account: AccountSeq,

@@ -192,6 +192,7 @@ impl Tx<'_> {
                 .as_deref()
                 .into_iter()
                 .chain(template_name)
+                .chain(new.filename.as_deref())
                 .collect();
             let (key, hash) = new
                 .idempotency

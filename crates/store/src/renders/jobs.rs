@@ -22,7 +22,7 @@ const MAX_BATCHED_INPUT_BYTES: usize = 256 << 10;
 pub struct JobFilter<'a> {
     pub account: AccountSeq,
     pub output: Option<JobOutput>,
-    /// Part of a reference or of a template's name, in any case.
+    /// Part of a reference, a file's name or a template's name, in any case.
     pub text: &'a str,
 }
 

@@ -2,13 +2,10 @@
 
 use std::collections::HashMap;
 
-use renderhook_model::{Account, EventHead, EventSeq, Time, Webhook, WebhookSeq};
+use renderhook_model::{EventHead, EventSeq, Time, WebhookSeq};
 use serde::Deserialize;
 
-use super::{
-    event_row::{HEAD_COLUMNS, StoredEvent, read_head},
-    row::IS_HELD,
-};
+use super::event_row::{HEAD_COLUMNS, StoredEvent, read_head};
 use crate::{db::params, error::Result, store::Store};
 
 const BODY_START_BYTES: i64 = 600;
@@ -21,7 +18,7 @@ pub struct Capped {
 }
 
 impl Capped {
-    fn new(count: i64, cap: i64) -> Self {
+    pub(super) fn new(count: i64, cap: i64) -> Self {
         Self {
             count: count.min(cap),
             has_more: count > cap,
@@ -35,14 +32,6 @@ pub struct QueueSize {
     pub waiting: Capped,
     pub failed: Capped,
     pub next_due: Option<Time>,
-}
-
-/// What has not arrived anywhere.
-#[derive(Debug, Clone, Copy)]
-pub struct BacklogSize {
-    pub pending: Capped,
-    pub held: Capped,
-    pub failed: Capped,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -131,23 +120,6 @@ impl Store {
         })
     }
 
-    pub async fn backlog_size(&self, cap: i64) -> Result<BacklogSize> {
-        let mut conn = self.read().await?;
-        // The join and the order make both databases go from the webhooks to their deliveries.
-        let mut count = async |which: &str| -> Result<Capped> {
-            let sql = format!(
-                "SELECT count(*) FROM (SELECT 1 FROM webhooks w CROSS JOIN deliveries d
-                                       WHERE d.webhook = w.seq + 0 AND {which} ORDER BY w.seq LIMIT $1) AS counted"
-            );
-            Ok(Capped::new(conn.one(&sql, &params![cap + 1]).await?, cap))
-        };
-        Ok(BacklogSize {
-            pending: count(&format!("d.state = 'pending' AND NOT {IS_HELD}")).await?,
-            held: count(&format!("d.state = 'pending' AND {IS_HELD}")).await?,
-            failed: count("d.state = 'failed'").await?,
-        })
-    }
-
     /// The soonest due first.
     pub async fn next_deliveries(
         &self,
@@ -220,22 +192,5 @@ impl Store {
         let mut events: Vec<_> = rows.into_iter().map(EventSummary::from).collect();
         events.sort_by_key(|event| std::cmp::Reverse(event.head.id));
         Ok(events)
-    }
-
-    /// Of every account: those that failures disabled or that are failing now, the worst first, and how many there are.
-    pub async fn failing_webhooks(&self, limit: i64) -> Result<(Vec<(Account, Webhook)>, i64)> {
-        const IS_FAILING: &str = "(disabled_reason = 'delivery_failure' OR disabled_reason IS NULL AND failure_count > 0)";
-        let sql = format!("SELECT count(*) FROM webhooks WHERE {IS_FAILING}");
-        let total = self.read().await?.one(&sql, &[]).await?;
-        let filter = format!(
-            "WHERE w.seq IN (SELECT seq FROM webhooks WHERE {IS_FAILING} ORDER BY failure_count DESC, seq DESC LIMIT $1)
-             ORDER BY w.failure_count DESC, w.seq DESC"
-        );
-        let mut failing = Vec::new();
-        for webhook in self.select_webhooks(&filter, &params![limit]).await? {
-            let account = self.account_by_seq(webhook.account).await?;
-            failing.extend(account.map(|account| (account, webhook)));
-        }
-        Ok((failing, total))
     }
 }

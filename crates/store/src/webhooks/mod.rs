@@ -2,6 +2,7 @@
 
 pub(crate) mod append;
 mod attempts;
+pub(crate) mod backlog;
 pub(crate) mod browse;
 pub(crate) mod charts;
 mod event_deliveries;

@@ -8,12 +8,13 @@ mod lists;
 mod locale;
 mod numbers;
 mod qr;
+mod scripts;
 mod strings;
 
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-use crate::fault::InvalidFilterInput;
+use crate::fault::{InvalidData, InvalidFilterInput};
 use crate::language::compare::is_true;
 use crate::language::{invalid_operation, require_defined};
 
@@ -28,6 +29,9 @@ pub(crate) fn register(environment: &mut Environment) {
     environment.add_filter("date", date::date);
     environment.add_filter("tojson", json::to_json);
     environment.add_filter("qr", qr::qr);
+    environment.add_filter("direction", scripts::direction);
+    environment.add_filter("text_width", scripts::text_width);
+    environment.add_function("invalid_data", invalid_data);
     lists::register(environment);
     numbers::register(environment);
     strings::register(environment);
@@ -42,6 +46,11 @@ fn default(value: &Value, rest: Rest<Value>, named: Kwargs) -> Result<Value, Err
     } else {
         value.clone()
     })
+}
+
+/// Lets a template refuse what a schema cannot, such as a discount above the subtotal.
+fn invalid_data(field: String, reason: String) -> Result<Value, Error> {
+    Err(invalid_operation(reason).with_source(InvalidData { field }))
 }
 
 fn invalid_input(reason: &'static str) -> Error {

@@ -1,10 +1,10 @@
 use axum::{
     Json,
     extract::State,
-    http::{StatusCode, header::SET_COOKIE},
+    http::{HeaderMap, StatusCode, header::SET_COOKIE},
     response::IntoResponse,
 };
-use renderhook_model::{Account, Credits, OpenSession};
+use renderhook_model::{Account, Credits, OpenSession, RequestContext};
 use renderhook_service::{Service, SignIn, SignInLink, SignInLinkRequest};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::{AccountPath, Routes};
 use crate::{
     ApiResult,
-    auth::{Browser, Operator, SignedIn, ended_session_cookie, session_cookie},
+    auth::{Browser, Operator, SignedIn, ended_session_cookie, session_cookie, session_token},
     extract::{JsonBody, OptionalJsonBody, Path},
     routes::List,
 };
@@ -28,16 +28,25 @@ pub(super) fn routes() -> Routes {
 }
 
 /// Start a browser session
+///
+/// The session that the browser had before ends.
 #[utoipa::path(post, path = "/v1/sign-in", operation_id = "signIn", tag = "Sessions", request_body = SignIn,
     responses((status = 204, description = "The session cookie is set."),
         (status = 401, description = "The key or the link is not valid."),
         (status = 403, description = "The account is suspended.")))]
 async fn sign_in(
     State(service): State<Service>,
+    headers: HeaderMap,
     JsonBody(request): JsonBody<SignIn>,
 ) -> ApiResult<impl IntoResponse> {
     let is_framed = request.framed;
     let token = service.sign_in(request).await?;
+    if let Some(replaced) = session_token(&headers, &service) {
+        // As the server: it may be another account's, whose audit log must not name this caller.
+        RequestContext::default()
+            .enter(service.sign_out(&replaced))
+            .await?;
+    }
     Ok((
         StatusCode::NO_CONTENT,
         [(SET_COOKIE, session_cookie(&service, &token, is_framed))],

@@ -2,7 +2,7 @@ use axum::{
     Json,
     body::Bytes,
     extract::{Request, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::StatusCode,
     response::IntoResponse,
 };
 use renderhook_model::{
@@ -14,7 +14,7 @@ use renderhook_service::{
 };
 use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, image_assets::inert_response};
 use crate::{
     ApiResult,
     auth::SignedIn,
@@ -116,7 +116,7 @@ async fn archive(
 /// The body is the file itself, up to 10 MiB.
 #[utoipa::path(post, path = "/v1/brand-kits/{kit_id}/assets", operation_id = "addBrandAsset", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path)),
-    request_body(content(("image/png"), ("image/jpeg"), ("image/webp"), ("font/woff2"))),
+    request_body(content(("image/png"), ("image/jpeg"), ("image/webp"), ("image/svg+xml"), ("font/woff2"), ("font/ttf"), ("font/otf"))),
     responses((status = 201, description = "The asset.", body = BrandAsset)))]
 async fn add_asset(
     State(service): State<Service>,
@@ -136,7 +136,7 @@ async fn add_asset(
 #[utoipa::path(put, path = "/v1/brand-kits/{kit_id}/assets/{asset_id}", operation_id = "replaceBrandAsset", tag = "Brand kits",
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path),
         ("asset_id" = inline(AssetId), Path)),
-    request_body(content(("image/png"), ("image/jpeg"), ("image/webp"), ("font/woff2"))),
+    request_body(content(("image/png"), ("image/jpeg"), ("image/webp"), ("image/svg+xml"), ("font/woff2"), ("font/ttf"), ("font/otf"))),
     responses((status = 201, description = "The new asset.", body = BrandAsset)))]
 async fn replace_asset(
     State(service): State<Service>,
@@ -160,7 +160,7 @@ async fn read_asset_file(request: Request) -> Result<Bytes, Error> {
         .is_ok();
     let file = read_body(&head, body, MAX_BRAND_ASSET_BYTES).await?;
     if !is_declared && BrandAssetType::of(&file).is_none() {
-        let message = "Send a PNG, JPEG, WebP or WOFF2 file as the whole body.";
+        let message = "Send a PNG, JPEG, WebP, SVG, WOFF2, TTF or OTF file as the whole body.";
         return Err(Error::new(ErrorKind::UnsupportedMediaType, message));
     }
     Ok(file)
@@ -171,7 +171,7 @@ async fn read_asset_file(request: Request) -> Result<Bytes, Error> {
     security(("api_key" = []), ("session" = [])), params(("kit_id" = inline(BrandKitId), Path),
         ("asset_id" = inline(AssetId), Path)),
     responses((status = 200, description = "The file.",
-        content(("image/png"), ("image/jpeg"), ("image/webp"), ("font/woff2")))))]
+        content(("image/png"), ("image/jpeg"), ("image/webp"), ("image/svg+xml"), ("font/woff2"), ("font/ttf"), ("font/otf")))))]
 async fn read_asset(
     State(service): State<Service>,
     caller: SignedIn,
@@ -180,7 +180,7 @@ async fn read_asset(
     let file = service
         .brand_asset_file(&caller.account()?, &kit_id, &id)
         .await?;
-    Ok(([(CONTENT_TYPE, file.media_type)], file.content))
+    Ok(inert_response(file))
 }
 
 /// Take a logo or a font out of its kit

@@ -8,7 +8,7 @@ use axum::{
     response::IntoResponse,
 };
 use renderhook_model::{AssetId, ImageAsset, MAX_IMAGE_ASSET_BYTES};
-use renderhook_service::{ItemPage, PageQuery, Service};
+use renderhook_service::{AssetFile, ItemPage, PageQuery, Service};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -62,19 +62,23 @@ async fn list(
 #[utoipa::path(get, path = "/v1/image-assets/{asset_id}/content", operation_id = "readImageContent", tag = "Image assets",
     security(("api_key" = []), ("session" = [])), params(("asset_id" = inline(AssetId), Path)),
     responses((status = 200, description = "The file, as it was uploaded.",
-        content(("image/png"), ("image/jpeg"), ("image/webp"), ("image/svg+xml"), ("application/pdf"), ("font/woff2")))))]
+        content(("image/png"), ("image/jpeg"), ("image/webp"), ("image/svg+xml"), ("application/pdf"), ("font/woff2"), ("font/ttf"), ("font/otf")))))]
 async fn read_content(
     State(service): State<Service>,
     caller: SignedIn,
     Path(id): Path,
 ) -> ApiResult<impl IntoResponse> {
     let file = service.image_asset_file(&caller.account()?, &id).await?;
-    // An SVG that is opened as a page could otherwise run scripts on the dashboard's origin.
+    Ok(inert_response(file))
+}
+
+/// An SVG that is opened as a page could otherwise run scripts on the dashboard's origin.
+pub(super) fn inert_response(file: AssetFile) -> impl IntoResponse {
     let inert = [
         (CONTENT_DISPOSITION, "attachment"),
         (CONTENT_SECURITY_POLICY, "sandbox"),
     ];
-    Ok((inert, [(CONTENT_TYPE, file.media_type)], file.content))
+    (inert, [(CONTENT_TYPE, file.media_type)], file.content)
 }
 
 /// Delete an upload

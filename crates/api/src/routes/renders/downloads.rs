@@ -12,6 +12,7 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use renderhook_service::{DownloadedFile, Service};
 use utoipa_axum::routes;
 
@@ -70,7 +71,7 @@ pub fn file_response(file: DownloadedFile, disposition: &str) -> Response {
         (CONTENT_LENGTH, length.to_string()),
         (
             CONTENT_DISPOSITION,
-            format!("{disposition}; filename=\"{}\"", file.filename),
+            format!("{disposition}; {}", filename_parameter(&file.filename)),
         ),
     ];
     (
@@ -80,4 +81,16 @@ pub fn file_response(file: DownloadedFile, disposition: &str) -> Response {
         Body::from_stream(file.content),
     )
         .into_response()
+}
+
+/// Any name that is not plain is encoded, as RFC 8187 says.
+fn filename_parameter(name: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " ._-".contains(c);
+    match name.chars().all(is_plain) {
+        true => format!("filename=\"{name}\""),
+        false => format!(
+            "filename*=UTF-8''{}",
+            utf8_percent_encode(name, NON_ALPHANUMERIC)
+        ),
+    }
 }

@@ -69,6 +69,9 @@ pub struct Options {
     /// Capture the whole height of the page
     #[arg(long, help_heading = "Image")]
     full_page: bool,
+    /// Pixels in the file for each pixel of the layout, from 1 to 4
+    #[arg(long, value_name = "FACTOR", help_heading = "Image")]
+    device_scale_factor: Option<u32>,
     /// The width [default: 1280]
     #[arg(long, value_name = "PIXELS", help_heading = "Image")]
     width: Option<u32>,
@@ -128,6 +131,7 @@ impl Options {
                 "width": self.width,
                 "height": self.height,
                 "quality": self.quality,
+                "device_scale_factor": self.device_scale_factor,
                 "full_page": self.full_page.then_some(true),
                 "transparent": self.transparent.then_some(true),
             },

@@ -139,10 +139,20 @@ async fn bad_colours_and_files_are_refused() {
     }
     let kit = create_kit(&app, json!({"name": "A"})).await;
     let logo = files::logo([0; 3]);
-    upload(&app, &kit, "image/svg+xml", b"<svg/>".into())
+    upload(&app, &kit, "image/gif", b"GIF89a".into())
         .await
         .expect_error(415, "unsupported_media_type");
+    let overwritten = |mut file: Vec<u8>, at: usize| {
+        file[at..at + 8].fill(0x55);
+        file
+    };
     for damaged in [
+        &overwritten(logo.clone(), 50)[..],
+        &overwritten(files::ttf(), 90_000),
+        &overwritten(files::font(), 52),
+        &files::ttf()[..90_000],
+        b"<svg xmlns='http://www.w3.org/2000/svg'><g></svg>",
+        b"<svg xmlns='http://www.w3.org/2000/svg'>&nbsp;</svg>",
         b"<svg/>",
         &[][..],
         &logo[..logo.len() - 20],
@@ -153,7 +163,7 @@ async fn bad_colours_and_files_are_refused() {
             .expect_error(400, "invalid_request");
     }
     let mut largest = logo.clone();
-    largest.splice(33..33, vec![0; (10 << 20) - logo.len()]);
+    largest.resize(10 << 20, 0);
     upload(&app, &kit, "image/png", largest).await.expect(201);
     for _ in 1..20 {
         upload(&app, &kit, "image/png", logo.clone())

@@ -15,14 +15,19 @@ pub fn logo(rgb: [u8; 3]) -> Vec<u8> {
     file
 }
 
-/// Liberation Mono from this machine as WOFF2, with its tables neither transformed nor compressed.
-pub fn font() -> Vec<u8> {
+/// Liberation Mono from this machine.
+pub fn ttf() -> Vec<u8> {
     let path = Command::new("fc-match")
         .args(["--format=%{file}", "Liberation Mono"])
         .output()
         .unwrap()
         .stdout;
-    let ttf = std::fs::read(String::from_utf8(path).unwrap()).unwrap();
+    std::fs::read(String::from_utf8(path).unwrap()).unwrap()
+}
+
+/// The same as WOFF2, with its tables neither transformed nor compressed.
+pub fn font() -> Vec<u8> {
+    let ttf = ttf();
     let word = |at: usize| u32::from_be_bytes(ttf[at..at + 4].try_into().unwrap());
     let table_count = word(4) >> 16;
     let mut directory = Vec::new();

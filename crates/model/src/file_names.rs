@@ -6,6 +6,7 @@ use std::collections::HashMap;
 const MAX_STEM_BYTES: usize = 180;
 const MIN_NUMBER_DIGITS: usize = 3;
 
+#[derive(Clone)]
 pub struct FileNames {
     extension: &'static str,
     digits: usize,

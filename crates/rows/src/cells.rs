@@ -59,6 +59,15 @@ impl Conventions {
         }
     }
 
+    /// For comparing figures. It takes the first reading of one that has two.
+    pub fn figure(&self, text: &str) -> Option<f64> {
+        let number = self
+            .marks
+            .iter()
+            .find_map(|mark| numbers::read(text, *mark));
+        number?.parse().ok()
+    }
+
     /// The JSON of a cell that is not empty.
     pub fn json(&self, text: &str, kind: Kind) -> Result<String, Problem> {
         let problem = |rest: &str| Problem::new(format!("{} {rest}", quoted(text)));

@@ -40,7 +40,7 @@ pub(crate) struct Target {
 
 /// The names that a template has for its data.
 pub(crate) struct Fields<'a> {
-    shape: Shape,
+    pub shape: Shape,
     /// The words in the source's tags, by their folded form.
     variables: HashMap<String, BTreeSet<&'a str>>,
 }
@@ -293,7 +293,11 @@ impl Column {
 
     /// `None` unless the value at `pointer` is this column's, holds it, or is inside it.
     pub fn place_of(&self, row: &Row, pointer: &str) -> Option<Place> {
-        let mut line = row.line;
+        let late = row
+            .late_cells
+            .iter()
+            .find(|(index, _)| *index == self.index);
+        let mut line = late.map_or(row.line, |(_, line)| *line);
         let mut end = 0;
         for (step, segment) in self
             .target

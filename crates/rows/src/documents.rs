@@ -1,9 +1,6 @@
 //! Puts a CSV's cells together into documents.
-//!
-//! A line is a document, unless a header such as `items.price` leads into a list. Then each line is an item, and lines
-//! that agree in their other columns are one document.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::{json, value::RawValue};
 
@@ -11,9 +8,12 @@ use crate::{
     MAX_DATA_BYTES, Options, Problem, Row, Rows, Template,
     cells::Conventions,
     columns::{Column, Fields, Step, pointer_segment},
+    currency::Amounts,
+    grouping::{Document, group},
     problem::MAX_PROBLEMS,
     shape::Kind,
     table::{Record, Table},
+    totals,
 };
 
 pub(crate) fn read(
@@ -26,16 +26,23 @@ pub(crate) fn read(
     let is_filled = |index| body.iter().any(|record| !record.cell(index).is_empty());
     let columns = fields.columns(&header, is_filled, options)?;
     let conventions = Conventions::of(&body, &columns, options);
-    let mut problems = Vec::new();
+    let documents = group(&body, &columns)?;
+    let amounts = Amounts::of(&fields.shape, &columns);
+    let mut problems = totals::find(&documents, &columns, &conventions);
+    if !problems.is_empty() {
+        return Err(problems);
+    }
     let mut rows = Vec::new();
     let mut data_bytes = 0;
-    for lines in group(&body, &columns) {
+    for document in documents {
+        problems.extend(amounts.check(&document).err());
         let mut root = Node::Object(Vec::new());
-        for (number, record) in lines.iter().enumerate() {
+        for (number, line) in document.lines.iter().enumerate() {
             for column in columns
                 .iter()
                 .filter(|column| number == 0 || column.repeats())
             {
+                let record = document.source(line, column);
                 match value(record, column, &conventions) {
                     Ok(Some(json)) => {
                         data_bytes += json.len() + column.header.len();
@@ -54,7 +61,7 @@ pub(crate) fn read(
                 return Err(problems);
             }
         }
-        rows.push(root.into_row(lines[0].line));
+        rows.push(root.into_row(&document));
     }
     if problems.is_empty() {
         Ok(Rows { rows, columns })
@@ -92,38 +99,6 @@ fn value(
         "" if target.kind != Kind::Untyped => Ok(None),
         text => conventions.json(text, target.kind).map(Some),
     }
-}
-
-/// The lines of each document, in the order of their first.
-fn group<'a>(body: &'a [Record], columns: &[Column]) -> Vec<Vec<&'a Record>> {
-    if !columns.iter().any(Column::repeats) {
-        return body.iter().map(|record| vec![record]).collect();
-    }
-    let shared = |record: &'a Record| -> Vec<&'a str> {
-        let columns = columns.iter().filter(|column| !column.repeats());
-        columns.map(|column| record.cell(column.index)).collect()
-    };
-    let mut documents = Vec::<Vec<&Record>>::new();
-    let mut by_shared_cells = HashMap::new();
-    let mut current: Option<usize> = None;
-    for record in body {
-        let cells = shared(record);
-        // People leave out what the line above has already said.
-        let continues = |index: &usize| {
-            let mut pairs = cells.iter().zip(shared(documents[*index][0]));
-            pairs.all(|(cell, above)| cell.is_empty() || *cell == above)
-        };
-        let index = match current.filter(continues) {
-            Some(index) => index,
-            None => *by_shared_cells.entry(cells).or_insert(documents.len()),
-        };
-        if index == documents.len() {
-            documents.push(Vec::new());
-        }
-        documents[index].push(record);
-        current = Some(index);
-    }
-    documents
 }
 
 /// JSON that keeps the order of the columns and the digits of each number.
@@ -164,11 +139,12 @@ impl Node {
         child.insert(rest, line, json);
     }
 
-    fn into_row(self, line: usize) -> Row {
+    fn into_row(self, document: &Document) -> Row {
         let mut item_origins = Vec::new();
         let json = self.into_json("", &mut item_origins);
         Row {
-            line,
+            line: document.lines[0].line,
+            late_cells: document.late_cells(),
             data: RawValue::from_string(json).expect("every part is JSON"),
             item_origins,
         }

@@ -40,6 +40,7 @@ pub(crate) fn read(text: &str) -> Result<Rows, Problem> {
             line,
             data: value.to_owned(),
             item_origins: Vec::new(),
+            late_cells: Vec::new(),
         });
     }
     Ok(Rows {

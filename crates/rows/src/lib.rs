@@ -1,18 +1,22 @@
 //! Reads a CSV or JSON Lines file into one JSON object for each document. No I/O.
 //!
 //! `table` finds a CSV's separator and header, `columns` matches the headers to the template's fields (`shape`),
-//! `cells` types each value, and `documents` puts the values together. What could be read in two ways is a [`Problem`].
+//! `grouping` finds each document's lines, `cells` types each value, and `documents` puts the values together. What could
+//! be read in two ways is a [`Problem`], and so is what `totals` and `currency` find.
 
 mod cells;
 mod columns;
+mod currency;
 mod dates;
 mod documents;
+mod grouping;
 mod json_lines;
 mod naming;
 mod numbers;
 mod problem;
 mod shape;
 mod table;
+mod totals;
 
 use columns::Column;
 pub use dates::DateOrder;
@@ -56,6 +60,8 @@ pub struct Row {
     pub data: Box<RawValue>,
     /// The JSON Pointer of each list item, with the index in its header or else the line that it came from.
     item_origins: Vec<(String, usize)>,
+    /// The index of each column that its first line leaves empty, with the line that fills it.
+    late_cells: Vec<(usize, usize)>,
 }
 
 /// Fails with the first problems of the file, of which there is at least one.
@@ -112,5 +118,7 @@ impl Rows {
     }
 }
 
+#[cfg(test)]
+mod invoice_tests;
 #[cfg(test)]
 mod tests;

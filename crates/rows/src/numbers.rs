@@ -2,6 +2,8 @@
 
 use renderhook_model::string_enum;
 
+use crate::currency;
+
 string_enum! {
     /// What comes before a number's fraction.
     pub enum DecimalMark {
@@ -10,7 +12,6 @@ string_enum! {
     }
 }
 
-const CURRENCY_SIGNS: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '฿'];
 const MINUS_SIGNS: [char; 2] = ['-', '\u{2212}'];
 /// Besides the point or comma that is not the decimal mark.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -72,5 +73,5 @@ fn split_sign(text: &str) -> (&str, &str) {
 }
 
 fn without_currency(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || CURRENCY_SIGNS.contains(&c))
+    text.trim_matches(|c: char| c.is_whitespace() || currency::is_sign(c))
 }

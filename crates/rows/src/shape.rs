@@ -28,6 +28,8 @@ pub(crate) struct Shape {
     pub is_nullable: bool,
     /// Whether it refuses fields that it does not name.
     pub is_closed: bool,
+    /// Its `default`, if that is text.
+    pub default: Option<String>,
     pub fields: BTreeMap<String, Shape>,
     pub item: Option<Box<Shape>>,
     /// From the [`folded`] name or title of a field to its name.
@@ -82,6 +84,7 @@ impl<'a> Builder<'a> {
             is_closed: schemas.iter().any(|schema| {
                 schema["additionalProperties"] == false || schema["unevaluatedProperties"] == false
             }),
+            default: words(&schemas, "default").next().map(Into::into),
             ..Shape::default()
         };
         if depth == 0 {

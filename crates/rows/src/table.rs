@@ -8,16 +8,6 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Titles and notes may come first.
 const MAX_LINES_ABOVE_HEADER: usize = 20;
 const MAX_COLUMNS: usize = 1000;
-const TOTAL_LABELS: [&str; 8] = [
-    "total",
-    "totals",
-    "grand total",
-    "subtotal",
-    "sum",
-    "summe",
-    "gesamt",
-    "totaal",
-];
 
 pub(crate) struct Record {
     /// Where it starts, counted from 1.
@@ -38,15 +28,6 @@ impl Record {
     /// Empty past the end of a short line.
     pub fn cell(&self, index: usize) -> &str {
         self.cells.get(index).map_or("", clean)
-    }
-
-    /// Whether it is a label, gaps and figures, as under a spreadsheet's columns.
-    fn is_totals(&self, header: &Record) -> bool {
-        let mut filled = self.cells().filter(|cell| !cell.is_empty());
-        let label = filled.next().unwrap_or_default().trim_end_matches(':');
-        TOTAL_LABELS.iter().any(|it| it.eq_ignore_ascii_case(label))
-            && filled.all(|cell| cell.contains(|c: char| c.is_ascii_digit()))
-            && (0..header.width()).any(|index| self.cell(index).is_empty())
     }
 
     /// Up to its last cell with a value.
@@ -143,12 +124,6 @@ impl Table {
             if !record.cells().eq(header.cells()) {
                 body.push(record);
             }
-        }
-        if let [_, .., last] = &body[..]
-            && last.is_totals(&header)
-        {
-            let message = "This is a line of totals, and would become a document. Remove it.";
-            return Err(Problem::new(message).on_line(last.line));
         }
         Ok(Self { header, body })
     }

@@ -1,7 +1,7 @@
 //! Follows a batch's rows in order, and saves each file as it is made.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -12,9 +12,11 @@ use indicatif::ProgressBar;
 use renderhook_model::FileNames;
 use renderhook_receiver::{Api, ApiError, Download, Job};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::{Work, ledger::Submitted};
+use super::{
+    Work, existing,
+    ledger::{Ledger, Output},
+};
 use crate::{
     cli::{client::Client, transfer::progress_bar},
     commands::render::diagnostics,
@@ -87,6 +89,45 @@ impl<'a> Collector<'a> {
             .collect()
     }
 
+    /// Fails if a row of these batches, which have not been sent yet, would replace a file that it must not.
+    pub async fn check_names(
+        &self,
+        ledger: &Ledger,
+        batches: &[Vec<usize>],
+        filename: Option<&str>,
+    ) -> Result<()> {
+        let is_protected =
+            |name: &String| existing::is_protected(self.work, ledger, self.folder, name);
+        let extension = format!(".{}", self.work.format.extension());
+        let entries = std::fs::read_dir(self.folder)?.flatten();
+        let mut present = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        // Names take a request each, so they are asked for only if there is a file to lose.
+        if batches.is_empty()
+            || !present.any(|name| name.to_lowercase().ends_with(&extension) && is_protected(&name))
+        {
+            return Ok(());
+        }
+        let names = existing::foresee_names(
+            self.client,
+            self.work,
+            batches,
+            filename,
+            self.names.clone(),
+        );
+        let mut names = names.await?;
+        names.retain(is_protected);
+        existing::refuse_to_replace(self.work, self.folder, &names)
+    }
+
+    /// The files of earlier runs that no row has now.
+    pub fn left_over(&self, ledger: &Ledger) -> Vec<String> {
+        let current: HashSet<_> = self.saved.values().map(|file| &file.filename).collect();
+        let left = ledger.files.iter().filter(|(name, output)| {
+            self.work.made(output) && !current.contains(name) && self.folder.join(name).exists()
+        });
+        left.map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn finish(self) -> (Vec<SavedFile>, Vec<Failure>) {
         self.progress.finish_and_clear();
         (self.saved.into_values().collect(), self.failures)
@@ -94,8 +135,17 @@ impl<'a> Collector<'a> {
 
     /// Returns when every row of the batch has ended. A row of an earlier run that made no file is tried again, so only
     /// a new batch's rows count as failures.
-    pub async fn collect(&mut self, batch: &Submitted, is_new: bool) -> Result<()> {
-        let id = batch.id.as_deref().expect("the batch was accepted");
+    pub async fn collect(&mut self, ledger: &mut Ledger, index: usize, is_new: bool) -> Result<()> {
+        // If the run is killed before this is saved, the next one knows the files by their jobs' hashes.
+        let followed = self.follow(ledger, index, is_new).await;
+        followed.and(ledger.save())
+    }
+
+    async fn follow(&mut self, ledger: &mut Ledger, index: usize, is_new: bool) -> Result<()> {
+        let id = &ledger.batches[index]
+            .id
+            .clone()
+            .expect("the batch was accepted");
         let mut cursor = None;
         let mut next_position = 0;
         loop {
@@ -117,7 +167,7 @@ impl<'a> Collector<'a> {
                 .filter(|row| row.position >= next_position);
             let ended: Vec<_> = unseen.take_while(|row| !row.job.is_live()).collect();
             next_position = ended.last().map_or(next_position, |row| row.position + 1);
-            self.take(batch, &ended, is_new).await?;
+            self.take(ledger, index, &ended, is_new).await?;
             self.show_progress();
             match page.next_cursor {
                 _ if !is_page_done => tokio::time::sleep(POLL).await,
@@ -127,7 +177,16 @@ impl<'a> Collector<'a> {
         }
     }
 
-    async fn take(&mut self, batch: &Submitted, ended: &[&RowJob], is_new: bool) -> Result<()> {
+    async fn take(
+        &mut self,
+        ledger: &mut Ledger,
+        index: usize,
+        ended: &[&RowJob],
+        is_new: bool,
+    ) -> Result<()> {
+        let batch = &ledger.batches[index];
+        let mut outputs = Vec::new();
+        let mut protected = Vec::new();
         let mut downloads = Vec::new();
         for RowJob {
             position,
@@ -157,15 +216,21 @@ impl<'a> Collector<'a> {
             };
             let filename = self.names.assign(wanted, row);
             let path = self.folder.join(&filename);
-            let found = tokio::fs::read(&path)
-                .await
-                .ok()
-                .map(|file| hex::encode(Sha256::digest(file)));
+            let found = existing::hash_of(&path);
             let was_there = found.is_some() && found.as_deref() == job.sha256();
             if !was_there && !is_new && !job.has_file() {
                 self.names.release(&filename);
                 continue;
             }
+            if !was_there && existing::is_protected(self.work, ledger, self.folder, &filename) {
+                protected.push(filename);
+                continue;
+            }
+            let output = Output {
+                origin: self.work.origin.clone(),
+                sha256: job.sha256().unwrap_or_default().into(),
+            };
+            outputs.push((filename.clone(), output));
             downloads.extend((!was_there).then_some((path, job)));
             let job_id = job.id.to_string();
             self.saved.insert(
@@ -182,8 +247,10 @@ impl<'a> Collector<'a> {
         let saves = stream::iter(downloads).map(|(path, job)| save(api, path, job));
         saves
             .buffer_unordered(CONCURRENT_DOWNLOADS)
-            .try_collect()
-            .await
+            .try_collect::<()>()
+            .await?;
+        ledger.files.extend(outputs);
+        existing::refuse_to_replace(self.work, self.folder, &protected)
     }
 
     async fn add_failure(&mut self, line: usize, job: &Job) {

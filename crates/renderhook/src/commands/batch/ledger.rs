@@ -1,7 +1,7 @@
-//! The record, in the output folder, of which rows went into which batch.
+//! The record, in the output folder, of which rows went into which batch, and of the files that were saved.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
@@ -66,8 +66,24 @@ pub struct Submitted {
     pub rows: Vec<String>,
 }
 
+/// A file as a run left it.
+#[derive(Serialize, Deserialize)]
+pub struct Output {
+    /// See `Work::origin`.
+    pub origin: Option<String>,
+    pub sha256: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored<Batches, Files> {
+    batches: Batches,
+    files: Files,
+}
+
 pub struct Ledger {
     pub batches: Vec<Submitted>,
+    /// By name.
+    pub files: BTreeMap<String, Output>,
     folder: PathBuf,
     /// The folder itself, locked against another run.
     handle: File,
@@ -81,8 +97,8 @@ impl Ledger {
             Err(TryLockError::WouldBlock) => bail!("another `renderhook batch` is writing to it"),
             locked => locked?,
         }
-        let batches = match fs::read(folder.join(FILE_NAME)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        let Stored { batches, files } = match fs::read(folder.join(FILE_NAME)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Stored::default(),
             json => serde_json::from_slice(&json?).with_context(|| {
                 format!("{FILE_NAME} is damaged; delete it to render every row again")
             })?,
@@ -90,6 +106,7 @@ impl Ledger {
         renderhook_receiver::remove_partial_files(folder)?;
         Ok(Self {
             batches,
+            files,
             folder: folder.into(),
             handle,
         })
@@ -98,7 +115,8 @@ impl Ledger {
     pub fn save(&self) -> Result<()> {
         let write = || -> Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(&self.batches)?)?;
+            let Self { batches, files, .. } = self;
+            file.write_all(&serde_json::to_vec(&Stored { batches, files })?)?;
             file.as_file().sync_all()?;
             file.persist(self.folder.join(FILE_NAME))?;
             Ok(self.handle.sync_all()?)

@@ -4,6 +4,8 @@
 //! changed or failed, and `collect` downloads only the files that are missing.
 
 mod collect;
+mod design;
+mod existing;
 mod ledger;
 mod submit;
 
@@ -11,10 +13,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use collect::Collector;
-use ledger::{Ledger, RowKeys};
+use ledger::{Ledger, Output, RowKeys};
 use renderhook_model::BatchFormat;
 use renderhook_rows::{DateOrder, DecimalMark, Problem, Rows, Setting};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::cli::{
     client::{Client, ClientArgs, Role, without_nulls},
@@ -58,6 +61,9 @@ pub struct Args {
     /// Render without an image, font or stylesheet that can't be had, instead of failing
     #[arg(long)]
     ignore_missing_assets: bool,
+    /// Replace files in the folder that were not made from this file, or have changed since
+    #[arg(long)]
+    overwrite: bool,
     /// Print each row's data as JSON, and render nothing
     #[arg(long)]
     dry_run: bool,
@@ -86,6 +92,16 @@ struct Work {
     /// A batch request without its rows.
     settings: Value,
     format: BatchFormat,
+    /// A hash of the file's path, the template and the format. A run may replace what an earlier one of the same origin
+    /// saved. `None` for a pipe, which may bring anything.
+    origin: Option<String>,
+    overwrite: bool,
+}
+
+impl Work {
+    fn made(&self, output: &Output) -> bool {
+        self.origin.is_some() && output.origin == self.origin
+    }
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -103,45 +119,56 @@ pub async fn run(args: Args) -> Result<()> {
     let mut collector = Collector::new(&client, &work, folder);
     for index in 0..ledger.batches.len() {
         if submit::resume(&client, &work, &mut ledger, index).await? {
-            collector.collect(&ledger.batches[index], false).await?;
+            collector.collect(&mut ledger, index, false).await?;
         }
     }
     let first_new = ledger.batches.len();
     let filename = args.filename.or_else(|| work.rows.suggested_filename());
-    for rows in submit::split(&work, &collector.unsaved_rows()) {
+    let pending = submit::split(&work, &collector.unsaved_rows());
+    collector
+        .check_names(&ledger, &pending, filename.as_deref())
+        .await?;
+    for (index, rows) in (first_new..).zip(pending) {
         submit::start(&client, &work, &mut ledger, &rows, filename.clone()).await?;
-        collector
-            .collect(ledger.batches.last().expect("it was just added"), true)
-            .await?;
+        collector.collect(&mut ledger, index, true).await?;
     }
     let batches = ledger.batches[first_new..]
         .iter()
         .filter_map(|batch| batch.id.clone());
-    report(&client, &work, folder, collector, batches.collect())
+    report(
+        &client,
+        &work,
+        folder,
+        &ledger,
+        collector,
+        batches.collect(),
+    )
 }
 
 /// With `--account`, the `system` account's template goes first, as it does in a render.
-async fn find_template(client: &Client, args: &Args) -> Result<(String, templates::Version)> {
-    let system = Client {
-        api: client.api.acting_for("system"),
-        json: client.json,
-    };
-    let shared = match args.client.account {
-        Some(_) => templates::by_id_or_slug(&system, &args.template).await?,
-        None => None,
-    };
-    let (owner, id) = match shared {
-        Some(id) => (&system, id),
-        None => (client, templates::resolve(client, &args.template).await?),
-    };
-    let version = templates::version(owner, &id, args.template_version).await?;
-    Ok((id, version))
+async fn find_template<'a>(
+    client: &'a Client,
+    system: Option<&'a Client>,
+    name: &str,
+) -> Result<(&'a Client, String)> {
+    if let Some(system) = system
+        && let Some(id) = templates::by_id_or_slug(system, name).await?
+    {
+        return Ok((system, id));
+    }
+    Ok((client, templates::resolve(client, name).await?))
 }
 
 async fn read(client: &Client, args: &Args) -> Result<Work> {
     let source = input::name(&args.file);
     let file = input::bytes(&args.file)?;
-    let (id, version) = find_template(client, args).await?;
+    let system = Client {
+        api: client.api.acting_for("system"),
+        json: client.json,
+    };
+    let shared = args.client.account.is_some().then_some(&system);
+    let (owner, id) = find_template(client, shared, &args.template).await?;
+    let version = templates::version(owner, &id, args.template_version).await?;
     let template = renderhook_rows::Template {
         source: &version.source,
         schema: version.schema.as_deref().map(|schema| schema.get()),
@@ -164,7 +191,21 @@ async fn read(client: &Client, args: &Args) -> Result<Work> {
         "template_id": id, "version": version.version, "format": args.format, "brand_kit_id": args.brand_kit,
         "filename": args.filename, "javascript": {"mode": mode},
     });
-    let keys = RowKeys::new(&settings, &rows);
+    let owners = Vec::from_iter(shared.into_iter().chain([client]));
+    let brand = match &args.brand_kit {
+        Some(kit) => design::brand_kit(&owners, kit).await?,
+        None => Value::Null,
+    };
+    // Saved options belong to the version, which is among the settings.
+    let layouts = design::layouts(owner, &version).await?;
+    let keys = RowKeys::new(&json!([settings, brand, layouts]), &rows);
+    let path = args.file.canonicalize().ok();
+    let origin = path
+        .filter(|path| path.is_file() && !input::is_stdin(&args.file))
+        .map(|path| {
+            let origin = json!([path.to_string_lossy(), id, args.format]);
+            hex::encode(Sha256::digest(origin.to_string()))
+        });
     // Not part of the keys: it changes nothing about a row that succeeded without it.
     settings["assets"] = json!({"on_error": args.ignore_missing_assets.then_some("ignore")});
     Ok(Work {
@@ -173,6 +214,8 @@ async fn read(client: &Client, args: &Args) -> Result<Work> {
         keys,
         settings: without_nulls(settings),
         format: args.format,
+        origin,
+        overwrite: args.overwrite,
     })
 }
 
@@ -199,13 +242,17 @@ fn report(
     client: &Client,
     work: &Work,
     folder: &Path,
+    ledger: &Ledger,
     collector: Collector,
     batches: Vec<String>,
 ) -> Result<()> {
+    let left_over = collector.left_over(ledger);
     let (files, failures) = collector.finish();
     let kept = files.iter().filter(|file| file.was_there).count();
     if client.json {
-        output::line(json!({"batches": batches, "files": files, "failures": failures}))?;
+        output::line(
+            json!({"batches": batches, "files": files, "failures": failures, "left_over": left_over}),
+        )?;
     } else {
         let earlier = if kept > 0 {
             format!(" ({kept} there already)")
@@ -217,6 +264,12 @@ fn report(
             counted(files.len() as u64, "file"),
             folder.display()
         ))?;
+        if !left_over.is_empty() {
+            eprintln!(
+                "Left from rows that are gone or changed: {}",
+                existing::listed(&left_over)
+            );
+        }
     }
     let lines: String = failures
         .iter()

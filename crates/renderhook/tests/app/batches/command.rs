@@ -56,7 +56,8 @@ async fn a_second_run_renders_only_what_failed_or_changed() {
     );
     shell.write("out/00123.pdf", "damaged");
     std::fs::remove_file(shell.path("out/00124.pdf")).unwrap();
-    let again = shell.json(RUN).await;
+    shell.run(RUN).await.fails("have changed since: 00123.pdf");
+    let again = shell.json(&format!("{RUN} --overwrite")).await;
     assert_eq!(
         column(&again["files"], "was_there"),
         json!([false, false, true])
@@ -95,4 +96,63 @@ async fn a_run_that_is_killed_resumes_its_batch() {
     shell.run(RUN).await.says(&["3 files"]);
     assert_eq!(shell.files("out")[1..], ["001.pdf", "002.pdf", "003.pdf"]);
     assert_eq!(credits_used(&account).await, 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_replaces_only_its_own_files() {
+    let app = TestApp::start().await;
+    let (shell, account) = shell_of(&app).await;
+    let write = |name, rows: &str| shell.write(name, format!("client.name,number,total\n{rows}"));
+    let february = "batch --template invoice feb.csv -o out/";
+    write("rows.csv", "Acme,JAN-1,1\nBo,JAN-2,1");
+    shell.run(RUN).await.ok();
+    write("feb.csv", "Cy,FEB-1,1\nAcme,FEB-2,1");
+    let stderr = shell.run(february).await.fails(": Acme.pdf\n").stderr;
+    assert!(stderr.contains("--overwrite"), "{stderr}");
+    shell.write("out/feb-2.pdf", "mine");
+    let named = format!("{february} --filename {{{{number|lower}}}}");
+    shell.run(&named).await.fails(": feb-2.pdf\n");
+    assert_eq!(credits_used(&account).await, 2);
+
+    write("rows.csv", "Acme,JAN-1,2");
+    assert_eq!(shell.json(RUN).await["left_over"], json!(["Bo.pdf"]));
+    let acme = || text_of_pdf(&shell.path("out/Acme.pdf"));
+    assert_eq!(acme(), "Invoice JAN-1 for Acme: 2");
+    shell.run(&format!("{february} --overwrite")).await.ok();
+    shell.run(RUN).await.fails(": Acme.pdf\n");
+    assert_eq!(acme(), "Invoice FEB-2 for Acme: 1");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_to_the_brand_kit_a_layout_or_the_options_changes_every_row() {
+    let app = TestApp::start().await;
+    let (shell, account) = shell_of(&app).await;
+    let create = async |path, body| account.post(path, body).await.expect(201);
+    let page = "{% include 'outer' %} {{ brand.name }} {{ n }}";
+    for (slug, source) in [
+        ("inner", "One"),
+        ("outer", "{% include 'inner' %}"),
+        ("page", page),
+    ] {
+        create("/v1/templates", json!({"slug": slug, "source": source})).await;
+    }
+    let kit = text(&create("/v1/brand-kits", json!({"name": "Old"})).await["id"]);
+    shell.write("rows.csv", "n\na");
+    let run = async |expected: &str, was_there: bool| {
+        let line = format!("batch --template page rows.csv -o out/ --brand-kit {kit}");
+        assert_eq!(shell.json(&line).await["files"][0]["was_there"], was_there);
+        assert_eq!(text_of_pdf(&shell.path("out/a.pdf")), expected);
+    };
+    run("One Old a", false).await;
+    run("One Old a", true).await;
+    account
+        .patch(&format!("/v1/brand-kits/{kit}"), json!({"name": "New"}))
+        .await
+        .expect(200);
+    run("One New a", false).await;
+    create("/v1/templates/inner/versions", json!({"source": "Two"})).await;
+    run("Two New a", false).await;
+    let version = json!({"source": page, "options": {"pdf": {"landscape": true}}});
+    create("/v1/templates/page/versions", version).await;
+    run("Two New a", false).await;
 }

@@ -15,7 +15,7 @@ const NOT_BUILT: [(&str, &str); 10] = [
     ("/v1/carousels", "carousels"),
     ("/v1/templates/adapt", "adapting a template to other sizes"),
     ("/v1/me/identities", "email sign-in"),
-    ("/v1/public", "public statistics"),
+    ("/v1/public-stats", "public statistics"),
     ("/v1/testimonials", "testimonials"),
 ];
 

@@ -31,6 +31,9 @@ pub struct Account {
     #[schema(required)]
     pub monthly_credits: Option<i64>,
     pub created_at: Time,
+    /// Whether a portal session is calling as this account. Operations then keep back what the portal hides.
+    #[serde(skip)]
+    pub is_in_portal: bool,
 }
 
 string_enum! {

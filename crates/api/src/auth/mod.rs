@@ -37,6 +37,9 @@ async fn required_bearer<'a>(parts: &'a Parts, service: &Service) -> Result<&'a 
         // Boxed, so that the usual request does not carry its state.
         if let Ok((_, access)) = Box::pin(service.authenticate_session(&token)).await {
             browser::check_access(parts, access)?;
+            if access.is_portal() {
+                return Err(Error::forbidden("A portal session cannot use this route."));
+            }
         }
     }
     Err(Error::unauthorized())

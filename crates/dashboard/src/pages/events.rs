@@ -11,7 +11,7 @@ use renderhook_api::{
 };
 use renderhook_model::{
     DeliveryState, EventDelivery, EventHead, EventId, EventType, JobId, RENDER_EVENTS, Time,
-    Webhook, WebhookId, is_built_in_event, json::parse_for_display,
+    Webhook, WebhookId, json::parse_for_display,
 };
 use renderhook_service::{EventQuery, EventSummary, EventWithDeliveries, Resend};
 use serde::Deserialize;
@@ -76,7 +76,7 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
     if let Some(text) = search {
         let lookup = EventQuery {
             reference: Some(text.into()),
-            limit: Some(1),
+            limit: query.limit,
             ..EventQuery::default()
         };
         let found = service.recent_events(&visit.account, lookup, None).await?;
@@ -86,7 +86,7 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
         }
     }
     let is_scan = query.q.is_some();
-    let mut list = List {
+    let list = List {
         is_portal: visit.is_portal(),
         is_by_reference: query.reference.is_some(),
         events: service
@@ -95,13 +95,6 @@ async fn list(visit: Visit, Query(filter): Query<Filter>) -> ApiResult<Response>
         types: service.catalogue(&visit.account, visit.is_portal()).await?,
         filter,
     };
-    if visit.is_portal() {
-        // What the operator renders for a customer is shown only to one who receives its events.
-        let webhooks = service.webhooks(&visit.account).await?;
-        let is_shown =
-            |kind: &str| !is_built_in_event(kind) || webhooks.iter().any(|it| it.takes(kind));
-        list.events.data.retain(|event| is_shown(&event.head.kind));
-    }
     let page = visit.page("Events", &list)?;
     Ok(if is_scan { page } else { page.live() }.into_response())
 }
@@ -140,6 +133,7 @@ struct Event {
     others: Vec<Webhook>,
     /// The render that it reports.
     job: Option<JobId>,
+    is_portal: bool,
 }
 
 async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
@@ -187,6 +181,7 @@ async fn show(visit: Visit, Path(id): Path) -> ApiResult<Page> {
             deliveries,
             others,
             job,
+            is_portal: visit.is_portal(),
         },
     )?;
     Ok(if is_settled { page } else { page.live() })

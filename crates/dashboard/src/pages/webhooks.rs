@@ -6,7 +6,7 @@ use renderhook_api::{
     ApiResult,
     extract::{Idempotency, JsonBody, Path},
 };
-use renderhook_model::{ALL_EVENTS, DisabledReason, EventType, MAX_WEBHOOKS, is_built_in_event};
+use renderhook_model::{ALL_EVENTS, DisabledReason, EventType, MAX_WEBHOOKS};
 use renderhook_service::{
     ChartRange, Edit, Error, NewWebhook, Rotation, SettingsView, WebhookHealth, WebhookPatch,
 };
@@ -104,14 +104,8 @@ async fn settings(visit: Visit, Path(id): Path) -> ApiResult<Page> {
 async fn create(
     visit: Visit,
     Idempotency(key): Idempotency,
-    JsonBody(mut request): JsonBody<NewWebhook>,
+    JsonBody(request): JsonBody<NewWebhook>,
 ) -> ApiResult<Done> {
-    if visit.is_portal() {
-        // "All events" are those of the catalogue, unless the operator has declared none.
-        let types = visit.service.event_types(&visit.account).await?;
-        let has_own = types.iter().any(|kind| !is_built_in_event(&kind.name));
-        request.settings.own_events_only = Some(has_own);
-    }
     let created = visit
         .service
         .create_webhook(&visit.account, request, key)

@@ -213,8 +213,10 @@ async fn a_code_or_a_refresh_token_works_once_for_its_own_client() {
 
     let first = flow.connect().await;
     let second = flow.refresh(&first["refresh_token"]).await.expect(200);
+    let third = flow.refresh(&second["refresh_token"]).await.expect(200);
+    assert!(opens_mcp(&app, &third).await);
     flow.refresh(&first["refresh_token"]).await.expect(400);
-    assert!(!opens_mcp(&app, &second).await);
+    assert!(!opens_mcp(&app, &third).await);
 
     let late = flow.returned("allow").await;
     app.clock.advance(Duration::from_secs(301));
@@ -258,6 +260,17 @@ async fn a_grant_ends_when_it_or_its_key_or_the_account_s_sessions_do() {
         .await
         .expect(200);
     assert!(!opens_mcp(&app, &tokens).await);
+
+    let (backend, service_key) = app.service_key(&["accounts", "act"]).await;
+    let link = backend
+        .link_token(&app.id, json!({"scope": "account"}))
+        .await;
+    let linked = Flow::signed_in(&app, link).await;
+    let tokens = linked.connect().await;
+    assert!(opens_mcp(&app, &tokens).await);
+    app.operator.delete(&service_key).await.expect(200);
+    assert!(!opens_mcp(&app, &tokens).await);
+    linked.refresh(&tokens["refresh_token"]).await.expect(400);
 
     let tokens = flow.connect().await;
     app.operator

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use renderhook_model::{
-    Account, Credential, KeyId, OpenSession, RequestContext, ServiceKey, SessionAccess, SessionId,
-    SessionScope, SignInLinkId, Time,
+    Account, Credential, KeyId, OpenSession, RequestContext, Scope, ServiceKey, SessionAccess,
+    SessionId, SessionScope, SignInLinkId, Time,
 };
 use renderhook_store::{NewSignInLink, Session};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ pub struct SignIn {
 #[serde(deny_unknown_fields)]
 pub struct SignInLinkRequest {
     /// `webhooks`, the default, opens the portal: destinations, events and the event catalogue. `account` opens the
-    /// whole dashboard, API keys included.
+    /// whole dashboard, API keys included, so a service key needs the `act` scope for it too.
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     pub scope: Option<SessionScope>,
@@ -90,6 +90,10 @@ impl Service {
             scope: request.scope.unwrap_or(SessionScope::Webhooks),
             read_only: request.read_only,
         };
+        // Its visitor can do all that `act` can, and make API keys that outlast the service key.
+        if !access.is_portal() && issuer.is_some_and(|key| !key.allows(Scope::Act)) {
+            return Err(Error::missing_scope(Scope::Act));
+        }
         let (page, prefix) = match access.scope {
             SessionScope::Webhooks => ("portal", PORTAL_TOKEN_PREFIX),
             SessionScope::Account => ("sign-in", ""),
@@ -209,7 +213,10 @@ impl Service {
             (Some(key_hash), _) => self.authenticate_hash(&key_hash).await?,
             (None, Some(account)) => {
                 RequestContext::set_credential(Credential::SignInLink(None));
-                Caller::Account(require_active(self.store.account_by_seq(account).await?)?)
+                Caller::Account(Account {
+                    is_in_portal: access.is_portal(),
+                    ..require_active(self.store.account_by_seq(account).await?)?
+                })
             }
             (None, None) => return Err(Error::unauthorized()),
         };

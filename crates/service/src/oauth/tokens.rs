@@ -1,4 +1,6 @@
 //! Exchanges a code or a refresh token for new tokens. Each works once, and a second use ends the whole grant.
+//!
+//! A refresh token starts with its grant's code. So a spent one is recognised however old it is, with no list of them.
 
 use std::time::Duration;
 
@@ -15,6 +17,8 @@ use crate::{
 pub const ACCESS_TOKEN_PREFIX: &str = "renderhook_at_";
 const REFRESH_TOKEN_PREFIX: &str = "renderhook_rt_";
 pub(super) const CODE_PREFIX: &str = "renderhook_code_";
+/// After its prefix.
+const CODE_LENGTH: usize = 64;
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
 const REFRESH_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -97,6 +101,15 @@ impl TokenRequest {
     }
 }
 
+/// The code that a refresh token descends from. Any other secret stands for itself.
+fn origin_of(secret: &str) -> String {
+    let rest = secret.strip_prefix(REFRESH_TOKEN_PREFIX);
+    match rest.and_then(|rest| rest.get(..CODE_LENGTH)) {
+        Some(code) => format!("{CODE_PREFIX}{code}"),
+        None => secret.into(),
+    }
+}
+
 fn invalid_grant() -> OAuthError {
     OAuthError::new(
         "invalid_grant",
@@ -110,8 +123,8 @@ impl Service {
         &self,
         request: TokenRequest,
     ) -> Result<std::result::Result<Tokens, OAuthError>> {
-        let secret_hash = match request.secret() {
-            Ok(secret) => hash(secret),
+        let (secret_hash, code) = match request.secret() {
+            Ok(secret) => (hash(secret), origin_of(secret)),
             Err(refusal) => return Ok(Err(refusal)),
         };
         if !request
@@ -124,7 +137,7 @@ impl Service {
                 "Tokens are for this server's /mcp alone.",
             )));
         }
-        let grant = self.store.grant_with_secret(&secret_hash).await?;
+        let grant = self.store.grant_with_secret(&hash(&code)).await?;
         let Some(grant) =
             grant.filter(|grant| request.matches(grant) && grant.resource == self.mcp_url())
         else {
@@ -134,7 +147,7 @@ impl Service {
             access_token: random_secret(ACCESS_TOKEN_PREFIX),
             token_type: "Bearer",
             expires_in: ACCESS_LIFETIME.as_secs(),
-            refresh_token: random_secret(REFRESH_TOKEN_PREFIX),
+            refresh_token: random_secret(&code.replacen(CODE_PREFIX, REFRESH_TOKEN_PREFIX, 1)),
         };
         let stored = NewTokens {
             access_hash: hash(&tokens.access_token),
@@ -151,7 +164,11 @@ impl Service {
 
     /// Ends the grant that the token belongs to. An unknown token is no error (RFC 7009).
     pub async fn revoke_token(&self, token: &str) -> Result<()> {
-        if let Some(grant) = self.store.grant_with_secret(&hash(token)).await? {
+        if let Some(grant) = self
+            .store
+            .grant_with_secret(&hash(&origin_of(token)))
+            .await?
+        {
             RequestContext::set_credential(Credential::Assistant(grant.id));
             self.store.delete_grant(grant.account, grant.id).await?;
         }

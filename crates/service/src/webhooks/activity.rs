@@ -129,8 +129,11 @@ impl Service {
             search.before = search.before.min(EventSeq(last.0 + 1));
         }
         let found = self.store.search_events(account.seq, search).await?;
+        let hidden = self.hidden_types(account).await?;
+        let mut data = self.store.event_summaries(&found.events).await?;
+        data.retain(|event| !hidden.contains(&&*event.head.kind));
         Ok(Page {
-            data: self.store.event_summaries(&found.events).await?,
+            data,
             next_cursor: found.reached.filter(|_| found.has_more).map(cursor::write),
         })
     }

@@ -5,7 +5,7 @@ use renderhook_store::Resent;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Error, ErrorKind, Found, Page, PageQuery, Result, Service, input::parse_id};
+use crate::{Error, ErrorKind, Page, PageQuery, Result, Service, input::parse_id};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -75,6 +75,7 @@ impl Service {
     ) -> Result<QueuedResend> {
         let event_id = parse_id(id)?;
         let webhook = self.webhook(account, &request.webhook_id).await?;
+        self.visible_event(account, event_id).await?;
         match self.store.resend(&webhook, event_id).await? {
             Resent::Queued => Ok(QueuedResend {
                 event_id,
@@ -121,9 +122,8 @@ impl Service {
         webhook: &str,
     ) -> Result<String> {
         let webhook = self.webhook(account, webhook).await?;
-        let event = self.store.event(account.seq, parse_id(event)?).await?;
+        let event = self.visible_event(account, parse_id(event)?).await?;
         let headers = self.webhook_settings(&webhook).await?.headers;
-        let event = event.or_not_found()?;
         Ok(super::curl::command(&webhook, &event, headers.keys()))
     }
 }

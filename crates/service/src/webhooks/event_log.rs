@@ -218,8 +218,7 @@ impl Service {
     }
 
     pub async fn event(&self, account: &Account, id: &str) -> Result<EventWithDeliveries> {
-        let stored = self.store.event(account.seq, parse_id(id)?).await?;
-        let event = parse_body(&stored.or_not_found()?)?;
+        let event = parse_body(&self.visible_event(account, parse_id(id)?).await?)?;
         let seq = event.id.seq();
         Ok(EventWithDeliveries {
             reference: self.store.event_reference(seq).await?,
@@ -230,6 +229,10 @@ impl Service {
 
     /// Its data, its waiting deliveries and its stored responses are gone when this returns.
     pub async fn erase_event(&self, account: &Account, id: &str) -> Result<()> {
+        // It is the operator's record too, and holds the idempotency key that it was published with.
+        if account.is_in_portal {
+            return Err(Error::forbidden("A portal session cannot erase events."));
+        }
         let erased = self.store.erase_event(account.seq, parse_id(id)?).await?;
         erased.then_some(()).or_not_found()
     }

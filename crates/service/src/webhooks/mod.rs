@@ -9,6 +9,7 @@ mod event_log;
 mod event_schemas;
 mod event_types;
 pub(crate) mod operational;
+mod portal;
 mod publish;
 mod publish_batch;
 mod secrets;
@@ -28,7 +29,8 @@ pub use test_events::*;
 
 use renderhook_egress::{Refusal, Target};
 use renderhook_model::{
-    Account, DisabledReason, RENDER_EVENTS, Webhook, WebhookId, is_wildcard, json::object,
+    ALL_EVENTS, Account, DisabledReason, RENDER_EVENTS, Webhook, WebhookId, is_wildcard,
+    json::object,
 };
 use renderhook_store::{Idempotent, WebhookRow};
 use serde::{Deserialize, Serialize};
@@ -93,6 +95,7 @@ impl Service {
         row.disabled_reason = new.disabled.then_some(DisabledReason::OwnerRequest);
         self.apply_settings(&mut row, new.settings)
             .map_err(|error| error.inside("settings"))?;
+        row.settings.own_events_only |= self.hides_built_in_events(account).await?;
         match self.store.create_webhook(row, request.as_ref()).await? {
             Idempotent::Done(Some(webhook)) => Ok(secrets::with_new_secret(webhook, secret)),
             Idempotent::Done(None) => Err(Error::new(
@@ -123,6 +126,8 @@ impl Service {
         patch: WebhookPatch,
     ) -> Result<Webhook> {
         let webhook = self.webhook(account, id).await?;
+        let hides_built_in = self.hides_built_in_events(account).await?;
+        let takes_all = |events: &[String]| events.iter().any(|entry| entry == ALL_EVENTS);
         let events = match patch.events {
             Some(events) => Some(
                 self.checked_events(account, events, &webhook.events)
@@ -145,6 +150,8 @@ impl Service {
                 row.url = url;
             }
             if let Some(events) = events {
+                row.settings.own_events_only |=
+                    hides_built_in && takes_all(&events) && !takes_all(&row.events);
                 row.events = events;
             }
             patch.base.check(&before, &editable(row))
@@ -205,6 +212,7 @@ impl Service {
         {
             return Err(undeclared_type("events"));
         }
+        self.refuse_hidden_types(account, &events).await?;
         Ok(events)
     }
 }

@@ -113,6 +113,9 @@ impl Service {
         patch: SettingsPatch,
     ) -> Result<SettingsView> {
         let webhook = self.webhook(account, id).await?;
+        if patch.own_events_only == Some(false) && self.hides_built_in_events(account).await? {
+            return Err(super::portal::outside_catalogue());
+        }
         let apply = |row: &mut WebhookRow| self.apply_settings(row, patch);
         let updated = self.store.try_update_webhook(&webhook, apply).await?;
         self.webhook_settings(&updated.or_not_found()?).await

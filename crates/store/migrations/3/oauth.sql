@@ -4,6 +4,8 @@ CREATE TABLE oauth_grants (
     account BIGINT NOT NULL REFERENCES accounts ON DELETE CASCADE,
     -- The hash of the API key that the approving session was opened with, which it does not outlive. Null for a link.
     key_hash BLOB,
+    -- The service key that made that link, which it does not outlive either.
+    service_key BIGINT,
     client_id TEXT NOT NULL,
     client_name TEXT NOT NULL,
     client_host TEXT NOT NULL,
@@ -11,9 +13,9 @@ CREATE TABLE oauth_grants (
     -- The URL that its tokens are for.
     resource TEXT NOT NULL,
     -- What can be exchanged for tokens, once: first the authorization code, then each refresh token.
-    secret_hash BLOB NOT NULL UNIQUE,
-    -- The one before, whose return shows that it was copied.
-    spent_hash BLOB UNIQUE,
+    secret_hash BLOB NOT NULL,
+    -- Every refresh token repeats the code, so this finds the grant of a spent one too.
+    code_hash BLOB NOT NULL UNIQUE,
     -- Set until the code has been exchanged.
     code_challenge TEXT,
     access_hash BLOB UNIQUE,

@@ -8,9 +8,10 @@ use crate::{db::params, error::Result, store::Store, tx::Tx};
 
 /// A new one ends the oldest.
 const MAX_GRANTS: i64 = 100;
-/// True of a grant `g` that has not expired by `$2`, and whose key, if it has one, is active.
+/// True of a grant `g` that has not expired by `$2`, and whose API key or service key, if it has one, is active.
 const IS_LIVE: &str = "g.expires_at > $2
-    AND (g.key_hash IS NULL OR EXISTS (SELECT 1 FROM api_keys k WHERE k.hash = g.key_hash AND k.status = 'active'))";
+    AND (g.key_hash IS NULL OR EXISTS (SELECT 1 FROM api_keys k WHERE k.hash = g.key_hash AND k.status = 'active'))
+    AND NOT EXISTS (SELECT 1 FROM service_keys issuer WHERE issuer.seq = g.service_key AND issuer.status <> 'active')";
 
 pub struct NewGrant<'a> {
     pub account: AccountSeq,
@@ -57,9 +58,10 @@ impl Store {
         let mut tx = self.begin(new.account).await?;
         let seq: i64 = tx.new_seq().await?;
         let id = GrantId::random();
-        let sql = "INSERT INTO oauth_grants (seq, id, account, key_hash, client_id, client_name, client_host, redirect_uri,
-                       resource, secret_hash, code_challenge, created_at, expires_at)
-                   SELECT $1, $2, account, key_hash, $3, $4, $5, $6, $7, $8, $9, $10, $11 FROM sessions WHERE hash = $12";
+        let sql = "INSERT INTO oauth_grants (seq, id, account, key_hash, service_key, client_id, client_name, client_host,
+                       redirect_uri, resource, code_hash, secret_hash, code_challenge, created_at, expires_at)
+                   SELECT $1, $2, account, key_hash, service_key, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11
+                   FROM sessions WHERE hash = $12";
         #[rustfmt::skip]
         let values = params![
             seq, id, new.client_id, new.client_name, new.client_host, new.redirect_uri, new.resource,
@@ -75,10 +77,10 @@ impl Store {
         tx.commit().await
     }
 
-    /// By its code, its refresh token, the one before that, or its access token. A read, so that guesses start no write.
+    /// By its code, even a spent one, or its access token. A read, so that guesses start no write.
     pub async fn grant_with_secret(&self, hash: &[u8]) -> Result<Option<PresentedGrant>> {
         let sql = format!(
-            "SELECT g.* FROM oauth_grants g WHERE (secret_hash = $1 OR spent_hash = $1 OR access_hash = $1) AND {IS_LIVE}"
+            "SELECT g.* FROM oauth_grants g WHERE (code_hash = $1 OR access_hash = $1) AND {IS_LIVE}"
         );
         self.read()
             .await?
@@ -94,7 +96,7 @@ impl Store {
         tokens: NewTokens,
     ) -> Result<bool> {
         let mut tx = self.begin(grant.account).await?;
-        let sql = "UPDATE oauth_grants SET spent_hash = secret_hash, secret_hash = $3, code_challenge = NULL,
+        let sql = "UPDATE oauth_grants SET secret_hash = $3, code_challenge = NULL,
                        access_hash = $4, access_expires_at = $5, expires_at = $6 WHERE id = $1 AND secret_hash = $2";
         #[rustfmt::skip]
         let values = params![

@@ -87,10 +87,15 @@ async fn me(State(service): State<Service>, signed_in: SignedIn) -> ApiResult<Js
         .session_token
         .as_deref()
         .map(|token| service.csrf_token(token));
-    let is_portal = signed_in.is_portal;
-    let account = signed_in.account()?;
+    let mut account = signed_in.account()?;
+    if account.is_in_portal {
+        account.monthly_credits = None;
+    }
     Ok(Json(Me {
-        credits: service.credits(&account).await?.filter(|_| !is_portal),
+        credits: service
+            .credits(&account)
+            .await?
+            .filter(|_| !account.is_in_portal),
         account,
         csrf_token,
     }))

@@ -105,3 +105,97 @@ async fn only_the_portal_may_be_framed_and_only_by_the_named_sites() {
         );
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_to_the_whole_account_needs_the_act_scope() {
+    let app = TestApp::start().await;
+    let (backend, _) = app.service_key(&["accounts"]).await;
+    let path = format!("/v1/accounts/{}/sign-in-links", app.id);
+    backend.post(&path, json!({})).await.expect(201);
+    backend
+        .post(&path, json!({"scope": "account"}))
+        .await
+        .expect_error(403, "forbidden");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_visitor_cannot_erase_events_or_reach_what_the_portal_hides() {
+    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    app.operator
+        .post("/v1/event-types", json!({"name": "invoice.paid"}))
+        .await
+        .expect(201);
+    let account = format!("/v1/accounts/{}", app.id);
+    app.operator
+        .patch(&account, json!({"monthly_credits": 60}))
+        .await
+        .expect(200);
+    let own = text(&app.publish_as("invoice.paid", json!({})).await.expect(202)["id"]);
+    let hidden = app.publish(json!({})).await;
+    let cookie = app.link_session(json!({})).await;
+    let me = visit(&app, &cookie, "/v1/me").await.expect(200);
+    assert_eq!(
+        [&me["account"]["monthly_credits"], &me["credits"]],
+        [&Value::Null; 2]
+    );
+    let write = async |method, path: &str, body: Value| {
+        let request = app.anonymous().request(method, path).json(&body);
+        send(
+            request
+                .header("cookie", &cookie)
+                .header("x-csrf-token", text(&me["csrf_token"])),
+        )
+        .await
+        .status
+    };
+    let post = async |path: &str, body| write(Method::POST, path, body).await;
+    let page = async |path: &str| {
+        let answer = visit(&app, &cookie, path).await;
+        assert_eq!(answer.status, 200, "{path}");
+        String::from_utf8(answer.bytes.to_vec()).unwrap()
+    };
+
+    assert_eq!(post(&format!("/events/{own}/erase"), json!({})).await, 403);
+    assert_eq!(
+        write(Method::DELETE, &format!("/v1/events/{own}"), json!({})).await,
+        403
+    );
+    assert!(!page(&format!("/events/{own}")).await.contains("/erase"));
+
+    let new = json!({"url": receiver.url, "events": ["invoice.paid"]});
+    let id = text(&app.post("/v1/webhooks", new).await.expect(201)["id"]);
+    let settings = format!("/webhooks/{id}/settings");
+    assert_eq!(post("/webhooks", json!({"url": receiver.url})).await, 403);
+    for events in ["render.*", "render.failed", "batch.*"] {
+        let body = json!({"url": receiver.url, "events": [events]});
+        assert_eq!(post("/webhooks", body.clone()).await, 403, "{events}");
+        assert_eq!(post(&settings, body).await, 403, "{events}");
+    }
+    let all = json!({"url": receiver.url, "events": ["*"], "settings": {"own_events_only": false}});
+    assert_eq!(post("/webhooks", all).await, 200);
+    assert_eq!(post(&settings, json!({"events": ["*"]})).await, 200);
+    assert_eq!(
+        post(
+            &format!("/webhooks/{id}/options"),
+            json!({"own_events_only": false})
+        )
+        .await,
+        403
+    );
+    for action in ["resend", "curl"] {
+        assert_eq!(
+            post(&format!("/events/{hidden}/{action}/{id}"), json!({})).await,
+            404
+        );
+    }
+    let by_id = format!("/events/{hidden}");
+    assert_eq!(visit(&app, &cookie, &by_id).await.status, 404);
+    let list = page("/events").await;
+    assert!(list.contains(&own) && !list.contains(&hidden));
+
+    let taken = json!({"events": ["render.succeeded"]});
+    app.patch(&format!("/v1/webhooks/{id}"), taken)
+        .await
+        .expect(200);
+    assert!(page(&by_id).await.contains(&hidden));
+}

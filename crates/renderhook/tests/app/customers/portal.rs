@@ -169,15 +169,22 @@ async fn a_visitor_cannot_erase_events_or_reach_what_the_portal_hides() {
     for events in ["render.*", "render.failed", "batch.*"] {
         let body = json!({"url": receiver.url, "events": [events]});
         assert_eq!(post("/webhooks", body.clone()).await, 403, "{events}");
-        assert_eq!(post(&settings, body).await, 403, "{events}");
+        assert_eq!(
+            post(&settings, json!({"changes": body})).await,
+            403,
+            "{events}"
+        );
     }
     let all = json!({"url": receiver.url, "events": ["*"], "settings": {"own_events_only": false}});
     assert_eq!(post("/webhooks", all).await, 200);
-    assert_eq!(post(&settings, json!({"events": ["*"]})).await, 200);
+    assert_eq!(
+        post(&settings, json!({"changes": {"events": ["*"]}})).await,
+        200
+    );
     assert_eq!(
         post(
             &format!("/webhooks/{id}/options"),
-            json!({"own_events_only": false})
+            json!({"changes": {"own_events_only": false}})
         )
         .await,
         403

@@ -1,5 +1,5 @@
 //! Gives the same work to Renderhook and its peers, and prints Markdown tables of the figures and the targets.
-//! `docs/performance.md` describes the method.
+//! `bench/README.md` describes the method.
 
 mod api;
 mod cluster;

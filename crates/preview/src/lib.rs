@@ -5,9 +5,9 @@
 
 mod worker;
 
-use std::{io, path::Path, process::Stdio, time::Duration};
+use std::{io, path::Path, time::Duration};
 
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+use tokio::{io::AsyncWriteExt, sync::Semaphore};
 pub use worker::serve;
 
 /// The argument that makes the program call [`serve`]. `--pdf` may follow it.
@@ -26,17 +26,9 @@ pub async fn make(
     let drawing = async {
         let _permit = WORKERS.acquire().await;
         let file = read_file.await?;
-        let mut process = Command::new(program)
-            .arg(SUBCOMMAND)
+        let mut process = renderhook_worker::command(program, SUBCOMMAND)
             .args(file.starts_with(b"%PDF-").then_some("--pdf"))
-            .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            // The allocator's first arena counts against the memory limit.
-            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
             .spawn()?;
         process
             .stdin

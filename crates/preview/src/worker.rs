@@ -7,7 +7,6 @@ use std::{
 };
 
 use image::{Rgb, RgbImage, RgbaImage, codecs::jpeg::JpegEncoder};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Enough to read an invoice's figures.
 const MAX_SIDE: u32 = 900;
@@ -15,16 +14,7 @@ const QUALITY: u8 = 80;
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
 
 pub fn serve(is_pdf: bool) -> io::Result<()> {
-    for (resource, limit) in [(Resource::Core, 0), (Resource::Data, MAX_MEMORY_BYTES)] {
-        let limit = Some(limit.min(getrlimit(resource).maximum.unwrap_or(limit)));
-        setrlimit(
-            resource,
-            Rlimit {
-                current: limit,
-                maximum: limit,
-            },
-        )?;
-    }
+    renderhook_worker::limit_memory(MAX_MEMORY_BYTES)?;
     if is_pdf {
         // It takes this process's place, with its pipes and its limits.
         let first_page = [

@@ -3,13 +3,12 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::sync::Semaphore;
 
 use crate::wire::{self, Reply};
@@ -65,21 +64,7 @@ impl Engine {
     }
 
     fn spawn_worker(&self) -> io::Result<Worker> {
-        let mut process = Command::new(&self.program)
-            .arg(worker::SUBCOMMAND)
-            .env_clear()
-            // The allocator's first arena and each thread's stack count against the memory limit.
-            .envs([
-                ("MIMALLOC_ARENA_RESERVE", "32MiB"),
-                ("TOKIO_WORKER_THREADS", "1"),
-            ])
-            // Ctrl-C is for the server, which then finishes its requests.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()?;
+        let mut process = renderhook_worker::command(&self.program, worker::SUBCOMMAND).spawn()?;
         let input = process.stdin.take().expect("stdin is piped");
         let output =
             BufReader::with_capacity(64 << 10, process.stdout.take().expect("stdout is piped"));

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::evaluate::Evaluator;
@@ -21,15 +20,13 @@ const MAX_CPU_SECONDS: u64 = 3;
 
 /// Reads requests from standard input and replies on standard output, until the engine closes the pipe.
 pub fn serve() -> io::Result<()> {
-    limit(Resource::Core, 0)?;
-    limit(Resource::Data, MAX_MEMORY_BYTES)?;
+    renderhook_worker::limit_memory(MAX_MEMORY_BYTES)?;
     let mut input = io::stdin().lock();
     // `Stdout` would cut each reply in two at its last line break.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut evaluator = Evaluator::default();
     loop {
-        limit(
-            Resource::Cpu,
+        renderhook_worker::limit_cpu(
             clock_gettime(ClockId::ProcessCPUTime).tv_sec as u64 + MAX_CPU_SECONDS,
         )?;
         match wire::read_request(&mut input, |request| evaluator.evaluate(request)) {
@@ -38,15 +35,4 @@ pub fn serve() -> io::Result<()> {
             Err(error) => return Err(error),
         }
     }
-}
-
-fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
-    let maximum = getrlimit(resource).maximum;
-    Ok(setrlimit(
-        resource,
-        Rlimit {
-            current: Some(wanted.min(maximum.unwrap_or(wanted))),
-            maximum,
-        },
-    )?)
 }

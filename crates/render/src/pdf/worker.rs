@@ -3,16 +3,11 @@
 //!
 //! The child reads one line of JSON and then Chromium's PDF. It writes the finished PDF, or a [`Fault`] as JSON.
 
-use std::{
-    io::{self, BufRead, Read, Write},
-    process::Stdio,
-};
+use std::io::{self, BufRead, Read, Write};
 
 use bytes::Bytes;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    process::Command,
     time::timeout,
 };
 
@@ -27,25 +22,8 @@ const MAX_CPU_SECONDS: u64 = 10;
 
 /// Does one job, from standard input to standard output.
 pub fn serve() -> io::Result<()> {
-    let limits = [
-        (Resource::Core, 0),
-        (Resource::Data, MAX_MEMORY_BYTES),
-        (Resource::Cpu, MAX_CPU_SECONDS),
-    ];
-    for (resource, wanted) in limits {
-        let limit = Some(
-            getrlimit(resource)
-                .maximum
-                .map_or(wanted, |maximum| maximum.min(wanted)),
-        );
-        setrlimit(
-            resource,
-            Rlimit {
-                current: limit,
-                maximum: limit,
-            },
-        )?;
-    }
+    renderhook_worker::limit_memory(MAX_MEMORY_BYTES)?;
+    renderhook_worker::limit_cpu(MAX_CPU_SECONDS)?;
     let mut input = io::stdin().lock();
     let mut line = String::new();
     input.read_line(&mut line)?;
@@ -69,21 +47,7 @@ pub(crate) async fn finish(
     pdf: Bytes,
     finishing: &Finishing,
 ) -> Result<Bytes, Fault> {
-    let mut child = Command::new(&config.pdf_worker)
-        .arg(SUBCOMMAND)
-        .env_clear()
-        // The allocator's first arena and each thread's stack count against the memory limit.
-        .envs([
-            ("MIMALLOC_ARENA_RESERVE", "32MiB"),
-            ("TOKIO_WORKER_THREADS", "1"),
-        ])
-        // Ctrl-C is for the server, which then finishes its jobs.
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
+    let mut child = renderhook_worker::command(&config.pdf_worker, SUBCOMMAND).spawn()?;
     let mut request = serde_json::to_vec(finishing).map_err(io::Error::from)?;
     request.push(b'\n');
     let max_bytes = config.limits.file_bytes;

@@ -21,7 +21,7 @@ make_archive() {
     name="renderhook-$version-$(rustc --print host-tuple)"
     mkdir -p "$stage/$name/deploy"
     install "$binary" "$stage/$name/renderhook"
-    cp -R ./*.md LICENSE-* docs "$stage/$name"
+    cp -R ./*.md LICENSE-* NOTICE docs "$stage/$name"
     cp deploy/renderhook.service "$stage/$name/deploy"
     tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
     add_checksum "$name.tar.gz"
@@ -40,7 +40,7 @@ make_deb() {
     sed 's|/usr/local/bin/|/usr/bin/|' deploy/renderhook.service >"$root/lib/systemd/system/renderhook.service"
     "$binary" completions bash >"$root/usr/share/bash-completion/completions/renderhook"
     cp -R ./*.md docs "$docs"
-    cat LICENSE-MIT LICENSE-APACHE >"$docs/copyright"
+    cat NOTICE LICENSE-MIT LICENSE-APACHE >"$docs/copyright"
     install deploy/deb/{postinst,prerm,postrm} "$root/DEBIAN"
     chmod -R u=rwX,go=rX "$root"
 

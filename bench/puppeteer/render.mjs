@@ -1,11 +1,11 @@
 // The baseline for renders: one warm browser and a tab a job, with nothing stored and no HTTP in between.
-// Each line of standard input is a turn, and the reply is a line with the sizes of the files.
+// Each line of standard input is a trial, and the reply is a line with the sizes of the files.
 import process from "node:process";
 import { createInterface } from "node:readline";
 import puppeteer from "puppeteer-core";
 
 /**
- * @typedef {object} Turn
+ * @typedef {object} Trial
  * @property {string} html With `@NUMBER@` wherever the job's number goes.
  * @property {{width: number, height: number} | null} image Null for a PDF.
  * @property {boolean} tagged
@@ -24,7 +24,7 @@ const browser = await puppeteer.launch({
 let jobs = 0;
 
 /**
- * @param {Turn} turn
+ * @param {Trial} trial
  * @returns {Promise<Uint8Array>}
  */
 async function render({ html, image, tagged }) {
@@ -40,16 +40,16 @@ async function render({ html, image, tagged }) {
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  /** @type {Turn} */
-  const turn = JSON.parse(line);
-  const end = Date.now() + turn.milliseconds;
+  /** @type {Trial} */
+  const trial = JSON.parse(line);
+  const end = Date.now() + trial.milliseconds;
   /** @type {number[]} */
   const sizes = [];
   const lane = async () => {
-    do sizes.push((await render(turn)).length);
+    do sizes.push((await render(trial)).length);
     while (Date.now() < end);
   };
-  await Promise.all(Array.from({ length: turn.lanes }, lane));
+  await Promise.all(Array.from({ length: trial.lanes }, lane));
   process.stdout.write(`${JSON.stringify(sizes)}\n`);
 }
 await browser.close();

@@ -79,10 +79,10 @@ impl Ledger {
             .events
             .get_mut(number)
             .context("the event was never published")?;
-        let place = destination
+        let position = destination
             .checked_sub(event.first_destination)
-            .filter(|place| *place < u16::BITS as usize);
-        let bit = 1 << place.context("the event went to another account")?;
+            .filter(|position| *position < u16::BITS as usize);
+        let bit = 1 << position.context("the event went to another account")?;
         if event.missing & bit == 0 {
             state.repeats += 1;
         } else {

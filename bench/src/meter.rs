@@ -1,4 +1,4 @@
-//! Times a turn, and reads CPU time and memory from Linux's `/proc`.
+//! Times a trial, and reads CPU time and memory from Linux's `/proc`.
 
 use std::fs::{read_dir, read_to_string};
 use std::time::{Duration, Instant};
@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 /// The unit of CPU time in `/proc`, in seconds.
 const TICK: f64 = 0.01;
 
-/// What one sender did in one turn. Times are in seconds, and a figure that doesn't apply is NaN.
+/// What one sender did in one trial. Times are in seconds, and a figure that doesn't apply is NaN.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct Trial {
     pub per_second: f64,
     /// CPU time an item: of the server's own process, of this program, and of the rest of the machine, which is
     /// the database, the browser and the kernel's own threads.
@@ -38,12 +38,12 @@ impl Meter {
         })
     }
 
-    pub fn finish(self, items: usize) -> Result<Turn> {
+    pub fn finish(self, items: usize) -> Result<Trial> {
         let per_second = items as f64 / self.started.elapsed().as_secs_f64();
         let after = cpu_times(&self.servers)?;
         let [machine, bench, server] =
             std::array::from_fn(|i| (after[i] - self.before[i]) / items as f64);
-        Ok(Turn {
+        Ok(Trial {
             per_second,
             server_cpu: server,
             bench_cpu: bench,
@@ -148,7 +148,7 @@ pub fn footprint(pid: u32) -> Result<[f64; 4]> {
     ])
 }
 
-/// Waits up to two seconds for the machine to fall idle, so that one turn's bookkeeping stays out of the next.
+/// Waits up to two seconds for the machine to fall idle, so that one trial's bookkeeping stays out of the next.
 /// Returns whether it did.
 pub async fn settle() -> Result<bool> {
     const WINDOW: Duration = Duration::from_millis(80);

@@ -113,16 +113,16 @@ pub struct Options {
     /// Who takes part [default: all that are configured]
     #[arg(long, value_delimiter = ',')]
     senders: Vec<Contender>,
-    /// Turns for each sender; figures are medians over them
+    /// Trials for each sender; figures are medians over them
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub rounds: u16,
-    /// Length of a turn; turns that measure latency last twice as long
+    /// Length of a trial; trials that measure latency last twice as long
     #[arg(long = "seconds", value_name = "SECONDS", default_value = "2", value_parser = parse_seconds)]
-    pub turn: Duration,
+    pub trial: Duration,
     /// Events in the large store, each waiting after five attempts
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..))]
     pub stored: u32,
-    /// Invoices in each turn of month-end
+    /// Invoices in each trial of month-end
     #[arg(long, default_value_t = 2000)]
     pub invoices: usize,
     /// Length of the soak

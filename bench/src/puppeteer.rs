@@ -38,9 +38,11 @@ impl Puppeteer {
         })
     }
 
-    /// Runs a turn, as the script defines it, and returns the size of each file.
-    pub async fn render(&mut self, turn: &Value) -> Result<Vec<usize>> {
-        self.input.write_all(format!("{turn}\n").as_bytes()).await?;
+    /// Runs a trial, as the script defines it, and returns the size of each file.
+    pub async fn render(&mut self, trial: &Value) -> Result<Vec<usize>> {
+        self.input
+            .write_all(format!("{trial}\n").as_bytes())
+            .await?;
         let line = self
             .output
             .next_line()

@@ -91,7 +91,7 @@ impl Receiver {
         self.shared.inboxes.write()[number] = Some(Arc::new(inbox));
     }
 
-    /// Closes every connection, so that one sender's sockets don't count against the next one's turn.
+    /// Closes every connection, so that one sender's sockets don't count against the next one's trial.
     pub fn hang_up(&self) {
         *self.shared.connections.lock() = JoinSet::new();
     }

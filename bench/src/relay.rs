@@ -27,7 +27,7 @@ type Connection = Box<Wire<TlsStream<TcpStream>>>;
 
 struct Relay {
     connector: TlsConnector,
-    /// An account's id and key are both its place here.
+    /// An account's id and key are both its position here.
     accounts: RwLock<Vec<Vec<Arc<Destination>>>>,
 }
 
@@ -129,7 +129,7 @@ impl Destination {
     async fn deliver(&self, event_id: &str, body: &[u8]) -> Result<()> {
         let _place = self.in_flight.acquire().await?;
         let headers = signatures::sign(&self.key, event_id, body);
-        // The receiver closes idle connections between turns.
+        // The receiver closes idle connections between trials.
         while let Some(connection) = self.take_idle() {
             if self.exchange(connection, &headers, body).await.is_ok() {
                 return Ok(());

@@ -1,39 +1,39 @@
-//! Takes turns in rounds, and prints their medians and the targets as Markdown.
+//! Runs trials in rounds, and prints their medians and the targets as Markdown.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::meter::{self, Turn, percentile};
+use crate::meter::{self, Trial, percentile};
 use crate::options::Options;
 
-/// Every turn that one sender took at one kind of work.
+/// Every trial that one sender had at one kind of work.
 #[derive(Clone, Default)]
-pub struct Series(Vec<Turn>);
+pub struct Series(Vec<Trial>);
 
 impl Series {
     /// NaN for a sender that took no part.
-    pub fn median(&self, figure: fn(&Turn) -> f64) -> f64 {
+    pub fn median(&self, figure: fn(&Trial) -> f64) -> f64 {
         percentile(self.0.iter().map(figure), 0.5)
     }
 
     pub fn rate(&self) -> f64 {
-        self.median(|turn| turn.per_second)
+        self.median(|trial| trial.per_second)
     }
 
-    /// The median rate, then the slowest and fastest turn's.
+    /// The median rate, then the slowest and fastest trial's.
     pub fn rate_cells(&self) -> String {
         let [low, high] = [0.0, 1.0]
-            .map(|end| number(percentile(self.0.iter().map(|turn| turn.per_second), end)));
+            .map(|end| number(percentile(self.0.iter().map(|trial| trial.per_second), end)));
         format!("{} | {low}–{high}", number(self.rate()))
     }
 
     /// CPU time an item of the server, the rest of the machine and the benchmark, in `1 / scale` seconds.
     pub fn cpu_cells(&self, scale: f64) -> String {
-        let figures: [fn(&Turn) -> f64; 3] = [
-            |turn| turn.server_cpu,
-            |turn| turn.other_cpu,
-            |turn| turn.bench_cpu,
+        let figures: [fn(&Trial) -> f64; 3] = [
+            |trial| trial.server_cpu,
+            |trial| trial.other_cpu,
+            |trial| trial.bench_cpu,
         ];
         figures
             .map(|figure| number(self.median(figure) * scale))
@@ -70,36 +70,36 @@ pub struct Report {
 }
 
 impl Report {
-    /// Gives each of `names` a turn in each round. Each round starts one place later, so that nobody is always first.
+    /// Gives each of `names` a trial in each round. Each round starts with the next, so that nobody is always first.
     pub async fn interleave(
         &mut self,
         options: &Options,
         work: &str,
         names: &[&'static str],
-        mut take_turn: impl AsyncFnMut(usize) -> Result<Turn>,
+        mut run_trial: impl AsyncFnMut(usize) -> Result<Trial>,
     ) -> Result<Results> {
         let mut results: Vec<_> = names
             .iter()
             .map(|name| (*name, Series::default()))
             .collect();
         for round in 0..usize::from(options.rounds) {
-            for place in (0..names.len()).map(|place| (place + round) % names.len()) {
+            for position in (0..names.len()).map(|position| (position + round) % names.len()) {
                 self.busy_starts += usize::from(!meter::settle().await?);
                 let started = Instant::now();
-                let turn = take_turn(place)
+                let trial = run_trial(position)
                     .await
-                    .with_context(|| format!("{work}: {}", names[place]))?;
-                let figure = match turn.p99.is_nan() {
-                    true => format!("{} a second", number(turn.per_second)),
-                    false => format!("p99 {} ms", number(turn.p99 * 1e3)),
+                    .with_context(|| format!("{work}: {}", names[position]))?;
+                let figure = match trial.p99.is_nan() {
+                    true => format!("{} a second", number(trial.per_second)),
+                    false => format!("p99 {} ms", number(trial.p99 * 1e3)),
                 };
                 eprintln!(
                     "{work}, round {}, {}: {figure} (in {:.1?})",
                     round + 1,
-                    names[place],
+                    names[position],
                     started.elapsed()
                 );
-                results[place].1.0.push(turn);
+                results[position].1.0.push(trial);
             }
         }
         Ok(Results(results))
@@ -148,13 +148,13 @@ impl Report {
         }
         let cores = std::thread::available_parallelism().map_or(0, usize::from);
         let rounds = options.rounds;
-        let turn = options.turn.as_secs_f64();
+        let trial = options.trial.as_secs_f64();
         let took = took.as_secs();
         println!(
-            "Rounds: {rounds}, with turns of {turn} s. Cores: {cores}. The run took {took} s."
+            "Rounds: {rounds}, with trials of {trial} s. Cores: {cores}. The run took {took} s."
         );
         println!(
-            "Repeated deliveries: {}. Turns that began on a busy machine: {}.",
+            "Repeated deliveries: {}. Trials that began on a busy machine: {}.",
             self.repeats, self.busy_starts
         );
     }

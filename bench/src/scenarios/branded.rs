@@ -40,8 +40,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let raw = json!({"html": html.replace(stand_in, NUMBER)});
     let jobs = [saved, raw].map(|request| Jobs::new(vec![api.clone()], &request));
 
-    let turn = async |place: usize| jobs[place].take_turn(options, Some(server.pid)).await;
-    let results = report.interleave(options, WORK, &NAMES, turn).await?;
+    let trial = async |position: usize| jobs[position].run_trial(options, Some(server.pid)).await;
+    let results = report.interleave(options, WORK, &NAMES, trial).await?;
     render::add_rows(report, WORK, &results);
     let [saved, raw] = NAMES.map(|name| results.of(name).rate());
     report.target(

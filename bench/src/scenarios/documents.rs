@@ -46,9 +46,9 @@ async fn e_invoice(options: &Options, report: &mut Report) -> Result<()> {
             &json!({"template_id": template["id"], "data": data}),
         ));
     }
-    let turn = async |place: usize| jobs[place].take_turn(options, Some(server.pid)).await;
+    let trial = async |position: usize| jobs[position].run_trial(options, Some(server.pid)).await;
     let results = report
-        .interleave(options, "e-invoice", &NAMES, turn)
+        .interleave(options, "e-invoice", &NAMES, trial)
         .await?;
     render::add_rows(report, "e-invoice", &results);
     let [hybrid, plain] = NAMES.map(|name| results.of(name).rate());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::load::Workload;
-use crate::meter::{Meter, Turn};
+use crate::meter::{Meter, Trial};
 use crate::options::Contender::{Postgres, Relay, Renderhook, Svix};
 use crate::options::{Options, Scenario};
 use crate::receiver::Receiver;
@@ -138,17 +138,17 @@ pub async fn compare(
         .iter()
         .map(|participant| participant.0)
         .collect();
-    let turn = async |place: usize| {
+    let trial = async |position: usize| {
         receiver.hang_up();
-        take_turn(
+        run_trial(
             options,
-            participants[place].1,
-            &workloads[place],
-            options.turn,
+            participants[position].1,
+            &workloads[position],
+            options.trial,
         )
         .await
     };
-    let results = report.interleave(options, work, &names, turn).await?;
+    let results = report.interleave(options, work, &names, trial).await?;
     report.repeats += workloads
         .iter()
         .map(|workload| workload.ledger.repeats())
@@ -171,15 +171,15 @@ pub fn add_rows(report: &mut Report, work: &str, results: &Results) {
 }
 
 /// Warms up, then measures a flood that lasts `length`.
-pub async fn take_turn(
+pub async fn run_trial(
     options: &Options,
     sender: &Sender,
     workload: &Arc<Workload>,
     length: Duration,
-) -> Result<Turn> {
+) -> Result<Trial> {
     workload.warm_up().await?;
     // A flood needs several connections to each destination.
-    workload.flood(options.turn / 10).await?;
+    workload.flood(options.trial / 10).await?;
     let before = workload.ledger.arrived();
     let meter = Meter::start(sender.cluster.pids())?;
     workload.flood(length).await?;

@@ -120,7 +120,7 @@ impl LargeStore {
         let failed_events = options.stored.div_ceil(5);
 
         let nothing = async {
-            sleep(options.turn).await;
+            sleep(options.trial).await;
             Ok(())
         };
         bystander.watch(report, "nothing", nothing).await?;
@@ -133,7 +133,7 @@ impl LargeStore {
                 "/v1/events",
                 "/v1/events?type=render.failed",
             ];
-            let end = Instant::now() + options.turn;
+            let end = Instant::now() + options.trial;
             for path in paths.iter().cycle().take_while(|_| Instant::now() < end) {
                 get(&owner.api, path).await?;
             }
@@ -166,7 +166,7 @@ impl LargeStore {
             )
             .await?;
             // The rows go in the background, after the response.
-            sleep(options.turn * 2).await;
+            sleep(options.trial * 2).await;
             Ok(())
         };
         let slowest = [

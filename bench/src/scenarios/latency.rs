@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::time::timeout;
 
 use crate::load::Workload;
-use crate::meter::{self, Meter, Turn, percentile};
+use crate::meter::{self, Meter, Trial, percentile};
 use crate::options::Contender::{Relay, Renderhook, Svix};
 use crate::options::{Options, Scenario};
 use crate::receiver::Receiver;
@@ -20,7 +20,7 @@ const TABLE: &str =
 const GAP: Duration = Duration::from_millis(10);
 /// Events waiting for the hung receivers, in all.
 const WAITING: usize = 2_000;
-/// An event that hasn't arrived this long after the turn is stuck behind them, and its latency counts as infinite.
+/// An event that hasn't arrived this long after the trial is stuck behind them, and its latency counts as infinite.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// Each with its number of hung receivers.
@@ -47,7 +47,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let alone = compare_beside(options, report, "alone", 0).await?;
     let ours = alone.of(Renderhook.name());
     let theirs = alone.of(Svix.name());
-    let [p50, p99]: [fn(&Turn) -> f64; 2] = [|turn| turn.p50, |turn| turn.p99];
+    let [p50, p99]: [fn(&Trial) -> f64; 2] = [|trial| trial.p50, |trial| trial.p99];
     for (what, figure) in [
         ("publish to receipt, p50", p50),
         ("publish to receipt, p99", p99),
@@ -114,11 +114,11 @@ pub async fn compare(
         .iter()
         .map(|participant| participant.sender.contender.name())
         .collect();
-    let turn = async |place: usize| {
+    let trial = async |position: usize| {
         receiver.hang_up();
-        participants[place].take_turn(options.turn * 2).await
+        participants[position].run_trial(options.trial * 2).await
     };
-    let results = report.interleave(options, work, &names, turn).await?;
+    let results = report.interleave(options, work, &names, trial).await?;
     report.repeats += participants
         .iter()
         .map(|participant| participant.healthy.ledger.repeats())
@@ -137,8 +137,8 @@ async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
         .collect();
     let mut svix = None;
     let work = "a new store";
-    let turn = async |place: usize| {
-        let contender = contenders[place];
+    let trial = async |position: usize| {
+        let contender = contenders[position];
         let participant = match svix.take_if(|_| contender == Svix) {
             Some(warm) => warm,
             None => {
@@ -146,16 +146,16 @@ async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
             }
         };
         receiver.hang_up();
-        let turn = participant.take_turn(options.turn * 2).await;
+        let trial = participant.run_trial(options.trial * 2).await;
         if contender == Svix {
             svix = Some(participant);
         }
-        turn
+        trial
     };
-    let results = report.interleave(options, work, &names, turn).await?;
+    let results = report.interleave(options, work, &names, trial).await?;
     add_rows(report, work, &results);
     let [ours, theirs] =
-        [Renderhook, Svix].map(|contender| results.of(contender.name()).median(|turn| turn.p99));
+        [Renderhook, Svix].map(|contender| results.of(contender.name()).median(|trial| trial.p99));
     report.target(
         "p99 on a new store",
         ours / theirs,
@@ -168,8 +168,8 @@ async fn compare_cold(options: &Options, report: &mut Report) -> Result<()> {
 fn add_rows(report: &mut Report, work: &str, results: &Results) {
     for (name, series) in &results.0 {
         let [p50, p99] = [
-            series.median(|turn| turn.p50),
-            series.median(|turn| turn.p99),
+            series.median(|trial| trial.p50),
+            series.median(|trial| trial.p99),
         ]
         .map(|time| number(time * 1e3));
         report.row(
@@ -201,7 +201,7 @@ impl Participant {
         })
     }
 
-    async fn take_turn(&self, length: Duration) -> Result<Turn> {
+    async fn run_trial(&self, length: Duration) -> Result<Trial> {
         let Self {
             sender,
             healthy,
@@ -224,16 +224,16 @@ impl Participant {
             .unwrap_or(Ok(()))?;
         let latencies = healthy.ledger.latencies(first);
         let [p50, p99] = [0.5, 0.99].map(|share| percentile(latencies.iter().copied(), share));
-        let turn = Turn {
+        let trial = Trial {
             p50,
             p99,
             ..meter.finish(count)?
         };
 
-        // Now everything must arrive, which also leaves no work behind for another sender's turn.
+        // Now everything must arrive, which also leaves no work behind for another sender's trial.
         neighbours.hung.send_replace(false);
         neighbours.ledger.drain().await?;
         healthy.ledger.drain().await?;
-        Ok(turn)
+        Ok(trial)
     }
 }

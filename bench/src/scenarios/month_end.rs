@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::render;
 use crate::api::{self, Api, text};
-use crate::meter::{Meter, Turn, percentile};
+use crate::meter::{Meter, Trial, percentile};
 use crate::options::{Contender, Options, Scenario};
 use crate::report::{Bound, Report};
 
@@ -45,19 +45,19 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     if runs(Scenario::MonthEnd) {
         let count = options.invoices;
         let work = format!("{count} invoices");
-        let turn = async |place: usize| {
+        let trial = async |position: usize| {
             let meter = Meter::start(Some(server.pid))?;
-            let bytes = match WAYS[place].1 {
+            let bytes = match WAYS[position].1 {
                 None => invoices.as_batch(count).await?,
                 Some(lanes) => invoices.singly(count, lanes).await?,
             };
-            Ok(Turn {
+            Ok(Trial {
                 bytes: bytes as f64 / count as f64,
                 ..meter.finish(count)?
             })
         };
         let results = report
-            .interleave(options, &work, &WAYS.map(|way| way.0), turn)
+            .interleave(options, &work, &WAYS.map(|way| way.0), trial)
             .await?;
         render::add_rows(report, &work, &results);
         let [batch, singly @ ..] = WAYS.map(|way| results.of(way.0).rate());

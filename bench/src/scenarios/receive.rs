@@ -50,14 +50,14 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
 
     let key = Key::new(&secret);
     let accepted = Arc::new(AtomicUsize::new(0));
-    let turn = async |_| {
+    let trial = async |_| {
         let before = accepted.load(Ordering::Relaxed);
         let meter = Meter::start(Some(process.pid))?;
-        flood(&process, &key, options.turn, &accepted).await?;
+        flood(&process, &key, options.trial, &accepted).await?;
         meter.finish(accepted.load(Ordering::Relaxed) - before)
     };
     let results = report
-        .interleave(options, "receiving", &[NAME], turn)
+        .interleave(options, "receiving", &[NAME], trial)
         .await?;
 
     process.kill().await?;

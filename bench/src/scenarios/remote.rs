@@ -118,7 +118,8 @@ async fn latencies(options: &Options, report: &mut Report) -> Result<()> {
         senders.push(Sender::start_with(options, contender, THREE_NEAR).await?);
     }
     let results = latency::compare(options, report, work, 0, senders).await?;
-    let [ours, theirs] = both.map(|contender| results.of(contender.name()).median(|turn| turn.p50));
+    let [ours, theirs] =
+        both.map(|contender| results.of(contender.name()).median(|trial| trial.p50));
     report.target(
         &format!("p50, {work}"),
         ours / theirs,
@@ -146,16 +147,16 @@ async fn renders(options: &Options, report: &mut Report) -> Result<()> {
             .map(|node| Api::new(node.api.address, &account.api.key))
             .collect::<Result<Vec<_>>>()?;
         // Starts each node's browser.
-        render_for(&clients, options.turn).await?;
+        render_for(&clients, options.trial).await?;
         clusters.push((cluster, clients));
     }
-    let turn = async |place: usize| {
-        let (cluster, clients) = &clusters[place];
-        render_for(clients, options.turn / 10).await?;
+    let trial = async |position: usize| {
+        let (cluster, clients) = &clusters[position];
+        render_for(clients, options.trial / 10).await?;
         let meter = Meter::start(cluster.pids())?;
-        meter.finish(render_for(clients, options.turn).await?)
+        meter.finish(render_for(clients, options.trial).await?)
     };
-    let results = report.interleave(options, work, &names, turn).await?;
+    let results = report.interleave(options, work, &names, trial).await?;
     render::add_rows(report, work, &results);
     let [local, remote] = names.map(|name| results.of(name).rate());
     report.target(

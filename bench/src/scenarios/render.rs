@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::api::{self, Api, text};
-use crate::meter::{Meter, Turn, percentile};
+use crate::meter::{Meter, Trial, percentile};
 use crate::options::{Contender, Options, Scenario};
 use crate::process::Process;
 use crate::puppeteer::Puppeteer;
@@ -67,7 +67,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         .iter()
         .map(|contender| contender.name())
         .collect();
-    let (mut server, mut puppeteer) = (None, None);
+    let mut server = None;
+    let mut puppeteer = None;
     for contender in &contenders {
         match contender {
             Contender::Puppeteer => puppeteer = Some(Puppeteer::start(&options.browser()?)?),
@@ -100,23 +101,23 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             &request,
         );
 
-        let turn = async |place: usize| match puppeteer
+        let trial = async |position: usize| match puppeteer
             .as_mut()
-            .filter(|_| contenders[place] == Contender::Puppeteer)
+            .filter(|_| contenders[position] == Contender::Puppeteer)
         {
             Some(puppeteer) => {
-                let turn = |length: Duration| json!({"html": html, "image": image, "tagged": scenario == Scenario::Tagged, "milliseconds": length.as_millis(), "lanes": LANES});
-                take_turn(options, puppeteer.pid, async |length| {
-                    puppeteer.render(&turn(length)).await
+                let trial = |length: Duration| json!({"html": html, "image": image, "tagged": scenario == Scenario::Tagged, "milliseconds": length.as_millis(), "lanes": LANES});
+                run_trial(options, puppeteer.pid, async |length| {
+                    puppeteer.render(&trial(length)).await
                 })
                 .await
             }
             None => {
-                jobs.take_turn(options, server.as_ref().map(|server| server.pid))
+                jobs.run_trial(options, server.as_ref().map(|server| server.pid))
                     .await
             }
         };
-        let results = report.interleave(options, work, &names, turn).await?;
+        let results = report.interleave(options, work, &names, trial).await?;
         add_rows(report, work, &results);
 
         let [ours, theirs] = both.map(|contender| results.of(contender.name()));
@@ -127,7 +128,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
             "× Puppeteer",
         );
         if scenario == Scenario::Png {
-            let ratio = ours.median(|turn| turn.bytes) / theirs.median(|turn| turn.bytes);
+            let ratio = ours.median(|trial| trial.bytes) / theirs.median(|trial| trial.bytes);
             report.target("the PNG's bytes", ratio, Bound::AtMost(1.5), "× Puppeteer");
         }
     }
@@ -144,7 +145,7 @@ pub async fn start_server(options: &Options) -> Result<Process> {
 
 pub fn add_rows(report: &mut Report, work: &str, results: &Results) {
     for (name, series) in &results.0 {
-        let size = number(series.median(|turn| turn.bytes) / 1e3);
+        let size = number(series.median(|trial| trial.bytes) / 1e3);
         report.row(
             TABLE,
             format!(
@@ -169,18 +170,18 @@ fn report_rows() -> String {
 }
 
 /// `render` makes files for the given time and returns their sizes.
-async fn take_turn(
+async fn run_trial(
     options: &Options,
     pid: Option<u32>,
     mut render: impl AsyncFnMut(Duration) -> Result<Vec<usize>>,
-) -> Result<Turn> {
-    render(options.turn / 10).await?;
+) -> Result<Trial> {
+    render(options.trial / 10).await?;
     let meter = Meter::start(pid)?;
-    let sizes = render(options.turn).await?;
-    let turn = meter.finish(sizes.len())?;
-    Ok(Turn {
+    let sizes = render(options.trial).await?;
+    let trial = meter.finish(sizes.len())?;
+    Ok(Trial {
         bytes: percentile(sizes.into_iter().map(|size| size as f64), 0.5),
-        ..turn
+        ..trial
     })
 }
 
@@ -207,8 +208,8 @@ impl Jobs {
         }
     }
 
-    pub async fn take_turn(&self, options: &Options, pid: Option<u32>) -> Result<Turn> {
-        take_turn(options, pid, async |length| {
+    pub async fn run_trial(&self, options: &Options, pid: Option<u32>) -> Result<Trial> {
+        run_trial(options, pid, async |length| {
             let end = Instant::now() + length;
             Ok(try_join_all((0..LANES).map(|_| self.lane(end)))
                 .await?

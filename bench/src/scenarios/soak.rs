@@ -92,10 +92,10 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         .chunks(samples.len().div_ceil(4))
         .map(medians)
         .collect();
-    for (place, quarter) in quarters.iter().enumerate() {
+    for (position, quarter) in quarters.iter().enumerate() {
         report.row(
             TABLE,
-            format!("{} | {}", place + 1, quarter.map(number).join(" | ")),
+            format!("{} | {}", position + 1, quarter.map(number).join(" | ")),
         );
     }
     // The first quarter fills the caches.

@@ -22,13 +22,13 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let receiver = Receiver::start(&options.tls, WorkloadSpec::USUAL.destinations())?;
     let retention = format!(
         "--event-retention={}ms",
-        (options.turn * RETENTION).as_millis()
+        (options.trial * RETENTION).as_millis()
     );
     let names = [SHORT, LONG];
     let mut repeats = 0;
     // Each flood has a new store, so that no expiry is left over for the next.
-    let turn = async |place: usize| {
-        let is_long = names[place] == LONG;
+    let trial = async |position: usize| {
+        let is_long = names[position] == LONG;
         let process = Process::renderhook(options, |command, _| {
             _ = command.args(is_long.then_some(&retention))
         })
@@ -41,19 +41,19 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         };
         receiver.hang_up();
         let workload = sender.create_workload(&receiver, 0, spec).await?;
-        let length = options.turn * if is_long { LONG_FLOOD } else { 1 };
-        let mut turn = flood::take_turn(options, &sender, &workload, length).await?;
-        turn.bytes = std::fs::metadata(database)?.len() as f64;
+        let length = options.trial * if is_long { LONG_FLOOD } else { 1 };
+        let mut trial = flood::run_trial(options, &sender, &workload, length).await?;
+        trial.bytes = std::fs::metadata(database)?.len() as f64;
         repeats += workload.ledger.repeats();
-        Ok(turn)
+        Ok(trial)
     };
     let results = report
-        .interleave(options, "sustained", &names, turn)
+        .interleave(options, "sustained", &names, trial)
         .await?;
     report.repeats += repeats;
     flood::add_rows(report, "sustained", &results);
     // A store that keeps growing has gained its rate by putting expiry off.
-    let size = number(results.of(LONG).median(|turn| turn.bytes) / 1e6);
+    let size = number(results.of(LONG).median(|trial| trial.bytes) / 1e6);
     report.row(
         "sustained | store at the end, MB",
         format!("{LONG} | {size}"),

@@ -2,13 +2,13 @@
 
 import { find, tabStorage } from "./widgets.js";
 
-const NO_RESPONSE = { message: "The server did not answer. Check your connection and try again." };
+const NO_RESPONSE = { message: "The server did not respond. Check your connection and try again." };
 const TRY_AGAIN = "then try again here. What you typed is kept.";
 
 /** A request that did not succeed. Its message is fit to show. */
 export class Refusal extends Error {
   /**
-   * @param {number} status 0 if there was no answer.
+   * @param {number} status 0 if there was no response.
    * @param {{message: string, code?: string, details?: {field: string, reason: string, line?: number, column?: number}[]}} error
    */
   constructor(status, { message, code, details = [] }) {
@@ -20,7 +20,7 @@ export class Refusal extends Error {
 }
 
 /**
- * Gives a successful answer, or throws a {@link Refusal}.
+ * Gives a successful response, or throws a {@link Refusal}.
  * @param {string} url
  * @param {RequestInit} [options]
  */
@@ -30,7 +30,7 @@ export async function request(url, options) {
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error ?? { message: `The server answered ${response.status}. Try again.` });
+  throw new Refusal(response.status, body?.error ?? { message: `The server returned ${response.status}. Try again.` });
 }
 
 /**

@@ -37,7 +37,7 @@ fn client_with_timeout(url: &Url, read_timeout: Duration) -> Result<Client, ApiE
     }
     builder
         .build()
-        .map_err(|error| ApiError::no_answer(url, &error))
+        .map_err(|error| ApiError::no_response(url, &error))
 }
 
 fn is_local(url: &Url) -> bool {
@@ -94,7 +94,7 @@ impl Api {
     }
 
     /// For replay and recover, which respond only when they have queued what may be millions of events.
-    pub fn patient(&self) -> Result<Api, ApiError> {
+    pub fn with_long_timeout(&self) -> Result<Api, ApiError> {
         Ok(Api {
             http: client_with_timeout(&self.base, Duration::from_secs(3600))?,
             ..self.clone()
@@ -167,7 +167,7 @@ impl Api {
         let response = request
             .send()
             .await
-            .map_err(|error| self.no_answer(&error))?;
+            .map_err(|error| self.no_response(&error))?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -179,15 +179,15 @@ impl Api {
             .await?
             .bytes()
             .await
-            .map_err(|error| self.no_answer(&error))
+            .map_err(|error| self.no_response(&error))
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ApiError> {
         serde_json::from_slice(&self.bytes(request).await?).map_err(|_| ApiError::Unexpected)
     }
 
-    pub(crate) fn no_answer(&self, error: &reqwest::Error) -> ApiError {
-        ApiError::no_answer(&self.base, error)
+    pub(crate) fn no_response(&self, error: &reqwest::Error) -> ApiError {
+        ApiError::no_response(&self.base, error)
     }
 }
 

@@ -47,7 +47,7 @@ impl ApiError {
     }
 
     /// Keeps the origin and the innermost cause. The whole URL may be a download link, which must not be logged.
-    pub fn no_answer(url: &Url, error: &reqwest::Error) -> ApiError {
+    pub fn no_response(url: &Url, error: &reqwest::Error) -> ApiError {
         let causes =
             std::iter::successors(std::error::Error::source(error), |cause| cause.source());
         let cause = causes

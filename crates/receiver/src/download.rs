@@ -84,7 +84,7 @@ impl Download {
         while let Some(chunk) = response
             .chunk()
             .await
-            .map_err(|error| api.no_answer(&error))?
+            .map_err(|error| api.no_response(&error))?
         {
             size += chunk.len() as u64;
             if size > artifact.byte_size {

@@ -67,7 +67,8 @@ impl<'a> Document<'a> {
     /// The first column in which both have a value, and not the same.
     fn conflict<'c>(&self, record: &Record, shared: &[&'c Column]) -> Option<&'c Column> {
         shared.iter().copied().find(|column| {
-            let (ours, theirs) = (self.cell(column), record.cell(column.index));
+            let ours = self.cell(column);
+            let theirs = record.cell(column.index);
             !ours.is_empty() && !theirs.is_empty() && ours != theirs
         })
     }

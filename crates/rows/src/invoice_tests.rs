@@ -8,7 +8,8 @@ const HEADER: &str = "client,number,notes,items.name,items.quantity,items.price"
 
 /// `currency` is the schema of that field, or null. A refusal is given as its first problem.
 fn invoices(currency: Value, file: &str) -> Result<Value, String> {
-    let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
+    let text = json!({"type": "string"});
+    let number = json!({"type": "number"});
     let mut schema = json!({"properties": {
         "client": text, "number": text, "notes": text,
         "items": {"items": {"properties": {"name": text, "quantity": number, "price": number}}},

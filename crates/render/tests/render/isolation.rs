@@ -112,7 +112,8 @@ async fn what_interception_misses_has_no_network() {
     tcp.set_nonblocking(true)
         .and(udp.set_nonblocking(true))
         .unwrap();
-    let (tcp_address, udp_address) = (tcp.local_addr().unwrap(), udp.local_addr().unwrap());
+    let tcp_address = tcp.local_addr().unwrap();
+    let udp_address = udp.local_addr().unwrap();
     let html = format!(
         r#"<html data-thirds-render-ready=no><link rel=preconnect href="http://{tcp_address}">
         <link rel=prefetch href="http://{tcp_address}/a"><script>
@@ -152,10 +153,8 @@ async fn concurrent_jobs_of_more_accounts_than_tabs_each_get_their_own_file() {
     let rig = Rig::with(|config| config.warm_tabs = 2);
     let jobs = (0..3).map(async |worker| {
         for turn in 0..4 {
-            let (account, words) = (
-                format!("account {}", turn % 3),
-                format!("Job {worker} {turn}"),
-            );
+            let account = format!("account {}", turn % 3);
+            let words = format!("Job {worker} {turn}");
             assert_eq!(
                 Pdf::new(
                     &rig.renderer

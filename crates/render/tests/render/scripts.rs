@@ -170,7 +170,8 @@ async fn the_page_sees_its_viewport() {
 
 #[tokio::test]
 async fn dialogs_and_navigation_do_not_derail_the_job() {
-    let (rig, site) = (Rig::new(), Site::serve(Router::new()).await);
+    let rig = Rig::new();
+    let site = Site::serve(Router::new()).await;
     for script in [
         "alert(1); confirm(2); print()",
         &format!("location = '{}/away'", site.url),

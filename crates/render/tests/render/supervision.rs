@@ -9,7 +9,8 @@ use crate::support::*;
 
 /// Puts a script before the browser that notes its process id and environment, then runs `before`.
 fn wrap(config: &mut Config, before: &str) {
-    let (folder, browser) = (config.scratch.display(), config.browser.display());
+    let folder = config.scratch.display();
+    let browser = config.browser.display();
     let script = format!(
         "cd '{folder}'\necho $$ >> started\nenv > environment\n{before}\nexec '{browser}' \"$@\"\n"
     );
@@ -161,7 +162,8 @@ async fn dropping_a_render_stops_its_page() {
             self.0.notify_one();
         }
     }
-    let (asked, hung_up) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let asked = Arc::new(Notify::new());
+    let hung_up = Arc::new(Notify::new());
     let signals = (asked.clone(), hung_up.clone());
     let never = async move || {
         let _dropped = Dropped(signals.1);
@@ -170,7 +172,8 @@ async fn dropping_a_render_stops_its_page() {
     };
     let site = Site::serve(Router::new().route("/never", get(never))).await;
     let rig = Rig::with(|config| config.limits.asset_time = Duration::from_secs(3600));
-    let (html, options) = (format!("<img src='{}/never'>", site.url), a4());
+    let html = format!("<img src='{}/never'>", site.url);
+    let options = a4();
     tokio::select! {
         _ = rig.render(&html, &options) => panic!("the image never comes"),
         () = asked.notified() => {}

@@ -1,4 +1,4 @@
-//! How the client commands find the server, and print its answers.
+//! How the client commands find the server, and print its responses.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -157,7 +157,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// Prints the answer as it came under `--json`, and otherwise as `for_people` likes.
+    /// Prints the response as it came under `--json`, and otherwise as `for_people` likes.
     pub async fn print(
         &self,
         request: RequestBuilder,
@@ -173,13 +173,13 @@ impl Client {
         for_people: impl FnOnce(&Value) -> Result<()>,
     ) -> Result<Value> {
         let body = if body.is_empty() { b"{}" } else { body };
-        let answer = parse_for_display(body).map_err(|_| ApiError::Unexpected)?;
+        let response = parse_for_display(body).map_err(|_| ApiError::Unexpected)?;
         if self.json {
             output::line(String::from_utf8_lossy(body).trim_end())
         } else {
-            for_people(&answer)
+            for_people(&response)
         }?;
-        Ok(answer)
+        Ok(response)
     }
 
     /// Prints one object, with the fields in `first` on top.
@@ -195,12 +195,12 @@ impl Client {
         first: &[&str],
     ) -> Result<()> {
         let request = idempotent(request, key.idempotency_key);
-        self.show_body(&self.patiently(request).await?, first)
+        self.show_body(&self.send_with_retries(request).await?, first)
     }
 
     fn show_body(&self, body: &[u8], first: &[&str]) -> Result<()> {
-        let answer = self.print_body(body, |answer| output::record(answer, first))?;
-        if !self.json && answer.get("secret").or(answer.get("api_key")).is_some() {
+        let response = self.print_body(body, |response| output::record(response, first))?;
+        if !self.json && response.get("secret").or(response.get("api_key")).is_some() {
             eprintln!("\nSave the secret now. It is not shown again.");
         }
         Ok(())
@@ -267,7 +267,7 @@ impl Client {
     }
 
     /// For a request that is safe to repeat: rides out a restart or a busy moment.
-    pub async fn patiently(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+    pub async fn send_with_retries(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
         let mut failures = 0;
         loop {
             let copy = request

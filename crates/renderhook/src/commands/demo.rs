@@ -28,7 +28,7 @@ use crate::cli::{
     shutdown,
 };
 
-const EVENT_PATIENCE: Duration = Duration::from_secs(90);
+const EVENT_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,10 +58,8 @@ pub async fn run(args: Args) -> Result<()> {
     let folder = tempfile::Builder::new()
         .prefix("renderhook-demo-")
         .tempdir()?;
-    let (options, stop) = (
-        server_options(folder.path(), args.browser.clone()).await?,
-        shutdown::on_signal()?,
-    );
+    let options = server_options(folder.path(), args.browser.clone()).await?;
+    let stop = shutdown::on_signal()?;
     let server = Server::start(
         options,
         GivenSecrets::default(),
@@ -138,7 +136,7 @@ async fn tour(server: &Server, folder: &Path, download: Download, out: &Path) ->
         text(&queued["status"])
     ))?;
 
-    let arrival = tokio::time::timeout(EVENT_PATIENCE, arrivals.recv())
+    let arrival = tokio::time::timeout(EVENT_TIMEOUT, arrivals.recv())
         .await
         .ok()
         .flatten()
@@ -167,7 +165,7 @@ async fn tour(server: &Server, folder: &Path, download: Download, out: &Path) ->
     Ok(arrivals)
 }
 
-/// The least that a receiver does: check the signature on the raw body, keep the event, and answer at once.
+/// The least that a receiver does: check the signature on the raw body, keep the event, and respond at once.
 fn receive(listener: TcpListener, key: Key) -> Arrivals {
     let (keep, arrivals) = mpsc::channel(16);
     let take = async move |headers: HeaderMap, body: Bytes| {

@@ -189,11 +189,11 @@ pub async fn run(args: Args) -> Result<()> {
                 data,
                 reference,
             });
-            let answer = client
-                .patiently(idempotent(request, idempotency_key))
+            let response = client
+                .send_with_retries(idempotent(request, idempotency_key))
                 .await?;
             client
-                .print_body(&answer, |event| output::record(event, FIELDS))
+                .print_body(&response, |event| output::record(event, FIELDS))
                 .map(drop)
         }
         Action::Find { reference } => {
@@ -306,8 +306,8 @@ async fn list(client: &Client, filter: Filter) -> Result<()> {
     Ok(())
 }
 
-fn show(answer: &Value) -> Result<()> {
-    let mut event = answer.clone();
+fn show(response: &Value) -> Result<()> {
+    let mut event = response.clone();
     let deliveries = event
         .as_object_mut()
         .and_then(|fields| fields.remove("deliveries"))

@@ -19,7 +19,7 @@ use crate::cli::client::{ClientArgs, Role, parse_http_url, parse_since, without_
 use crate::cli::{output, shutdown, variables};
 
 /// As for a real delivery.
-const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -124,7 +124,7 @@ async fn follow(api: &Api, since: Timestamp, forwarder: &Forwarder) -> Result<()
     let mut cursor = None;
     let mut outage = Outage::default();
     loop {
-        // After a break, an answer at once shows that the server is back.
+        // After a break, a response at once shows that the server is back.
         let wait = if outage.failures == 0 { 25 } else { 0 };
         let query =
             without_nulls(json!({"since": since, "cursor": cursor, "limit": 100, "wait": wait}));
@@ -182,7 +182,7 @@ impl Forwarder {
                 Err(error) => {
                     outage.drops += u32::from(!error.is_connect());
                     outage
-                        .wait(&ApiError::no_answer(&self.target, &error))
+                        .wait(&ApiError::no_response(&self.target, &error))
                         .await;
                 }
             }
@@ -197,7 +197,7 @@ impl Forwarder {
         let time = Timestamp::now()
             .to_zoned_datetime(jiff::tz::TimeZone::system())
             .strftime("%T");
-        let status = status.map_or("no answer".to_owned(), |status| status.to_string());
+        let status = status.map_or("no response".to_owned(), |status| status.to_string());
         output::line(output::printable(&format!(
             "{time}  {kind}  {id}  {status}  {took} ms"
         )))
@@ -221,7 +221,7 @@ impl Forwarder {
             );
         request
             .body(body.to_owned())
-            .timeout(ANSWER_LIMIT)
+            .timeout(RESPONSE_TIMEOUT)
             .send()
             .await
     }
@@ -231,7 +231,7 @@ impl Forwarder {
 #[derive(Default)]
 struct Outage {
     failures: u32,
-    /// Requests that the server took and never answered.
+    /// Requests that the server took and never responded to.
     drops: u32,
 }
 

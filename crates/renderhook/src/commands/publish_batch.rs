@@ -39,7 +39,7 @@ pub async fn run(client: &Client, file: &Path) -> Result<()> {
             .api
             .post(&["events", "batch"])
             .json(&BTreeMap::from([("events", batch)]));
-        let response = client.patiently(request).await;
+        let response = client.send_with_retries(request).await;
         let response = response
             .with_context(|| format!("stopped after {} of {total} events", results.len()))?;
         results.extend(serde_json::from_slice::<Results>(&response)?.results);

@@ -31,7 +31,7 @@ async fn until_closed(mut socket: TcpStream, drips: bool) -> String {
         }
     };
     tokio::select! {
-        closed = timeout(PATIENCE, reader.read_to_end(&mut said)) => drop(closed.expect("it was left open")),
+        closed = timeout(TIMEOUT, reader.read_to_end(&mut said)) => drop(closed.expect("it was left open")),
         () = drip => {}
     }
     String::from_utf8(said).unwrap()
@@ -73,7 +73,7 @@ async fn a_body_that_is_cut_off_stores_nothing() {
     );
     let mut socket = begin_request(&app.url, head + &body).await;
     socket.shutdown().await.unwrap();
-    read_answer(&mut socket)
+    read_response(&mut socket)
         .await
         .expect_error(400, "invalid_request");
     assert!(!app.site.holds("Cut off").await);
@@ -82,17 +82,17 @@ async fn a_body_that_is_cut_off_stores_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_huge_body_is_refused_before_it_is_read() {
     let app = TestApp::start().await;
-    read_answer(&mut begin_request(&app.url, promise(1 << 40)).await)
+    read_response(&mut begin_request(&app.url, promise(1 << 40)).await)
         .await
         .expect_error(413, "request_too_large");
     let head = promise(0).replace("Content-Length: 0", "Transfer-Encoding: chunked");
     let unending = format!("{head}ffffffffff\r\n{}", " ".repeat(20_000));
-    read_answer(&mut begin_request(&app.url, unending).await)
+    read_response(&mut begin_request(&app.url, unending).await)
         .await
         .expect_error(413, "request_too_large");
     // A client that sends it all before it listens still gets the error.
     let pushed = promise(20 << 20) + &" ".repeat(20 << 20);
-    read_answer(&mut begin_request(&app.url, pushed).await)
+    read_response(&mut begin_request(&app.url, pushed).await)
         .await
         .expect_error(413, "request_too_large");
 }
@@ -156,7 +156,7 @@ async fn thousands_of_stalled_connections_lock_nobody_out() {
                 .await;
         };
         // Waiting for the crowd's own timeouts, one serverful after another, would take far longer.
-        let outcome = timeout(PATIENCE / 2, crowd_then_client).await;
+        let outcome = timeout(TIMEOUT / 2, crowd_then_client).await;
         assert!(
             outcome.is_ok(),
             "locked out by connections that sent {opening:?}"

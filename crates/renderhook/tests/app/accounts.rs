@@ -152,13 +152,14 @@ async fn a_key_shows_once_and_stops_working_when_it_is_revoked() {
 async fn ten_keys_are_active_at_most_also_under_concurrent_creation() {
     let app = TestApp::start().await;
     let create = || app.post("/v1/keys", json!({"name": "Key"}));
-    let answers = join_all((0..20).map(|_| create())).await;
-    let (created, refused): (Vec<_>, Vec<_>) =
-        answers.into_iter().partition(|answer| answer.status == 201);
+    let responses = join_all((0..20).map(|_| create())).await;
+    let (created, refused): (Vec<_>, Vec<_>) = responses
+        .into_iter()
+        .partition(|response| response.status == 201);
     assert_eq!(created.len(), 9, "beside the first");
     refused
         .into_iter()
-        .for_each(|answer| drop(answer.expect_error(409, "key_limit_reached")));
+        .for_each(|response| drop(response.expect_error(409, "key_limit_reached")));
     app.delete(&format!("/v1/keys/{}", text(&created[0].json["id"])))
         .await
         .expect(200);
@@ -189,7 +190,7 @@ async fn a_suspended_accounts_events_are_accepted_and_held() {
 #[tokio::test(flavor = "multi_thread")]
 async fn erasing_takes_a_suspended_account_and_leaves_none_of_its_rows() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     app.wait_for_state(
         &app.publish(json!({"of": "the erased"})).await,
         &webhook,

@@ -58,7 +58,7 @@ pub struct LivedIn {
     pub account: TestAccount,
     receiver: Receiver,
     webhook: TestWebhook,
-    /// Answers that a copy must give too, by path.
+    /// Returns that a copy must give too, by path.
     responses: Vec<(String, Value)>,
     pub files: Vec<(Value, Bytes)>,
 }
@@ -70,7 +70,7 @@ impl LivedIn {
         let server = serve_with_own_keys(&site, &["--retry-schedule=1h,1h,1h,1h,1h,1h,1h"]).await;
         let account = server.new_account().await;
         let webhook = account.register(&receiver.url).await;
-        receiver.answer(503);
+        receiver.respond(503);
         let mut files = Vec::new();
         for html in ["<h1>Première</h1>", "<h1>Second</h1>"] {
             let job = render(&account, html).await;
@@ -130,7 +130,7 @@ impl LivedIn {
         for (job, bytes) in &self.files {
             assert_eq!(file_of(&account, job).await.as_ref(), Some(bytes));
         }
-        self.receiver.answer(204);
+        self.receiver.respond(204);
         let _copy = make_due(copy).await;
         let received = self.receiver.wait_for(8).await;
         let (failed, retried) = received.split_at(4);

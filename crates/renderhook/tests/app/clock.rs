@@ -53,13 +53,13 @@ async fn a_start_with_the_clock_40_days_ahead_loses_nothing_and_later_times_are_
     app.stop().await;
     app.clock.set(right + 40 * DAY);
     app.restart(&[HOURLY_RETRIES]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     let misdated = app.publish(json!({})).await;
     app.wait_for_attempts(&misdated, &webhook, 1).await;
     wait_for_expiry(&app).await;
     let cursor = app.get("/v1/events").await.expect(200)["next_cursor"].take();
 
-    receiver.answer(200);
+    receiver.respond(200);
     restart_at(&mut app, right + MINUTE).await;
     // Its retry was due in 40 days.
     app.wait_for_state(&misdated, &webhook, "delivered").await;

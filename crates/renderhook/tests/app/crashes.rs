@@ -31,7 +31,7 @@ async fn flaky_receiver(seed: u64) -> Receiver {
         StdRng::seed_from_u64(seed),
         HashMap::<String, u8>::new(),
     )));
-    receiver.answer_with(move |request| {
+    receiver.respond_with(move |request| {
         let (chance, refusals) = &mut *state.lock();
         let refusals = refusals
             .entry(request.header("webhook-id").into())
@@ -76,12 +76,12 @@ impl Publisher {
             }
             false => self.serial += 1,
         }
-        let answer = request
+        let response = request
             .json(&json!({"account_id": self.account.id, "type": "render.failed", "data": data}))
             .send()
             .await?;
-        assert_eq!(answer.status(), 202);
-        let head: Value = answer.json().await?;
+        assert_eq!(response.status(), 202);
+        let head: Value = response.json().await?;
         self.serial += u64::from(self.has_keys);
         let id = &head["id"];
         let created_at = &head["created_at"];
@@ -196,7 +196,7 @@ pub async fn kill_under_load(site: &Site, node_count: usize) {
                 );
             }
         }
-        // One that was stored just before a kill cut off its answer arrives too, and no request makes two.
+        // One that was stored just before a kill cut off its response arrives too, and no request makes two.
         let logged = account.at(&nodes[0].url).logged_events().await;
         assert_eq!(
             bodies.keys().collect::<HashSet<_>>(),

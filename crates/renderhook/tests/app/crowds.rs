@@ -48,7 +48,7 @@ impl Capped {
         join_all((0..size).map(send)).await
     }
 
-    /// A newcomer sends a large body, gets a large answer, and has an event delivered.
+    /// A newcomer sends a large body, gets a large response, and has an event delivered.
     async fn expect_others_to_go_on(&self) {
         let operator = Client::new(&self.server.url, Some(OPERATOR_KEY));
         let other = TestAccount::create(&operator, json!({"name": "Other"})).await;
@@ -86,15 +86,17 @@ async fn large_bodies_wait_unread_and_are_then_refused() {
         .crowd(50, (head + &" ".repeat(16_000_000)).as_bytes())
         .await;
     capped.expect_others_to_go_on().await;
-    let answers = crowd.iter_mut().map(|socket| Box::pin(read_answer(socket)));
-    futures_util::future::select_all(answers)
+    let responses = crowd
+        .iter_mut()
+        .map(|socket| Box::pin(read_response(socket)));
+    futures_util::future::select_all(responses)
         .await
         .0
         .expect_error(503, "overloaded");
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
+async fn large_responses_that_nobody_reads_stop_at_the_account_s_share() {
     let capped = Capped::start(CAP).await;
     let kit = capped
         .greedy
@@ -138,7 +140,7 @@ async fn large_answers_that_nobody_reads_stop_at_the_account_s_share() {
 
     drop(crowd);
     let download =
-        async || Some(capped.greedy.get(&path).await).filter(|answer| answer.status == 200);
+        async || Some(capped.greedy.get(&path).await).filter(|response| response.status == 200);
     assert_eq!(
         eventually("the memory is released", download).await.bytes,
         file
@@ -152,10 +154,10 @@ async fn one_account_s_waiting_requests_leave_connections_for_others() {
         .crowd(1000, capped.head("GET /v1/events?wait=25", "").as_bytes())
         .await;
     // The polls would hold every connection for 25 s, one serverful after another.
-    timeout(PATIENCE / 3, capped.expect_others_to_go_on())
+    timeout(TIMEOUT / 3, capped.expect_others_to_go_on())
         .await
         .expect("it was locked out");
-    read_answer(&mut crowd[999])
+    read_response(&mut crowd[999])
         .await
         .expect_error(503, "overloaded");
 }

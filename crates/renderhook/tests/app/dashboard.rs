@@ -29,7 +29,7 @@ impl Viewer {
         }
     }
 
-    async fn get(&self, path: &str) -> Answer {
+    async fn get(&self, path: &str) -> TestResponse {
         send(
             self.client
                 .request(Method::GET, path)
@@ -45,7 +45,7 @@ impl Viewer {
         String::from_utf8(response.bytes.into()).unwrap()
     }
 
-    async fn post_with(&self, path: &str, csrf_token: &str) -> Answer {
+    async fn post_with(&self, path: &str, csrf_token: &str) -> TestResponse {
         let request = self.client.request(Method::POST, path).json(&json!({}));
         send(
             request
@@ -55,7 +55,7 @@ impl Viewer {
         .await
     }
 
-    async fn post(&self, path: &str) -> Answer {
+    async fn post(&self, path: &str) -> TestResponse {
         self.post_with(
             path,
             between(&self.page("/reference").await, "data-csrf=\"", "\"")[0],
@@ -242,7 +242,7 @@ async fn the_event_list_skips_nothing_and_shows_each_delivery_state() {
     for event in &events {
         app.wait_for_state(event, &webhook, "delivered").await;
     }
-    receiver.answer(500);
+    receiver.respond(500);
     events.push(app.publish(json!({"long": "é".repeat(1000)})).await);
     app.wait_for_attempts(&events[25], &webhook, 1).await;
     events.sort_by(|a, b| b.cmp(a));
@@ -291,14 +291,14 @@ async fn a_repair_sends_what_the_outage_cost_and_nothing_older() {
     let receiver = Receiver::start().await;
     let older = app.publish(json!({})).await;
     let webhook = app.register(&receiver.url).await;
-    receiver.answer(500);
+    receiver.respond(500);
     let mut events = app.publish_many(7).await;
     app.wait_for_field(&webhook, "status", json!("disabled"))
         .await;
     events.push(app.publish(json!({})).await);
     app.act(&webhook.route("test")).await.expect(200);
 
-    receiver.answer(200);
+    receiver.respond(200);
     app.clock.advance(5 * MINUTE);
     let viewer = Viewer::sign_in(&app, &app.api_key).await;
     viewer

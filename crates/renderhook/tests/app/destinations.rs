@@ -222,11 +222,11 @@ async fn disabling_and_enabling_can_be_repeated() {
 #[tokio::test(flavor = "multi_thread")]
 async fn disabling_holds_what_waits_and_queues_nothing_new() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     let waiting = app.publish(json!({})).await;
     app.wait_for_attempts(&waiting, &webhook, 1).await;
     app.act(&webhook.route("disable")).await.expect(200);
-    receiver.answer(200);
+    receiver.respond(200);
     app.skip(2 * HOUR).await;
     let missed = app.publish(json!({})).await;
     // A test takes the same lane, so by its end the lane has seen all of the above.
@@ -269,7 +269,7 @@ async fn deleting_stops_deliveries_immediately_and_drops_what_waits() {
 async fn a_patch_keeps_the_secret_and_what_is_waiting() {
     let (app, old, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     let new = Receiver::start().await;
-    old.answer(500);
+    old.respond(500);
     let waiting = app.publish(json!({})).await;
     app.wait_for_attempts(&waiting, &webhook, 1).await;
     assert_eq!(

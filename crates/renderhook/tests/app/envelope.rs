@@ -4,7 +4,11 @@ use reqwest::Method;
 
 use crate::harness::*;
 
-async fn post_raw(app: &TestApp, content_type: Option<&str>, body: impl Into<Vec<u8>>) -> Answer {
+async fn post_raw(
+    app: &TestApp,
+    content_type: Option<&str>,
+    body: impl Into<Vec<u8>>,
+) -> TestResponse {
     let request = app.request(Method::POST, "/v1/webhooks").body(body.into());
     send(content_type.into_iter().fold(request, |request, value| {
         request.header("content-type", value)
@@ -15,7 +19,7 @@ async fn post_raw(app: &TestApp, content_type: Option<&str>, body: impl Into<Vec
 const JSON: Option<&str> = Some("application/json");
 
 #[tokio::test(flavor = "multi_thread")]
-async fn every_answer_has_an_id_of_its_own_and_an_unknown_path_has_the_envelope() {
+async fn every_response_has_an_id_of_its_own_and_an_unknown_path_has_the_envelope() {
     let app = TestApp::start().await;
     let chosen = send(
         app.request(Method::GET, "/v1/webhooks")
@@ -36,11 +40,11 @@ async fn every_answer_has_an_id_of_its_own_and_an_unknown_path_has_the_envelope(
         "/v1/webhooks/%00/deliveries",
         "/v2",
     ] {
-        let answer = app.get(path).await;
-        assert_eq!(answer.header("content-type"), "application/json");
-        assert_fields(&answer.json, "error");
+        let response = app.get(path).await;
+        assert_eq!(response.header("content-type"), "application/json");
+        assert_fields(&response.json, "error");
         assert_fields(
-            &answer.expect_error(404, "not_found"),
+            &response.expect_error(404, "not_found"),
             "code message request_id",
         );
     }
@@ -67,9 +71,9 @@ async fn only_a_bearer_header_with_an_active_key_gets_in() {
         "Bearer a b".into(),
         unknown,
     ] {
-        let answer = with(value).await;
-        assert_eq!(answer.header("www-authenticate"), "Bearer");
-        answer.expect_error(401, "unauthorized");
+        let response = with(value).await;
+        assert_eq!(response.header("www-authenticate"), "Bearer");
+        response.expect_error(401, "unauthorized");
     }
     app.anonymous()
         .get(&format!("/v1/webhooks?api_key={key}"))
@@ -163,7 +167,7 @@ async fn broken_json_is_located_and_no_error_repeats_a_value() {
 
     let account = format!("/v1/accounts/{}", app.id);
     let value = "private`, expected private at line 1";
-    for answer in [
+    for response in [
         app.post("/v1/webhooks", json!({"url": value})).await,
         app.post("/v1/webhooks", json!({"url": UNUSED_URL, "events": value}))
             .await,
@@ -179,19 +183,19 @@ async fn broken_json_is_located_and_no_error_repeats_a_value() {
         app.get(&format!("/v1/events?limit={value}")).await,
         app.get(&format!("/v1/events?since={value}")).await,
     ] {
-        let error = answer.expect_error(400, "invalid_request").to_string();
+        let error = response.expect_error(400, "invalid_request").to_string();
         assert!(!error.contains("private"), "{error}");
     }
 }
 
 /// Two of its headers are `Host: h` and `Pad`, which fills the names and values up to `bytes`.
-async fn with_headers(app: &TestApp, count: usize, bytes: usize) -> Answer {
+async fn with_headers(app: &TestApp, count: usize, bytes: usize) -> TestResponse {
     let pad = "p".repeat(bytes - "HosthPad".len() - 2 * (count - 2));
     let request = format!(
         "GET /healthz HTTP/1.1\r\nHost: h\r\n{}Pad: {pad}\r\n\r\n",
         "a: b\r\n".repeat(count - 2)
     );
-    read_answer(&mut begin_request(&app.url, request).await).await
+    read_response(&mut begin_request(&app.url, request).await).await
 }
 
 #[tokio::test(flavor = "multi_thread")]

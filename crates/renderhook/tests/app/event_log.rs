@@ -149,14 +149,14 @@ async fn a_wait_outlasts_other_events_and_ends_with_its_own_its_time_or_the_serv
     let failure = app.publish_as("render.failed", json!({})).await.expect(202);
     assert_eq!(
         column(
-            &read_answer(&mut for_failures).await.expect(200)["data"],
+            &read_response(&mut for_failures).await.expect(200)["data"],
             "id"
         ),
         json!([failure["id"]])
     );
     app.stop().await;
     assert_eq!(
-        read_answer(&mut for_nothing).await.expect(200)["data"],
+        read_response(&mut for_nothing).await.expect(200)["data"],
         json!([])
     );
     assert!(started.elapsed() < Duration::from_secs(25));
@@ -178,7 +178,7 @@ async fn a_wait_gives_nothing_to_a_key_that_was_revoked_meanwhile() {
         .await
         .expect(200);
     app.publish(json!({})).await;
-    read_answer(&mut waiting)
+    read_response(&mut waiting)
         .await
         .expect_error(401, "unauthorized");
 }
@@ -187,7 +187,7 @@ async fn a_wait_gives_nothing_to_a_key_that_was_revoked_meanwhile() {
 async fn an_event_shows_its_delivery_state_at_each_destination() {
     let (app, _healthy, delivered) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     let broken = Receiver::start().await;
-    broken.answer(502);
+    broken.respond(502);
     let retried = app.register(&broken.url).await;
     let event = app.publish(json!({"n": 1})).await;
     app.register(UNUSED_URL).await;
@@ -225,11 +225,11 @@ async fn events_and_attempts_go_after_thirty_days_unless_a_retry_is_due() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered")
         .await;
-    receiver.answer(500);
+    receiver.respond(500);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "failed")
         .await;
     receiver
-        .answer_with(|_| async { (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "3600")]) });
+        .respond_with(|_| async { (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "3600")]) });
     let held = app.publish(json!({})).await;
     app.wait_for_attempts(&held, &webhook, 1).await;
     app.act(&webhook.route("disable")).await.expect(200);
@@ -269,7 +269,7 @@ async fn events_and_attempts_go_after_thirty_days_unless_a_retry_is_due() {
         "a key lasts as long as its event"
     );
     assert_eq!(neighbour.logged_events().await, [&*retried]);
-    receiver.answer(200);
+    receiver.respond(200);
     neighbour.act(&retrying.route("enable")).await.expect(200);
     eventually("it has arrived, and gone", async || {
         neighbour.logged_events().await.is_empty().then_some(())

@@ -142,8 +142,8 @@ impl Destination {
         self.model = next;
         let route = self.webhook.route(&format!("{action:?}").to_lowercase());
         match action {
-            Action::Break => self.receiver.answer(500),
-            Action::Mend => self.receiver.answer(200),
+            Action::Break => self.receiver.respond(500),
+            Action::Mend => self.receiver.respond(200),
             Action::Disable | Action::Enable => drop(account.act(&route).await.expect(200)),
             Action::Replay => assert_eq!(account.act(&route).await.expect(200)["replayed"], queued),
             Action::Recover => {

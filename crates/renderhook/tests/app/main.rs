@@ -5,7 +5,6 @@ mod harness;
 
 mod abuse;
 mod accounts;
-mod answers;
 mod backup;
 mod batches;
 mod certificates;
@@ -32,6 +31,7 @@ mod publishing;
 mod receiving;
 mod released_store;
 mod renders;
+mod responses;
 mod retries;
 mod routes;
 mod sessions;

@@ -72,7 +72,7 @@ impl Flow {
             .header("cookie", &self.cookie)
     }
 
-    async fn decide(&self, decision: &str, changes: &[(&str, &str)]) -> Answer {
+    async fn decide(&self, decision: &str, changes: &[(&str, &str)]) -> TestResponse {
         let request = self.browse(
             Method::POST,
             &format!("/oauth/authorize/{decision}"),
@@ -92,14 +92,14 @@ impl Flow {
             .collect()
     }
 
-    async fn post_form(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+    async fn post_form(&self, path: &str, fields: &[(&str, &str)]) -> TestResponse {
         let mut form = HashMap::from([("client_id", &*self.client_id)]);
         form.extend(fields.iter().copied());
         let body = Serializer::new(String::new()).extend_pairs(form).finish();
         send(self.http.request(Method::POST, path).body(body)).await
     }
 
-    async fn redeem(&self, code: &str, changes: &[(&str, &str)]) -> Answer {
+    async fn redeem(&self, code: &str, changes: &[(&str, &str)]) -> TestResponse {
         let fields = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -110,7 +110,7 @@ impl Flow {
             .await
     }
 
-    async fn refresh(&self, token: &Value) -> Answer {
+    async fn refresh(&self, token: &Value) -> TestResponse {
         self.post_form(
             "/oauth/token",
             &[
@@ -331,7 +331,8 @@ async fn only_a_valid_request_from_a_full_session_is_approved() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_s_id_may_be_the_address_of_its_metadata() {
-    let (app, publisher) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let publisher = Receiver::start().await;
     let flow = Flow {
         client_id: publisher.url.clone(),
         ..Flow::of(&app).await
@@ -340,7 +341,7 @@ async fn a_client_s_id_may_be_the_address_of_its_metadata() {
         let metadata =
             json!({"client_id": client_id, "client_name": "Desk", "redirect_uris": [REDIRECT]})
                 .to_string();
-        publisher.answer_with(move |_| std::future::ready(metadata.clone()));
+        publisher.respond_with(move |_| std::future::ready(metadata.clone()));
     };
     publish(&format!("{}/another", publisher.url));
     flow.decide("allow", &[])

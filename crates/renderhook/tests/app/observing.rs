@@ -30,7 +30,7 @@ async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
     send(app.request(odd_method, "/made/up")).await.expect(404);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered")
         .await;
-    receiver.answer(500);
+    receiver.respond(500);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "failed")
         .await;
     let _gate = receiver.hold(200);
@@ -100,7 +100,7 @@ async fn exercise(server: &ServerProcess) -> Vec<String> {
     .await
     .expect(200);
 
-    receiver.answer_with(|_| async {
+    receiver.respond_with(|_| async {
         (
             axum::http::StatusCode::FOUND,
             [("location", "/private-place")],
@@ -109,11 +109,11 @@ async fn exercise(server: &ServerProcess) -> Vec<String> {
     });
     let event = account.publish(json!({"private": "data"})).await;
     account.wait_for_state(&event, &webhook, "failed").await;
-    receiver.answer(200);
+    receiver.respond(200);
     account.act(&webhook.route("replay")).await.expect(200);
     account.wait_for_state(&event, &webhook, "delivered").await;
     account.act(&webhook.route("test")).await.expect(200);
-    let broken = RawReceiver::answering("private nonsense\r\n\r\n").await;
+    let broken = RawReceiver::responding("private nonsense\r\n\r\n").await;
     for url in [
         format!("{}/private", broken.url),
         format!("https://127.0.0.1:{}/private", receiver.port),

@@ -81,7 +81,7 @@ async fn an_hour_of_outage_at_full_speed_disables_nothing_and_loses_nothing() {
     );
 
     let before_repair = receiver.received().len();
-    receiver.answer(200);
+    receiver.respond(200);
     app.skip(HOUR).await;
     wait_until_all_are_delivered(&app).await;
     let received = receiver.received();
@@ -95,7 +95,7 @@ async fn an_hour_of_outage_at_full_speed_disables_nothing_and_loses_nothing() {
 async fn the_fifth_failure_starts_a_pause_of_a_second_that_doubles_up_to_the_flag() {
     let flags = ["--retry-schedule=1d,1d,1d,1d,1d,1d,1d", "--probe-pause=5s"];
     let (app, receiver, webhook) = TestApp::with_receiver(&flags).await;
-    receiver.answer(503);
+    receiver.respond(503);
     for seconds in [0, 0, 0, 0, 1, 2, 4, 5, 5] {
         app.skip(MINUTE).await;
         let before = app.clock.now();
@@ -118,10 +118,10 @@ async fn the_fifth_failure_starts_a_pause_of_a_second_that_doubles_up_to_the_fla
 async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
     let (mut app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
     for repair in ["test", "enable", "replay", "recover", "patch"] {
-        receiver.answer(503);
+        receiver.respond(503);
         app.publish_many(8).await;
         fail_until_paused_for(&app, &webhook, 4 * MINUTE).await;
-        receiver.answer(200);
+        receiver.respond(200);
         if repair == "test" {
             app.restart(&DEFAULT_PACE).await;
         }
@@ -153,7 +153,7 @@ async fn a_pause_outlives_a_restart_and_each_sign_of_repair_ends_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn events_that_are_always_refused_hold_up_no_other() {
     let (app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
-    receiver.answer_with(|request| async move {
+    receiver.respond_with(|request| async move {
         if request.json()["data"]["poison"] == true {
             StatusCode::BAD_REQUEST
         } else {
@@ -186,10 +186,11 @@ async fn events_that_are_always_refused_hold_up_no_other() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_retry_after_holds_the_whole_destination_and_costs_the_others_no_attempt() {
     let (app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
-    receiver.answer_with(|_| async { (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "300")]) });
+    receiver
+        .respond_with(|_| async { (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "300")]) });
     let first = app.publish(json!({})).await;
     app.wait_for_attempts(&first, &webhook, 1).await;
-    receiver.answer(200);
+    receiver.respond(200);
     let events = app.publish_many(20).await;
     assert!(pause_left(&app, &webhook).await > 3 * MINUTE);
     assert_eq!(receiver.received().len(), 1);
@@ -275,7 +276,7 @@ async fn a_lane_that_panics_starts_again_by_itself() {
     app.resolver.panic_once();
     let events = [app.publish(json!({})).await];
     // Sooner than the search for forgotten work, which runs once a minute.
-    tokio::time::timeout(PATIENCE / 2, receiver.wait_for_events(&events))
+    tokio::time::timeout(TIMEOUT / 2, receiver.wait_for_events(&events))
         .await
         .unwrap();
     app.anonymous().get("/readyz").await.expect(200);

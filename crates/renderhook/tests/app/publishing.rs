@@ -6,7 +6,12 @@ use reqwest::Method;
 use crate::harness::*;
 
 /// `data` goes into the request as it is written.
-async fn publish(account: &TestAccount, key: Option<&[u8]>, kind: &str, data: &str) -> Answer {
+async fn publish(
+    account: &TestAccount,
+    key: Option<&[u8]>,
+    kind: &str,
+    data: &str,
+) -> TestResponse {
     let body = format!(
         r#"{{"data": {data}, "type": "{kind}", "account_id": "{}"}}"#,
         account.id

@@ -72,12 +72,18 @@ impl Released {
         format!("{}/{}", text(&job["route"]), text(&job["id"]))
     }
 
-    async fn get_with_cookie(&self, name: &str, path: &str) -> Answer {
+    async fn get_with_cookie(&self, name: &str, path: &str) -> TestResponse {
         let request = self.app.anonymous().request(Method::GET, path);
         send(request.header("cookie", text(&self.saved["session_cookies"][name]))).await
     }
 
-    async fn post_again(&self, client: &Client, path: &str, key: &str, body: &Value) -> Answer {
+    async fn post_again(
+        &self,
+        client: &Client,
+        path: &str,
+        key: &str,
+        body: &Value,
+    ) -> TestResponse {
         let request = client.request(Method::POST, path).json(body);
         send(request.header("idempotency-key", key)).await
     }

@@ -13,7 +13,7 @@ async fn a_refused_event_gets_eight_attempts_and_eight_more_for_each_replay() {
         app.get(&webhook.route("deliveries")).await.expect(200),
         json!({"data": []})
     );
-    receiver.answer(403);
+    receiver.respond(403);
     let event = app.publish(json!({})).await;
     assert_eq!(
         app.wait_for_state(&event, &webhook, "failed").await["next_attempt_at"],
@@ -37,7 +37,7 @@ async fn a_refused_event_gets_eight_attempts_and_eight_more_for_each_replay() {
     app.wait_for_state(&event, &webhook, "failed").await;
     assert_eq!(receiver.received().len(), 16);
 
-    receiver.answer(200);
+    receiver.respond(200);
     assert_eq!(
         app.act(&webhook.route("replay")).await.expect(200),
         json!({"replayed": 1})
@@ -65,10 +65,8 @@ fn assert_wait(delivery: &Value, expected: Duration) {
     let last = delivery["attempts"].as_array().unwrap().last().unwrap();
     let wait = instant(&last["created_at"]).until(instant(&delivery["next_attempt_at"]));
     // An attempt is stamped when it is stored, a moment after its wait began.
-    let (shortest, longest) = (
-        expected.mul_f64(0.9) - Duration::from_secs(5),
-        expected + Duration::from_secs(1),
-    );
+    let shortest = expected.mul_f64(0.9) - Duration::from_secs(5);
+    let longest = expected + Duration::from_secs(1);
     assert!(
         (shortest..=longest).contains(&wait),
         "{wait:?} for {expected:?}"
@@ -78,7 +76,7 @@ fn assert_wait(delivery: &Value, expected: Duration) {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_default_waits_grow_to_eight_hours_and_span_about_a_day() {
     let (app, receiver, webhook) = TestApp::with_receiver(&["--retry-schedule="]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     let event = app.publish(json!({})).await;
     let waits = [
         MINUTE / 6,
@@ -102,10 +100,8 @@ async fn the_default_waits_grow_to_eight_hours_and_span_about_a_day() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn retry_after_on_a_429_or_503_lengthens_a_wait_up_to_eight_hours() {
-    let (app, receiver) = (
-        TestApp::with(&[HOURLY_RETRIES]).await,
-        Receiver::start().await,
-    );
+    let app = TestApp::with(&[HOURLY_RETRIES]).await;
+    let receiver = Receiver::start().await;
     for (status, header, wait) in [
         (429, "7200", 2 * HOUR),
         (503, "7200", 2 * HOUR),
@@ -117,7 +113,7 @@ async fn retry_after_on_a_429_or_503_lengthens_a_wait_up_to_eight_hours() {
         (429, "soon", HOUR),
         (500, "7200", HOUR),
     ] {
-        receiver.answer_with(move |_| async move {
+        receiver.respond_with(move |_| async move {
             (
                 StatusCode::from_u16(status).unwrap(),
                 [("retry-after", header)],
@@ -137,7 +133,7 @@ async fn retry_after_on_a_429_or_503_lengthens_a_wait_up_to_eight_hours() {
 #[tokio::test(flavor = "multi_thread")]
 async fn fifty_failures_in_a_row_disable_until_an_enable_and_a_replay_bring_everything() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     let mut events = Vec::new();
     for _ in 0..6 {
         events.push(app.publish(json!({})).await);
@@ -164,7 +160,7 @@ async fn fifty_failures_in_a_row_disable_until_an_enable_and_a_replay_bring_ever
     );
     assert_eq!(receiver.received().len(), 50);
 
-    receiver.answer(200);
+    receiver.respond(200);
     let enabled = app.act(&webhook.route("enable")).await.expect(200);
     assert_eq!(
         (&enabled["disabled_reason"], &enabled["failure_count"]),
@@ -181,11 +177,11 @@ async fn fifty_failures_in_a_row_disable_until_an_enable_and_a_replay_bring_ever
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_log_is_the_newest_twenty_attempts_and_no_answer_is_stored() {
+async fn the_log_is_the_newest_twenty_attempts_and_no_response_is_stored() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
     for status in 200..225 {
-        receiver.answer_with(move |_| async move {
-            (StatusCode::from_u16(status).unwrap(), "private answer")
+        receiver.respond_with(move |_| async move {
+            (StatusCode::from_u16(status).unwrap(), "private response")
         });
         let event = text(
             &app.publish_as("render.cancelled", json!({}))
@@ -214,7 +210,7 @@ async fn the_log_is_the_newest_twenty_attempts_and_no_answer_is_stored() {
         app.get(&webhook.path).await.expect(200)["last_delivery_at"],
         entries[0]["created_at"]
     );
-    assert!(!app.site.holds("private answer").await);
+    assert!(!app.site.holds("private response").await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -236,18 +232,16 @@ async fn recover_queues_what_was_neither_received_nor_is_waiting() {
     app.act(&webhook.route("enable")).await.expect(200);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "delivered")
         .await;
-    receiver.answer(500);
+    receiver.respond(500);
     let failed = app.publish(json!({})).await;
     app.wait_for_state(&failed, &webhook, "failed").await;
-    receiver.answer_with(|_| async { (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "3600")]) });
+    receiver.respond_with(|_| async { (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "3600")]) });
     app.wait_for_attempts(&app.publish(json!({})).await, &webhook, 1)
         .await;
 
-    receiver.answer(200);
-    let (recover, since) = (
-        webhook.route("recover"),
-        json!({"since": first_missed["created_at"]}),
-    );
+    receiver.respond(200);
+    let recover = webhook.route("recover");
+    let since = json!({"since": first_missed["created_at"]});
     assert_eq!(
         app.post(&recover, since.clone()).await.expect(200),
         json!({"recovered": 252})

@@ -12,15 +12,15 @@ struct Session {
 
 impl Session {
     async fn open(app: &TestApp, credential: Value) -> Self {
-        let answer = app.anonymous().post("/v1/sign-in", credential).await;
-        assert_eq!(answer.status, 204);
+        let response = app.anonymous().post("/v1/sign-in", credential).await;
+        assert_eq!(response.status, 204);
         Self {
             client: app.anonymous(),
-            set_cookie: answer.header("set-cookie").into(),
+            set_cookie: response.header("set-cookie").into(),
         }
     }
 
-    async fn call(&self, method: Method, path: &str, csrf_token: Option<&str>) -> Answer {
+    async fn call(&self, method: Method, path: &str, csrf_token: Option<&str>) -> TestResponse {
         let cookie = format!("other=1; {}", self.set_cookie.split(';').next().unwrap());
         let request = self.client.request(method, path).header("cookie", cookie);
         send(csrf_token.into_iter().fold(request, |request, token| {
@@ -29,7 +29,7 @@ impl Session {
         .await
     }
 
-    async fn me(&self) -> Answer {
+    async fn me(&self) -> TestResponse {
         self.call(Method::GET, "/v1/me", None).await
     }
 }
@@ -69,9 +69,12 @@ async fn a_link_opens_its_account_once_and_within_ten_minutes() {
     );
     let sign_in = async |credential: Value| app.anonymous().post("/v1/sign-in", credential).await;
     sign_in(used).await.expect_error(401, "unauthorized");
-    let answers = join_all((0..10).map(|_| sign_in(raced.clone()))).await;
+    let responses = join_all((0..10).map(|_| sign_in(raced.clone()))).await;
     assert_eq!(
-        answers.iter().filter(|answer| answer.status == 204).count(),
+        responses
+            .iter()
+            .filter(|response| response.status == 204)
+            .count(),
         1
     );
     app.clock.advance(2 * MINUTE);

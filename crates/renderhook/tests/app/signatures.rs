@@ -39,7 +39,7 @@ async fn each_destination_gets_the_same_bytes_under_its_own_signature() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_retry_keeps_the_body_and_is_signed_afresh_with_the_secrets_of_its_time() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     app.wait_for_attempts(&app.publish(json!({})).await, &webhook, 1)
         .await;
     let secret = text(&app.act(&webhook.route("rotate")).await.expect(200)["secret"]);

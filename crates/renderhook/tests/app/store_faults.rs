@@ -17,7 +17,7 @@ use crate::harness::*;
 
 /// The id of an accepted event. A refusal must be the 503 that invites another try.
 #[track_caller]
-fn accepted(response: Answer) -> Option<String> {
+fn accepted(response: TestResponse) -> Option<String> {
     if response.status == 202 {
         return Some(text(&response.json["id"]));
     }
@@ -61,7 +61,7 @@ async fn a_locked_store_shows_in_readyz_and_the_workers_carry_on_afterwards() {
     app.anonymous().get("/readyz").await.expect(200);
 
     let lock = app.site.lock_store().await;
-    receiver.answer(200);
+    receiver.respond(200);
     drop(gate);
     let (meanwhile, ()) = tokio::join!(app.publish_as("render.failed", json!({})), async {
         let not_ready = async || Some(app.get("/readyz").await).filter(|it| it.status != 200);

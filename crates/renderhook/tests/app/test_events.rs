@@ -48,7 +48,7 @@ async fn a_test_is_a_signed_sample_that_is_logged_and_is_no_event() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_test_is_neither_retried_nor_replayed_and_no_test_moves_the_failure_count() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     assert_eq!(
         app.act(&webhook.route("test")).await.expect(200),
         json!({"status_code": 500, "delivered": false})
@@ -62,7 +62,7 @@ async fn a_failed_test_is_neither_retried_nor_replayed_and_no_test_moves_the_fai
         .await;
     assert_eq!(receiver.received().len(), 9);
 
-    receiver.answer(200);
+    receiver.respond(200);
     app.clock.advance(MINUTE);
     assert_eq!(
         app.act(&webhook.route("test")).await.expect(200)["delivered"],

@@ -113,7 +113,8 @@ impl KeyRotation {
                 position = throttled(step).await?;
             }
             if damaged > 0 {
-                let (table, column) = (sealed.table, sealed.column);
+                let table = sealed.table;
+                let column = sealed.column;
                 tracing::error!(
                     table,
                     column,

@@ -154,7 +154,7 @@ impl<'a> Collector<'a> {
                 .api
                 .get(&["batches", id, "rows"])
                 .query(&[("limit", Some("100")), ("cursor", cursor.as_deref())]);
-            let body = self.client.patiently(request).await;
+            let body = self.client.send_with_retries(request).await;
             let body = body.context(
                 "lost track of the batch, which goes on; run the command again to resume",
             )?;

@@ -95,7 +95,7 @@ async fn preview_name(client: &Client, work: &Work, filename: &str, row: usize) 
         data: &work.rows.rows[row].data,
     };
     let request = client.api.post(&["templates", "preview"]).json(&request);
-    match client.patiently(request).await {
+    match client.send_with_retries(request).await {
         Ok(body) => {
             let preview: Value = serde_json::from_slice(&body).map_err(|_| ApiError::Unexpected)?;
             Ok(preview["html"].as_str().ok_or(ApiError::Unexpected)?.into())

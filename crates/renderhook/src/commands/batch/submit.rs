@@ -94,7 +94,7 @@ pub async fn resume(
     // Rows that have since been changed or removed must not cost credits. The others go into a new batch.
     if !is_all_wanted && progress["finished_at"].is_null() {
         client
-            .patiently(api.post(&["batches", id, "cancel"]))
+            .send_with_retries(api.post(&["batches", id, "cancel"]))
             .await?;
     }
     Ok(!wanted.is_empty())
@@ -114,9 +114,13 @@ async fn send(
     };
     request.settings["filename"] = batch.filename.clone().into();
     let _progress = spinner("Checking the rows");
-    let request = client.api.patient()?.post(&["batches"]).json(&request);
+    let request = client
+        .api
+        .with_long_timeout()?
+        .post(&["batches"])
+        .json(&request);
     let sent = client
-        .patiently(idempotent(request, Some(batch.idempotency_key.clone())))
+        .send_with_retries(idempotent(request, Some(batch.idempotency_key.clone())))
         .await;
     match sent.map_err(anyhow::Error::downcast::<ApiError>) {
         Ok(body) => {

@@ -120,7 +120,7 @@ impl Import {
 
     /// Every request of the import is safe to repeat.
     async fn send(&self, request: RequestBuilder) -> Result<Value> {
-        let body = self.client.patiently(request).await?;
+        let body = self.client.send_with_retries(request).await?;
         Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 

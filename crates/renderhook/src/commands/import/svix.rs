@@ -205,7 +205,7 @@ impl Svix {
                 }
                 Ok(response) => break response,
                 Err(error) if failures <= RETRIES / 2 && !error.is_builder() => Duration::ZERO,
-                Err(error) => bail!(ApiError::no_answer(&url, &error)),
+                Err(error) => bail!(ApiError::no_response(&url, &error)),
             };
             tokio::time::sleep(backoff(failures, LONGEST_WAIT).max(asked_wait)).await;
         };

@@ -153,7 +153,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let progress = spinner("Rendering");
     let mut response = client
-        .patiently(idempotent(
+        .send_with_retries(idempotent(
             client.api.post(&[route]).json(&request),
             args.idempotency_key,
         ))
@@ -168,7 +168,7 @@ pub async fn run(args: Args) -> Result<()> {
             break job;
         }
         tokio::time::sleep(POLL).await;
-        let read = client.patiently(client.api.get_job(job.id)).await;
+        let read = client.send_with_retries(client.api.get_job(job.id)).await;
         response = read.with_context(|| format!("lost track of the job {}", job.id))?;
     };
     if let Some(why) = job.failure() {

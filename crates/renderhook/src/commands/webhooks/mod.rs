@@ -237,13 +237,14 @@ pub fn attempt_table(attempts: &[Value], first: &[&str]) -> Result<()> {
 }
 
 async fn requeue(client: &Client, [id, action]: [&str; 2], body: Value, count: &str) -> Result<()> {
-    let (api, progress) = (client.api.patient()?, spinner("Queueing"));
-    let answer = api
+    let api = client.api.with_long_timeout()?;
+    let progress = spinner("Queueing");
+    let response = api
         .bytes(api.post(&["webhooks", id, action]).json(&body))
         .await?;
     drop(progress);
-    client.print_body(&answer, |answer| {
-        output::line(format!("Events queued again: {}", answer[count]))
+    client.print_body(&response, |response| {
+        output::line(format!("Events queued again: {}", response[count]))
     })?;
     let webhook: Value = api.json(api.get(&["webhooks", id])).await?;
     if webhook["status"] == "disabled" {
@@ -270,21 +271,21 @@ async fn test(client: &Client, id: &str, kind: Option<String>) -> Result<()> {
     let body = response.bytes().await?;
     drop(progress);
 
-    let answer = client.print_body(&body, |answer| match answer["delivered"].as_bool() {
+    let response = client.print_body(&body, |response| match response["delivered"].as_bool() {
         Some(true) => output::line(format!(
-            "Delivered. The receiver answered {}.",
-            answer["status_code"]
+            "Delivered. The receiver returned {}.",
+            response["status_code"]
         )),
         _ => Ok(()),
     })?;
-    match answer["status_code"].as_u64() {
-        _ if answer["delivered"] == true => Ok(()),
+    match response["status_code"].as_u64() {
+        _ if response["delivered"] == true => Ok(()),
         _ if is_under_way => {
-            bail!("the test is still under way; `renderhook webhooks deliveries {id}` will show it")
+            bail!("the test is still in progress; `renderhook webhooks deliveries {id}` will show it")
         }
-        Some(status) => bail!("not delivered: the receiver answered {status}"),
+        Some(status) => bail!("not delivered: the receiver returned {status}"),
         None => bail!(
-            "not delivered: no answer came. Check the receiver's address and certificate, and that it runs"
+            "not delivered: no response came. Check the receiver's address and certificate, and that it runs"
         ),
     }
 }

@@ -122,7 +122,7 @@ async fn settings_and_a_resend_reach_the_lane_on_another_node() {
     let headers = json!({"headers": {"X-Key": "one"}});
     let settings = webhook.route("settings");
     account.patch(&settings, headers).await.expect(200);
-    receiver.answer_with(|_| async {
+    receiver.respond_with(|_| async {
         let status = axum::http::StatusCode::TOO_MANY_REQUESTS;
         (status, [("retry-after", "600")])
     });
@@ -130,7 +130,7 @@ async fn settings_and_a_resend_reach_the_lane_on_another_node() {
     account.wait_for_attempts(&event, &webhook, 1).await;
 
     // Nothing but the resend's own notification gets an event past that pause.
-    receiver.answer(200);
+    receiver.respond(200);
     let resend = format!("/v1/events/{event}/resend");
     let to = json!({"webhook_id": webhook.id});
     account.post(&resend, to).await.expect(202);

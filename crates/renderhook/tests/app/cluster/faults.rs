@@ -157,7 +157,7 @@ async fn a_node_that_was_cut_off_records_nothing_over_its_successor() {
 
     // Its failure waits to be written until the link is back.
     link.cut();
-    receiver.answer(204);
+    receiver.respond(204);
     drop(gate);
     let successor = cluster.node(&[NO_RENDERS]).await;
     stale

@@ -11,7 +11,7 @@ async fn no_event_is_sent_twice_while_nodes_join_and_leave() {
     let mut load = Load::prepare(&nodes[0]).await;
     // Slow enough that every handover meets attempts in flight.
     load.receiver
-        .answer_with(|_| tokio::time::sleep(std::time::Duration::from_millis(120)));
+        .respond_with(|_| tokio::time::sleep(std::time::Duration::from_millis(120)));
     nodes.iter().for_each(|node| load.publish_through(node));
     // A rolling upgrade.
     for _ in 0..3 {

@@ -28,7 +28,7 @@ async fn a_node_without_flags_follows_the_stored_settings_even_if_it_started_fir
 
     let account = api.new_account().await;
     let receiver = Receiver::start().await;
-    receiver.answer(500);
+    receiver.respond(500);
     account.register(&receiver.url).await;
     let job = crate::renders::render(&account, "/v1/pdf", json!({"html": "x"})).await;
     let time = |value: &Value| text(value).parse::<jiff::Timestamp>().unwrap();

@@ -157,10 +157,10 @@ async fn a_commit_whose_response_is_lost_happens_once() {
 
     // An attempt's result.
     link.lose_commit_response_after("http_status");
-    receiver.answer(500);
+    receiver.respond(500);
     let failed = account.publish(json!({})).await;
     account.wait_for_attempts(&failed, &webhook, 1).await;
-    receiver.answer(200);
+    receiver.respond(200);
     assert_eq!(link.lost_responses(), 3);
     // Results are stored in order, so the one before this has been tried again.
     let last = account.publish(json!({})).await;
@@ -274,11 +274,11 @@ async fn the_hot_statements_touch_few_pages_of_large_tables() {
                 let request = client.request(reqwest::Method::POST, path).json(&body);
                 send(request.header("idempotency-key", rand::random::<u64>()))
             };
-            receiver.answer(500);
+            receiver.respond(500);
             let event = json!({"account_id": account.id, "type": "render.failed", "data": {}});
             let event = text(&post(&node.operator, "/v1/events", event).await.expect(202)["id"]);
             receiver.wait_for_events(std::slice::from_ref(&event)).await;
-            receiver.answer(200);
+            receiver.respond(200);
             post(&account, "/v1/pdf", json!({"html": "x"}))
                 .await
                 .expect(200);

@@ -57,7 +57,8 @@ async fn a_schema_is_enforced_from_the_moment_that_it_is_set() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_archived_type_stays_with_its_destinations_and_a_named_one_cannot_be_deleted() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     declare(&app, "invoice.paid").await;
     let new = json!({"url": receiver.url, "events": ["invoice.paid"]});
     let id = text(&app.post("/v1/webhooks", new.clone()).await.expect(201)["id"]);
@@ -100,7 +101,8 @@ async fn an_archived_type_stays_with_its_destinations_and_a_named_one_cannot_be_
 
 #[tokio::test(flavor = "multi_thread")]
 async fn wildcards_cover_later_types_in_publishing_and_in_repair() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let register = async |events: &str, settings: Value, disabled: bool| {
         let new = json!({"url": receiver.url, "events": [events], "settings": settings, "disabled": disabled});
         text(&app.post("/v1/webhooks", new).await.expect(201)["id"])

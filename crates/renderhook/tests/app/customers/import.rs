@@ -53,7 +53,8 @@ async fn expect_verified(request: &Received, secret: &str) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_imported_endpoint_gets_the_same_bytes_and_verifies_with_its_old_secret() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     let schemas = json!({"2": {"required": ["old"]}, "10": {"required": ["total"], "examples": [{"total": 1}]}});
     let types =
         json!([{"name": "invoice.paid", "description": "Paid\nin full", "schemas": schemas}]);

@@ -20,8 +20,9 @@ async fn the_operator_hears_of_a_destination_that_fails_is_disabled_and_recovers
         .await
         .expect_invalid("type", "invalid value");
 
-    let (alerts, broken) = (Receiver::start().await, Receiver::start().await);
-    broken.answer(502);
+    let alerts = Receiver::start().await;
+    let broken = Receiver::start().await;
+    broken.respond(502);
     let system = |method, path: &str| app.operator.acting("system", method, path);
     let mut ids = Vec::new();
     for url in [&alerts.url, &broken.url] {
@@ -32,7 +33,7 @@ async fn the_operator_hears_of_a_destination_that_fails_is_disabled_and_recovers
                 .expect(201)["id"],
         ));
     }
-    receiver.answer(502);
+    receiver.respond(502);
     app.wait_for_state(&app.publish(json!({})).await, &webhook, "failed")
         .await;
     app.publish_many(8).await;
@@ -46,7 +47,7 @@ async fn the_operator_hears_of_a_destination_that_fails_is_disabled_and_recovers
         },
     )
     .await;
-    receiver.answer(204);
+    receiver.respond(204);
     app.act(&webhook.route("repair")).await.expect(200);
     alerts
         .wait_until(|received| {

@@ -4,7 +4,7 @@ use reqwest::Method;
 
 use crate::harness::*;
 
-async fn visit(app: &TestApp, cookie: &str, path: &str) -> Answer {
+async fn visit(app: &TestApp, cookie: &str, path: &str) -> TestResponse {
     let request = app.anonymous().request(Method::GET, path);
     send(
         request
@@ -120,7 +120,8 @@ async fn a_link_to_the_whole_account_needs_the_act_scope() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_visitor_cannot_erase_events_or_reach_what_the_portal_hides() {
-    let (app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     app.operator
         .post("/v1/event-types", json!({"name": "invoice.paid"}))
         .await
@@ -150,9 +151,9 @@ async fn a_visitor_cannot_erase_events_or_reach_what_the_portal_hides() {
     };
     let post = async |path: &str, body| write(Method::POST, path, body).await;
     let page = async |path: &str| {
-        let answer = visit(&app, &cookie, path).await;
-        assert_eq!(answer.status, 200, "{path}");
-        String::from_utf8(answer.bytes.to_vec()).unwrap()
+        let response = visit(&app, &cookie, path).await;
+        assert_eq!(response.status, 200, "{path}");
+        String::from_utf8(response.bytes.to_vec()).unwrap()
     };
 
     assert_eq!(post(&format!("/events/{own}/erase"), json!({})).await, 403);

@@ -39,7 +39,8 @@ async fn start_proxy(port: u16) -> (String, mpsc::UnboundedReceiver<String>) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_proxy_is_asked_for_the_checked_address_and_never_bypassed() {
-    let (receiver, refused) = (Receiver::start().await, Receiver::start().await);
+    let receiver = Receiver::start().await;
+    let refused = Receiver::start().await;
     let (proxy, mut heads) = start_proxy(receiver.port).await;
     let flag = format!("--egress-proxy=http://me:p%40ss@{proxy}");
     let app = TestApp::with(&[&flag, "--allow-egress=127.0.0.1/32", HOURLY_RETRIES]).await;

@@ -109,6 +109,6 @@ assert.ok((await call("repair_webhook", { webhook_id })).queued >= 0);
 
 await assert.rejects(client.callTool({ name: "create_template", arguments: {} }), /does not support/);
 await assert.rejects(client.callTool({ name: "create_key", arguments: {} }));
-assert.deepEqual([...unused], [], "each tool's answer is searched for secrets, so each must be called");
+assert.deepEqual([...unused], [], "each tool's response is searched for secrets, so each must be called");
 await client.close();
 console.log(JSON.stringify(transcript));

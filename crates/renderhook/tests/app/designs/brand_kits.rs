@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::*;
 
-async fn branded(client: &Client, kit: &str, source: &str, data: Value) -> Answer {
+async fn branded(client: &Client, kit: &str, source: &str, data: Value) -> TestResponse {
     client
         .post(
             "/v1/templates/preview",
@@ -126,14 +126,14 @@ async fn a_template_sees_the_kit_with_its_files_as_data_urls() {
 async fn bad_colours_and_files_are_refused() {
     let app = TestApp::start().await;
     for colour in ["red", "#123", "#12345g", "#111111;}"] {
-        let answer = app
+        let response = app
             .post(
                 "/v1/brand-kits",
                 json!({"name": "A", "colours": ["#111111", colour]}),
             )
             .await;
         assert_eq!(
-            answer.expect_error(400, "invalid_request")["details"][0]["field"],
+            response.expect_error(400, "invalid_request")["details"][0]["field"],
             "colours.1"
         );
     }
@@ -187,7 +187,7 @@ async fn a_kit_and_its_files_are_their_account_s_alone() {
     );
     let path = format!("/v1/brand-kits/{kit}");
     let own_kit = create_kit(&other, json!({"name": "B"})).await;
-    for answer in [
+    for response in [
         other.get(&path).await,
         other.patch(&path, json!({"name": "Mine"})).await,
         other.delete(&path).await,
@@ -201,7 +201,7 @@ async fn a_kit_and_its_files_are_their_account_s_alone() {
         upload(&other, &kit, "image/png", files::logo([0; 3])).await,
         branded(&other, &kit, "x", json!({})).await,
     ] {
-        answer.expect_error(404, "not_found");
+        response.expect_error(404, "not_found");
     }
     let reference = format!("renderhook-asset:{asset}");
     assert_eq!(

@@ -8,7 +8,7 @@ use crate::renders::{download, render};
 const SVG: &str = "\u{feff}<?xml version='1.0'?>\n<!-- drawn -->\n<svg xmlns='http://www.w3.org/2000/svg' \
     viewBox='0 0 1 1'><rect width='1' height='1' fill='#00ff00'/></svg>\n";
 
-async fn upload_image(client: &Client, file: impl Into<reqwest::Body>) -> Answer {
+async fn upload_image(client: &Client, file: impl Into<reqwest::Body>) -> TestResponse {
     let request = client.request(Method::POST, "/v1/image-assets");
     send(request.header("content-type", "image/png").body(file)).await
 }
@@ -72,12 +72,12 @@ async fn an_upload_is_its_account_s_alone_until_it_is_deleted() {
     refused.expect_error(404, "image_asset_not_found");
 
     app.delete(&path).await.expect(204);
-    for answer in [
+    for response in [
         app.post("/v1/pdf", request).await,
         app.get(&format!("{path}/content")).await,
         app.delete(&path).await,
     ] {
-        answer.expect_error(404, "image_asset_not_found");
+        response.expect_error(404, "image_asset_not_found");
     }
     assert_eq!(app.get("/v1/pdf").await.expect(200)["items"], json!([]));
 

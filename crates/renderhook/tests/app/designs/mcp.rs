@@ -20,7 +20,7 @@ async fn an_assistant_goes_from_a_brand_to_a_file_and_sees_no_secret() {
     node.arg("tests/app/designs/assistant.mjs")
         .env("GIVEN", given.to_string())
         .kill_on_drop(true);
-    let output = tokio::time::timeout(2 * PATIENCE, node.output())
+    let output = tokio::time::timeout(2 * TIMEOUT, node.output())
         .await
         .unwrap()
         .unwrap();

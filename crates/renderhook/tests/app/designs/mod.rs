@@ -18,7 +18,7 @@ async fn save(client: &Client, template: Value) -> String {
     text(&client.post("/v1/templates", template).await.expect(201)["id"])
 }
 
-async fn preview(client: &Client, source: &str, data: Value) -> Answer {
+async fn preview(client: &Client, source: &str, data: Value) -> TestResponse {
     client
         .post(
             "/v1/templates/preview",
@@ -31,7 +31,7 @@ async fn create_kit(client: &Client, kit: Value) -> String {
     text(&client.post("/v1/brand-kits", kit).await.expect(201)["id"])
 }
 
-async fn upload(client: &Client, kit: &str, media_type: &str, file: Vec<u8>) -> Answer {
+async fn upload(client: &Client, kit: &str, media_type: &str, file: Vec<u8>) -> TestResponse {
     let request = client.request(Method::POST, &format!("/v1/brand-kits/{kit}/assets"));
     send(request.header("content-type", media_type).body(file)).await
 }

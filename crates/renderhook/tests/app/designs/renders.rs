@@ -136,11 +136,11 @@ async fn a_refused_render_makes_no_job_and_costs_no_credit() {
         json!({"description": "A", "quantity": "many", "unit_price": 1});
         20
     ]);
-    let answer = account
+    let response = account
         .post("/v1/pdf", json!({"template_id": id, "data": data}))
         .await;
     let fields = each(
-        &answer.expect_error(400, "template_data_invalid")["details"],
+        &response.expect_error(400, "template_data_invalid")["details"],
         "field",
     );
     assert_eq!(

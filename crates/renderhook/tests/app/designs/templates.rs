@@ -137,7 +137,7 @@ async fn a_template_is_its_account_s_alone() {
     let other = app.new_account().await;
     for id in [&*id, "tpl_00000000000000000000000000000000", "nonsense"] {
         let path = format!("/v1/templates/{id}");
-        for answer in [
+        for response in [
             other.get(&path).await,
             other.patch(&path, json!({"name": "Mine"})).await,
             other.delete(&path).await,
@@ -147,7 +147,7 @@ async fn a_template_is_its_account_s_alone() {
                 .post(&format!("{path}/versions"), json!({"source": "y"}))
                 .await,
         ] {
-            answer.expect_error(404, "template_not_found");
+            response.expect_error(404, "template_not_found");
         }
     }
     assert_eq!(

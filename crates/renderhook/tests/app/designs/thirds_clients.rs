@@ -129,7 +129,7 @@ async fn a_replaced_logo_keeps_its_place_and_stays_readable() {
 #[tokio::test(flavor = "multi_thread")]
 async fn what_is_not_built_says_so() {
     let app = TestApp::start().await;
-    for answer in [
+    for response in [
         app.post("/v1/template-builds", json!({})).await,
         app.get("/v1/image-packs/pack_1").await,
         app.act("/v1/carousels/carousel_1/retry").await,
@@ -147,8 +147,8 @@ async fn what_is_not_built_says_so() {
         )
         .await,
     ] {
-        assert!(matches!(answer.status, 400 | 404));
-        let message = text(&answer.json["error"]["message"]);
+        assert!(matches!(response.status, 400 | 404));
+        let message = text(&response.json["error"]["message"]);
         assert!(
             message.starts_with("Renderhook does not support"),
             "{message}"

@@ -1,6 +1,6 @@
 use super::*;
 
-async fn save(client: &Client, template: Value) -> Answer {
+async fn save(client: &Client, template: Value) -> TestResponse {
     client.post("/v1/templates", template).await
 }
 

@@ -31,7 +31,7 @@ fn run(program: impl AsRef<OsStr>, arguments: &[&str]) -> String {
 }
 
 /// Asks for the file as the response.
-async fn request_pdf(client: &Client, body: Value) -> Answer {
+async fn request_pdf(client: &Client, body: Value) -> TestResponse {
     let request = client.request(Method::POST, "/v1/pdf");
     send(request.header("accept", "application/pdf").json(&body)).await
 }

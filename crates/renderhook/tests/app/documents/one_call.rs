@@ -3,7 +3,7 @@ use sha2::{Digest, Sha256};
 use super::*;
 use crate::{designs::files::logo, receiving::shell::Shell};
 
-async fn act(backend: &Client, account: &str, path: &str, body: &Value) -> Answer {
+async fn act(backend: &Client, account: &str, path: &str, body: &Value) -> TestResponse {
     send(backend.acting(account, Method::POST, path).json(body)).await
 }
 

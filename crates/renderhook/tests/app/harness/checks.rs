@@ -56,7 +56,7 @@ pub fn column(items: &Value, field: &str) -> Value {
     items.iter().map(|item| item[field].clone()).collect()
 }
 
-impl Answer {
+impl TestResponse {
     /// A 400 that names one field.
     #[track_caller]
     pub fn expect_invalid(self, field: &str, reason: &str) -> Value {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 
-use super::{PATIENCE, Value};
+use super::{TIMEOUT, Value};
 
 #[derive(Clone)]
 pub struct Client {
@@ -22,7 +22,7 @@ impl Client {
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(TLS.clone())
             .no_proxy()
-            .timeout(PATIENCE);
+            .timeout(TIMEOUT);
         let http = builder
             .redirect(reqwest::redirect::Policy::none())
             .build()
@@ -47,34 +47,34 @@ impl Client {
         self.key.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
-    pub async fn get(&self, path: &str) -> Answer {
+    pub async fn get(&self, path: &str) -> TestResponse {
         send(self.request(Method::GET, path)).await
     }
 
-    pub async fn post(&self, path: &str, body: Value) -> Answer {
+    pub async fn post(&self, path: &str, body: Value) -> TestResponse {
         send(self.request(Method::POST, path).json(&body)).await
     }
 
     /// A POST with no body.
-    pub async fn act(&self, path: &str) -> Answer {
+    pub async fn act(&self, path: &str) -> TestResponse {
         send(self.request(Method::POST, path)).await
     }
 
-    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+    pub async fn patch(&self, path: &str, body: Value) -> TestResponse {
         send(self.request(Method::PATCH, path).json(&body)).await
     }
 
-    pub async fn delete(&self, path: &str) -> Answer {
+    pub async fn delete(&self, path: &str) -> TestResponse {
         send(self.request(Method::DELETE, path)).await
     }
 }
 
-pub async fn send(request: RequestBuilder) -> Answer {
+pub async fn send(request: RequestBuilder) -> TestResponse {
     let response = request.send().await.unwrap();
     let status = response.status().as_u16();
     let headers = response.headers().clone();
     let bytes = response.bytes().await.unwrap();
-    Answer {
+    TestResponse {
         status,
         headers,
         json: serde_json::from_slice(&bytes).unwrap_or_default(),
@@ -83,7 +83,7 @@ pub async fn send(request: RequestBuilder) -> Answer {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct TestResponse {
     pub status: u16,
     pub headers: HeaderMap,
     pub bytes: Bytes,
@@ -91,7 +91,7 @@ pub struct Answer {
     pub json: Value,
 }
 
-impl Answer {
+impl TestResponse {
     /// Checks the status, and returns the body.
     #[track_caller]
     pub fn expect(self, status: u16) -> Value {

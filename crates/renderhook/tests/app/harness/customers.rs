@@ -42,7 +42,7 @@ impl Client {
     }
 }
 
-impl Answer {
+impl TestResponse {
     /// As a browser sends it back.
     pub fn cookie(&self) -> String {
         self.header("set-cookie").split(';').next().unwrap().into()

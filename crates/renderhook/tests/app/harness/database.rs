@@ -70,7 +70,7 @@ impl Sql {
         let mut cells = Vec::new();
         match self {
             Self::Sqlite(connection) => {
-                connection.busy_timeout(super::PATIENCE).unwrap();
+                connection.busy_timeout(super::TIMEOUT).unwrap();
                 let mut statement = connection.prepare(sql).unwrap();
                 let columns = statement.column_count();
                 let mut rows = statement.raw_query();

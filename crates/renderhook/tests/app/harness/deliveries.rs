@@ -51,7 +51,7 @@ impl TestWebhook {
 }
 
 impl TestAccount {
-    pub async fn publish_as(&self, kind: &str, data: Value) -> Answer {
+    pub async fn publish_as(&self, kind: &str, data: Value) -> TestResponse {
         let event = json!({"account_id": self.id, "type": kind, "data": data});
         self.with_key(Some(PUBLISH_KEY))
             .post("/v1/events", event)
@@ -143,7 +143,7 @@ impl Receiver {
     /// Responds with `status` once the gate is dropped.
     pub fn hold(&self, status: u16) -> Gate {
         let (closed, gate) = watch::channel(());
-        self.answer_with(move |_| {
+        self.respond_with(move |_| {
             let mut gate = gate.clone();
             async move {
                 gate.changed().await.ok();

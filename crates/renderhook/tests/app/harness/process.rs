@@ -76,7 +76,7 @@ impl ServerProcess {
         let (lines, mut log) = watch::channel(String::new());
         tokio::spawn(capture(child.stdout.take().unwrap(), lines.clone()));
         tokio::spawn(capture(child.stderr.take().unwrap(), lines));
-        let listening = timeout(PATIENCE, log.wait_for(|log| listening_url(log).is_some())).await;
+        let listening = timeout(TIMEOUT, log.wait_for(|log| listening_url(log).is_some())).await;
         let Ok(url) = listening.map(|log| log.ok().and_then(|log| listening_url(&log))) else {
             panic!("it neither listened nor ended:\n{}", *log.borrow());
         };
@@ -110,7 +110,7 @@ impl ServerProcess {
     /// Waits for a line that contains `needle`, and returns it.
     pub async fn wait_for_log(&self, needle: &str) -> String {
         timeout(
-            PATIENCE,
+            TIMEOUT,
             self.log.clone().wait_for(|log| log.contains(needle)),
         )
         .await
@@ -148,7 +148,7 @@ impl ServerProcess {
             self.log.wait_for(|_| false).await.ok();
             self.child.wait().await.unwrap()
         };
-        timeout(PATIENCE, ended)
+        timeout(TIMEOUT, ended)
             .await
             .unwrap_or_else(|_| panic!("it did not end:\n{}", self.log()))
     }

@@ -19,7 +19,7 @@ use rustls::{ServerConfig, pki_types::PrivateKeyDer};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 
-use super::{PATIENCE, Value, text};
+use super::{TIMEOUT, Value, text};
 
 /// The certificate authority that test servers trust, and a certificate from it for `127.0.0.1` and `receiver.test`.
 pub struct Authority {
@@ -119,13 +119,13 @@ impl Receiver {
         }
     }
 
-    pub fn answer(&self, status: u16) {
-        self.answer_with(move |_| async move { StatusCode::from_u16(status).unwrap() });
+    pub fn respond(&self, status: u16) {
+        self.respond_with(move |_| async move { StatusCode::from_u16(status).unwrap() });
     }
 
-    pub fn answer_with<
-        Answer: IntoResponse + 'static,
-        Later: Future<Output = Answer> + Send + 'static,
+    pub fn respond_with<
+        TestResponse: IntoResponse + 'static,
+        Later: Future<Output = TestResponse> + Send + 'static,
     >(
         &self,
         behaviour: impl Fn(Received) -> Later + Send + Sync + 'static,
@@ -141,7 +141,7 @@ impl Receiver {
 
     pub async fn wait_until(&self, done: impl Fn(&[Received]) -> bool) -> Vec<Received> {
         let mut log = self.log.clone();
-        match tokio::time::timeout(PATIENCE, log.wait_for(|received| done(received))).await {
+        match tokio::time::timeout(TIMEOUT, log.wait_for(|received| done(received))).await {
             Ok(received) => received.unwrap().clone(),
             Err(_) => panic!(
                 "gave up waiting, after {} requests",

@@ -26,7 +26,7 @@ pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         head.push(
-            timeout(PATIENCE, socket.read_u8())
+            timeout(TIMEOUT, socket.read_u8())
                 .await
                 .expect("it neither responded nor closed")
                 .ok()?,
@@ -42,7 +42,7 @@ pub async fn read_message(socket: &mut TcpStream) -> Option<(String, Vec<u8>)> {
     Some((head, body))
 }
 
-pub async fn read_answer(socket: &mut TcpStream) -> Answer {
+pub async fn read_response(socket: &mut TcpStream) -> TestResponse {
     let (head, body) = read_message(socket)
         .await
         .expect("it closed without a response");
@@ -52,7 +52,7 @@ pub async fn read_answer(socket: &mut TcpStream) -> Answer {
         .filter_map(|line| line.split_once(": "))
         .map::<(HeaderName, HeaderValue), _>(header);
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    Answer {
+    TestResponse {
         status: head[9..12].parse().unwrap(),
         headers: headers.collect(),
         json,
@@ -108,7 +108,7 @@ impl RawReceiver {
     }
 
     /// Reads a request, sends these bytes and closes.
-    pub async fn answering(response: impl Into<bytes::Bytes>) -> Self {
+    pub async fn responding(response: impl Into<bytes::Bytes>) -> Self {
         let response = response.into();
         Self::start(move |mut socket| {
             let response = response.clone();

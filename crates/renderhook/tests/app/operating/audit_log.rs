@@ -194,7 +194,7 @@ async fn each_change_is_recorded_once_with_its_actor_and_no_value() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_server_s_own_disabling_is_recorded_and_entries_last_a_year() {
     let (mut app, receiver, webhook) = TestApp::with_receiver(&[]).await;
-    receiver.answer(500);
+    receiver.respond(500);
     app.publish_many(8).await;
     app.wait_for_field(&webhook, "status", json!("disabled"))
         .await;

@@ -34,7 +34,7 @@ async fn the_rate_limit_binds_an_account_s_own_keys_and_sessions_alone() {
 }
 
 /// A PNG of this many KiB.
-async fn upload(client: &Client, method: Method, path: &str, kib: usize) -> Answer {
+async fn upload(client: &Client, method: Method, path: &str, kib: usize) -> TestResponse {
     let mut file = logo([0; 3]);
     file.resize(kib << 10, 0);
     let request = client.request(method, path);
@@ -54,8 +54,9 @@ async fn create_kit(client: &Client) -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn templates_and_assets_share_an_account_s_storage_and_deleting_makes_room() {
     let app = TestApp::with(&["--account-storage=1"]).await;
-    let is_full =
-        |response: Answer| text(&response.expect_error(409, "storage_limit_reached")["message"]);
+    let is_full = |response: TestResponse| {
+        text(&response.expect_error(409, "storage_limit_reached")["message"])
+    };
     let files = format!("/v1/brand-kits/{}/assets", create_kit(&app).await);
     let source = json!({"source": "x".repeat(300 << 10)});
     let template = app.post("/v1/templates", source.clone()).await.expect(201);

@@ -36,7 +36,7 @@ pub async fn active_key_id(site: &Site) -> String {
     id.trim_start_matches("\\x").into()
 }
 
-async fn create_destination(account: &TestAccount, url: &str) -> Answer {
+async fn create_destination(account: &TestAccount, url: &str) -> TestResponse {
     let body = json!({"url": url, "settings": {"headers": {"x-token": "private"}}});
     let request = account.request(Method::POST, "/v1/webhooks");
     send(request.header("idempotency-key", "first").json(&body)).await

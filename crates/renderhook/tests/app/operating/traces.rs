@@ -96,7 +96,8 @@ async fn post_traced(client: &Client, path: &str, body: Value, flags: &str) -> V
 #[tokio::test(flavor = "multi_thread")]
 async fn a_request_s_trace_reaches_each_attempt_through_renders_retries_and_a_restart() {
     let site = Site::new().await;
-    let (collector, receiver) = (Collector::start().await, Receiver::start().await);
+    let collector = Collector::start().await;
+    let receiver = Receiver::start().await;
     let mut server = start(collector.server(&site, &[HOURLY_RETRIES])).await;
     let account = server.new_account().await;
     let webhook = account.register(&format!("{}/private", receiver.url)).await;
@@ -120,12 +121,12 @@ async fn a_request_s_trace_reaches_each_attempt_through_renders_retries_and_a_re
             .headers
             .contains_key("traceparent")
     );
-    receiver.answer(500);
+    receiver.respond(500);
     let id = text(&post_traced(&server.operator, "/v1/events", event.clone(), "01").await["id"]);
     account.wait_for_attempts(&id, &webhook, 1).await;
     server.terminate().await;
 
-    receiver.answer(200);
+    receiver.respond(200);
     let mut server = start(collector.server(&site, &[HOURLY_RETRIES])).await;
     let resend = json!({"webhook_id": webhook.id});
     let path = format!("/v1/events/{id}/resend");

@@ -96,7 +96,7 @@ async fn every_webhook_operation() {
     on("test").await.says(&["Delivered", "204"]);
     on("test").await.fails("429 rate_limited");
 
-    receiver.answer(403);
+    receiver.respond(403);
     let event = app.publish(json!({})).await;
     let has_failed = async || Some(()).filter(|()| receiver.received().len() == 9);
     eventually("eight attempts are made", has_failed).await;
@@ -112,7 +112,7 @@ async fn every_webhook_operation() {
         .run(&format!("events show {event}"))
         .await
         .says(&[&id, "failed", "403", "http_status"]);
-    receiver.answer(200);
+    receiver.respond(200);
     on("replay").await.says(&["again: 1"]);
     receiver.wait_for(10).await;
 
@@ -131,10 +131,10 @@ async fn every_webhook_operation() {
 async fn a_test_event_that_is_not_taken_exits_1() {
     let app = TestApp::start().await;
     let receiver = Receiver::start().await;
-    receiver.answer(500);
+    receiver.respond(500);
     for (url, why) in [
-        (&*receiver.url, "answered 500"),
-        ("http://127.0.0.1:1", "no answer came"),
+        (&*receiver.url, "returned 500"),
+        ("http://127.0.0.1:1", "no response came"),
     ] {
         let ended = Shell::of(&app)
             .run(&format!(

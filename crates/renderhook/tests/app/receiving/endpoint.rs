@@ -30,7 +30,7 @@ async fn unsigned_and_oversized_requests_are_refused_and_not_stored() {
         .await
         .expect(401);
     let stale = shell.pipe(b"{}", "sign --timestamp 1000").await.ok();
-    let answer = send(
+    let response = send(
         client
             .request(Method::POST, "/")
             .header("thirds-signature", stale.trim())
@@ -38,8 +38,8 @@ async fn unsigned_and_oversized_requests_are_refused_and_not_stored() {
     )
     .await;
     assert!(
-        answer.status == 401 && answer.bytes.starts_with(b"the timestamp is"),
-        "{answer:?}"
+        response.status == 401 && response.bytes.starts_with(b"the timestamp is"),
+        "{response:?}"
     );
     post_signed(&url, SECRET, "no JSON").await.expect(400);
     post_signed(
@@ -98,10 +98,10 @@ async fn what_was_acknowledged_survives_a_kill_and_is_not_taken_twice() {
     let shell = shell();
     for count in [50, 60] {
         let (receiver, url) = shell.receive("").await;
-        let answers =
+        let responses =
             join_all((0..count).map(|number| post_signed(&url, SECRET, event(number)))).await;
         receiver.kill().await;
-        assert!(answers.iter().all(|answer| answer.status == 200));
+        assert!(responses.iter().all(|response| response.status == 200));
         shell
             .run("receive status")
             .await

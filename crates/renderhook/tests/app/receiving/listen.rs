@@ -44,7 +44,7 @@ impl Laptop {
 
     /// Checks the next request's signature, and gives its event's id and its body.
     async fn next(&mut self, secret: &str) -> (String, Bytes) {
-        let request = tokio::time::timeout(PATIENCE, self.requests.as_mut().unwrap().recv()).await;
+        let request = tokio::time::timeout(TIMEOUT, self.requests.as_mut().unwrap().recv()).await;
         let (headers, body) = request.expect("an event is forwarded").unwrap();
         verify(
             &body,

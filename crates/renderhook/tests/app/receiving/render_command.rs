@@ -142,7 +142,7 @@ async fn a_failure_says_why_and_leaves_an_earlier_file_alone() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_lost_answer_costs_no_second_job_and_a_slow_job_is_awaited() {
+async fn a_lost_response_costs_no_second_job_and_a_slow_job_is_awaited() {
     let app = TestApp::start().await;
     let relay = Relay::to(
         &app.url,

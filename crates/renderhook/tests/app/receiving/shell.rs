@@ -141,7 +141,7 @@ pub async fn finish(command: &mut Command, input: &[u8]) -> Ended {
         .spawn()
         .expect("the program is installed; see `make script-deps`");
     child.stdin.take().unwrap().write_all(input).await.unwrap();
-    let output = timeout(PATIENCE, child.wait_with_output())
+    let output = timeout(TIMEOUT, child.wait_with_output())
         .await
         .expect("the program ends")
         .unwrap();
@@ -250,14 +250,14 @@ impl Running {
 }
 
 async fn next(lines: &mut Lines<BufReader<impl AsyncRead + Unpin>>) -> Option<String> {
-    timeout(PATIENCE, lines.next_line())
+    timeout(TIMEOUT, lines.next_line())
         .await
         .expect("the program prints a line")
         .unwrap()
 }
 
 /// Posts `body` as a sender would, and returns the response.
-pub async fn post_signed(url: &str, secret: &str, body: impl ToString) -> Answer {
+pub async fn post_signed(url: &str, secret: &str, body: impl ToString) -> TestResponse {
     let body = body.to_string();
     let keys = [renderhook_signature::Key::new(secret)];
     let header = renderhook_signature::thirds_signature(

@@ -162,7 +162,7 @@ async fn a_cancel_that_races_the_finish_leaves_one_end_one_event_and_no_stray_fi
             } else {
                 0.6
             })
-            .min(PATIENCE / 100);
+            .min(TIMEOUT / 100);
         outcomes.push(first.expect(200));
     }
 

@@ -53,7 +53,7 @@ impl Gate {
     /// Waits until `count` renders have reached the gate, and names all that have.
     pub async fn reached_by(&self, count: usize) -> Vec<String> {
         let mut arrived = self.arrived.clone();
-        tokio::time::timeout(PATIENCE, arrived.wait_for(|names| names.len() >= count))
+        tokio::time::timeout(TIMEOUT, arrived.wait_for(|names| names.len() >= count))
             .await
             .unwrap()
             .unwrap()
@@ -80,15 +80,15 @@ pub async fn ended(account: &TestAccount, job: &Value) -> Value {
 
 /// Starts a job and gives it once it has ended, however busy the machine is.
 pub async fn render(account: &TestAccount, route: &str, request: Value) -> Value {
-    let answer = account.post(route, request).await;
-    if answer.status == 202 {
-        ended(account, &answer.json).await
+    let response = account.post(route, request).await;
+    if response.status == 202 {
+        ended(account, &response.json).await
     } else {
-        answer.expect(200)
+        response.expect(200)
     }
 }
 
-pub async fn download(account: &TestAccount, job: &Value) -> Answer {
+pub async fn download(account: &TestAccount, job: &Value) -> TestResponse {
     account
         .with_key(None)
         .get(&text(&job["download"]["url"]))

@@ -11,7 +11,7 @@ async fn html_goes_in_and_a_receiver_can_collect_the_file_before_it_responds() {
     app.register(&receiver.url).await;
     let account = app.account.clone();
     let (collect, mut collected) = tokio::sync::mpsc::unbounded_channel();
-    receiver.answer_with(move |event| {
+    receiver.respond_with(move |event| {
         let account = account.clone();
         let collect = collect.clone();
         async move {

@@ -9,7 +9,7 @@ use crate::receiving::shell::{Shell, finish};
 async fn support_finds_an_invoice_reads_the_refusal_and_sends_it_again() {
     let app = TestApp::with(&[HOURLY_RETRIES]).await;
     let receiver = Receiver::start().await;
-    receiver.answer_with(|_| async { (StatusCode::UNPROCESSABLE_ENTITY, "Unknown\ncustomer") });
+    receiver.respond_with(|_| async { (StatusCode::UNPROCESSABLE_ENTITY, "Unknown\ncustomer") });
     let shell = Shell::of(&app);
     shell.write("headers.txt", "\u{feff}X-Key: one:two\r\n\r\nX-Old: 1\r\n");
     let create = format!(
@@ -45,7 +45,7 @@ async fn support_finds_an_invoice_reads_the_refusal_and_sends_it_again() {
         .says(&[&event, &receiver.url, "422", "Unknown customer"]);
     assert_eq!(receiver.wait_for(2).await[0].header("x-key"), "one:two");
 
-    receiver.answer(200);
+    receiver.respond(200);
     shell.run(&format!("events resend {event} {id}")).await.ok();
     assert_eq!(receiver.wait_for(3).await[2].event_id(), event);
     shell

@@ -50,7 +50,7 @@ async fn attempts_outlive_their_destination_but_not_their_account_or_the_retenti
         let (mut app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
         let delivered = app.publish(json!({})).await;
         app.wait_for_state(&delivered, &webhook, "delivered").await;
-        receiver.answer(500);
+        receiver.respond(500);
         let dropped = app.publish(json!({})).await;
         app.wait_for_attempts(&dropped, &webhook, 1).await;
         app.delete(&webhook.path).await.expect(204);
@@ -86,7 +86,7 @@ async fn erasing_an_event_removes_its_data_its_responses_and_what_is_waiting() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     set(&app, &webhook, json!({"keep_responses": true})).await;
     let (release, held) = tokio::sync::watch::channel(());
-    receiver.answer_with(move |request| {
+    receiver.respond_with(move |request| {
         let mut held = held.clone();
         async move {
             if request.json()["data"]["is_slow"] == true {
@@ -111,7 +111,7 @@ async fn erasing_an_event_removes_its_data_its_responses_and_what_is_waiting() {
         app.get(&path).await.expect_error(404, "not_found");
         app.delete(&path).await.expect_error(404, "not_found");
     }
-    receiver.answer(200);
+    receiver.respond(200);
     drop(release);
     let next = app.publish(json!({})).await;
     app.wait_for_state(&next, &webhook, "delivered").await;

@@ -10,7 +10,7 @@ async fn a_repeated_rotation_shows_the_same_secret_and_keeps_the_one_in_use() {
     let route = webhook.route("rotate");
     let rotate = |key| post_with_key(&app, &route, key, json!({}));
     let responses = join_all([rotate("a"), rotate("a"), rotate("a")]).await;
-    let is_replay = |it: &&Answer| it.headers.contains_key("idempotency-replayed");
+    let is_replay = |it: &&TestResponse| it.headers.contains_key("idempotency-replayed");
     assert_eq!(responses.iter().filter(is_replay).count(), 2);
     let secret = text(&responses[0].json["secret"]);
     assert!(responses.iter().all(|it| it.json["secret"] == secret));

@@ -27,7 +27,7 @@ async fn publish_raw(app: &TestApp, data: &str, reference: Option<&str>) -> Stri
     text(&response.expect(202)["id"])
 }
 
-async fn post_with_key(client: &Client, path: &str, key: &str, body: Value) -> Answer {
+async fn post_with_key(client: &Client, path: &str, key: &str, body: Value) -> TestResponse {
     let request = client.request(Method::POST, path).json(&body);
     send(request.header("idempotency-key", key)).await
 }
@@ -37,7 +37,7 @@ async fn set(app: &TestApp, webhook: &TestWebhook, settings: Value) -> Value {
     app.patch(&route, settings).await.expect(200)
 }
 
-async fn resend(app: &TestApp, event: &str, webhook: &TestWebhook) -> Answer {
+async fn resend(app: &TestApp, event: &str, webhook: &TestWebhook) -> TestResponse {
     let route = format!("/v1/events/{event}/resend");
     app.post(&route, json!({"webhook_id": webhook.id})).await
 }

@@ -7,7 +7,7 @@ async fn an_event_is_resent_at_once_with_the_same_bytes_in_every_state() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     let delivered = app.publish(json!({"n": 1})).await;
     app.wait_for_state(&delivered, &webhook, "delivered").await;
-    receiver.answer(503);
+    receiver.respond(503);
     let failed = app.publish(json!({"n": 2})).await;
     for count in 1..=8 {
         app.wait_for_attempts(&failed, &webhook, count).await;
@@ -21,7 +21,7 @@ async fn an_event_is_resent_at_once_with_the_same_bytes_in_every_state() {
     refused.expect_error(409, "webhook_disabled");
     app.act(&webhook.route("enable")).await.expect(200);
 
-    receiver.answer(200);
+    receiver.respond(200);
     for event in [&delivered, &failed, &waiting, &never_queued] {
         let before = receiver.received();
         let queued = resend(&app, event, &webhook).await.expect(202);
@@ -42,7 +42,7 @@ async fn an_event_is_resent_at_once_with_the_same_bytes_in_every_state() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_resend_goes_before_a_backlog_that_is_waiting_out_a_retry_after() {
     let (app, receiver, webhook) = TestApp::with_receiver(&DEFAULT_PACE).await;
-    receiver.answer_with(|_| async {
+    receiver.respond_with(|_| async {
         let status = axum::http::StatusCode::TOO_MANY_REQUESTS;
         (status, [("retry-after", "600")])
     });
@@ -51,7 +51,7 @@ async fn a_resend_goes_before_a_backlog_that_is_waiting_out_a_retry_after() {
     let backlog = app.publish_many(40).await;
     let next_at = app.delivery(&backlog[20], &webhook).await["next_attempt_at"].take();
     assert!(app.clock.now().until(instant(&next_at)) > 5 * MINUTE);
-    receiver.answer(200);
+    receiver.respond(200);
     resend(&app, &backlog[20], &webhook).await.expect(202);
     app.wait_for_state(&backlog[20], &webhook, "delivered")
         .await;
@@ -69,16 +69,14 @@ async fn fail_until_disabled(app: &TestApp, webhook: &TestWebhook) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn repair_sends_everything_from_every_period_of_being_disabled_and_nothing_else() {
-    let (app, receiver) = (
-        TestApp::with(&[HOURLY_RETRIES]).await,
-        Receiver::start().await,
-    );
+    let app = TestApp::with(&[HOURLY_RETRIES]).await;
+    let receiver = Receiver::start().await;
     app.publish(json!({"is": "older than the destination"}))
         .await;
     let webhook = app.register(&receiver.url).await;
     let delivered = app.publish(json!({})).await;
     app.wait_for_state(&delivered, &webhook, "delivered").await;
-    receiver.answer(503);
+    receiver.respond(503);
     let mut events = app.publish_many(20).await;
     fail_until_disabled(&app, &webhook).await;
     events.extend(app.publish_many(30).await);
@@ -87,7 +85,7 @@ async fn repair_sends_everything_from_every_period_of_being_disabled_and_nothing
     fail_until_disabled(&app, &webhook).await;
     events.extend(app.publish_many(4).await);
 
-    receiver.answer(200);
+    receiver.respond(200);
     let before = receiver.received().len();
     let repair = webhook.route("repair");
     assert_eq!(app.act(&repair).await.expect(200), json!({"queued": 64}));
@@ -108,7 +106,7 @@ async fn repair_sends_everything_from_every_period_of_being_disabled_and_nothing
 #[tokio::test(flavor = "multi_thread")]
 async fn repair_sends_now_what_waits_for_a_retry_even_one_that_is_in_flight() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
-    receiver.answer(503);
+    receiver.respond(503);
     let in_flight = app.publish(json!({})).await;
     app.wait_for_attempts(&in_flight, &webhook, 1).await;
     app.clock.advance(30 * MINUTE);
@@ -118,7 +116,7 @@ async fn repair_sends_now_what_waits_for_a_retry_even_one_that_is_in_flight() {
     app.skip(31 * MINUTE).await;
     receiver.wait_for(3).await;
 
-    receiver.answer(200);
+    receiver.respond(200);
     let repaired = app.act(&webhook.route("repair")).await.expect(200);
     assert_eq!(repaired, json!({"queued": 2}));
     drop(gate);

@@ -101,7 +101,7 @@ async fn header_values_are_sent_but_never_shown_stored_plain_or_sent_to_another_
 async fn a_failures_response_is_kept_on_request_cut_short_and_without_header_values() {
     let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
     let response_to = async |status: u16, body: String| {
-        receiver.answer_with(move |_| {
+        receiver.respond_with(move |_| {
             let body = body.clone();
             async move { (StatusCode::from_u16(status).unwrap(), body) }
         });

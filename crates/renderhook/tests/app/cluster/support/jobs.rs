@@ -6,11 +6,11 @@ use super::*;
 
 pub const RENDERS_ONLY: [&str; 3] = ["--roles=render", "--render-concurrency=1", ALLOW_ASSETS];
 
-/// Answers wait until `release` has ended.
+/// Returns wait until `release` has ended.
 pub fn serve_pictures(assets: &Receiver, release: impl Future<Output = ()> + Send + 'static) {
     let release = release.shared();
     let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>"#;
-    assets.answer_with(move |_| {
+    assets.respond_with(move |_| {
         release
             .clone()
             .map(move |()| ([("content-type", "image/svg+xml")], picture))

@@ -81,7 +81,7 @@ impl Load {
         let goal = self.accepted.borrow().len() + 3 * ACCOUNTS;
         let mut accepted = self.accepted.subscribe();
         let more = timeout(
-            PATIENCE,
+            TIMEOUT,
             accepted.wait_for(|accepted| accepted.len() >= goal),
         )
         .await;

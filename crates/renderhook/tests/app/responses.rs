@@ -1,4 +1,4 @@
-//! Which answers of a receiver count as success, and the reason that each other one is stored with.
+//! Which responses of a receiver count as success, and the reason that each other one is stored with.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ fn outcome(attempt: &Value) -> Value {
 }
 
 /// A 200 of exactly this many bytes, headers included.
-fn answer_of_size(bytes: usize) -> String {
+fn response_of_size(bytes: usize) -> String {
     let head = |length: usize| format!("HTTP/1.1 200 OK\r\nContent-Length: {length:07}\r\n\r\n");
     let length = bytes - head(0).len();
     head(length) + &"x".repeat(length)
@@ -29,10 +29,8 @@ fn answer_of_size(bytes: usize) -> String {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
-    let (app, elsewhere) = (
-        TestApp::with(&[HOURLY_RETRIES]).await,
-        RawReceiver::silent().await,
-    );
+    let app = TestApp::with(&[HOURLY_RETRIES]).await;
+    let elsewhere = RawReceiver::silent().await;
     let empty = |status: u16, headers: &str| {
         format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: 0\r\n\r\n")
     };
@@ -43,7 +41,7 @@ async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
         )
     };
     let location = format!("Location: {}\r\n", elsewhere.url);
-    for (answer, expected) in [
+    for (response, expected) in [
         (empty(200, ""), json!([200, null])),
         (empty(299, ""), json!([299, null])),
         (empty(200, &"A: b\r\n".repeat(300)), json!([200, null])),
@@ -56,9 +54,9 @@ async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
             json!([200, null]),
         ),
         (chunked(10), json!([200, null])),
-        (answer_of_size(16 * 1024), json!([200, null])),
-        (answer_of_size(16 * 1024 + 1), json!([200, null])),
-        (answer_of_size(1 << 20), json!([200, null])),
+        (response_of_size(16 * 1024), json!([200, null])),
+        (response_of_size(16 * 1024 + 1), json!([200, null])),
+        (response_of_size(1 << 20), json!([200, null])),
         (chunked(20_000), json!([200, null])),
         (
             empty(200, &format!("A: {}\r\n", "b".repeat(17_000))),
@@ -75,7 +73,7 @@ async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
             json!([null, "connect"]),
         ),
         (
-            answer_of_size(1 << 20).replace("200 OK", "500 No"),
+            response_of_size(1 << 20).replace("200 OK", "500 No"),
             json!([500, "http_status"]),
         ),
         (empty(302, &location), json!([302, "redirect"])),
@@ -94,20 +92,21 @@ async fn a_2xx_with_complete_headers_succeeds_whatever_its_body_does() {
         ("220 not HTTP\r\n\r\n".into(), json!([null, "connect"])),
         (String::new(), json!([null, "connect"])),
     ] {
-        let receiver = RawReceiver::answering(answer.clone()).await;
+        let receiver = RawReceiver::responding(response.clone()).await;
         assert_eq!(
             outcome(&first_attempt(&app, &receiver.url).await),
             expected,
-            "{answer:.60}"
+            "{response:.60}"
         );
-        assert_eq!(*receiver.connections.borrow(), 1, "{answer:.60}");
+        assert_eq!(*receiver.connections.borrow(), 1, "{response:.60}");
     }
     assert_eq!(*elsewhere.connections.borrow(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_certificate_must_be_trusted_and_name_the_host() {
-    let (mut app, receiver) = (TestApp::start().await, Receiver::start().await);
+    let mut app = TestApp::start().await;
+    let receiver = Receiver::start().await;
     app.resolver.set("other.test", &["127.0.0.1"]);
     let wrong_name = format!("https://other.test:{}/", receiver.port);
     assert_eq!(
@@ -125,10 +124,8 @@ async fn a_certificate_must_be_trusted_and_name_the_host() {
 /// All that has to wait out the ten seconds does so here, at once.
 #[tokio::test(flavor = "multi_thread")]
 async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
-    let (app, silent) = (
-        TestApp::with(&[HOURLY_RETRIES]).await,
-        RawReceiver::silent().await,
-    );
+    let app = TestApp::with(&[HOURLY_RETRIES]).await;
+    let silent = RawReceiver::silent().await;
     let dripping = RawReceiver::start(|mut socket| async move {
         read_message(&mut socket).await;
         socket
@@ -140,18 +137,16 @@ async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
         }
     })
     .await;
-    let (handshake, test) = (
-        silent.url.replace("http:", "https:"),
-        app.register(&silent.url).await.route("test"),
-    );
-    let (no_handshake, no_answer, no_end, tested) = tokio::join!(
+    let handshake = silent.url.replace("http:", "https:");
+    let test = app.register(&silent.url).await.route("test");
+    let (no_handshake, no_response, no_end, tested) = tokio::join!(
         first_attempt(&app, &handshake),
         first_attempt(&app, &silent.url),
         first_attempt(&app, &dripping.url),
         app.act(&test),
     );
     assert_eq!(outcome(&no_end), json!([200, null]));
-    for attempt in [no_handshake, no_answer] {
+    for attempt in [no_handshake, no_response] {
         assert_eq!(outcome(&attempt), json!([null, "timeout"]));
         assert!(
             (10_000..15_000).contains(&attempt["duration_ms"].as_u64().unwrap()),
@@ -166,7 +161,7 @@ async fn an_attempt_ends_at_ten_seconds_wherever_it_is_stuck() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_kept_connection_that_closes_unanswered_is_redialled_within_the_attempt() {
+async fn a_kept_connection_that_closes_with_no_response_is_redialled_within_the_attempt() {
     let app = TestApp::with(&[HOURLY_RETRIES]).await;
     let receiver = RawReceiver::start(|mut socket| async move {
         read_message(&mut socket).await;

@@ -281,7 +281,9 @@ async fn test(client: &Client, id: &str, kind: Option<String>) -> Result<()> {
     match response["status_code"].as_u64() {
         _ if response["delivered"] == true => Ok(()),
         _ if is_under_way => {
-            bail!("the test is still in progress; `renderhook webhooks deliveries {id}` will show it")
+            bail!(
+                "the test is still in progress; `renderhook webhooks deliveries {id}` will show it"
+            )
         }
         Some(status) => bail!("not delivered: the receiver returned {status}"),
         None => bail!(

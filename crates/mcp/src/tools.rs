@@ -157,7 +157,7 @@ fn template_tools() -> Vec<Tool> {
         ),
         Tool::new(
             "save_template_version",
-            "Give a template a new source, schema and options; send all three, as none is inherited. Renders that name no version use it from then on.",
+            "Give a template a new source, schema and options; send the schema again, as only the options are inherited. Renders that name no version use it from then on.",
             Required("template_id"),
             async |Assistant { service, account }, id, content| {
                 service.add_template_version(&account, &id, content).await

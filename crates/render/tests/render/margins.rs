@@ -43,6 +43,9 @@ async fn a_margin_grows_to_hold_its_header_or_footer() {
         .words("Text", &pdf(json!({"display_header_footer": true})))
         .await;
     assert_eq!(numbered.replace(' ', ""), "Text1/1");
+    let bare = "Page <span class=pageNumber></span> of <span class=totalPages></span>";
+    let options = pdf(json!({"footer_template": bare}));
+    assert_eq!(rig.words("Text", &options).await, "Text Page 1 of 1");
 }
 
 #[tokio::test]

@@ -42,7 +42,7 @@ impl Role {
                 &["RENDERHOOK_PUBLISH_KEY", OPERATOR, SERVICE],
                 "publish-key",
             ),
-            Role::Acting => (&[SERVICE, OPERATOR, API], "operator-key"),
+            Role::Acting => (&[SERVICE, OPERATOR], "operator-key"),
         }
     }
 }

@@ -66,10 +66,11 @@ pub struct NewTemplateVersion {
     /// Jinja that makes HTML, up to 1 MiB.
     #[schema(min_length = 1)]
     pub source: String,
-    /// Defaults for its renders, up to 2 MiB. They are not inherited from the version before.
+    /// Defaults for its renders, up to 2 MiB. Without it, those of the version before. Null means none.
+    #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<SavedOptions>, example = json!({"pdf": {"standards": ["pdf/a-3b"]}}))]
     pub options: Option<Box<RawValue>>,
-    /// Nothing is inherited: without it, this version checks no data.
+    /// It is not inherited: without it, this version checks no data.
     #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
     /// Must be empty: saved sizes are not built.
@@ -324,9 +325,17 @@ impl Service {
         &self,
         account: &Account,
         id: &str,
-        request: NewTemplateVersion,
+        mut request: NewTemplateVersion,
     ) -> Result<TemplateVersion> {
         let template = self.template_summary(account, id).await?;
+        // A client that knows nothing of options must not turn an e-invoice into a plain PDF.
+        if request.options.is_none() {
+            let mut latest = self
+                .store
+                .template_versions(template.seq, i64::MAX, 1)
+                .await?;
+            request.options = latest.pop().and_then(|latest| latest.content.options);
+        }
         let content = self
             .checked_content(account, template.slug.as_deref(), request)
             .await?;
@@ -388,7 +397,7 @@ impl Service {
         let content = TemplateContent {
             source: request.source,
             schema: request.schema,
-            options: request.options,
+            options: request.options.filter(|options| options.get() != "null"),
             sizes: NoSizes::default(),
         };
         let is_schema = |text: &str| text.starts_with('{') || matches!(text, "true" | "false");

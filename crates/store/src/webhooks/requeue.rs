@@ -62,8 +62,9 @@ impl Store {
             Some(true) => return Ok(Resent::WebhookDisabled),
             Some(false) => {}
         }
-        tx.requeue(webhook.seq, &[event.seq()])?;
+        // First, or the lane could send it as an ordinary delivery and then again as a resend.
         tx.signal(webhook.seq, LaneSignal::Resend(event.seq()));
+        tx.requeue(webhook.seq, &[event.seq()])?;
         tx.commit().await?;
         Ok(Resent::Queued)
     }

@@ -120,6 +120,14 @@ async fn a_requests_own_fields_win_over_saved_options() {
     .await
     .expect(201);
     assert_eq!(saved["options"], options);
+    for (version, expected) in [
+        (json!({"source": source}), &options),
+        (json!({"source": source, "options": null}), &Value::Null),
+        (json!({"source": source, "options": options}), &options),
+    ] {
+        let added = app.post("/v1/templates/t/versions", version).await;
+        assert_eq!(&added.expect(201)["options"], expected);
+    }
 
     let cases = [
         (json!({}), ["(A5)", "Saved", "Tagged: yes"], "Ran Foot"),

@@ -58,6 +58,18 @@ async fn a_resend_goes_before_a_backlog_that_is_waiting_out_a_retry_after() {
     assert_eq!(receiver.received().len(), 2);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_resend_that_is_refused_is_one_attempt() {
+    let (app, receiver, webhook) = TestApp::with_receiver(&[HOURLY_RETRIES]).await;
+    receiver.respond(422);
+    let event = app.publish(json!({})).await;
+    for attempts in 1..=8 {
+        app.wait_for_attempts(&event, &webhook, attempts).await;
+        assert_eq!(receiver.received().len(), attempts);
+        resend(&app, &event, &webhook).await.expect(202);
+    }
+}
+
 async fn fail_until_disabled(app: &TestApp, webhook: &TestWebhook) {
     eventually("it is disabled", async || {
         app.skip(HOUR).await;

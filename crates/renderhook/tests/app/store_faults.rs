@@ -145,7 +145,7 @@ async fn a_full_disk_gives_503_and_loses_nothing() {
     let webhook = account.register(&receiver.url).await;
     let gate = receiver.hold(200);
     let mut events = Vec::new();
-    for bytes in [200_000, 10] {
+    for bytes in [200_000, 10_000, 10] {
         while let Some(event) = accepted(
             account
                 .publish_as("render.failed", json!({"a": "x".repeat(bytes)}))

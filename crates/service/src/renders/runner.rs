@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use renderhook_model::{Artifact, ErrorCategory, JobError, JobSeq};
 use renderhook_render::{Failure, Rendered, Renderer};
 use renderhook_store::{Claim, ClaimedJob, JobEnd, JobOutcome, Lease, Store, TeamEvent, Topic};
@@ -174,10 +174,16 @@ impl JobRunner {
     ) -> JobSeq {
         let claim = job.claim;
         let observation = RenderObservation::start(&claim, job.traceparent.as_deref());
-        let made = tokio::select! {
-            made = fail_on_panic(self.make_file(&claim, job.sealed_input)) => Some(made),
+        let rendered = tokio::select! {
+            rendered = fail_on_panic(self.render(&claim, job.sealed_input)) => Some(rendered),
             _ = job_ended(&self.store, claim.account, claim.id) => None,
         };
+        // A cancel does not interrupt this. A write that is dropped goes on, and could end after its file's removal.
+        let storing = rendered.map(|rendered| async {
+            let (rendered, input) = rendered?;
+            fail_on_panic(self.store_file(&claim, rendered, input)).await
+        });
+        let made = OptionFuture::from(storing).await;
         let (outcome, explanation, event) = match made {
             None => (JobOutcome::Cancelled, None, None),
             Some(Ok(made)) => (
@@ -222,10 +228,11 @@ impl JobRunner {
         claim.id.seq
     }
 
-    /// The file is durable when this returns.
-    async fn make_file(&self, claim: &Claim, sealed: Option<Vec<u8>>) -> Result<Made, Failure> {
-        let internal =
-            |code, message: &str| Failure::new(ErrorCategory::InternalFailure, code, message);
+    async fn render(
+        &self,
+        claim: &Claim,
+        sealed: Option<Vec<u8>>,
+    ) -> Result<(Rendered, JobInput), Failure> {
         if claim.number > MAX_CLAIMS {
             return Err(internal(
                 "interrupted",
@@ -239,19 +246,11 @@ impl JobRunner {
                 None => None,
             },
         };
-        let (input, mut html) = input
+        let (mut input, mut html) = input
             .ok_or_else(|| internal("input_unreadable", "The job's input could not be read."))?;
-        let JobInput {
-            mut options,
-            includes_system,
-            retention_days,
-            event,
-        } = input;
-        let retention =
-            retention_days.map_or(Duration::MAX, |days| Duration::from_hours(24) * days);
         // A canvas of an impossible size was refused when the job was accepted.
-        html.push_str(options.fit_to_canvas(&html).unwrap_or_default());
-        let library = Library::new(claim.account, includes_system);
+        html.push_str(input.options.fit_to_canvas(&html).unwrap_or_default());
+        let library = Library::new(claim.account, input.includes_system);
         let embedded = retry_forever(|| async {
             match embed_assets(&self.store, library, html.clone()).await {
                 Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
@@ -267,9 +266,21 @@ impl JobRunner {
 
         let rendered = self
             .renderer
-            .render(&claim.account.to_string(), &html, &options)
+            .render(&claim.account.to_string(), &html, &input.options)
             .await?;
-        drop(html);
+        Ok((rendered, input))
+    }
+
+    /// The file is durable when this returns.
+    async fn store_file(
+        &self,
+        claim: &Claim,
+        rendered: Rendered,
+        input: JobInput,
+    ) -> Result<Made, Failure> {
+        let retention = input
+            .retention_days
+            .map_or(Duration::MAX, |days| Duration::from_hours(24) * days);
         let storing = retry_forever(|| self.files.put(&claim.file, rendered.bytes.clone()));
         let stored = tokio::time::timeout(STORAGE_TIMEOUT, storing).await;
         stored.map_err(|_| {
@@ -280,7 +291,7 @@ impl JobRunner {
         })?;
 
         let artifact = Artifact {
-            media_type: options.output.media_type().into(),
+            media_type: input.options.output.media_type().into(),
             byte_size: rendered.bytes.len() as i64,
             sha256: hex::encode(Sha256::digest(&rendered.bytes)),
             expires_at: self.store.retention_start()
@@ -288,7 +299,7 @@ impl JobRunner {
             removed_reason: None,
             file: claim.file.clone(),
         };
-        let event = event.map(|event| {
+        let event = input.event.map(|event| {
             let link = downloads::link_path(&self.master_key, claim.id, artifact.expires_at);
             let url = format!("{}{link}", self.settings.get().public_url);
             let filename = downloads::default_filename(claim.id, &artifact.media_type);
@@ -305,6 +316,10 @@ impl JobRunner {
     }
 }
 
+fn internal(code: &'static str, message: &str) -> Failure {
+    Failure::new(ErrorCategory::InternalFailure, code, message)
+}
+
 /// A fault of ours that one document brings out must not stop the server.
 async fn fail_on_panic<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     AssertUnwindSafe(work)
@@ -312,11 +327,7 @@ async fn fail_on_panic<T>(work: impl Future<Output = Result<T, Failure>>) -> Res
         .await
         .unwrap_or_else(|_| {
             let message = "The server hit a fault of its own while rendering this job.";
-            Err(Failure::new(
-                ErrorCategory::InternalFailure,
-                "internal_error",
-                message,
-            ))
+            Err(internal("internal_error", message))
         })
 }
 

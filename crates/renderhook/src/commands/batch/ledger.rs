@@ -114,11 +114,13 @@ impl Ledger {
 
     pub fn save(&self) -> Result<()> {
         let write = || -> Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            // One name, so that the next run replaces what a kill leaves.
+            let draft = self.folder.join(format!("{FILE_NAME}.new"));
+            let mut file = File::create(&draft)?;
             let Self { batches, files, .. } = self;
             file.write_all(&serde_json::to_vec(&Stored { batches, files })?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.folder.join(FILE_NAME))?;
+            file.sync_all()?;
+            fs::rename(draft, self.folder.join(FILE_NAME))?;
             Ok(self.handle.sync_all()?)
         };
         write().with_context(|| format!("cannot write to {}", self.folder.display()))

@@ -29,10 +29,13 @@ rust-lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
+# These check PDFs with slow outside validators, and the store plays no part in that.
+ONLY_ABOUT_FILES = --skip documents::standards --skip documents::e_invoices
+
 # Many tests wait on a timeout rather than on the processor, so more run at once than there are cores.
 rust-test: export RUST_TEST_THREADS ?= 4
 rust-test: script-deps
 	cargo test --locked --workspace
-	scripts/postgres.sh with cargo test --locked --workspace --test app -- --skip cluster::
+	scripts/postgres.sh with cargo test --locked --workspace --test app -- --skip cluster:: $(ONLY_ABOUT_FILES)
 
 include scripts.mk bench/bench.mk fuzz/fuzz.mk dist.mk

@@ -20,7 +20,7 @@ test("the audit log leads from a change to its actor, and an account sees only i
   assert.deepEqual(await changes(page), ["API key created"]);
 
   const operator = await site.signIn(t, site.operatorKey, "/audit-log");
-  await see(operator, "The server");
+  await operator.locator("tbody").getByText("Operator").first().waitFor();
   await operator.locator(`a[href$="${account.id}"]`).first().click();
   await operator.waitForURL(/q=acct_/);
   assert.deepEqual(await changes(operator), own);

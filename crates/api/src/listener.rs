@@ -21,7 +21,7 @@ use tokio::{
     io::{AsyncRead, AsyncReadExt, ReadBuf},
     net::{TcpListener, TcpStream, tcp::ReadHalf},
     sync::Semaphore,
-    time::{sleep, timeout},
+    time::{Sleep, sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -31,8 +31,9 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most that is buffered for one connection, and so the longest request head. It is above the limit in
 /// `envelope.rs`, so that a request a little past that one still gets the error envelope.
 const BUFFER_BYTES: usize = 40 << 10;
-/// When connections run out, how long each has left to finish sending its request.
+/// When connections run out, a client has this long to finish its request, or to send `PROGRESS_BYTES` more of it.
 const CROWDED_GRACE: Duration = Duration::from_millis(500);
+const PROGRESS_BYTES: usize = 16 << 10;
 const LINGER: Duration = Duration::from_secs(2);
 const MAX_LINGER_BYTES: u64 = 64 << 20;
 
@@ -100,11 +101,12 @@ async fn serve_connection(
     builder.half_close(true);
     {
         let (reader, writer) = socket.split();
-        let is_cut_off = AtomicBool::new(false);
+        let is_crowded = AtomicBool::new(false);
         let io = TokioIo::new(tokio::io::join(
             Input {
                 reader,
-                is_cut_off: &is_cut_off,
+                is_crowded: &is_crowded,
+                grace: None,
             },
             writer,
         ));
@@ -115,11 +117,11 @@ async fn serve_connection(
             .is_none()
         {
             if !stop.is_cancelled() {
+                is_crowded.store(true, Relaxed);
                 // One that was accepted a moment ago has not had its chance yet.
                 if timeout(CROWDED_GRACE, connection.as_mut()).await.is_ok() {
                     return;
                 }
-                is_cut_off.store(true, Relaxed);
             }
             connection.as_mut().graceful_shutdown();
             connection.await.ok();
@@ -135,10 +137,16 @@ async fn serve_connection(
     .ok();
 }
 
-/// What the client sends, which can be ended early. A request that has arrived whole by then still gets its response.
+/// What the client sends. In a crowd it ends early if the client stalls, but never because the server was slow to read it.
 struct Input<'a> {
     reader: ReadHalf<'a>,
-    is_cut_off: &'a AtomicBool,
+    is_crowded: &'a AtomicBool,
+    grace: Option<Grace>,
+}
+
+struct Grace {
+    end: Pin<Box<Sleep>>,
+    received_bytes: usize,
 }
 
 impl AsyncRead for Input<'_> {
@@ -147,9 +155,22 @@ impl AsyncRead for Input<'_> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.is_cut_off.load(Relaxed) {
-            return Poll::Ready(Ok(()));
+        let filled = buffer.filled().len();
+        let read = Pin::new(&mut self.reader).poll_read(context, buffer);
+        if !self.is_crowded.load(Relaxed) {
+            return read;
         }
-        Pin::new(&mut self.reader).poll_read(context, buffer)
+        let grace = self.grace.get_or_insert_with(|| Grace {
+            end: Box::pin(sleep(CROWDED_GRACE)),
+            received_bytes: 0,
+        });
+        if read.is_pending() {
+            return grace.end.as_mut().poll(context).map(Ok);
+        }
+        grace.received_bytes += buffer.filled().len() - filled;
+        if grace.received_bytes >= PROGRESS_BYTES {
+            self.grace = None;
+        }
+        read
     }
 }

@@ -3,26 +3,26 @@
 use memchr::memmem;
 
 pub struct TextSearch {
-    lowercase: String,
+    lowercase: memmem::Finder<'static>,
 }
 
 impl TextSearch {
     pub fn new(text: &str) -> Self {
         Self {
-            lowercase: lowercase(text),
+            lowercase: memmem::Finder::new(&lowercase(text)).into_owned(),
         }
     }
 
     /// `body` is an event's whole body. Its id, type and time are not searched.
     pub fn is_in_data_of(&self, body: &[u8]) -> bool {
-        let body = String::from_utf8_lossy(body);
+        let body = str::from_utf8(body).unwrap_or_default();
         let data = body.split_once(r#","data":"#).map_or("", |(_, data)| data);
         let data = data.strip_suffix('}').unwrap_or(data);
         self.is_in(data) || (data.contains('\\') && self.is_in(&unescape(data)))
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        memmem::find(lowercase(text).as_bytes(), self.lowercase.as_bytes()).is_some()
+        self.lowercase.find(lowercase(text).as_bytes()).is_some()
     }
 }
 

@@ -44,6 +44,13 @@ struct Scanned {
     body_bytes: usize,
 }
 
+#[derive(Deserialize)]
+struct EventBody {
+    seq: EventSeq,
+    #[serde(with = "serde_bytes")]
+    body: Vec<u8>,
+}
+
 impl Store {
     pub async fn search_events(
         &self,
@@ -146,12 +153,14 @@ impl Store {
         let has_type = |row: &&Scanned| search.kind.is_none_or(|kind| kind == row.r#type);
         let mut matches: Vec<_> = rows.iter().filter(has_type).map(|row| row.seq).collect();
         if let Some(text) = &search.text {
-            let events = self.events_by_seq(&matches).await?;
+            let keys: Vec<_> = matches.iter().map(|event| params![*event]).collect();
+            let sql = "SELECT seq, body FROM events WHERE seq IN {rows}";
+            let events: Vec<EventBody> = self.read().await?.query_rows(sql, &keys).await?;
             *bytes_read += events.iter().map(|event| event.body.len()).sum::<usize>();
             let matching = events
                 .iter()
                 .filter(|event| text.is_in_data_of(&event.body));
-            matches = matching.map(|event| event.head.id.seq()).collect();
+            matches = matching.map(|event| event.seq).collect();
         }
         matches.sort();
         Ok(matches)

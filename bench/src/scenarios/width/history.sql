@@ -9,6 +9,13 @@ FROM events WHERE salt % 10 = 0;
 INSERT INTO accounts (seq, created_at, id, name, status)
 SELECT seq, seq, format('acct_%032x', seq), 'Customer ' || salt, 'active' FROM events WHERE salt % 100 = 0;
 
+-- Each of those accounts has a destination. One in ten is failing, and has an event that ran out of attempts.
+INSERT INTO webhooks (seq, created_at, id, account, events, url, display_prefix, secret, failure_count)
+SELECT seq, seq, format('wh_%032x', seq), seq, 'render.succeeded', 'https://127.0.0.1/' || salt, 'whsec_0000', randomblob(64),
+       8 * (salt % 1000 = 0)
+FROM events WHERE salt % 100 = 0;
+INSERT INTO deliveries (event, webhook, retry_count, state) SELECT seq, seq, 8, 'failed' FROM events WHERE salt % 1000 = 0;
+
 CREATE TEMP TABLE few AS SELECT seq, salt, account FROM events WHERE salt % 1000 = 0;
 INSERT INTO templates (seq, created_at, id, account, name, lowercase_name, tags, latest_version)
 SELECT seq, seq, format('tpl_%032x', seq), account, 'Letter ' || salt, 'letter ' || salt, char(10), 1 FROM few;

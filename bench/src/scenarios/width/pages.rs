@@ -22,7 +22,12 @@ pub async fn visit(watch: &mut Stopwatch, fixture: &Fixture<'_>) -> Result<()> {
         "/templates?q=nothing",
     ];
     crawl(watch, fixture.owner, &searches).await?;
-    crawl(watch, fixture.operator, &["/accounts?q=nothing"]).await
+    let searches = [
+        "/accounts?q=nothing",
+        "/backlog?view=failed&q=nothing",
+        "/event-search?q=nothing",
+    ];
+    crawl(watch, fixture.operator, &searches).await
 }
 
 /// Signs in with the client's key, and returns the cookie.

@@ -48,7 +48,8 @@ pub use db::{
 pub use designs::{
     brand_kits::BrandKitChanges,
     editor::EditorChanges,
-    image_assets::{AssetFile, AssetInfo, NewImageAsset},
+    files::AssetFile,
+    image_assets::{AssetInfo, NewImageAsset},
     templates::{TemplateChanges, TemplateFilter},
 };
 pub use error::{Error, Result};

@@ -21,6 +21,7 @@ use crate::{
 };
 
 const MAX_CONCURRENT_SCANS: usize = 2;
+const MAX_CONCURRENT_LARGE_FILES: usize = 2;
 const LAST_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Default)]
@@ -39,6 +40,7 @@ struct Shared {
     transactions: Arc<Transactions>,
     writer: Writer,
     scans: Shares,
+    large_files: Shares,
     trusted_clock: TrustedClock,
     closed: CancellationToken,
 }
@@ -56,6 +58,7 @@ impl Store {
             writer: Writer::start(transactions.clone())?,
             transactions,
             scans: Shares::new(1, MAX_CONCURRENT_SCANS),
+            large_files: Shares::new(1, MAX_CONCURRENT_LARGE_FILES),
             trusted_clock: TrustedClock::default(),
             closed: CancellationToken::new(),
         }));
@@ -201,6 +204,11 @@ impl Store {
     /// and one account's wait behind each other.
     pub(crate) async fn scan_permit(&self, account: AccountSeq) -> Share {
         self.0.scans.take(account, 1).await
+    }
+
+    /// Held while a large file is read, which takes several times its size in memory.
+    pub(crate) async fn large_file_permit(&self, account: AccountSeq) -> Share {
+        self.0.large_files.take(account, 1).await
     }
 
     /// A transaction that changes one account's rows. Nothing else changes them until it ends.

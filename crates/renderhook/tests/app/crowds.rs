@@ -1,4 +1,4 @@
-//! One caller's many connections, against a server whose memory is capped, while another account goes on.
+//! One caller's many connections, which must neither use up memory nor stop another account.
 
 use std::time::Duration;
 
@@ -8,25 +8,32 @@ use tokio::{io::AsyncWriteExt, net::TcpStream, time::timeout};
 
 use crate::{designs::files::logo, harness::*};
 
-/// Each crowd below would need about twice this if nothing bounded it. The allocator would reserve a gigabyte at once.
-const CAP: &str = r#"ulimit -d 400000 && MIMALLOC_ARENA_RESERVE=32MiB exec "$@""#;
+const MANY_SOCKETS: &str = r#"exec "$@""#;
+const FEW_SOCKETS: &str = r#"ulimit -n 1024 && exec "$@""#;
 
-struct Capped {
+struct Crowded {
     server: ServerProcess,
     greedy: TestAccount,
+    megabytes_at_start: u64,
     _site: Site,
 }
 
-impl Capped {
+impl Crowded {
     async fn start(limits: &str) -> Self {
         allow_many_sockets();
         let site = Site::new().await;
         let server = ServerProcess::start_under(&["sh", "-c", limits, "sh"], &site, &[]).await;
         Self {
             greedy: server.new_account().await,
+            megabytes_at_start: server.peak_megabytes(),
             server,
             _site: site,
         }
+    }
+
+    fn expect_growth_under(&self, megabytes: u64) {
+        let growth = self.server.peak_megabytes() - self.megabytes_at_start;
+        assert!(growth < megabytes, "the server grew by {growth} MB");
     }
 
     fn head(&self, request: &str, more: &str) -> String {
@@ -69,23 +76,24 @@ impl Capped {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn thousands_of_the_longest_unfinished_headers_fit() {
-    let capped = Capped::start(CAP).await;
+    let crowded = Crowded::start(MANY_SOCKETS).await;
     let head = format!("GET /healthz HTTP/1.1\r\nX-More: {}", "x".repeat(39_000));
-    let _crowd = capped.crowd(4000, head.as_bytes()).await;
-    capped.expect_others_to_go_on().await;
+    let _crowd = crowded.crowd(4000, head.as_bytes()).await;
+    crowded.expect_others_to_go_on().await;
+    crowded.expect_growth_under(300);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn large_bodies_wait_unread_and_are_then_refused() {
-    let capped = Capped::start(CAP).await;
-    let head = capped.head(
+    let crowded = Crowded::start(MANY_SOCKETS).await;
+    let head = crowded.head(
         "POST /v1/pdf",
         "Content-Type: application/json\r\nContent-Length: 17000000\r\n",
     );
-    let mut crowd = capped
+    let mut crowd = crowded
         .crowd(50, (head + &" ".repeat(16_000_000)).as_bytes())
         .await;
-    capped.expect_others_to_go_on().await;
+    crowded.expect_others_to_go_on().await;
     let responses = crowd
         .iter_mut()
         .map(|socket| Box::pin(read_response(socket)));
@@ -93,12 +101,13 @@ async fn large_bodies_wait_unread_and_are_then_refused() {
         .await
         .0
         .expect_error(503, "overloaded");
+    crowded.expect_growth_under(150);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn large_responses_that_nobody_reads_stop_at_the_account_s_share() {
-    let capped = Capped::start(CAP).await;
-    let kit = capped
+    let crowded = Crowded::start(MANY_SOCKETS).await;
+    let kit = crowded
         .greedy
         .post("/v1/brand-kits", json!({"name": "Large"}))
         .await
@@ -107,7 +116,7 @@ async fn large_responses_that_nobody_reads_stop_at_the_account_s_share() {
     let mut file = logo([0; 3]);
     file.resize(10_400_000, 0);
     let asset = send(
-        capped
+        crowded
             .greedy
             .request(Method::POST, &assets)
             .body(file.clone()),
@@ -116,13 +125,13 @@ async fn large_responses_that_nobody_reads_stop_at_the_account_s_share() {
     .expect(201);
     let path = format!("{assets}/{}", text(&asset["id"]));
 
-    let crowd = capped
-        .crowd(80, capped.head(&format!("GET {path}"), "").as_bytes())
+    let crowd = crowded
+        .crowd(80, crowded.head(&format!("GET {path}"), "").as_bytes())
         .await;
     for socket in &crowd {
         socket.readable().await.unwrap();
     }
-    capped
+    crowded
         .greedy
         .get(&path)
         .await
@@ -130,31 +139,32 @@ async fn large_responses_that_nobody_reads_stop_at_the_account_s_share() {
     let source = "{% for _ in range(250) %}{{ text }}{% endfor %}";
     let data = json!({"text": "x".repeat(20_000)});
     let growing = json!({"source": source, "data": data});
-    capped
+    crowded
         .greedy
         .post("/v1/templates/preview", growing)
         .await
         .expect_error(503, "overloaded");
-    capped.greedy.get("/v1/me").await.expect(200);
-    capped.expect_others_to_go_on().await;
+    crowded.greedy.get("/v1/me").await.expect(200);
+    crowded.expect_others_to_go_on().await;
 
     drop(crowd);
     let download =
-        async || Some(capped.greedy.get(&path).await).filter(|response| response.status == 200);
+        async || Some(crowded.greedy.get(&path).await).filter(|response| response.status == 200);
     assert_eq!(
         eventually("the memory is released", download).await.bytes,
         file
     );
+    crowded.expect_growth_under(230);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_account_s_waiting_requests_leave_connections_for_others() {
-    let capped = Capped::start(r#"ulimit -n 1024 && exec "$@""#).await;
-    let mut crowd = capped
-        .crowd(1000, capped.head("GET /v1/events?wait=25", "").as_bytes())
+    let crowded = Crowded::start(FEW_SOCKETS).await;
+    let mut crowd = crowded
+        .crowd(1000, crowded.head("GET /v1/events?wait=25", "").as_bytes())
         .await;
     // The polls would hold every connection for 25 s, one serverful after another.
-    timeout(TIMEOUT / 3, capped.expect_others_to_go_on())
+    timeout(TIMEOUT / 3, crowded.expect_others_to_go_on())
         .await
         .expect("it was locked out");
     read_response(&mut crowd[999])
@@ -163,18 +173,46 @@ async fn one_account_s_waiting_requests_leave_connections_for_others() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_crowd_does_not_cut_off_a_body_that_is_arriving() {
+    let crowded = Crowded::start(FEW_SOCKETS).await;
+    let body = json!({"source": "x".repeat(500_000), "data": {}}).to_string();
+    let head = crowded.head(
+        "POST /v1/templates/preview",
+        &format!(
+            "Content-Type: application/json\r\nContent-Length: {}\r\n",
+            body.len()
+        ),
+    );
+    let mut upload = begin_request(&crowded.server.url, head).await;
+    let mut parts = body.as_bytes().chunks(20_000);
+    upload.write_all(parts.next().unwrap()).await.unwrap();
+    let idle_crowd = crowded.crowd(500, b"");
+    // A slow link, for several times as long as a stalled client is given.
+    let send_the_rest = async {
+        let mut ticks = tokio::time::interval(Duration::from_millis(80));
+        for part in parts {
+            ticks.tick().await;
+            upload.write_all(part).await.unwrap();
+        }
+    };
+    let (mut idle_crowd, ()) = tokio::join!(idle_crowd, send_the_rest);
+    read_response(&mut upload).await.expect(200);
+    assert!(read_message(&mut idle_crowd[0]).await.is_none());
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn hundreds_of_readers_of_large_event_pages_wait_before_any_is_loaded() {
-    let capped = Capped::start(CAP).await;
+    let crowded = Crowded::start(MANY_SOCKETS).await;
     for _ in 0..99 {
-        capped
+        crowded
             .greedy
             .publish(json!({"a": "x".repeat(255 << 10)}))
             .await;
     }
     // The search for a hundredth goes on through these.
-    let small = json!({"account_id": capped.greedy.id, "type": "render.failed", "data": {}});
+    let small = json!({"account_id": crowded.greedy.id, "type": "render.failed", "data": {}});
     for _ in 0..2 {
-        capped
+        crowded
             .server
             .operator
             .post("/v1/events/batch", json!({"events": vec![&small; 1000]}))
@@ -182,15 +220,16 @@ async fn hundreds_of_readers_of_large_event_pages_wait_before_any_is_loaded() {
             .expect(200);
     }
     let path = "/v1/events?type=render.succeeded&limit=100";
-    let crowd = capped
-        .crowd(200, capped.head(&format!("GET {path}"), "").as_bytes())
+    let crowd = crowded
+        .crowd(200, crowded.head(&format!("GET {path}"), "").as_bytes())
         .await;
-    capped.expect_others_to_go_on().await;
+    crowded.expect_others_to_go_on().await;
     for socket in &crowd {
         socket.readable().await.unwrap();
     }
     drop(crowd);
-    let read = async || Some(capped.greedy.get(path).await).filter(|page| page.status == 200);
+    let read = async || Some(crowded.greedy.get(path).await).filter(|page| page.status == 200);
     let page = eventually("a page is served", read).await;
     assert_eq!(page.json["data"].as_array().unwrap().len(), 99);
+    crowded.expect_growth_under(300);
 }

@@ -284,7 +284,7 @@ impl Service {
     ) -> Result<AssetFile> {
         let kit = self.brand_kit(account, kit_id).await?;
         self.store
-            .brand_file(kit.seq, parse_id(id)?)
+            .brand_file(account.seq, kit.seq, parse_id(id)?)
             .await?
             .or_not_found()
     }

@@ -6,7 +6,7 @@ use renderhook_model::{
 };
 use serde::Deserialize;
 
-use super::{archiving::ArchiveColumns, deleted_files::BRAND_FILES, image_assets::AssetFile};
+use super::{archiving::ArchiveColumns, deleted_files::BRAND_FILES};
 use crate::{
     db::{Value, params, space_separated},
     error::{Error, Result},
@@ -222,12 +222,6 @@ impl Store {
         tx.delete_file(BRAND_FILES, account, id).await?;
         tx.touch_kit(kit)?;
         tx.commit().await
-    }
-
-    /// Also one that has been replaced, until it is erased.
-    pub async fn brand_file(&self, kit: BrandKitSeq, id: AssetId) -> Result<Option<AssetFile>> {
-        let sql = "SELECT media_type, content FROM brand_assets WHERE kit = $1 AND id = $2";
-        self.read().await?.find(sql, &params![kit, id]).await
     }
 }
 

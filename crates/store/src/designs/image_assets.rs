@@ -15,13 +15,6 @@ pub struct NewImageAsset<'a> {
     pub content: &'a [u8],
 }
 
-#[derive(Deserialize)]
-pub struct AssetFile {
-    pub media_type: String,
-    #[serde(with = "serde_bytes")]
-    pub content: Vec<u8>,
-}
-
 #[derive(Clone, Deserialize)]
 pub struct AssetInfo {
     pub id: AssetId,
@@ -125,12 +118,5 @@ impl Store {
         let mut found: Vec<AssetInfo> = conn.query_rows(sql, &keys).await?;
         found.extend(conn.receive::<AssetInfo>(uploads).await?);
         Ok(found)
-    }
-
-    /// For a job that has been accepted: also an upload that was deleted since, or a file that has left its kit.
-    pub async fn asset_file(&self, account: AccountSeq, id: AssetId) -> Result<Option<AssetFile>> {
-        let sql = "SELECT media_type, content FROM image_assets WHERE account = $1 AND id = $2
-                   UNION ALL SELECT media_type, content FROM brand_assets WHERE account = $1 AND id = $2";
-        self.read().await?.find(sql, &params![account, id]).await
     }
 }

@@ -107,6 +107,14 @@ impl ServerProcess {
         self.log.borrow().clone()
     }
 
+    /// The most memory that it has had resident.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        let kilobytes = peak.expect("it has ended").trim_end_matches("kB").trim();
+        kilobytes.parse::<u64>().unwrap() / 1000
+    }
+
     /// Waits for a line that contains `needle`, and returns it.
     pub async fn wait_for_log(&self, needle: &str) -> String {
         timeout(
@@ -151,6 +159,19 @@ impl ServerProcess {
         timeout(TIMEOUT, ended)
             .await
             .unwrap_or_else(|_| panic!("it did not end:\n{}", self.log()))
+    }
+}
+
+/// A failed request does not say why the server was not there.
+impl Drop for ServerProcess {
+    fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Ok(Some(status)) = self.child.try_wait()
+        {
+            let log = self.log();
+            let last_lines = &log[log.floor_char_boundary(log.len().saturating_sub(2000))..];
+            eprintln!("the server had ended with {status}:\n{last_lines}");
+        }
     }
 }
 

@@ -5,11 +5,11 @@ use crate::cli::client::{ClientCommand, IdempotencyArgs, Role, without_nulls};
 
 const COLUMNS: &[&str] = &[
     "id",
-    "external_id",
     "name",
     "status",
     "monthly_credits",
     "created_at",
+    "external_id",
 ];
 
 pub type Args = ClientCommand<Action>;

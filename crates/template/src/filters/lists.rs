@@ -12,7 +12,7 @@ use crate::language::arithmetic::{Operator, operand};
 use crate::language::collections::{List, items, pairs};
 use crate::language::compare::{IS_TRUE, SortKey, sort_keys, undefined_item};
 use crate::language::{invalid_operation, require_defined, text};
-use crate::number::Number;
+use crate::number::{Number, is_number};
 
 pub(super) fn register(environment: &mut Environment) {
     environment.add_filter("list", |state: &mut State, value: &Value| {
@@ -165,11 +165,12 @@ fn unique(
     let items = items(state, list)?;
     let values = column(&items, attribute.as_ref(), None)?;
     charge_sort(state, items.len())?;
+    let has_number = values.iter().any(is_number);
     let mut seen = BTreeSet::new();
     let first_of_each = items
         .into_iter()
         .zip(values)
-        .filter(|(_, value)| seen.insert(SortKey::of(value, case_sensitive)));
+        .filter(|(_, value)| seen.insert(SortKey::of(value, case_sensitive, has_number)));
     Ok(first_of_each.map(|(item, _)| item).collect())
 }
 

@@ -1,4 +1,5 @@
-//! Equality, order and truth. Text that holds a decimal counts as that number.
+//! Equality, order and truth. Text that holds a decimal counts as that number, but two texts are equal only
+//! if they are written alike: "1.1" and "1.10" may be two sections.
 
 use std::cmp::Ordering;
 
@@ -113,9 +114,7 @@ pub(crate) fn equal(state: &State, left: &Value, right: &Value) -> Result<bool, 
         return Ok(left == right);
     }
     if let (Some(first), Some(second)) = (left.as_str(), right.as_str()) {
-        if first == second || !is_plain_decimal(first) || !is_plain_decimal(second) {
-            return Ok(first == second);
-        }
+        return Ok(first == second);
     } else if is_list(left) && is_list(right) {
         let left = items(state, left)?;
         let right = items(state, right)?;
@@ -196,7 +195,8 @@ fn order(state: &mut State, left: &Value, right: &Value) -> Result<Ordering, Err
     let keys = sort_keys(state, &[left.clone(), right.clone()], true)?;
     let both_text = left.as_str().is_some() && right.as_str().is_some();
     match (&keys[0], &keys[1]) {
-        (SortKey::Number(..), SortKey::Number(..)) | (SortKey::List(_), SortKey::List(_)) => {}
+        (SortKey::Number(left, _), SortKey::Number(right, _)) => return Ok(left.cmp(right)),
+        (SortKey::List(_), SortKey::List(_)) => {}
         _ if both_text => {}
         _ => {
             return Err(invalid_operation(format!(
@@ -214,18 +214,17 @@ fn order(state: &mut State, left: &Value, right: &Value) -> Result<Ordering, Err
 pub(crate) enum SortKey {
     Null,
     Text(String),
-    /// With its text if that may be a code, so that `"007"` sorts beside `"7"` but is not the same.
+    /// With its text if it stands among texts, so that `"007"` sorts beside `"7"` but is not the same.
     Number(BigRational, Option<String>),
     List(Vec<SortKey>),
     Other(Value),
 }
 
 impl SortKey {
-    /// A value's key, whatever the values beside it are.
-    pub(crate) fn of(value: &Value, case_sensitive: bool) -> Self {
+    pub(crate) fn of(value: &Value, case_sensitive: bool, is_among_numbers: bool) -> Self {
         match (operand(value), value.as_str()) {
             (Some(number), text) => {
-                let code = text.filter(|text| !is_plain_decimal(text));
+                let code = text.filter(|_| !is_among_numbers);
                 Self::Number(number.value, code.map(str::to_owned))
             }
             (None, Some(text)) => Self::text(text, case_sensitive),
@@ -255,11 +254,11 @@ pub(crate) fn sort_keys(
     if !values.is_empty() && values.iter().all(is_list) {
         return list_sort_keys(state, values, case_sensitive);
     }
+    let has_number = values.iter().any(is_number);
     let mut keys: Vec<_> = values
         .iter()
-        .map(|value| SortKey::of(value, case_sensitive))
+        .map(|value| SortKey::of(value, case_sensitive, has_number))
         .collect();
-    let has_number = values.iter().any(is_number);
     let has_words = keys
         .iter()
         .any(|key| matches!(key, SortKey::Text(text) if !is_blank(text)));
@@ -267,12 +266,8 @@ pub(crate) fn sort_keys(
         return Err(text_against_number());
     }
     for (key, value) in keys.iter_mut().zip(values) {
-        match (&mut *key, value.as_str()) {
-            (SortKey::Number(..), Some(text)) if has_words => {
-                *key = SortKey::text(text, case_sensitive);
-            }
-            (SortKey::Number(_, code), _) if has_number => *code = None,
-            _ => {}
+        if has_words && let (SortKey::Number(..), Some(text)) = (&*key, value.as_str()) {
+            *key = SortKey::text(text, case_sensitive);
         }
     }
     Ok(keys)

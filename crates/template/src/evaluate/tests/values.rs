@@ -41,7 +41,7 @@ fn decimal_text_compares_as_a_number() {
         ("nine < ten and nine < 10 < '11'", "True"),
         ("0 < zero < 5", "False"),
         (
-            "ten == '10' and [ten] == [10] and {'a': ten} == {'a': 10}",
+            "ten == 10 and [ten] == [10] and {'a': ten} == {'a': 10}",
             "True",
         ),
         (
@@ -63,7 +63,6 @@ fn decimal_text_compares_as_a_number() {
         ("amounts | select('>', 9.75) | join(' ')", "10.00 100"),
         ("rows | rejectattr('n', 'eq', 10) | join(' ', 'n')", "9"),
         ("rows | unique(attribute='n') | join(' ', 'n')", "10.0 9"),
-        ("['01', '1', '1.0'] | unique | join(' ')", "01 1"),
         ("rows | groupby('n') | join(' ', 'grouper')", "9 10.0"),
         (
             "rows | sort(attribute='unit,n') | join(' ', 'n')",
@@ -73,6 +72,21 @@ fn decimal_text_compares_as_a_number() {
             "{'a': ten, 'b': nine} | dictsort(by='value') | join(' ', 0)",
             "b a",
         ),
+    ]);
+}
+
+#[test]
+fn two_texts_are_equal_only_if_they_are_written_alike() {
+    assert_prints(&[
+        ("'1.1' == '1.10' or '1.1' in ['1.10']", "False"),
+        ("['01', '1', '1.0', '1'] | unique | join(' ')", "01 1 1.0"),
+        ("['1.1', '1.10'] | select('eq', '1.1') | join(' ')", "1.1"),
+        (
+            "[['1.1'], ['1.10'], ['1.1']] | groupby(0) | join(' ', 'grouper')",
+            "1.1 1.10",
+        ),
+        ("ten >= '10' and '10' >= ten and not '10' < ten", "True"),
+        ("ten | plus(0) == '10'", "True"),
     ]);
 }
 

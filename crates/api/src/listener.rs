@@ -18,7 +18,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt, ReadBuf},
     net::{TcpListener, TcpStream, tcp::ReadHalf},
     sync::Semaphore,
     time::{Sleep, sleep, timeout},
@@ -128,6 +128,8 @@ async fn serve_connection(
             return;
         }
     }
+    // The library does not do this after a timeout, and the client would send its next request to be discarded below.
+    socket.shutdown().await.ok();
     // Closing with a refused body unread would reset the connection, and the client would lose the response that says why.
     timeout(
         LINGER,

@@ -37,6 +37,19 @@ async fn until_closed(mut socket: TcpStream, drips: bool) -> String {
     String::from_utf8(said).unwrap()
 }
 
+/// The client must learn of the close before the server starts to discard what it sends, and not after.
+async fn idle_until_closed(url: &str) -> String {
+    let mut socket = begin_request(url, format!("{HALF_A_HEAD}no\r\n\r\n")).await;
+    let mut said = String::new();
+    let closed = timeout(TIMEOUT, socket.read_to_string(&mut said)).await;
+    closed.expect("it was left open").unwrap();
+    // A socket that is gone resets the first write, which fails the second.
+    for _ in 0..2 {
+        socket.write_all(b" ").await.expect("it was told too late");
+    }
+    said
+}
+
 /// All that has to wait out the server's timeouts does so here, at once.
 #[tokio::test(flavor = "multi_thread")]
 async fn slow_idle_and_half_sent_requests_are_cut_off() {
@@ -44,12 +57,11 @@ async fn slow_idle_and_half_sent_requests_are_cut_off() {
     let stall =
         async |bytes: &str, drips| until_closed(begin_request(&app.url, bytes).await, drips).await;
     let body = promise(10_000) + "{";
-    let whole = format!("{HALF_A_HEAD}no\r\n\r\n");
     let (_, _, _, kept_alive, half_a_body, slow_body, _) = tokio::join!(
         stall("", false),
         stall(HALF_A_HEAD, false),
         stall(HALF_A_HEAD, true),
-        stall(&whole, false),
+        idle_until_closed(&app.url),
         stall(&body, false),
         stall(&body, true),
         async { receiver.wait_for_events(&app.publish_many(20).await).await },

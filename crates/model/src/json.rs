@@ -2,13 +2,18 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor, value::MapAccessDeserializer};
+use serde::de::{
+    Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+    value::MapAccessDeserializer,
+};
 use serde_bytes::ByteBuf;
 use serde_json::{Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
 /// Parsers at the receiving end give up at about twice this.
 pub const MAX_DEPTH: usize = 64;
+/// A raw value may nest to any depth, so a function that recurses into one checks this first.
+const MAX_RECURSION: usize = 2 * MAX_DEPTH;
 
 /// Whether well-formed JSON nests deeper than [`MAX_DEPTH`].
 pub fn is_too_deep(json: &[u8]) -> bool {
@@ -36,21 +41,35 @@ fn nests_deeper_than(limit: usize, json: &[u8]) -> bool {
     false
 }
 
-/// A hash that ignores key order, spacing and how a string is escaped. Numbers count as they are written,
-/// since two that differ may round to the same float. Check [`is_too_deep`] first: this recurses.
+/// A hash that ignores key order, spacing and how a string is escaped.
+/// Numbers count as they are written, since two that differ may round to the same float.
 pub fn fingerprint(json: &RawValue) -> [u8; 32] {
+    match nests_deeper_than(MAX_RECURSION, json.get().as_bytes()) {
+        true => Sha256::digest(json.get()).into(),
+        false => hash_by_meaning(json),
+    }
+}
+
+fn hash_by_meaning(json: &RawValue) -> [u8; 32] {
     let text = json.get();
-    let mut hash = Sha256::new_with_prefix(&text.as_bytes()[..1]);
-    if let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
+    let first = text.as_bytes()[0];
+    let mut hash = Sha256::new_with_prefix([first]);
+    if first == b'{'
+        && let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
+    {
         for (key, value) in members {
             hash.update(Sha256::digest(key));
-            hash.update(fingerprint(value));
+            hash.update(hash_by_meaning(value));
         }
-    } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-        items
-            .into_iter()
-            .for_each(|item| hash.update(fingerprint(item)));
-    } else if let Ok(string) = serde_json::from_str::<String>(text) {
+    } else if first == b'['
+        && let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text)
+    {
+        for item in items {
+            hash.update(hash_by_meaning(item));
+        }
+    } else if first == b'"'
+        && let Ok(string) = serde_json::from_str::<String>(text)
+    {
         hash.update(string);
     } else {
         hash.update(text);
@@ -61,7 +80,7 @@ pub fn fingerprint(json: &RawValue) -> [u8; 32] {
 /// For showing JSON that holds users' data. That is stored as it was sent, so it may hold what a [`Value`] cannot:
 /// half a surrogate pair, which becomes U+FFFD, or a number such as 1e999, which becomes text.
 pub fn parse_for_display(json: &[u8]) -> serde_json::Result<Value> {
-    serde_json::from_slice(json).or_else(|error| match nests_deeper_than(2 * MAX_DEPTH, json) {
+    serde_json::from_slice(json).or_else(|error| match nests_deeper_than(MAX_RECURSION, json) {
         true => Err(error),
         false => lossy_value(serde_json::from_slice(json)?),
     })
@@ -109,6 +128,41 @@ pub fn object<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     }
 
     deserializer.deserialize_map(Object(PhantomData))
+}
+
+/// Reads an array, and drops the items after the first one past `LIMIT`, which is enough for the caller to refuse it.
+/// A few megabytes can hold millions of tiny items, each of which would take far more memory than it has bytes.
+pub fn up_to_one_too_many<'de, const LIMIT: usize, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Items<T> {
+        limit: usize,
+        items: Vec<T>,
+    }
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = array.next_element()? {
+                self.items.push(item);
+                if self.items.len() > self.limit {
+                    while array.next_element::<IgnoredAny>()?.is_some() {}
+                    break;
+                }
+            }
+            Ok(self.items)
+        }
+    }
+
+    deserializer.deserialize_seq(Items {
+        limit: LIMIT,
+        items: Vec::new(),
+    })
 }
 
 #[cfg(test)]

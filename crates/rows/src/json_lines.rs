@@ -1,5 +1,6 @@
 //! Reads one JSON object after another, or an array of them. Values are passed on as they were written.
 
+use renderhook_model::json::up_to_one_too_many;
 use serde_json::{Deserializer, value::RawValue};
 
 use crate::{MAX_LINES, Place, Problem, Row, Rows};
@@ -17,11 +18,7 @@ pub(crate) fn is_json(text: &str) -> bool {
 }
 
 pub(crate) fn read(text: &str) -> Result<Rows, Problem> {
-    let values: Result<Vec<&RawValue>, _> = match text.trim_start().starts_with('[') {
-        true => serde_json::from_str(text),
-        false => Deserializer::from_str(text).into_iter().collect(),
-    };
-    let values = values.map_err(malformed)?;
+    let values = split(text).map_err(malformed)?;
     if values.len() > MAX_LINES {
         return Err(Problem::new("The file has over 500,000 rows. Split it."));
     }
@@ -47,6 +44,16 @@ pub(crate) fn read(text: &str) -> Result<Rows, Problem> {
         rows,
         columns: Vec::new(),
     })
+}
+
+fn split(text: &str) -> serde_json::Result<Vec<&RawValue>> {
+    let mut json = Deserializer::from_str(text);
+    if !text.trim_start().starts_with('[') {
+        return json.into_iter().take(MAX_LINES + 1).collect();
+    }
+    let values = up_to_one_too_many::<MAX_LINES, _, _>(&mut json)?;
+    json.end()?;
+    Ok(values)
 }
 
 fn malformed(error: serde_json::Error) -> Problem {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use renderhook_model::{
     Account, BatchFormat, BatchId, BatchSummary, FileNames, JobTemplate, MAX_BATCH_ROWS,
-    json::{fingerprint, object},
+    json::{fingerprint, object, up_to_one_too_many},
 };
 use renderhook_render::{AssetOptions, JavaScriptOptions};
 use renderhook_store::{BatchRefusal, MAX_LIVE_BATCH_ROWS, NewBatchRow};
@@ -46,6 +46,7 @@ pub struct NewBatch {
     pub version: Option<u32>,
     pub format: BatchFormat,
     /// The template's data for each file.
+    #[serde(deserialize_with = "up_to_one_too_many::<MAX_BATCH_ROWS, _, _>")]
     #[schema(value_type = Vec<Object>, min_items = 1, max_items = 10000)]
     pub rows: Vec<Box<RawValue>>,
     pub brand_kit_id: Option<String>,

@@ -1,13 +1,8 @@
 //! Accepts many events in one request. Each succeeds or fails alone.
 
-use std::fmt;
-
-use renderhook_model::EventHead;
+use renderhook_model::{EventHead, json::up_to_one_too_many};
 use renderhook_store::NewEvent;
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, SeqAccess, Visitor},
-};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
@@ -26,7 +21,7 @@ pub const MAX_EVENT_BATCH_BYTES: usize = 8 << 20;
 ]}))]
 pub struct EventBatch {
     /// Up to 8 MiB in all. An account's events enter its log in this order.
-    #[serde(deserialize_with = "up_to_one_too_many")]
+    #[serde(deserialize_with = "up_to_one_too_many::<MAX_EVENT_BATCH_EVENTS, _, _>")]
     #[schema(value_type = Vec<BatchedEvent>, max_items = 1000)]
     pub events: Vec<Box<RawValue>>,
 }
@@ -46,38 +41,6 @@ struct BatchedEvent {
     idempotency_key: Option<String>,
     #[schema(min_length = 1, max_length = 200)]
     reference: Option<String>,
-}
-
-/// 8 MiB could hold millions of tiny items, each of which would take far more memory than it has bytes.
-fn up_to_one_too_many<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> std::result::Result<Vec<Box<RawValue>>, D::Error> {
-    struct Items;
-
-    impl<'de> Visitor<'de> for Items {
-        type Value = Vec<Box<RawValue>>;
-
-        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-            formatter.write_str("an array")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(
-            self,
-            mut array: A,
-        ) -> std::result::Result<Self::Value, A::Error> {
-            let mut items = Vec::new();
-            while let Some(item) = array.next_element()? {
-                items.push(item);
-                if items.len() > MAX_EVENT_BATCH_EVENTS {
-                    while array.next_element::<IgnoredAny>()?.is_some() {}
-                    break;
-                }
-            }
-            Ok(items)
-        }
-    }
-
-    deserializer.deserialize_seq(Items)
 }
 
 impl Service {

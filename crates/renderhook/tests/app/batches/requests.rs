@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use renderhook_service::{NewBatch, input::parse_json};
+
 use super::*;
 use crate::renders::{
     s3::{start_s3, using_s3},
@@ -262,4 +264,26 @@ async fn an_archive_comes_from_a_bucket_and_breaks_off_if_a_file_is_lost() {
             .await
     };
     assert!(download.await.is_err());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_deeply_nested_row_with_an_idempotency_key_is_refused() {
+    let site = Site::new().await;
+    let server = ServerProcess::start(&site, &[]).await;
+    let account = server.new_account().await;
+    let template = json!({"source": "x", "slug": "plain"});
+    account.post("/v1/templates", template).await.expect(201);
+    let row = format!(r#"{{"a":{}{}}}"#, "[".repeat(20_000), "]".repeat(20_000));
+    let upload = account.request(Method::POST, "/v1/batches/upload?template_id=plain");
+    send(upload.header("idempotency-key", "deep").body(row))
+        .await
+        .expect_error(400, "template_data_limit");
+}
+
+#[test]
+fn rows_past_the_limit_take_no_memory() {
+    let rows = vec![1; 30_000];
+    let body = json!({"template_id": "plain", "format": "pdf", "rows": rows}).to_string();
+    let batch: NewBatch = parse_json(body.as_bytes()).unwrap();
+    assert_eq!(batch.rows.len(), 10_001);
 }

@@ -20,6 +20,8 @@ pub(crate) const CHECK_INTERVAL: Duration = Duration::from_secs(20);
 /// A smaller difference is not a jump. In microseconds.
 const TOLERANCE: i64 = 60_000_000;
 const PROBATION: Duration = Duration::from_secs(24 * 3600);
+/// The longest that an access token, a sign-in link or a form's submission lasts.
+const MAX_SHORT_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 struct Trust {
@@ -151,18 +153,40 @@ impl Tx<'_> {
         let overlap_end = params![right + ROTATION_OVERLAP];
         let sql = "UPDATE webhooks SET previous_secret_expires_at = $1 WHERE previous_secret_expires_at > $1";
         self.defer(sql, &overlap_end)?;
-        let step = params![wrong, (wrong.0 - right.0).max(0)];
-        for table in ["sessions", "sign_in_links"] {
+        for column in ["failing_at", "exhausted_at"] {
             self.defer(
-                &format!("UPDATE {table} SET expires_at = expires_at - $2 WHERE expires_at > $1"),
-                &step,
+                &format!("UPDATE webhooks SET {column} = 0 WHERE {column} > $1"),
+                &now,
             )?;
         }
+        self.redate_credentials(wrong, right)?;
         let sql = "UPDATE webhooks SET paused_until = $1 WHERE paused_until > $1 RETURNING seq";
         for webhook in self.query::<WebhookSeq>(sql, &now).await? {
             self.signal(webhook, LaneSignal::Resumed);
         }
         self.notify(Topic::Missed);
+        Ok(())
+    }
+
+    /// Moves their times back by the size of the jump. One that ran out by the wrong clock would otherwise be valid again.
+    fn redate_credentials(&mut self, wrong: Time, right: Time) -> Result<()> {
+        let jump = (wrong.0 - right.0).max(0);
+        let future = Time(right.0 + TOLERANCE);
+        let sql = "UPDATE sessions SET expires_at = expires_at - $1 WHERE expires_at > $2 OR created_at > $3";
+        self.defer(sql, &params![jump, wrong, future])?;
+        let past_short_lifetime = wrong.min(future + MAX_SHORT_LIFETIME);
+        for (table, column, misdated_after) in [
+            ("api_keys", "last_used_at", future),
+            ("idempotent_requests", "created_at", future),
+            ("oauth_grants", "access_expires_at", past_short_lifetime),
+            ("oauth_grants", "expires_at", wrong),
+            ("sessions", "created_at", future),
+            ("sign_in_links", "expires_at", past_short_lifetime),
+            ("submissions", "expires_at", past_short_lifetime),
+        ] {
+            let sql = format!("UPDATE {table} SET {column} = {column} - $1 WHERE {column} > $2");
+            self.defer(&sql, &params![jump, misdated_after])?;
+        }
         Ok(())
     }
 }

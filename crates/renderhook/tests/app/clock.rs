@@ -1,8 +1,9 @@
 //! A clock that is wrong for a while, and a server that was off for a long time.
 
 use renderhook_model::Time;
+use reqwest::Method;
 
-use crate::harness::*;
+use crate::{harness::*, oauth::Flow};
 
 /// Two events, and a job with its file.
 async fn app_with_history() -> (TestApp, Vec<String>, String) {
@@ -95,6 +96,8 @@ async fn a_start_with_the_clock_40_days_ahead_loses_nothing_and_later_times_are_
             "{made}"
         );
     }
+    let destination = app.get(&webhook.path).await.expect(200);
+    assert!((right..right + HOUR).contains(&instant(&destination["last_delivery_at"])));
     assert_eq!(app.get("/v1/me").await.expect(200)["credits"]["used"], 1);
 
     // Their keys are 40 days ahead, and still they expire on time.
@@ -104,6 +107,50 @@ async fn a_start_with_the_clock_40_days_ahead_loses_nothing_and_later_times_are_
         (app.site.count("events").await == 0).then_some(())
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_clock_that_was_ahead_prolongs_no_credential_and_silences_no_alert() {
+    let (mut app, receiver, webhook) = TestApp::with_receiver(&[]).await;
+    let right = app.clock.now();
+    restart_at(&mut app, right + 40 * DAY).await;
+    Flow::of(&app).await.connect().await;
+    app.operator.link_token(&app.id, json!({})).await;
+    app.link_session(json!({"session_seconds": 60})).await;
+    let rotation = app.request(Method::POST, &webhook.route("rotate"));
+    send(rotation.header("idempotency-key", "once"))
+        .await
+        .expect(200);
+    receiver.respond(502);
+    app.wait_for_state(&app.publish(json!({})).await, &webhook, "failed")
+        .await;
+    // The link, the short session and the access token run out before the clock is corrected.
+    app.clock.advance(2 * HOUR);
+
+    let now = right + 2 * HOUR;
+    restart_at(&mut app, now).await;
+    let mut too_late = Vec::new();
+    for (table, column, lifetime) in [
+        ("api_keys", "last_used_at", MINUTE),
+        ("idempotent_requests", "created_at", MINUTE),
+        ("oauth_grants", "access_expires_at", MINUTE),
+        ("oauth_grants", "expires_at", 30 * DAY),
+        ("sessions", "expires_at", 7 * DAY),
+        ("sign_in_links", "expires_at", MINUTE),
+        ("webhooks", "exhausted_at", MINUTE),
+        ("webhooks", "failing_at", MINUTE),
+    ] {
+        let late = format!("{table} WHERE {column} > {}", (now + lifetime).0);
+        if app.site.count(&late).await > 0 {
+            too_late.push(format!("{table}.{column}"));
+        }
+    }
+    assert_eq!(too_late, [""; 0]);
+    // The dashboard's session and the grant have most of their time left.
+    for (table, left) in [("sessions", 6 * DAY), ("oauth_grants", 29 * DAY)] {
+        let live = format!("{table} WHERE expires_at > {}", (now + left).0);
+        assert_eq!(app.site.count(&live).await, 1, "{table}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -179,7 +179,8 @@ impl WebhookRow {
         params: &[Value<'_>],
     ) -> Result<Vec<Self>> {
         let sql = format!(
-            "SELECT w.*, {IS_HELD} AS is_held, (SELECT max(seq) FROM attempts WHERE webhook = w.seq) AS last_delivery_at,
+            "SELECT w.*, {IS_HELD} AS is_held, (SELECT seq - key_lead FROM attempts WHERE seq = (SELECT max(seq) FROM attempts WHERE webhook = w.seq))
+                 AS last_delivery_at,
                  (SELECT id FROM accounts WHERE seq = w.account) AS account_id
              FROM webhooks w {filter}"
         );

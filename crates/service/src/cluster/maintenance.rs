@@ -7,12 +7,12 @@ use renderhook_model::{AttemptSeq, EventSeq, Seq, Time, WebhookSeq};
 use renderhook_store::{Lease, Result, Store};
 use tokio::{sync::watch, time::sleep};
 
-use super::{SharedSettings, valid_lease};
+use super::{SharedSettings, settings::Settings, valid_lease};
 use crate::Files;
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_ROUND_INTERVAL: Duration = Duration::from_secs(15);
-const ROUNDS_PER_CREDENTIAL_SWEEP: u64 = 60;
+const ROUNDS_PER_SWEEP: u64 = 60;
 const FILE_RETRY_DELAY: Duration = Duration::from_secs(600);
 const MIN_AUDIT_RETENTION: Duration = Duration::from_hours(365 * 24);
 const FILES_PER_STEP: i64 = 100;
@@ -22,6 +22,14 @@ pub(crate) struct Maintenance {
     pub(crate) store: Store,
     pub(crate) files: Files,
     pub(crate) settings: SharedSettings,
+}
+
+/// What is from before these times has expired.
+struct Cutoffs {
+    events: Time,
+    /// A job outlasts both its file and the event that points to it.
+    jobs: Time,
+    audit_log: Time,
 }
 
 impl Maintenance {
@@ -44,15 +52,29 @@ impl Maintenance {
                 );
             };
             tokio::select! {
-            () = lead => {}
-            () = lease.lost() => {}
+                () = lead => {}
+                () = lease.lost() => {}
             }
         }
     }
 
-    /// From the store for every step, so that a longer retention, given to any node, stops a deletion in progress.
-    async fn retention_cutoff(&self) -> Result<Time> {
-        Ok(self.store.expiry_time() - self.settings.reload().await?.event_retention)
+    /// For each step that deletes, so that a longer retention, given to any node, stops a deletion in progress.
+    /// Looking for work goes by the node's copy of the settings instead, so an idle round does not read them.
+    async fn stored_cutoffs(&self) -> Result<Cutoffs> {
+        Ok(self.cutoffs(&*self.settings.reload().await?))
+    }
+
+    fn cached_cutoffs(&self) -> Cutoffs {
+        self.cutoffs(&self.settings.get())
+    }
+
+    fn cutoffs(&self, settings: &Settings) -> Cutoffs {
+        let now = self.store.expiry_time();
+        Cutoffs {
+            events: now - settings.event_retention,
+            jobs: now - settings.event_retention.max(settings.file_retention),
+            audit_log: now - settings.event_retention.max(MIN_AUDIT_RETENTION),
+        }
     }
 
     async fn expire_rows(&self) {
@@ -66,26 +88,39 @@ impl Maintenance {
 
     async fn expire_rows_once(&self, round: u64) -> Result<()> {
         while throttled(self.store.purge_some()).await? {}
-        let cutoff = || self.retention_cutoff();
-        let mut after = EventSeq::MIN;
-        while let Some(next) =
-            throttled(self.store.expire_some_events(after, cutoff().await?)).await?
-        {
-            after = next;
-        }
-        while throttled(self.store.expire_some_attempts(cutoff().await?)).await? {}
-        if round.is_multiple_of(ROUNDS_PER_CREDENTIAL_SWEEP) {
-            self.store.expire_credentials().await?;
-            while throttled(self.store.purge_some_files()).await? {}
-            while throttled(self.store.expire_some_history(cutoff().await?)).await? {}
-            let latest = self.store.expiry_time() - MIN_AUDIT_RETENTION;
-            while throttled(
-                self.store
-                    .expire_some_audit_entries(cutoff().await?.min(latest)),
-            )
+        if self
+            .store
+            .has_log_before(self.cached_cutoffs().events)
             .await?
-            {}
+        {
+            self.expire_log().await?;
         }
+        if round.is_multiple_of(ROUNDS_PER_SWEEP) {
+            self.sweep().await?;
+        }
+        Ok(())
+    }
+
+    /// Events and attempts.
+    async fn expire_log(&self) -> Result<()> {
+        let store = &self.store;
+        let mut position = Some(EventSeq::MIN);
+        while let Some(after) = position {
+            let cutoff = self.stored_cutoffs().await?.events;
+            position = throttled(store.expire_some_events(after, cutoff)).await?;
+        }
+        while throttled(store.expire_some_attempts(self.stored_cutoffs().await?.events)).await? {}
+        Ok(())
+    }
+
+    /// What can wait for a minute.
+    async fn sweep(&self) -> Result<()> {
+        let store = &self.store;
+        let cutoffs = || self.stored_cutoffs();
+        store.expire_credentials().await?;
+        while throttled(store.purge_some_files()).await? {}
+        while throttled(store.expire_some_history(cutoffs().await?.events)).await? {}
+        while throttled(store.expire_some_audit_entries(cutoffs().await?.audit_log)).await? {}
         Ok(())
     }
 
@@ -99,15 +134,15 @@ impl Maintenance {
         }
     }
 
-    /// A job outlasts both its file and the event that points to it.
-    async fn job_cutoff(&self) -> Result<Time> {
-        let settings = self.settings.reload().await?;
-        Ok(self.store.expiry_time() - settings.event_retention.max(settings.file_retention))
-    }
-
     async fn expire_jobs_once(&self) -> Result<()> {
-        while throttled(self.store.expire_a_batch(self.job_cutoff().await?)).await? {}
-        while throttled(self.store.expire_some_jobs(self.job_cutoff().await?)).await? {}
+        let store = &self.store;
+        if store
+            .has_jobs_ended_before(self.cached_cutoffs().jobs)
+            .await?
+        {
+            while throttled(store.expire_a_batch(self.stored_cutoffs().await?.jobs)).await? {}
+            while throttled(store.expire_some_jobs(self.stored_cutoffs().await?.jobs)).await? {}
+        }
         Ok(())
     }
 
@@ -187,12 +222,13 @@ impl Maintenance {
             after = throttled(self.store.roll_up_some(from)).await?;
         }
         *seen = newest;
-        while throttled(
-            self.store
-                .expire_some_counts(self.retention_cutoff().await?),
-        )
-        .await?
-        {}
+        let store = &self.store;
+        if store
+            .has_expired_counts(self.cached_cutoffs().events)
+            .await?
+        {
+            while throttled(store.expire_some_counts(self.stored_cutoffs().await?.events)).await? {}
+        }
         Ok(())
     }
 }

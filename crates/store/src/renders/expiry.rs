@@ -7,6 +7,14 @@ use crate::{db::params, error::Result, store::Store};
 const JOBS_PER_STEP: i64 = 200;
 
 impl Store {
+    /// Whether any job ended before `cutoff`. That covers batches, each of which ends with its last job.
+    pub async fn has_jobs_ended_before(&self, cutoff: Time) -> Result<bool> {
+        let sql =
+            "SELECT finished_at FROM jobs WHERE finished_at < $1 ORDER BY finished_at LIMIT 1";
+        let oldest: Option<Time> = self.read().await?.find(sql, &params![cutoff]).await?;
+        Ok(oldest.is_some())
+    }
+
     /// Removes some jobs that ended before `cutoff`. One whose file was promised for longer stays as long as that does,
     /// and a batch's row as long as its batch. False when none are left.
     pub async fn expire_some_jobs(&self, cutoff: Time) -> Result<bool> {

@@ -8,7 +8,11 @@ use std::collections::BTreeMap;
 use renderhook_model::{AttemptSeq, Time, WebhookSeq};
 use serde::Deserialize;
 
-use crate::{db::params, error::Result, store::Store};
+use crate::{
+    db::{Value, params},
+    error::Result,
+    store::Store,
+};
 
 pub const MINUTE: i64 = 60_000_000;
 pub const HOUR: i64 = 60 * MINUTE;
@@ -20,6 +24,8 @@ const MAX_ATTEMPTS_PER_ROLL_UP: i64 = 5000;
 /// When the roll-up is further behind than this, a chart is too.
 const MAX_TAIL: i64 = 3 * MIN_ATTEMPTS_PER_ROLL_UP;
 const WEBHOOKS_PER_STEP: i64 = 100;
+/// Some counts of span `$1` that start before `$2`.
+const EXPIRED_COUNTS: &str = "WHERE span + 0 = $1 AND start < $2 LIMIT 200";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub struct Tally {
@@ -195,32 +201,43 @@ impl Store {
         tx.commit().await
     }
 
+    pub async fn has_expired_counts(&self, cutoff: Time) -> Result<bool> {
+        Ok(self.find_expired_counts(cutoff).await?.is_some())
+    }
+
     /// Removes some counts that no chart shows any more. False when none are left.
     pub async fn expire_some_counts(&self, cutoff: Time) -> Result<bool> {
-        let expired = "WHERE span + 0 = $1 AND start < $2 LIMIT 200";
-        let any = format!("SELECT start FROM attempt_counts {expired}");
-        for (span, before) in [
-            (
-                MINUTE,
-                cutoff.0.max(self.expiry_time().0 - MINUTE_RETENTION),
-            ),
-            (HOUR, cutoff.0),
-        ] {
+        let Some(params) = self.find_expired_counts(cutoff).await? else {
+            return Ok(false);
+        };
+        let mut tx = self.begin_global().await?;
+        tx.delete_selected(
+            "attempt_counts",
+            "webhook, span, start",
+            EXPIRED_COUNTS,
+            &params,
+        )
+        .await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    /// The parameters with which [`EXPIRED_COUNTS`] selects some rows, if there are any.
+    async fn find_expired_counts(&self, cutoff: Time) -> Result<Option<[Value<'static>; 2]>> {
+        let sql = format!("SELECT start FROM attempt_counts {EXPIRED_COUNTS}");
+        let minute_cutoff = cutoff.0.max(self.expiry_time().0 - MINUTE_RETENTION);
+        for (span, before) in [(MINUTE, minute_cutoff), (HOUR, cutoff.0)] {
             let params = params![span, before - span];
             if self
                 .read()
                 .await?
-                .find::<Time>(&any, &params)
+                .find::<Time>(&sql, &params)
                 .await?
                 .is_some()
             {
-                let mut tx = self.begin_global().await?;
-                tx.delete_selected("attempt_counts", "webhook, span, start", expired, &params)
-                    .await?;
-                tx.commit().await?;
-                return Ok(true);
+                return Ok(Some(params));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }

@@ -22,6 +22,13 @@ struct Expired {
 }
 
 impl Store {
+    /// Whether any event or attempt is from before `cutoff`.
+    pub async fn has_log_before(&self, cutoff: Time) -> Result<bool> {
+        let sql = "SELECT coalesce((SELECT min(seq) FROM events) < $1 OR (SELECT min(seq) FROM attempts) < $1, false)";
+        let key = self.key_before(cutoff).await?;
+        self.read().await?.one(sql, &params![key]).await
+    }
+
     /// Removes some attempts from before `cutoff`. False when none are left.
     pub async fn expire_some_attempts(&self, cutoff: Time) -> Result<bool> {
         let Some(end) = self

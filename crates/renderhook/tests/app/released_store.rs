@@ -4,6 +4,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Stdio,
 };
 
 use reqwest::Method;
@@ -308,6 +309,65 @@ async fn a_migration_that_stops_half_way_changes_nothing_and_runs_again() {
     assert_eq!(sql.run("SELECT * FROM jobs ORDER BY seq").await, jobs);
 
     sql.run("DROP TABLE old_deliveries").await;
+    let store = Released::start(site, folder, &FROZEN).await;
+    let me = store.account().get("/v1/me").await.expect(200);
+    assert_includes(&me, &store.saved["account_responses"]["/v1/me"], "me");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_migration_that_is_killed_half_way_changes_nothing_and_runs_again() {
+    let (site, folder) = Released::restore().await;
+    let mut sql = site.sql().await;
+    let accounts = sql.run("SELECT * FROM accounts ORDER BY seq").await;
+    // Each holds the migration up after it has copied the accounts. On SQLite, it first writes more than the cache
+    // holds, so that the log has pages that were never committed.
+    let (hold_up, release): (&[&str], &[&str]) = match sql {
+        Sql::Sqlite(_) => (
+            &[
+                "INSERT INTO purges (owner, kind) VALUES (5, 'account')",
+                "CREATE TRIGGER hold_up AFTER DELETE ON purges BEGIN
+                 INSERT INTO settings VALUES ('filler', zeroblob(16000000));
+                 SELECT count(*) FROM (
+                     WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000000000)
+                     SELECT n FROM numbers);
+                 END",
+            ],
+            &["DROP TRIGGER hold_up", "DELETE FROM purges WHERE owner = 5"],
+        ),
+        Sql::Postgres(_) => (&["BEGIN; LOCK TABLE deliveries"], &["ROLLBACK"]),
+    };
+    for statement in hold_up {
+        sql.run(statement).await;
+    }
+
+    let mut command = ServerProcess::command(&site, &FROZEN);
+    let mut server = command
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    eventually("the migration is held up", async || {
+        let is_held_up = match site.database_url {
+            None => fs::metadata(site.data().join("renderhook.db-wal")).is_ok_and(|log| log.len() > 4_000_000),
+            Some(_) => {
+                let waiting = "pg_locks JOIN pg_database d ON d.oid = database
+                               WHERE datname = current_database() AND relation IS NOT NULL AND NOT granted";
+                site.count(waiting).await > 0
+            }
+        };
+        is_held_up.then_some(())
+    })
+    .await;
+    server.kill().await.unwrap();
+
+    for statement in release {
+        sql.run(statement).await;
+    }
+    assert_eq!(sql.run("SELECT format FROM state").await, ["2"]);
+    assert_eq!(
+        sql.run("SELECT * FROM accounts ORDER BY seq").await,
+        accounts
+    );
     let store = Released::start(site, folder, &FROZEN).await;
     let me = store.account().get("/v1/me").await.expect(200);
     assert_includes(&me, &store.saved["account_responses"]["/v1/me"], "me");

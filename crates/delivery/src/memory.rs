@@ -13,7 +13,7 @@ const SLOW_POOL_BYTES: usize = 96 << 20;
 /// A lane is fast if its latest attempt took less than this.
 const FAST_ATTEMPT: Duration = Duration::from_secs(1);
 /// Any lane may hold this much from the fast pool, so that a small event never waits behind large ones.
-const SMALL_HOLDING: usize = 32 << 10;
+const SMALL_RESERVATION_BYTES: usize = 32 << 10;
 
 pub(crate) struct MemoryBudget {
     fast: Arc<Semaphore>,
@@ -69,7 +69,7 @@ impl Reservation {
     }
 
     fn pool_for(&mut self, total: usize) -> &mut OwnedSemaphorePermit {
-        match self.is_fast || total <= SMALL_HOLDING {
+        match self.is_fast || total <= SMALL_RESERVATION_BYTES {
             true => &mut self.fast,
             false => &mut self.slow,
         }

@@ -51,12 +51,6 @@ pub struct SessionAccess {
 }
 
 impl SessionAccess {
-    /// That of a session which a key opened.
-    pub const FULL: Self = Self {
-        scope: SessionScope::Account,
-        read_only: false,
-    };
-
     pub fn is_portal(self) -> bool {
         self.scope == SessionScope::Webhooks
     }

@@ -93,7 +93,7 @@ impl Api {
         }
     }
 
-    /// For replay and recover, which respond only when they have queued what may be millions of events.
+    /// For requests such as replay, recover and a new batch, which respond only when they have queued all of their work.
     pub fn with_long_timeout(&self) -> Result<Api, ApiError> {
         Ok(Api {
             http: client_with_timeout(&self.base, Duration::from_secs(3600))?,

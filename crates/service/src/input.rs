@@ -63,7 +63,8 @@ fn malformed(error: &serde_json::Error) -> Error {
     let message =
         format!("The body is not valid JSON in UTF-8. Look at line {line}, column {column}.");
     let mut error = Error::invalid("body", "malformed JSON", message);
-    (error.details[0].line, error.details[0].column) = (Some(line), Some(column));
+    error.details[0].line = Some(line);
+    error.details[0].column = Some(column);
     error
 }
 

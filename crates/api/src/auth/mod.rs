@@ -1,7 +1,8 @@
 //! Who is calling. Each route names, by its extractor, the callers that it takes.
 //!
 //! A service key reaches an operator's route only with a scope in that route's `security`, and an account's route with
-//! `act` or `read`. A portal session reaches only the paths in `scopes.rs`. So a new route starts closed to both.
+//! `act` or `read`. A portal session reaches only the paths in `scopes.rs`. So a new operator's route starts
+//! closed to service keys, and a route under a new path starts closed to the portal.
 
 mod assistant;
 mod browser;

@@ -337,6 +337,10 @@ pub fn parse_since(text: &str) -> Result<jiff::Timestamp, &'static str> {
 pub fn idempotent(request: RequestBuilder, key: Option<String>) -> RequestBuilder {
     request.header(
         "idempotency-key",
-        key.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())),
+        key.unwrap_or_else(random_idempotency_key),
     )
+}
+
+pub fn random_idempotency_key() -> String {
+    format!("{:032x}", rand::random::<u128>())
 }

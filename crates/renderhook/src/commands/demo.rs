@@ -118,10 +118,8 @@ async fn tour(server: &Server, folder: &Path, download: Download, out: &Path) ->
         "2. Registered a receiver at {url}, and gave it its signing secret."
     ))?;
 
-    let (schema, data): (Value, Value) = (
-        serde_json::from_str(INVOICE.schema)?,
-        serde_json::from_str(INVOICE.sample)?,
-    );
+    let schema: Value = serde_json::from_str(INVOICE.schema)?;
+    let data: Value = serde_json::from_str(INVOICE.sample)?;
     let template = create(
         "templates",
         json!({"name": INVOICE.name, "source": INVOICE.source, "schema": schema}),
@@ -225,18 +223,8 @@ async fn stay(server: &Server, folder: &Path, mut arrivals: Arrivals) -> Result<
     // The link is a credential, so it must not reach a log.
     match &server.first_account {
         Some(account) if stdout().is_terminal() => {
-            let link = server
-                .service
-                .create_sign_in_link(
-                    &account.id.to_string(),
-                    renderhook_service::SignInLinkRequest::whole_account(),
-                    None,
-                )
-                .await?;
-            line(format!(
-                "\nOpen the dashboard within ten minutes: {}",
-                link.url
-            ))?;
+            let link = server.dashboard_link(account).await?;
+            line(format!("\nOpen the dashboard within ten minutes: {link}"))?;
         }
         _ => line(format!(
             "\nOpen {}, and sign in with the API key in {}",

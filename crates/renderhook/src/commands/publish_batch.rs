@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::cli::client::Client;
+use crate::cli::client::{Client, random_idempotency_key};
 use crate::cli::{input, output};
 
 /// Raw values, so that each event's data arrives as it was written.
@@ -91,7 +91,7 @@ fn with_idempotency_key(mut event: Event) -> Result<Box<RawValue>> {
         .get("idempotency_key")
         .is_none_or(|key| key.get() == "null")
     {
-        let key = format!("{:032x}", rand::random::<u128>());
+        let key = random_idempotency_key();
         event.insert("idempotency_key".into(), to_raw_value(&key)?);
     }
     Ok(to_raw_value(&event)?)

@@ -43,15 +43,8 @@ pub async fn run(Args { options, logs }: Args) -> Result<()> {
         tracing::info!(account = %account.id, "made the first account, and saved its API key in {}", api_key_file.display());
         // The link is a credential, so it must not reach a log.
         if stderr().is_terminal() {
-            let link = server
-                .service
-                .create_sign_in_link(
-                    &account.id.to_string(),
-                    renderhook_service::SignInLinkRequest::whole_account(),
-                    None,
-                )
-                .await?;
-            eprintln!("\nOpen the dashboard within ten minutes: {}\n", link.url);
+            let link = server.dashboard_link(account).await?;
+            eprintln!("\nOpen the dashboard within ten minutes: {link}\n");
         } else {
             tracing::info!(
                 "to see the dashboard, open {} and sign in with that key",

@@ -24,8 +24,8 @@ pub use postgres_url::{parse_postgres_url, with_advice};
 pub use render_options::RenderOptions;
 use render_options::open_files;
 use renderhook_egress::{Resolve, SystemResolver, client_tls};
-use renderhook_model::{Account, Clock};
-use renderhook_service::{Config, GivenSettings, Roles, Service};
+use renderhook_model::{Account, Clock, SessionScope};
+use renderhook_service::{Config, GivenSettings, Roles, Service, SignInLinkRequest};
 use renderhook_store::{Database, Store};
 pub use secrets::GivenSecrets;
 use tokio::{net::TcpListener, task::JoinHandle};
@@ -128,6 +128,20 @@ impl Server {
             listening,
             url_file,
         })
+    }
+
+    /// Opens the account's dashboard once. It is a credential, so it must not reach a log.
+    pub async fn dashboard_link(&self, account: &Account) -> Result<String> {
+        let request = SignInLinkRequest {
+            scope: Some(SessionScope::Account),
+            ..SignInLinkRequest::default()
+        };
+        let id = account.id.to_string();
+        Ok(self
+            .service
+            .create_sign_in_link(&id, request, None)
+            .await?
+            .url)
     }
 
     /// Serves until `stop` ends, then finishes what is in flight. Fails if a worker dies first.

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use renderhook_model::{BrandAssetKind, BrandAssetType};
 use renderhook_service::{Portal, PortalLogo};
 use url::{Host, Url};
 
@@ -65,15 +66,11 @@ fn read_logo(path: &Path) -> Result<PortalLogo> {
         "it is larger than 1 MiB"
     );
     let content = std::fs::read(path)?;
-    let media_type = match &content[..] {
-        [0x89, b'P', b'N', b'G', ..] => "image/png",
-        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-        riff if riff.get(8..12) == Some(b"WEBP") => "image/webp",
-        text if text.windows(4).any(|tag| tag == b"<svg") => "image/svg+xml",
-        _ => bail!("it is not a PNG, JPEG, WebP or SVG image"),
-    };
+    let media_type = BrandAssetType::of(&content)
+        .filter(|media_type| media_type.kind() == BrandAssetKind::Logo)
+        .context("it is not a PNG, JPEG, WebP or SVG image")?;
     Ok(PortalLogo {
-        media_type,
+        media_type: media_type.as_str(),
         content: content.into(),
     })
 }

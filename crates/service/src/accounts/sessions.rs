@@ -56,15 +56,6 @@ pub struct SignInLinkRequest {
     pub session_seconds: Option<u32>,
 }
 
-impl SignInLinkRequest {
-    pub fn whole_account() -> Self {
-        Self {
-            scope: Some(SessionScope::Account),
-            ..Self::default()
-        }
-    }
-}
-
 #[derive(Serialize, ToSchema)]
 pub struct SignInLink {
     /// Opens a session once.

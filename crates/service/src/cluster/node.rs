@@ -169,7 +169,8 @@ impl Node {
         }
         term.unsearched |= term.lanes.serve(term.serving);
         if term.searched_at.elapsed() > SEARCH_INTERVAL {
-            (term.unsearched, term.searched_at) = (u64::MAX, Instant::now());
+            term.unsearched = u64::MAX;
+            term.searched_at = Instant::now();
         }
         term.lanes.find_work(term.unsearched & term.serving).await?;
         term.unsearched = 0;

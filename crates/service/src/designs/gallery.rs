@@ -36,22 +36,13 @@ pub struct GalleryDesign {
 }
 
 fn entry(design: &Design) -> GalleryEntry {
-    let Design {
-        slug,
-        name,
-        description,
-        output,
-        width,
-        height,
-        ..
-    } = *design;
     GalleryEntry {
-        slug,
-        name,
-        description,
-        output,
-        width,
-        height,
+        slug: design.slug,
+        name: design.name,
+        description: design.description,
+        output: design.output,
+        width: design.width,
+        height: design.height,
     }
 }
 

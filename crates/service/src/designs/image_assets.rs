@@ -36,7 +36,7 @@ impl Service {
         find_file(&self.store, account.into(), id).await
     }
 
-    /// Jobs that were already accepted can still use it for a day.
+    /// Jobs that were already accepted keep it.
     pub async fn delete_image_asset(&self, account: &Account, id: &str) -> Result<()> {
         let id = id.parse().map_err(|_| not_found())?;
         let existed = self.store.delete_image_asset(account.seq, id).await?;

@@ -89,7 +89,7 @@ impl Files {
     }
 
     /// `range` must lie within the file. `None` is all of it.
-    pub async fn get_range(
+    pub(super) async fn get_range(
         &self,
         name: &str,
         range: Option<Range<u64>>,

@@ -62,10 +62,7 @@ impl Store {
                 .await?
                 .one(&sql, &params![account.seq, cap + 1])
                 .await?;
-            Result::Ok(Capped {
-                count: count.min(cap),
-                has_more: count > cap,
-            })
+            Result::Ok(Capped::new(count, cap))
         };
         Ok(Usage {
             events: count("events").await?,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use renderhook_model::{
-    AccountId, BATCH_COMPLETED, BatchId, BatchSeq, BatchSummary, JobSeq, RequestContext, RowCounts,
+    AccountId, BATCH_COMPLETED, BatchId, BatchSeq, BatchSummary, JobSeq, RowCounts,
     batch_event_data,
 };
 use serde::Deserialize;
@@ -42,13 +42,7 @@ impl Store {
                        WHERE r.batch = $1 AND q.node IS NULL ORDER BY r.position LIMIT $2)
                    RETURNING job";
         let jobs: Vec<JobSeq> = tx.query(sql, &params![batch.seq, CANCELS_PER_STEP]).await?;
-        let end = JobEnd {
-            event: None,
-            outcome: JobOutcome::Cancelled,
-            diagnostics: None,
-            trace: RequestContext::trace(),
-            public_url: public_url.into(),
-        };
+        let end = JobEnd::cancelled(public_url);
         let pending = tx.read_jobs_to_end(&jobs)?;
         let ends: Vec<_> = tx
             .receive(pending)

@@ -5,9 +5,9 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::{
     driver::{Database, Driver},
-    migrate::{FORMAT, format},
+    migrate::{format, require_supported},
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Default)]
 pub struct Inspection {
@@ -21,11 +21,8 @@ const SERVER_TIME: &str = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1
 
 /// Keys follow the clock up, from where both stood when it was last checked. `last_seq` is the latest key.
 fn select_last_write(format: i64, last_seq: &str) -> Result<String> {
+    require_supported(format)?;
     match format {
-        found if found > FORMAT => Err(Error::NewerFormat {
-            found,
-            supported: FORMAT,
-        }),
         ..3 => Ok("SELECT last_seq FROM state".into()),
         _ => Ok(format!(
             "SELECT checked_at + {last_seq} - checked_seq FROM state"

@@ -48,14 +48,11 @@ pub(crate) async fn migrate(driver: &Driver) -> Result<()> {
 
 pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
     let found = format(conn).await?;
-    let supported = FORMAT;
-    if found > supported {
-        return Err(Error::NewerFormat { found, supported });
-    }
-    if found < supported {
+    require_supported(found)?;
+    if found < FORMAT {
         require_unicode(conn).await?;
         if found > 0 {
-            tracing::info!(from = found, to = supported, "migrating the store");
+            tracing::info!(from = found, to = FORMAT, "migrating the store");
         }
         // The session's planner settings suit small statements, and these copy whole tables.
         conn.define("-- postgres: SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;")
@@ -63,8 +60,18 @@ pub(crate) async fn upgrade(conn: &mut Conn) -> Result<()> {
         for script in FORMATS[found as usize..].iter().copied().flatten() {
             conn.define(script).await?;
         }
-        conn.execute("UPDATE state SET format = $1", &params![supported])
+        conn.execute("UPDATE state SET format = $1", &params![FORMAT])
             .await?;
+    }
+    Ok(())
+}
+
+pub(super) fn require_supported(found: i64) -> Result<()> {
+    if found > FORMAT {
+        return Err(Error::NewerFormat {
+            found,
+            supported: FORMAT,
+        });
     }
     Ok(())
 }

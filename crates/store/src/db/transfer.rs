@@ -10,7 +10,7 @@ use rusqlite::{Connection, OpenFlags, types::Value as Stored};
 use super::{
     conn::Conn,
     driver::{Database, Driver},
-    migrate::{self, FORMAT},
+    migrate,
     postgres::connect::PostgresSettings,
     value::{Params, Value, params},
 };
@@ -31,16 +31,12 @@ impl EmbeddedStore {
     pub fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         connection.busy_timeout(Duration::from_secs(10))?;
-        match connection.query_row("SELECT format FROM state", [], |row| row.get(0))? {
-            found if found > FORMAT => Err(Error::NewerFormat {
-                found,
-                supported: FORMAT,
-            }),
-            _ => Ok(Self {
-                connection,
-                _lock: None,
-            }),
-        }
+        let format = connection.query_row("SELECT format FROM state", [], |row| row.get(0))?;
+        migrate::require_supported(format)?;
+        Ok(Self {
+            connection,
+            _lock: None,
+        })
     }
 
     /// Fails if a server is using it, and brings it to this release's format.

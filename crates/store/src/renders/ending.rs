@@ -1,7 +1,8 @@
 //! A job's end, its credit, its event and the event's deliveries commit together.
 
 use renderhook_model::{
-    AccountId, Artifact, BatchSeq, Credit, JobError, JobSeq, JobStatus, TraceParent, job_event_data,
+    AccountId, Artifact, BatchSeq, Credit, JobError, JobSeq, JobStatus, RequestContext,
+    TraceParent, job_event_data,
 };
 use serde::Deserialize;
 
@@ -35,6 +36,19 @@ pub struct JobEnd {
     pub public_url: String,
     /// Published after the job's own event.
     pub event: Option<TeamEvent>,
+}
+
+impl JobEnd {
+    /// For a job that the current request cancels.
+    pub(crate) fn cancelled(public_url: &str) -> Self {
+        Self {
+            outcome: JobOutcome::Cancelled,
+            diagnostics: None,
+            trace: RequestContext::trace(),
+            public_url: public_url.into(),
+            event: None,
+        }
+    }
 }
 
 /// An event that was asked for with a job.

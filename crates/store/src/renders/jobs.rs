@@ -1,12 +1,10 @@
 //! Jobs, as their owner creates, finds and cancels them.
 
-use renderhook_model::{
-    Account, AccountSeq, Job, JobId, JobOutput, JobSeq, RequestContext, Time, month_of,
-};
+use renderhook_model::{Account, AccountSeq, Job, JobId, JobOutput, JobSeq, Time, month_of};
 
 use super::{
     admission::{Admission, NewJob},
-    ending::{JobEnd, JobOutcome},
+    ending::JobEnd,
     row::{JOB_COLUMNS, JobRow},
 };
 use crate::{
@@ -59,13 +57,7 @@ impl Store {
             .await?
             == 1
         {
-            let end = JobEnd {
-                event: None,
-                outcome: JobOutcome::Cancelled,
-                diagnostics: None,
-                trace: RequestContext::trace(),
-                public_url: public_url.into(),
-            };
+            let end = JobEnd::cancelled(public_url);
             let row = tx.receive(rows).await?.remove(0);
             tx.end_jobs(&[(row, &end)]).await?;
         }

@@ -18,7 +18,7 @@ pub struct Capped {
 }
 
 impl Capped {
-    pub(super) fn new(count: i64, cap: i64) -> Self {
+    pub(crate) fn new(count: i64, cap: i64) -> Self {
         Self {
             count: count.min(cap),
             has_more: count > cap,

@@ -101,7 +101,7 @@ impl Store {
             .await
     }
 
-    pub async fn newest_event(&self, account: AccountSeq) -> Result<EventSeq> {
+    pub(super) async fn newest_event(&self, account: AccountSeq) -> Result<EventSeq> {
         let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE account = $1";
         self.read().await?.one(sql, &params![account]).await
     }

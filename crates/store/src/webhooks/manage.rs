@@ -69,7 +69,7 @@ impl Store {
     }
 
     /// Applies `change` to its current row, and ends its pause. `None` if it has been deleted, here and below.
-    pub async fn update_webhook(
+    pub(super) async fn update_webhook(
         &self,
         webhook: &Webhook,
         change: impl FnOnce(&mut WebhookRow),
@@ -147,11 +147,7 @@ impl Store {
         tx.commit().await
     }
 
-    pub(super) async fn select_webhooks(
-        &self,
-        filter: &str,
-        params: &[Value<'_>],
-    ) -> Result<Vec<Webhook>> {
+    async fn select_webhooks(&self, filter: &str, params: &[Value<'_>]) -> Result<Vec<Webhook>> {
         let rows = WebhookRow::select(&mut self.read().await?, filter, params).await?;
         let now = self.clock().now();
         Ok(rows.into_iter().map(|row| row.into_webhook(now)).collect())

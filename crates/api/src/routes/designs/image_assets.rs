@@ -83,7 +83,7 @@ pub(super) fn inert_response(file: AssetFile) -> impl IntoResponse {
 
 /// Delete an upload
 ///
-/// New renders cannot name it. Jobs that were already accepted can use it for another day, and then it is erased.
+/// New renders cannot name it. Jobs that were already accepted keep it. It is erased after a day, or later if one of them still needs it.
 #[utoipa::path(delete, path = "/v1/image-assets/{asset_id}", operation_id = "deleteImageAsset", tag = "Image assets",
     security(("api_key" = []), ("session" = [])), params(("asset_id" = inline(AssetId), Path)),
     responses((status = 204, description = "It is deleted.")))]

@@ -10,7 +10,7 @@ use super::{
     Work,
     ledger::{Ledger, Submitted},
 };
-use crate::cli::client::{Client, idempotent, spinner};
+use crate::cli::client::{Client, idempotent, random_idempotency_key, spinner};
 
 /// The rest of a request is its settings.
 const MAX_ROW_BYTES: usize = MAX_BATCH_BYTES - (1 << 20);
@@ -56,7 +56,7 @@ pub async fn start(
     filename: Option<String>,
 ) -> Result<()> {
     ledger.batches.push(Submitted {
-        idempotency_key: format!("{:032x}", rand::random::<u128>()),
+        idempotency_key: random_idempotency_key(),
         id: None,
         filename,
         rows: rows.iter().map(|row| work.keys.of(*row).into()).collect(),

@@ -267,7 +267,7 @@ async fn test(client: &Client, id: &str, kind: Option<String>) -> Result<()> {
                 .json(&without_nulls(json!({"type": kind}))),
         )
         .await?;
-    let is_under_way = response.status() == 202;
+    let is_in_progress = response.status() == 202;
     let body = response.bytes().await?;
     drop(progress);
 
@@ -280,7 +280,7 @@ async fn test(client: &Client, id: &str, kind: Option<String>) -> Result<()> {
     })?;
     match response["status_code"].as_u64() {
         _ if response["delivered"] == true => Ok(()),
-        _ if is_under_way => {
+        _ if is_in_progress => {
             bail!(
                 "the test is still in progress; `renderhook webhooks deliveries {id}` will show it"
             )

@@ -68,7 +68,7 @@ impl Space {
                 .ok();
             self.check_disk()?;
         }
-        let pages = (fs::metadata(&self.database)?.len() + self.room(is_upkeep))
+        let pages = (fs::metadata(&self.database)?.len() + self.allowed_growth(is_upkeep))
             / pragma(connection, "page_size")?;
         self.is_limited = true;
         Ok(connection.pragma_update(
@@ -97,12 +97,12 @@ impl Space {
 
     /// Whether an ordinary event would be refused.
     pub(super) fn is_full(&self, connection: &Connection) -> Result<bool> {
-        let new_pages = self.room(false) / pragma(connection, "page_size")?;
+        let new_pages = self.allowed_growth(false) / pragma(connection, "page_size")?;
         Ok(self.is_limited && new_pages + pragma(connection, "freelist_count")? < MIN_FREE_PAGES)
     }
 
-    /// Halved, since a page is written to the log first and to the file later.
-    fn room(&self, is_upkeep: bool) -> u64 {
+    /// In bytes. Halved, since a page is written to the log first and to the file later.
+    fn allowed_growth(&self, is_upkeep: bool) -> u64 {
         let kept_free = match (self.has_reserve, is_upkeep) {
             (_, true) => self.reserve_bytes / 2,
             (true, false) => self.reserve_bytes,

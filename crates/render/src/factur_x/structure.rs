@@ -1,5 +1,5 @@
-//! What a receiver's schema would refuse, and the `en16931` reader tolerates: namespaces, order, and elements that are
-//! missing, repeated or empty.
+//! What a receiver's schema would refuse, and the `en16931` reader tolerates: namespaces, order, attributes, the
+//! form of values, and elements that are missing or repeated.
 
 use std::collections::HashSet;
 
@@ -43,12 +43,15 @@ pub(super) fn faults(xml: &str, is_core: bool) -> Vec<String> {
     let mut faults = Vec::new();
     for element in document.descendants().filter(Node::is_element) {
         let mut found = Vec::from_iter(own_fault(element));
+        found.extend(content_fault(element));
         found.extend(misplaced_child(element));
         if is_core {
             found.extend(missing_child(element));
             found.extend(repeated_child(element));
+            found.extend(unknown_attribute(element));
+            found.extend(tax_fault(element));
         }
-        let path = || format!("{}/{}", element.parent().map_or("", name), name(element));
+        let path = || format!("{}/{}", parent_name(element), name(element));
         faults.extend((found.into_iter()).map(|fault| format!("[schema] {}: {fault}", path())));
     }
     faults
@@ -64,7 +67,7 @@ fn child_names<'a>(element: Node<'_, 'a>) -> impl Iterator<Item = &'a str> {
 
 fn own_fault(element: Node) -> Option<String> {
     let own = name(element);
-    let namespace = match (element.parent().map_or("", name), own) {
+    let namespace = match (parent_name(element), own) {
         ("" | "CrossIndustryInvoice", _) => ns::RSM,
         (parent, "DateTimeString") if parent.starts_with("Formatted") => ns::QDT,
         (
@@ -92,6 +95,86 @@ fn own_fault(element: Node) -> Option<String> {
             || (node.is_text() && node.text().is_some_and(|text| !text.trim().is_empty()))
     };
     (needs_content && !element.children().any(is_content)).then(|| "is empty".into())
+}
+
+fn parent_name<'a>(element: Node<'_, 'a>) -> &'a str {
+    element.parent().map_or("", name)
+}
+
+/// Without comments, and without the text of its children.
+fn own_text(element: Node) -> String {
+    let parts = element.children().filter(Node::is_text);
+    String::from_iter(parts.filter_map(|part| part.text()))
+        .trim()
+        .into()
+}
+
+fn content_fault(element: Node) -> Option<String> {
+    let text = own_text(element);
+    let own = name(element);
+    if text.is_empty() {
+        return None;
+    }
+    if child_names(element).next().is_some() || order::children_of(own).is_some() {
+        return Some("may have either text or elements, as its type says".into());
+    }
+    let is_number = ["Amount", "Percent", "Quantity"]
+        .iter()
+        .any(|ending| own.ends_with(ending));
+    let digits = text
+        .strip_prefix(['+', '-'])
+        .unwrap_or(&text)
+        .replacen('.', "", 1);
+    let is_decimal = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    (is_number && !is_decimal).then(|| "must be a decimal number, without an exponent".into())
+}
+
+fn unknown_attribute(element: Node) -> Option<String> {
+    let parent = parent_name(element);
+    let allowed: &[&str] = match name(element) {
+        "AttachmentBinaryObject" => &["mimeCode", "filename"],
+        "BasisQuantity" | "BilledQuantity" => &["unitCode"],
+        "ClassCode" => &["listID", "listVersionID"],
+        "DateString" | "DateTimeString" => &["format"],
+        "GlobalID" | "URIID" => &["schemeID"],
+        "ID" if parent.ends_with("TradeParty") => &["schemeID"],
+        "ID" if ["SpecifiedLegalOrganization", "SpecifiedTaxRegistration"].contains(&parent) => {
+            &["schemeID"]
+        }
+        "TaxTotalAmount" => &["currencyID"],
+        _ => &[],
+    };
+    // Those in a namespace, such as `xsi:schemaLocation`, are not the invoice's.
+    let mut own = element
+        .attributes()
+        .filter(|attribute| attribute.namespace().is_none());
+    let unknown = own.find(|attribute| !allowed.contains(&attribute.name()))?;
+    Some(format!("may not have the attribute {}", unknown.name()))
+}
+
+/// EN 16931 knows one kind of tax, two kinds of tax number, and one total of tax in each currency.
+fn tax_fault<'a>(element: Node<'a, 'a>) -> Option<String> {
+    let own = name(element);
+    let is_repeated = |kind: fn(Node<'a, 'a>) -> Option<&'a str>| {
+        let previous = element.prev_sibling_element();
+        previous.is_some_and(|other| name(other) == own && kind(other) == kind(element))
+    };
+    let scheme: fn(Node<'a, 'a>) -> Option<&'a str> =
+        |registration| registration.first_element_child()?.attribute("schemeID");
+    let fault = match own {
+        "TypeCode" if parent_name(element).ends_with("TradeTax") && own_text(element) != "VAT" => {
+            "must be VAT"
+        }
+        "SpecifiedTaxRegistration" if !matches!(scheme(element), Some("VA" | "FC")) => {
+            "needs an ID whose schemeID is VA or FC"
+        }
+        "SpecifiedTaxRegistration" if is_repeated(scheme) => "may occur once for each schemeID",
+        "TaxTotalAmount" if is_repeated(|total| total.attribute("currencyID")) => {
+            "may occur once for each currency"
+        }
+        _ => return None,
+    };
+    Some(fault.into())
 }
 
 fn misplaced_child(element: Node) -> Option<String> {

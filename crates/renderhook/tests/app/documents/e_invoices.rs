@@ -152,6 +152,24 @@ async fn a_callers_xml_is_embedded_as_it_is_or_refused_with_the_rule_that_it_bre
         ),
         (xml.replace("<ram:TypeCode>58</ram:TypeCode>", ""), "BR-49"),
         (xml.replace("urn:cen.eu:en16931:2017", "urn:other"), "BT-24"),
+        (xml.replace(">140<", ">14e1<"), "must be a decimal"),
+        (
+            xml.replace("<ram:PostalTradeAddress>", "<ram:PostalTradeAddress>a"),
+            "text or elements",
+        ),
+        (
+            xml.replace("<ram:ChargeAmount>", "<ram:ChargeAmount currencyID='EUR'>"),
+            "attribute currencyID",
+        ),
+        (xml.replace(">VAT<", ">GST<"), "must be VAT"),
+        (xml.replace(" schemeID=\"VA\"", ""), "VA or FC"),
+        (
+            xml.replace(
+                "<ram:GrandTotal",
+                "<ram:TaxTotalAmount currencyID='EUR'>224.82</ram:TaxTotalAmount><ram:GrandTotal",
+            ),
+            "once for each currency",
+        ),
         (xml.replace("UTF-8", "ISO-8859-1"), "UTF-8"),
         (xml[..xml.len() / 2].into(), "XML"),
         ("<a>".repeat(100_000), "XML"),

@@ -74,6 +74,19 @@ fn is_executable(script: &StartTag<()>) -> bool {
     kind == "module" || (is_classic && attribute(script, "nomodule").is_none())
 }
 
+/// The brand kit that a template names as its default: `<meta name="thirds-brand-kit" content="kit_…">`.
+pub fn default_brand_kit(source: &str) -> Option<String> {
+    const NAME: &[u8] = b"thirds-brand-kit";
+    memchr::memmem::find(source.as_bytes(), NAME)?;
+    let id = tokens(source.as_bytes()).find_map(|token| match token {
+        Token::StartTag(tag) if tag.name == b"meta" && attribute(&tag, "name") == Some(NAME) => {
+            Some(String::from_utf8_lossy(attribute(&tag, "content")?.trim_ascii()).into_owned())
+        }
+        _ => None,
+    });
+    id.filter(|id| !id.is_empty())
+}
+
 /// The first other file that an SVG draws. As an image it may load none, and Chromium leaves them out silently.
 pub(crate) fn external_reference(svg: &[u8]) -> Option<String> {
     tokens(svg).find_map(|token| {

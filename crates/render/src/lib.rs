@@ -24,6 +24,7 @@ pub use config::{Config, Limits};
 pub use factur_x::factur_x_faults;
 pub use failure::{AssetProblem, Category, Failure};
 pub use fonts::Script;
+pub use html::default_brand_kit;
 pub use options::*;
 pub use pdf::worker as pdf_worker;
 pub use renderer::{Rendered, Renderer};

@@ -26,6 +26,7 @@ pub struct ImageOptions {
     #[serde(default)]
     pub transparent: bool,
     /// Captures the whole height of the page, up to 16,384 px. `height` is then the window's, and the image's least.
+    /// Content that is wider than `width` is scaled to fit.
     #[serde(default)]
     pub full_page: bool,
 }

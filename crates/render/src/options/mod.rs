@@ -23,6 +23,7 @@ pub use self::{
 
 pub(crate) use self::pdf::Paper;
 
+const MARGIN_FIELDS: [&str; 2] = ["pdf.header_template", "pdf.footer_template"];
 const DEFAULT_WIDTH: u32 = 1280;
 const DEFAULT_HEIGHT: u32 = 720;
 /// For each kind of file that a request can carry.
@@ -117,6 +118,24 @@ impl Options {
             Output::Pdf { pdf, .. } => Some(&mut pdf.factur_x.as_mut()?.xml),
             Output::Image(_) => None,
         }
+    }
+
+    /// The header and the footer, where given, each with its field's name.
+    pub fn margin_html(&self) -> Vec<(&'static str, &str)> {
+        match &self.output {
+            Output::Pdf { pdf, .. } => pdf.margin_html().collect(),
+            Output::Image(_) => Vec::new(),
+        }
+    }
+
+    pub fn margin_html_mut(&mut self) -> Vec<(&'static str, &mut String)> {
+        let Output::Pdf { pdf, .. } = &mut self.output else {
+            return Vec::new();
+        };
+        let given = [&mut pdf.header_template, &mut pdf.footer_template];
+        (MARGIN_FIELDS.into_iter().zip(given))
+            .filter_map(|(field, html)| Some((field, html.as_mut()?)))
+            .collect()
     }
 
     pub(crate) fn runs_scripts(&self) -> bool {

@@ -33,6 +33,7 @@ pub struct PdfOptions {
     /// True if there is a header or a footer, unless given. With neither, it shows page numbers.
     pub display_header_footer: Option<bool>,
     /// HTML for the top margin. Elements of class `pageNumber`, `totalPages`, `title` and `date` are filled in.
+    /// With `data`, it is a template.
     pub header_template: Option<String>,
     /// HTML for the bottom margin, as `header_template`.
     pub footer_template: Option<String>,
@@ -163,15 +164,9 @@ impl PdfOptions {
         self.paper()?;
         self.validate_document()?;
         within(self.scale, 0.1..=2.0, "pdf.scale")?;
-        let templates = [
-            ("pdf.header_template", &self.header_template),
-            ("pdf.footer_template", &self.footer_template),
-        ];
-        for (field, template) in templates {
+        for (field, html) in self.margin_html() {
             require(
-                template
-                    .as_ref()
-                    .is_none_or(|t| t.len() <= MAX_TEMPLATE_BYTES),
+                html.len() <= MAX_TEMPLATE_BYTES,
                 field,
                 "must be 1 MiB at most",
             )?;
@@ -244,6 +239,13 @@ impl PdfOptions {
             display_header_footer: Some(self.shows_margins()),
             ..self
         }
+    }
+
+    /// The header and the footer, where given, each with its field's name.
+    pub fn margin_html(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let given = [&self.header_template, &self.footer_template];
+        (super::MARGIN_FIELDS.into_iter().zip(given))
+            .filter_map(|(field, html)| Some((field, html.as_deref()?)))
     }
 
     pub(crate) fn shows_margins(&self) -> bool {

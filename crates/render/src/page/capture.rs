@@ -70,6 +70,11 @@ impl Page<'_> {
         };
         self.load_at(address, html, &setup).await?;
         self.finish_scripts(options.full_page).await?;
+        if options.full_page {
+            self.load_assets().await?;
+            self.fit(html, [("", options.size().0.into())].into())
+                .await?;
+        }
         for _ in 0..MAX_CAPTURES {
             self.load_assets().await?;
             if options.full_page {

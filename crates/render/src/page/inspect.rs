@@ -28,6 +28,7 @@ struct Inspection {
     missing_glyphs: Vec<u32>,
     is_lasting: bool,
     is_right_to_left: bool,
+    may_scroll: bool,
 }
 
 impl Page<'_> {
@@ -40,6 +41,8 @@ impl Page<'_> {
             frames = self.inspect_frames().await?;
         }
         self.is_right_to_left = frames.first().is_some_and(|page| page.is_right_to_left);
+        self.may_scroll = frames.first().is_some_and(|page| page.may_scroll)
+            || (self.assets.style_sheets()).any(|(_, css)| css.contains("overflow"));
         for frame in &frames {
             self.note_problems(frame);
         }

@@ -1,12 +1,14 @@
 //! One job's use of a tab.
 //!
 //! This file loads a document and handles the page's events. `settle` waits until it has stopped changing, `assets`
-//! serves its requests, `print` and `capture` make the file, and `inspect` checks that nothing was left out of it.
+//! serves its requests, `fit` keeps its content in view, `print` and `capture` make the file, and `inspect` checks that
+//! nothing was left out of it.
 
 mod address;
 mod assets;
 mod capture;
 mod download;
+mod fit;
 mod inspect;
 mod margins;
 mod page_rules;
@@ -55,6 +57,8 @@ pub(crate) struct Page<'a> {
     exceptions: Vec<(Option<u64>, String)>,
     declared_ready: bool,
     is_right_to_left: bool,
+    /// Whether it may have a box whose content scrolls.
+    may_scroll: bool,
 }
 
 #[derive(PartialEq)]
@@ -113,6 +117,7 @@ impl<'a> Page<'a> {
             exceptions: Vec::new(),
             declared_ready: false,
             is_right_to_left: false,
+            may_scroll: false,
         }
     }
 

@@ -10,7 +10,7 @@ use super::{
     tagging::PAINT_EMPTY_CELLS,
 };
 use crate::{
-    Category, Failure, Overflow, PdfOptions, Viewport,
+    Failure, Overflow, PdfOptions, Viewport,
     failure::RenderError,
     options::Paper,
     pdf::{Fault, Pdf},
@@ -31,8 +31,6 @@ const NEED_LAYOUT: [&str; 7] = [
     "<set",
     "shadowrootmode",
 ];
-/// Smaller text cannot be read.
-const SMALLEST_ZOOM: f64 = 0.4;
 /// A larger window only costs memory: no style sheet tells such widths apart.
 const MAX_WINDOW_PIXELS: f64 = 2560.0;
 
@@ -88,10 +86,13 @@ impl Page<'_> {
         let params = print_params(options, &paper, margins, self.limits.pages);
         let mut pdf = self.print_whole(&params, paper_window).await?;
         // A header is drawn at full size whatever becomes of the page, and a right-to-left page is never shrunk, so
-        // with those the file shows no sign of an overflow.
+        // with those the file shows no sign of an overflow. Nor does it of what a box has scrolled out of view.
+        let hides_overflow = templates.is_some() || self.is_right_to_left || self.may_scroll;
         if options.overflow == Overflow::Fit
-            && (templates.is_some() || self.is_right_to_left || pdf.may_overflow(options.scale))
-            && self.fit_width(html, options, &paper, paper_window).await?
+            && (hides_overflow || pdf.may_overflow(options.scale))
+            && self
+                .fit_to_paper(html, options, &paper, paper_window)
+                .await?
         {
             pdf = self.print_whole(&params, paper_window).await?;
         }
@@ -139,8 +140,8 @@ impl Page<'_> {
         self.load_assets().await
     }
 
-    /// Zooms the page out if printing it as it is would cut content off. Returns whether it did.
-    async fn fit_width(
+    /// Changes the page if printing it as it is would cut content off. Returns whether it did.
+    async fn fit_to_paper(
         &mut self,
         html: &str,
         options: &PdfOptions,
@@ -148,36 +149,9 @@ impl Page<'_> {
         paper_window: Viewport,
     ) -> Result<bool, RenderError> {
         self.lay_out_like_paper(paper_window).await?;
-        self.activity = "Fitting the page to the paper";
         let rules = self.page_rules().await?;
-        let widths = rules.content_widths(options, paper);
-        let uses_window_width = has_vw_length(html)
-            || self
-                .assets
-                .style_sheets()
-                .any(|(_, css)| has_vw_length(&css));
-        let request = json!({"pageWidths": widths, "smallest": SMALLEST_ZOOM, "usesWindowWidth": uses_window_width});
-        let zoom: f64 = self
-            .run(include_str!("scripts/fit-width.js"), request)
-            .await?;
-        if zoom < SMALLEST_ZOOM {
-            let message = "The content is too wide for the paper: to fit, it would have to shrink to under 40% of its \
-                           size. Let it wrap, use pdf.landscape or larger paper, or set pdf.overflow to \"clip\" to cut it off.";
-            return Err(Failure::new(Category::InvalidInput, "content_too_wide", message).into());
-        }
-        Ok(zoom < 1.0)
+        self.fit(html, rules.content_widths(options, paper)).await
     }
-}
-
-fn has_vw_length(source: &str) -> bool {
-    let follows_a_digit = |before: &str| {
-        before
-            .trim_end_matches(['d', 'l', 's'])
-            .ends_with(|c: char| c.is_ascii_digit())
-    };
-    source
-        .match_indices("vw")
-        .any(|(index, _)| follows_a_digit(&source[..index]))
 }
 
 /// A window of the size that media queries see in print.

@@ -10,9 +10,7 @@ const MAX_URL_CHARACTERS: usize = 300;
 /// The worst one decides how the job ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Severity {
-    /// A server turned down a script's request, as with a 404. Scripts probe for things, so this fails no job.
-    RequestDeclined,
-    /// A script's request got no response, or a server error. Only the page's ready signal shows that it coped.
+    /// A script's request got no response, or an error status. Only the page's ready signal shows that it coped.
     RequestFailed,
     MissingGlyph,
     Unavailable,
@@ -80,7 +78,6 @@ impl Problems {
                 "asset_limit",
                 "refers to too many assets, or too large ones",
             ),
-            Severity::RequestDeclined => return None,
             Severity::RequestFailed if declared_ready => return None,
             Severity::Unavailable | Severity::RequestFailed => (
                 Category::InvalidInput,

@@ -99,5 +99,13 @@ async fn a_full_page_image_has_the_whole_height_or_fails() {
         rig.failure(&page(16_375), &options).await.code,
         "page_too_tall"
     );
+    let far_corner = "<div style='width: 600px; height: 600px; display: grid; place-items: end'><p style='padding: 9px; background: red'></div>";
+    for html in [
+        far_corner.into(),
+        format!("<div style='overflow: auto; height: 100px'>{far_corner}</div>"),
+    ] {
+        let whole = rig.picture(&html, &options).await;
+        assert!(whole.size[0] == 320 && whole.has(RED), "{html}");
+    }
     assert_eq!(rig.picture(&page(900), &small_png()).await.size, [320, 200]);
 }

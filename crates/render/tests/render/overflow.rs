@@ -110,7 +110,7 @@ async fn what_loses_nothing_is_printed_as_it_is() {
         "<div style='transform: translateX(3000px)'>Slid away</div>".into(),
         "<div style='margin: 0 -30px; padding: 0 30px; background: red'>Bleed</div>".into(),
         format!(
-            "<div style='overflow: auto'>{wide}</div><i style='position: absolute; left: 3000px'>.</i>"
+            "<div style='overflow: hidden'>{wide}</div><i style='position: absolute; left: 3000px'>.</i>"
         ),
         format!("<body style='overflow-x: hidden'>{wide}"),
         format!(
@@ -121,6 +121,11 @@ async fn what_loses_nothing_is_printed_as_it_is() {
             "<style>@page wide {{ size: A3 landscape }}</style><i style='position: absolute; left: 3000px'>.</i><div style='page: wide'>{}</div>",
             row(18)
         ),
+        format!("<div style='overflow-x: hidden'>{wide}</div>"),
+        "<div style='overflow: hidden auto; position: relative; height: 50px'>Fits<i style='position: absolute; top: 900px'>.</i></div>After".into(),
+        "<div style='overflow: auto; position: relative'>Fits<i style='position: absolute; left: 3000px'>.</i></div>".into(),
+        "<div style='overflow: hidden; height: 9px'><div style='overflow: auto; height: 30px'>a<p>b<p>c</div></div>After".into(),
+        format!("<div style='overflow: auto; position: absolute; left: 3000px; width: 99px'>{wide}</div>"),
         "<h2 style='margin-left: -30px'>Hanging</h2>".into(),
         row(12),
     ] {
@@ -135,4 +140,57 @@ async fn what_loses_nothing_is_printed_as_it_is() {
             "{html:.150}"
         );
     }
+}
+
+#[tokio::test]
+async fn what_a_box_would_scroll_to_is_printed() {
+    let rig = Rig::new();
+    let table = row(16);
+    let lines: String = (1..=150).map(|line| format!("Line {line}.\n")).collect();
+    let cases = [
+        format!(
+            "<style>.responsive {{ overflow-x: auto }}</style><div class=responsive>{table}</div>"
+        ),
+        format!(
+            "<body style='overflow-x: hidden'><div style='overflow: hidden'><div style='overflow: scroll hidden'>{table}</div></div>"
+        ),
+        format!(
+            "<div style='display: flex'><p style='flex: 0 0 100px'>Beside<div style='overflow: auto; flex: 1'>{table}</div></div>"
+        ),
+        format!(
+            "<div dir=rtl style='overflow: auto'>{}</div>",
+            table.replace("<td", "<td dir=ltr")
+        ),
+        format!(
+            "<style>@page {{ margin: 2cm }} @media (max-width: 800px) {{ div {{ overflow: auto; max-height: 9em }} }}</style><div>{table}<pre>{lines}</pre></div><script></script>"
+        ),
+        format!("<pre style='overflow-y: auto; height: 100px'>{lines}</pre>"),
+        format!(
+            "<style>html, body {{ height: 100%; overflow-x: hidden }}</style><pre>{lines}</pre>"
+        ),
+        format!(
+            "<div style='display: flex; flex-direction: column; height: 100vh; overflow: hidden'><h1>Top</h1><pre style='flex: 1; overflow: auto'>{lines}</pre></div>"
+        ),
+        format!("<textarea>{lines}</textarea>"),
+    ];
+    for html in cases {
+        let options = match html.contains("<script>") {
+            true => with_scripts(a4()),
+            false => a4(),
+        };
+        let words = rig
+            .words(&format!("<!doctype html>{html}<p>End"), &options)
+            .await;
+        let parts = [("Column", 16), ("Line", 150)];
+        for (part, count) in parts.into_iter().filter(|(part, _)| html.contains(part)) {
+            let missing = (1..=count).find(|number| !words.contains(&format!("{part} {number}.")));
+            assert_eq!(missing, None, "{html:.150}: {words}");
+        }
+        assert!(words.ends_with("End"), "{html:.150}: {words}");
+    }
+    let unreadable = format!("<div style='overflow: auto'>{}</div>", row(40));
+    assert_eq!(
+        rig.failure(&unreadable, &a4()).await.code,
+        "content_too_wide"
+    );
 }

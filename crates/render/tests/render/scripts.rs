@@ -133,6 +133,7 @@ async fn data_that_does_not_arrive_fails_the_job_unless_the_page_declares_itself
     };
     for request in [
         format!("'{}/down'", site.url),
+        format!("'{}/missing'", site.url),
         "'data.json'".into(),
         format!("'{}/a', {{method: 'PUT'}}", site.url),
     ] {
@@ -143,11 +144,6 @@ async fn data_that_does_not_arrive_fails_the_job_unless_the_page_declares_itself
         let ready = format!("<html data-thirds-render-ready=true>{}", page(&request));
         rig.render(&ready, &options).await.unwrap();
     }
-    let probing = rig
-        .render(&page(&format!("'{}/optional'", site.url)), &options)
-        .await
-        .unwrap();
-    assert!(probing.skipped_assets[0].reason.contains("404"));
 }
 
 #[tokio::test]

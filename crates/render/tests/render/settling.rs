@@ -39,6 +39,8 @@ async fn late_work_of_every_kind_is_waited_for() {
         format!("import('{url}/module.js').then(module => show(module.default))"),
         format!("onload = () => Object.assign(new Image, {{onload: () => setTimeout(show, 500, 'done'), src: '{url}/blue'}})"),
         "setTimeout(show, 4000, 'done'); setTimeout(show, 60000, 'session expired')".into(),
+        "setTimeout(() => requestAnimationFrame(() => setTimeout(show, 100, 'done')), 20000)".into(),
+        "(async () => { for (let step = 0; step < 6; step++) await new Promise(end => setTimeout(end, 4000)); show('done') })()".into(),
         "let left = 100; const id = setInterval(() => --left || (clearInterval(id), show('done')), 20)".into(),
         "const start = Date.now(); (function frame() { new Date - start > 3000 ? show('done') : requestAnimationFrame(frame) })()".into(),
         "let count = 0; (function frame() { ++count > 250 ? show('done') : requestAnimationFrame(frame) })()".into(),
@@ -118,6 +120,7 @@ async fn a_page_that_never_settles_is_still_captured() {
     for script in [
         "setInterval(show, 1000, 'done')".to_owned(),
         "(function again() { show('done'); setTimeout(again) })()".into(),
+        "(function again() { show('done'); setTimeout(again, 6000) })()".into(),
         "(function frame() { show('done'); requestAnimationFrame(frame) })()".into(),
         "show('done'); out.animate({color: ['red', 'blue']}, {duration: 500, iterations: Infinity})".into(),
         "const {port1, port2} = new MessageChannel; (port1.onmessage = () => (show('done'), port2.postMessage(0)))()".into(),

@@ -1,24 +1,23 @@
 /**
- * Zooms the page out until everything in its normal flow fits across the paper, and returns the zoom.
- * @param {{pageWidths: Record<string, number>, smallest: number, usesWindowWidth: boolean}} request
+ * Opens the boxes that scroll, then zooms the page out until everything in its normal flow fits across the paper.
+ * @param {{pageWidths: Record<string, number>, smallest: number, usesWindowWidth: boolean, isPrinted: boolean}} request
  *   `pageWidths` has the width inside the margins for each named kind of page, and for the unnamed one under "".
  *   The search stops below a zoom of `smallest`. `usesWindowWidth` is true if the page may have lengths in `vw`.
- * @returns {number}
+ * @param {(isOnPage: (box: Element) => boolean) => number[]} openScrollBoxes open-scroll-boxes.js
+ * @returns {"unchanged" | "changed" | "too_wide"}
  */
-({ pageWidths, smallest, usesWindowWidth }) => {
+({ pageWidths, smallest, usesWindowWidth, isPrinted }, openScrollBoxes) => {
   /** A background that overflows by less is a bleed, not content. */
   const BLEED = 100;
   const root = /** @type {HTMLElement} */ (Reflect.get(Document.prototype, "documentElement", document));
   const body = /** @type {HTMLElement} */ (Reflect.get(Document.prototype, "body", document) ?? root);
   const rootStyle = getComputedStyle(root);
   const bodyStyle = getComputedStyle(body);
-  // The window takes its overflow from one of these two.
-  const windowOverflow = rootStyle.overflowX === "visible" ? bodyStyle.overflowX : rootStyle.overflowX;
-  if (/hidden|clip/.test(windowOverflow) || !bodyStyle.writingMode.startsWith("horizontal")) return 1;
+  if (!bodyStyle.writingMode.startsWith("horizontal")) return "unchanged";
 
   // Chromium lays a page that overflows to the right out again, up to this much wider, and cuts off the rest.
   // That is no help to lengths in `vw`, which grow with it, and keep that size until the page is styled afresh.
-  const chromiumShrink = bodyStyle.direction === "rtl" || usesWindowWidth ? 1 : 1.5;
+  const chromiumShrink = !isPrinted || bodyStyle.direction === "rtl" || usesWindowWidth ? 1 : 1.5;
   const original = root.style.cssText;
   if (usesWindowWidth) {
     root.style.setProperty("display", "none", "important");
@@ -103,29 +102,40 @@
       root.style.setProperty("width", `${width / (ownZoom * zoom) - rootMargins}px`, "important");
   };
 
-  const asWritten = worstOverflow({});
+  /** @type {(element: Element | null) => string} */
+  const pageOf = (element) => {
+    const name = element ? getComputedStyle(element).getPropertyValue("page") : "";
+    return Object.hasOwn(pageWidths, name) ? name : pageOf(element?.parentElement ?? null);
+  };
+  const boxZooms = Object.entries(pageWidths).flatMap(([name, width]) => {
+    layOut(1, width);
+    return openScrollBoxes((box) => pageOf(box) === name);
+  });
+  if (boxZooms.some((zoom) => zoom < smallest)) return "too_wide";
+
+  // The window takes its overflow from one of these two.
+  const windowOverflow = rootStyle.overflowX === "visible" ? bodyStyle.overflowX : rootStyle.overflowX;
+  const asWritten = /hidden|clip/.test(windowOverflow) ? 1 : worstOverflow({});
   if (
     asWritten === 1 ||
     (!overflowsAtStart && worstOverflow({ widening: Math.min(chromiumShrink, asWritten * 1.001) }) === 1)
   ) {
     layOut(1);
-    return 1;
+    return boxZooms.length ? "changed" : "unchanged";
   }
   // Zooming out gives the page more room, but content such as `width: 120%` grows to overflow that too. Then the
   // page is pinned to the width that it had, and shrinks like a picture.
   const gutter = 1 + Math.max(2, parseFloat(bodyStyle.marginInlineEnd)) / (asWritten * (pageWidths[""] ?? 1));
-  let zoom = 1;
   for (const isPinned of [false, true]) {
-    zoom = 1 / (asWritten * gutter);
+    let zoom = 1 / (asWritten * gutter);
     for (let round = 0; round < 3 && zoom >= smallest; round++) {
       const left = worstOverflow({ zoom, isPinned });
       if (left === 1) {
         layOut(zoom, isPinned ? (pageWidths[""] ?? 0) * zoom : 0);
-        return zoom;
+        return "changed";
       }
       zoom /= left * gutter;
     }
   }
-  // Nothing fitted, however near the last try came.
-  return Math.min(zoom, smallest - 0.01);
+  return "too_wide";
 };

@@ -45,12 +45,19 @@ async ({ images, svgFiles, hasOtherStyles, isHidden, lasting }, findBrokenImages
   const hasInlineImages =
     /url\(\s*["']?data:(?!font|application\/(x-)?font)/i.test(css) ||
     select("[style*='data:'], [background^='data:']").length > 0;
+  // Paper has its own width and media queries, so a rule that does not apply now counts too.
+  const ownStyles = select("[style*=overflow i]").map((element) => element.getAttribute("style"));
+  let mayScroll =
+    /(?<!-)overflow(-(x|y|inline|block)\s*:|\s*:(?!\s*(hidden|clip|visible)\s*([;}!]|$)))|@import/i.test(
+      [css, ...ownStyles].join(";"),
+    ) || select("textarea, dialog[open], link[rel~=stylesheet i][href^='data:']").length > 0;
   for (const element of hasOtherStyles || hasGeneratedText || hasInlineImages ? select("*") : []) {
     if (!isHidden && !element.checkVisibility()) continue;
     for (const pseudo of [null, "::before", "::after"]) {
       const style = getComputedStyle(element, pseudo);
       const { content } = style;
       if (pseudo && (content === "none" || style.display === "none")) continue;
+      mayScroll ||= /auto|scroll/.test(style.overflow);
       const pictures = [
         style.backgroundImage,
         style.maskImage,
@@ -154,6 +161,7 @@ async ({ images, svgFiles, hasOtherStyles, isHidden, lasting }, findBrokenImages
     media: shorten(media.map(sourceOf)),
     hasFailedFont: [...Reflect.get(Document.prototype, "fonts", document)].some((face) => face.status === "error"),
     missingGlyphs: [...missing].slice(0, 20).map((character) => character.codePointAt(0)),
+    mayScroll,
     isLasting: select(lasting).length > 0,
     isRightToLeft: select("body").some((body) => getComputedStyle(body).direction === "rtl"),
   };

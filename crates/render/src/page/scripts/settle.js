@@ -6,10 +6,13 @@
  */
 (makeClock, trackWork) => {
   const READY_ATTRIBUTE = "data-thirds-render-ready";
-  /** A timer with a longer delay is a timeout, not a step in drawing the page. */
+  /** A timer with a longer delay waits until the page has nothing else to do. */
   const SHORT_DELAY_MS = 5000;
   /** How far the clock may skip. A page that is still changing then is a clock or a spinner. */
   const SKIP_BUDGET_MS = 10_000;
+  /** After that, only single timers of a second or more are run, if they are due before the page is this old. */
+  const HORIZON_MS = 30_000;
+  const LATE_DELAY_MS = 1000;
   /** Real time spent in the page's callbacks, after which the clock skips in larger steps. */
   const HURRY_AFTER_MS = 1500;
   const MAX_DRAWN_FRAMES = 30;
@@ -18,6 +21,7 @@
   const MAX_SCROLL_STEPS = 300;
 
   const clock = makeClock();
+  const horizon = clock.now() + HORIZON_MS;
   const isTop = window === top;
   let budget = SKIP_BUDGET_MS;
   let spent = 0;
@@ -171,6 +175,22 @@
   };
 
   let hasChangedSinceFrame = true;
+  /** False if there is none. */
+  const runLateTimer = async () => {
+    const late = clock.timers.find(
+      (/** @type {{repeats: boolean, delay: number, due: number}} */ timer) =>
+        !timer.repeats && timer.delay >= LATE_DELAY_MS && timer.due < horizon,
+    );
+    if (!late) return false;
+    hasChangedSinceFrame = true;
+    // In one step, so that a spinner's timer runs once on the way.
+    clock.skipTo(late.due);
+    await skip(0);
+    // What it starts may be animated. A clock's timer starts nothing, and is shorter.
+    if (late.delay > SHORT_DELAY_MS) budget = Math.max(budget, SHORT_DELAY_MS);
+    return true;
+  };
+
   /** False if there was nothing left to do. */
   const step = async (/** @type {boolean} */ scrolls) => {
     const { messages } = work;
@@ -204,7 +224,7 @@
       spent += clock.realNow() - began;
       return true;
     }
-    return scrolls && isTop && scrollOn();
+    return (scrolls && isTop && (await scrollOn())) || runLateTimer();
   };
 
   const driver = {

@@ -23,7 +23,9 @@ const MAX_HTML_REFERENCE_BYTES: usize = 10;
 type Unescape = fn(&str) -> Option<(char, usize)>;
 
 /// Encoders differ in which characters they escape, and how. So the body is decoded, rather than the values encoded.
-const ENCODINGS: [Unescape; 4] = [|_| None, json_escape, html_escape, percent_escape];
+const ENCODINGS: [Unescape; 3] = [json_escape, html_escape, percent_escape];
+/// A gateway may quote an error in JSON, whose message has the request as JSON or in a URL.
+const MAX_LAYERS: usize = 3;
 
 /// Hides a webhook's header values, which receivers quote in errors such as "invalid token abc".
 pub(crate) struct ResponseKeeper {
@@ -53,10 +55,14 @@ impl ResponseKeeper {
     pub(crate) fn text_of(&self, body: &[u8]) -> String {
         // PostgreSQL's text cannot hold U+0000.
         let body = String::from_utf8_lossy(body).replace('\0', "\u{fffd}");
-        let found = ENCODINGS
-            .iter()
-            .flat_map(|unescape| self.find(&body, *unescape));
-        let mut found: Vec<_> = found.collect();
+        let mut found = Vec::new();
+        if !self.secrets.is_empty() {
+            let whole = Decoded {
+                text: body.clone(),
+                origins: (0..=body.len()).collect(),
+            };
+            self.find(&whole, MAX_LAYERS, &mut found);
+        }
         found.sort_by_key(|range| range.start);
         let mut text = String::new();
         let mut done = 0;
@@ -73,30 +79,46 @@ impl ResponseKeeper {
         text
     }
 
-    /// The parts of `body` that decode to a secret.
-    fn find(&self, body: &str, unescape: Unescape) -> Vec<Range<usize>> {
-        if self.secrets.is_empty() {
-            return Vec::new();
+    /// Adds the parts of the body that decode to a secret, as `text` is or after up to `layers` more decodings.
+    fn find(&self, text: &Decoded, layers: usize, found: &mut Vec<Range<usize>>) {
+        for secret in &self.secrets {
+            let starts = text.text.match_indices(secret.as_str());
+            found.extend(
+                starts.map(|(start, _)| text.origins[start]..text.origins[start + secret.len()]),
+            );
         }
-        let mut decoded = String::new();
-        // Where in `body` each byte of `decoded` came from.
+        if layers == 0 {
+            return;
+        }
+        for unescape in ENCODINGS {
+            let decoded = text.unescaped(unescape);
+            if decoded.text != text.text {
+                self.find(&decoded, layers - 1, found);
+            }
+        }
+    }
+}
+
+struct Decoded {
+    text: String,
+    /// Where in the body each byte of `text` came from, and then the body's end.
+    origins: Vec<usize>,
+}
+
+impl Decoded {
+    fn unescaped(&self, unescape: Unescape) -> Self {
+        let mut text = String::new();
         let mut origins = Vec::new();
         let mut offset = 0;
-        while let Some(plain) = body[offset..].chars().next() {
+        while let Some(plain) = self.text[offset..].chars().next() {
             let (character, length) =
-                unescape(&body[offset..]).unwrap_or((plain, plain.len_utf8()));
-            decoded.push(character);
-            origins.resize(decoded.len(), offset);
+                unescape(&self.text[offset..]).unwrap_or((plain, plain.len_utf8()));
+            text.push(character);
+            origins.resize(text.len(), self.origins[offset]);
             offset += length;
         }
-        origins.push(offset);
-        let found = self
-            .secrets
-            .iter()
-            .flat_map(|secret| decoded.match_indices(secret.as_str()));
-        found
-            .map(|(start, secret)| origins[start]..origins[start + secret.len()])
-            .collect()
+        origins.push(self.origins[offset]);
+        Self { text, origins }
     }
 }
 
@@ -173,6 +195,10 @@ mod tests {
             "abc&#x2F;def&#43;&#34;sek ret&#034;&amp;123",
             "abc%2Fdef%2B%22sek%20ret%22%26123",
             "abc/def%2b%22sek+ret%22%26123",
+            r#"abc\\\/def+\\\"sek ret\\\"&123"#,
+            r"abc\/def+\u0026quot;sek ret\u0026quot;\u0026amp;123",
+            "abc%252Fdef%252B%2522sek%2520ret%2522%2526123",
+            "abc/def%2B%5C%26quot%3Bsek%20ret%5C%26quot%3B%26amp%3B123",
         ] {
             let body = format!("é&lt;%41\\n {echo} %é&;\\");
             assert_eq!(

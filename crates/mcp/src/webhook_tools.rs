@@ -3,6 +3,7 @@
 use renderhook_model::Attempt;
 use renderhook_service::{EventQuery, TestOutcome};
 use serde_json::{Value, json};
+use url::{Position, Url};
 
 use crate::{
     Assistant,
@@ -13,14 +14,20 @@ use crate::{
     tools::Nothing,
 };
 
+const HIDDEN: &str = "[hidden]";
+
 pub(crate) fn webhook_tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "list_webhooks",
-            "List webhook destinations, with their status and failures in a row.",
+            "List webhook destinations, with their status and failures in a row. A URL's path is not shown.",
             Without,
             async |Assistant { service, account }, _, Nothing {}| {
-                Ok(json!({"data": service.webhooks(&account).await?}))
+                let mut webhooks = service.webhooks(&account).await?;
+                for webhook in &mut webhooks {
+                    hide_path(&mut webhook.url);
+                }
+                Ok(json!({"data": webhooks}))
             },
         ),
         Tool::new(
@@ -31,7 +38,7 @@ pub(crate) fn webhook_tools() -> Vec<Tool> {
             async |Assistant { service, account }, id, query| {
                 let webhook = service.webhook(&account, &id).await?;
                 let page = service.attempts(&webhook, query).await?;
-                let attempts: Vec<_> = page.data.iter().map(describe).collect();
+                let attempts: Vec<_> = page.data.into_iter().map(describe).collect();
                 Ok(json!({"data": attempts, "next_cursor": page.next_cursor}))
             },
         ),
@@ -42,7 +49,7 @@ pub(crate) fn webhook_tools() -> Vec<Tool> {
             async |Assistant { service, account }, id, request| {
                 Ok(
                     match service.send_test_event(&account, &id, request).await? {
-                        TestOutcome::Finished(attempt) => describe(&attempt),
+                        TestOutcome::Finished(attempt) => describe(*attempt),
                         TestOutcome::InProgress => json!({"delivered": false, "under_way": true}),
                     },
                 )
@@ -86,7 +93,12 @@ pub(crate) fn webhook_tools() -> Vec<Tool> {
             "Read an event, and what became of it at each destination.",
             Required("event_id"),
             async |Assistant { service, account }, id, Nothing {}| {
-                service.event(&account, &id).await
+                let mut event = service.event(&account, &id).await?;
+                for delivery in &mut event.deliveries {
+                    hide_path(&mut delivery.url);
+                    delivery.attempts.iter_mut().for_each(hide_attempt_path);
+                }
+                Ok(event)
             },
         ),
         Tool::new(
@@ -100,7 +112,40 @@ pub(crate) fn webhook_tools() -> Vec<Tool> {
     ]
 }
 
-fn describe(attempt: &Attempt) -> Value {
+/// A destination's path and query are often its only secret, and an assistant's provider sees all that a tool returns.
+/// Returns what was removed.
+fn hide_path(url: &mut String) -> Vec<String> {
+    let Ok(whole) = Url::parse(url) else {
+        return vec![std::mem::take(url)];
+    };
+    let origin = whole.origin().ascii_serialization();
+    if &whole[Position::BeforePath..] == "/" {
+        return Vec::new();
+    }
+    *url = format!("{origin}/{HIDDEN}");
+    let parts = [
+        whole.path().trim_start_matches('/'),
+        whole.query().unwrap_or_default(),
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .map(Into::into)
+        .collect()
+}
+
+/// Receivers quote the path in errors such as "Cannot POST /hooks/abc".
+fn hide_attempt_path(attempt: &mut Attempt) {
+    for part in hide_path(&mut attempt.url) {
+        attempt.response = attempt
+            .response
+            .take()
+            .map(|text| text.replace(&part, HIDDEN));
+    }
+}
+
+fn describe(mut attempt: Attempt) -> Value {
+    hide_attempt_path(&mut attempt);
     let mut described = json!(attempt);
     described["delivered"] = json!(attempt.reason.is_none());
     described["event"] = json!(attempt.kind);

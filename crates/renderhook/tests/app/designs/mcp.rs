@@ -8,7 +8,9 @@ use super::*;
 async fn an_assistant_goes_from_a_brand_to_a_file_and_sees_no_secret() {
     let app = TestApp::start().await;
     let receiver = Receiver::start().await;
-    let webhook = app.register(&receiver.url).await;
+    let webhook = app
+        .register(&format!("{}/s3cret?t=s3cret", receiver.url))
+        .await;
     let given = json!({
         "url": app.url,
         "key": app.api_key,
@@ -34,6 +36,7 @@ async fn an_assistant_goes_from_a_brand_to_a_file_and_sees_no_secret() {
         transcript.contains(&webhook.id)
             && !transcript.contains(&webhook.secret)
             && !transcript.contains(&app.api_key)
+            && !transcript.contains("s3cret")
     );
 }
 

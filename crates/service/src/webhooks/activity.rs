@@ -13,6 +13,8 @@ use crate::{
 /// Where counting stops, for one figure and for each of a list.
 pub(super) const COUNT_CAP: i64 = 10_000;
 pub(super) const LIST_COUNT_CAP: i64 = 1000;
+const MAX_READS_PER_PAGE: usize = 10;
+const EVENTS_PER_REFILL: usize = 200;
 
 pub struct WebhookHealth {
     pub webhook: Webhook,
@@ -123,18 +125,37 @@ impl Service {
         until: Option<Time>,
     ) -> Result<Page<EventSummary>> {
         query.order = Some(EventOrder::Desc);
-        let mut search = query.to_search(&self.store, account).await?;
-        if let Some(until) = until {
-            let last = self.store.log_position_at(account.seq, until).await?;
-            search.before = search.before.min(EventSeq(last.0 + 1));
-        }
-        let found = self.store.search_events(account.seq, search).await?;
+        let limit = query.page().limit() as usize;
         let hidden = self.hidden_types(account).await?;
-        let mut data = self.store.event_summaries(&found.events).await?;
-        data.retain(|event| !hidden.contains(&&*event.head.kind));
+        let mut next = match until {
+            Some(until) => Some(EventSeq(
+                self.store.log_position_at(account.seq, until).await?.0 + 1,
+            )),
+            None => None,
+        };
+        let mut data = Vec::new();
+        // Hidden events leave gaps in the page, which further reads fill.
+        for read in 0..MAX_READS_PER_PAGE {
+            let mut search = query.to_search(&self.store, account).await?;
+            search.before = search.before.min(next.unwrap_or(Seq::MAX));
+            search.limit = if read == 0 { limit } else { EVENTS_PER_REFILL };
+            let found = self.store.search_events(account.seq, search).await?;
+            let mut events = self.store.event_summaries(&found.events).await?;
+            let has_gaps = (events.iter()).any(|event| hidden.contains(&&*event.head.kind));
+            events.retain(|event| !hidden.contains(&&*event.head.kind));
+            data.append(&mut events);
+            next = found.reached.filter(|_| found.has_more);
+            if data.len() > limit {
+                data.truncate(limit);
+                next = data.last().map(|event| event.head.id.seq());
+            }
+            if data.len() == limit || next.is_none() || !has_gaps {
+                break;
+            }
+        }
         Ok(Page {
             data,
-            next_cursor: found.reached.filter(|_| found.has_more).map(cursor::write),
+            next_cursor: next.map(cursor::write),
         })
     }
 

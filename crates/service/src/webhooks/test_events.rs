@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::event_types::undeclared_type;
+use super::{event_types::undeclared_type, portal::outside_catalogue};
 use crate::{Error, ErrorKind, Found, Result, Service};
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -38,6 +38,9 @@ impl Service {
         let types = self.event_types(account).await?;
         let found = types.iter().find(|known| known.name == kind);
         let example = &found.ok_or_else(|| undeclared_type("type"))?.example;
+        if self.hidden_types(account).await?.contains(&kind) {
+            return Err(outside_catalogue());
+        }
         let data = example.as_deref().map_or("{}", RawValue::get);
         let queued = match self
             .store

@@ -200,6 +200,12 @@ async fn a_visitor_cannot_erase_events_or_reach_what_the_portal_hides() {
     assert_eq!(visit(&app, &cookie, &by_id).await.status, 404);
     let list = page("/events").await;
     assert!(list.contains(&own) && !list.contains(&hidden));
+    app.publish_many(60).await;
+    assert!(page("/events").await.contains(&own));
+    let test = json!({"type": "render.succeeded"});
+    post(&format!("/webhooks/{id}/test"), test).await;
+    let attempts = app.get(&format!("/v1/webhooks/{id}/attempts")).await;
+    assert_eq!(attempts.expect(200)["data"], json!([]));
 
     let taken = json!({"events": ["render.succeeded"]});
     app.patch(&format!("/v1/webhooks/{id}"), taken)

@@ -242,7 +242,7 @@ impl From<renderhook_store::Error> for Error {
                         "Files that this account deleted lately still take up its storage. Try again in a day."
                     }
                     false => {
-                        "This account's storage is full. Delete images or brand kit files, or ask the operator to raise --account-storage."
+                        "This account's storage is full. Delete images, brand kit files or old template versions, or ask the operator to raise --account-storage."
                     }
                 },
             ),

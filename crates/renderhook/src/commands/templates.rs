@@ -75,6 +75,10 @@ pub enum Action {
     Archive { template: String },
     /// Bring an archived template back
     Restore { template: String },
+    /// Delete an earlier version for good, to free its storage
+    DeleteVersion { template: String, number: u32 },
+    /// Delete an archived template and all of its versions for good
+    Erase { template: String },
     /// List the ready-made designs
     Gallery,
     /// Save a ready-made design as a template
@@ -176,6 +180,16 @@ pub async fn run(args: Args) -> Result<()> {
         Action::Restore { template } => {
             let request = api.patch(&["templates", &resolve(client, &template).await?]);
             show(request.json(&json!({"archived_at": null}))).await
+        }
+        Action::DeleteVersion { template, number } => {
+            let id = resolve(client, &template).await?;
+            let request = api.delete(&["templates", &id, "versions", &number.to_string()]);
+            client.confirm(request, "The version is deleted.").await
+        }
+        Action::Erase { template } => {
+            let request =
+                api.delete(&["templates", &resolve(client, &template).await?, "versions"]);
+            client.confirm(request, "The template is erased.").await
         }
         Action::Gallery => {
             client

@@ -1,6 +1,6 @@
 //! Accepts a batch. Every row is evaluated first, so a fault in any of them is found before there is a job.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use renderhook_model::{
@@ -19,8 +19,8 @@ use utoipa::ToSchema;
 
 use super::input::{Design, seal_row};
 use crate::{
-    Detail, Error, ErrorKind, Result, Service,
-    designs::{KnownAssets, Library, SavedOptions, XML_FIELD, check_invoice},
+    Detail, Error, ErrorKind, Given, Result, Service,
+    designs::{KnownAssets, Library, SavedOptions, XML_FIELD, check_invoice, has_template_tags},
     input::{Created, IdempotencyKey, check_line},
     renders::{batch_options, check_document},
 };
@@ -53,8 +53,9 @@ pub struct NewBatch {
     /// A template that names each file from its row. Without it, files are numbered: `001.pdf`.
     #[schema(max_length = 500)]
     pub filename: Option<String>,
-    #[serde(default, deserialize_with = "object")]
-    pub javascript: JavaScriptOptions,
+    #[serde(default)]
+    #[schema(value_type = JavaScriptOptions)]
+    pub javascript: Given<JavaScriptOptions>,
     #[serde(default, deserialize_with = "object")]
     pub assets: AssetOptions,
     /// Whether a service key or the operator key sends it for the account.
@@ -82,9 +83,10 @@ impl NewBatch {
             self.format,
             self.brand_kit_id,
             self.filename,
-            self.javascript.mode,
-            self.javascript.on_error,
+            self.javascript.value.mode,
+            self.javascript.value.on_error,
             self.assets.on_error,
+            BTreeSet::from_iter(self.javascript.fields.iter().flatten()),
         ]);
         Ok(fingerprint(&to_raw_value(&Hashed(settings, &self.rows))?))
     }
@@ -125,18 +127,27 @@ impl Service {
             .renderable_template(library, &request.template_id, request.version)
             .await?;
         let content = found.content;
-        let requested = batch_options(request.format, request.javascript, request.assets);
+        let requested = batch_options(request.format, &request.javascript, request.assets);
         let saved = SavedOptions::parse(content.options.as_deref())?;
         let options = self.settle_options(library, &requested, saved).await?;
-        let xml = options.invoice_xml().unwrap_or_default();
+        let margins = options.margin_html().into_iter().map(|(_, html)| html);
+        let margins = margins.filter(|html| has_template_tags(html));
+        let in_options = String::from_iter(margins.chain(options.invoice_xml()));
+        let brand = match request.brand_kit_id.as_deref() {
+            None => {
+                self.default_brand_json(found.layout_library, &content.source)
+                    .await?
+            }
+            id => self.brand_json(library, id).await?,
+        };
         let design = Design {
             layouts: self
                 .layouts(found.layout_library, &content.source, None)
                 .await?,
-            xml_layouts: self.layouts(found.layout_library, xml, None).await?,
-            brand: self
-                .brand_json(library, request.brand_kit_id.as_deref())
+            option_layouts: self
+                .layouts(found.layout_library, &in_options, None)
                 .await?,
+            brand,
             source: content.source,
             options,
             includes_system: library.includes_system,
@@ -289,7 +300,19 @@ impl RowCheck<'_> {
         let library = Library::new(account.seq, design.includes_system);
         assets.check(&service.store, library, &html).await?;
         check_document(&design.options, &html)?;
-        if let Some(request) = design.xml_request(data) {
+        for (field, margin) in design.options.margin_html() {
+            let html = match has_template_tags(margin) {
+                true => {
+                    &service
+                        .evaluate(&permit, field, design.option_request(margin, data))
+                        .await?
+                }
+                false => margin,
+            };
+            assets.check(&service.store, library, html).await?;
+        }
+        if let Some(xml) = design.options.invoice_xml() {
+            let request = design.option_request(xml, data);
             check_invoice(service.evaluate(&permit, XML_FIELD, request).await?).await?;
         }
         let Some(source) = &self.filename_source else {
@@ -324,6 +347,9 @@ fn row_details(position: usize, error: &Error) -> Vec<Detail> {
                 format!("{}, on line {line} of the template", found.reason),
             )),
             ("filename", _) => Some(detail("", format!("{}, in the filename", found.reason))),
+            (field, _) if field.ends_with("_template") => {
+                Some(detail("", format!("{}, in {field}", found.reason)))
+            }
             (field, _) => Some(detail(field.strip_prefix("data")?, found.reason.clone())),
         });
     let moved: Vec<_> = moved.collect();

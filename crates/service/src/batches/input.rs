@@ -9,7 +9,7 @@ use renderhook_store::SealedRowInput;
 use renderhook_template::{Engine, Request};
 use serde::{Deserialize, Serialize};
 
-use crate::{MasterKey, renders::JobInput};
+use crate::{MasterKey, designs::has_template_tags, renders::JobInput};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Design {
@@ -19,8 +19,8 @@ pub(super) struct Design {
     pub brand: Option<String>,
     /// Those that `source` uses, as JSON.
     pub layouts: Option<String>,
-    /// Those that the template of the invoice's XML uses.
-    pub xml_layouts: Option<String>,
+    /// Those that the header, the footer and the invoice's XML use.
+    pub option_layouts: Option<String>,
     /// Whether it may name the `system` account's files.
     pub includes_system: bool,
 }
@@ -41,13 +41,13 @@ impl Design {
         }
     }
 
-    /// For the row's Factur-X XML, if the design has any.
-    pub fn xml_request<'a>(&'a self, data: &'a str) -> Option<Request<'a>> {
-        Some(Request {
-            source: self.options.invoice_xml()?,
-            layouts: self.xml_layouts.as_deref(),
+    /// For a template in the options.
+    pub fn option_request<'a>(&'a self, source: &'a str, data: &'a str) -> Request<'a> {
+        Request {
+            source,
+            layouts: self.option_layouts.as_deref(),
             ..self.request(data)
-        })
+        }
     }
 }
 
@@ -78,19 +78,21 @@ pub(crate) async fn compose_row(
         return Ok(None);
     };
     let html = evaluate(templates, design.request(&data)).await?;
-    let xml = match design.xml_request(&data) {
-        Some(request) => evaluate(templates, request).await?,
-        None => String::new(),
-    };
-    let mut input = JobInput {
-        options: design.options,
+    let mut options = design.options.clone();
+    for (_, margin) in options.margin_html_mut() {
+        if has_template_tags(margin) {
+            *margin = evaluate(templates, design.option_request(margin, &data)).await?;
+        }
+    }
+    if let Some(xml) = options.invoice_xml_mut() {
+        *xml = evaluate(templates, design.option_request(xml, &data)).await?;
+    }
+    let input = JobInput {
+        options,
         includes_system: design.includes_system,
         retention_days: None,
         event: None,
     };
-    if let Some(template) = input.options.invoice_xml_mut() {
-        *template = xml;
-    }
     Ok(Some((input, html)))
 }
 

@@ -100,9 +100,12 @@ impl Service {
             rows: rows.rows.iter().map(|row| row.data.clone()).collect(),
             brand_kit_id: upload.brand_kit_id,
             filename,
-            javascript: JavaScriptOptions {
-                mode: upload.javascript,
-                ..JavaScriptOptions::default()
+            javascript: crate::Given {
+                value: JavaScriptOptions {
+                    mode: upload.javascript,
+                    ..JavaScriptOptions::default()
+                },
+                fields: upload.javascript.map(|_| vec!["mode".into()]),
             },
             assets: AssetOptions::default(),
         };

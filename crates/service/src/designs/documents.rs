@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use renderhook_model::{JobTemplate, Share};
-use renderhook_render::Options;
+use renderhook_render::{Options, default_brand_kit};
 use renderhook_template::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,7 +13,7 @@ use super::{
     Library, RequestedOptions, SavedOptions,
     asset_references::{check_assets, embed_assets},
     branding::brand_variable,
-    options::{XML_FIELD, check_invoice},
+    options::{XML_FIELD, check_invoice, has_template_tags, validate},
 };
 use crate::{Detail, Error, ErrorKind, Result, Service};
 
@@ -35,6 +35,7 @@ pub(crate) struct Document<'a> {
     pub template: Option<JobTemplate>,
     /// Checked and complete, with the template's defaults, the invoice's XML and the PDFs to append.
     pub options: Options,
+    pub has_saved_options: bool,
     _permit: Option<Share>,
 }
 
@@ -123,13 +124,17 @@ impl Service {
         };
         let mut template = None;
         let mut saved = SavedOptions::default();
+        let mut has_saved_options = false;
         let given = input.html.unwrap_or_default();
         let html = match (&mut filling, input.template_id) {
             (None, _) => {
                 check_assets(&self.store, library, given).await?;
                 given.into()
             }
-            (Some(filling), None) => self.fill_html(filling, "html", given, None).await?.into(),
+            (Some(filling), None) => {
+                self.use_default_brand(filling, given).await?;
+                self.fill_html(filling, "html", given, None).await?.into()
+            }
             (Some(filling), Some(name)) => {
                 let found = self
                     .renderable_template(library, name, input.version)
@@ -137,7 +142,9 @@ impl Service {
                 let content = found.content;
                 filling.layout_library = found.layout_library;
                 saved = SavedOptions::parse(content.options.as_deref())?;
+                has_saved_options = content.options.is_some();
                 template = Some(found.label);
+                self.use_default_brand(filling, &content.source).await?;
                 self.fill_html(filling, "source", &content.source, content.schema_text())
                     .await?
                     .into()
@@ -145,6 +152,15 @@ impl Service {
         };
 
         let mut options = self.settle_options(library, input.options, saved).await?;
+        for (field, html) in options.margin_html_mut() {
+            match filling.as_ref().filter(|_| has_template_tags(html)) {
+                Some(filling) => *html = self.fill_html(filling, field, html, None).await?,
+                None => check_assets(&self.store, library, html).await?,
+            }
+        }
+        if !options.margin_html().is_empty() {
+            validate(&options)?;
+        }
         let mut permit = None;
         if let Some(xml) = options.invoice_xml_mut() {
             let filled = match &filling {
@@ -160,6 +176,7 @@ impl Service {
             html,
             template,
             options,
+            has_saved_options,
             _permit: filling.map(|filling| filling.permit).or(permit),
         })
     }
@@ -193,8 +210,10 @@ impl Service {
         preview: &PreviewRequest,
     ) -> Result<(String, Share)> {
         let data = Some(preview.data.get());
-        let filling = self
+        let mut filling = self
             .filling(library, data, preview.brand_kit_id.as_deref())
+            .await?;
+        self.use_default_brand(&mut filling, &preview.source)
             .await?;
         let schema = preview.schema.as_deref().map(RawValue::get);
         let html = self
@@ -223,6 +242,32 @@ impl Service {
             }
             kit => Ok(Some(brand_variable(&kit?))),
         }
+    }
+
+    /// The `brand` of the kit that `source` names, if it names one. `library` is that of the source's owner.
+    pub(crate) async fn default_brand_json(
+        &self,
+        library: Library,
+        source: &str,
+    ) -> Result<Option<String>> {
+        let id = default_brand_kit(source);
+        match self.brand_json(library, id.as_deref()).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                let message = "The template's thirds-brand-kit meta tag names no active brand kit of this account. \
+                               Correct or remove the tag, or send brand_kit_id.";
+                Err(Error::invalid("brand_kit_id", "missing field", message))
+            }
+            brand => brand,
+        }
+    }
+
+    async fn use_default_brand(&self, filling: &mut Filling<'_>, source: &str) -> Result<()> {
+        if filling.brand.is_none() {
+            filling.brand = self
+                .default_brand_json(filling.layout_library, source)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Without `data`, templates are only checked.

@@ -13,6 +13,7 @@ mod image_assets;
 mod image_files;
 mod library;
 mod options;
+mod template_deletion;
 mod template_schemas;
 mod templates;
 
@@ -26,7 +27,7 @@ pub use given::Given;
 pub use library::Library;
 pub use options::SavedOptions;
 pub(crate) use options::{
-    RequestedOptions, XML_FIELD, check_invoice, validate as validate_options,
+    RequestedOptions, XML_FIELD, check_invoice, has_template_tags, validate as validate_options,
 };
 pub use renderhook_store::AssetFile;
 pub use template_schemas::*;

@@ -145,6 +145,11 @@ fn overlay<T: Serialize + DeserializeOwned>(
     Ok(())
 }
 
+/// Whether a header or footer is evaluated with the data. `{#` alone does not count, as it is usual in their CSS.
+pub(crate) fn has_template_tags(html: &str) -> bool {
+    html.contains("{{") || html.contains("{%")
+}
+
 pub(crate) fn validate(options: &Options) -> Result<()> {
     (options.validate()).map_err(|error| Error::invalid_value(error.field, error.to_string()))
 }

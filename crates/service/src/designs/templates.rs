@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ArchiveStatus, SavedOptions, archiving::restores, documents::Filling};
+use super::{
+    ArchiveStatus, SavedOptions, archiving::restores, documents::Filling, has_template_tags,
+};
 use crate::{
     Error, ErrorKind, ItemPage, PageQuery, Result, Service,
     accounts::MAX_NAME_LENGTH,
@@ -421,6 +423,12 @@ impl Service {
         };
         self.fill_html(&filling, "source", &content.source, content.schema_text())
             .await?;
+        for (field, html) in options.pdf.value.margin_html() {
+            if has_template_tags(html) {
+                self.fill_html(&filling, &format!("options.{field}"), html, None)
+                    .await?;
+            }
+        }
         if let Some(invoice) = &options.pdf.value.factur_x {
             self.fill(&filling, "options.pdf.factur_x.xml", &invoice.xml, None)
                 .await?;

@@ -4,7 +4,7 @@
 //! the empty request as version 0.1.0 wrote it, with only the fields that differ from today's defaults laid over it.
 //! A new option that is left at its default never reaches the hash.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use renderhook_model::{JobOutput, json::fingerprint};
 use serde_json::{
@@ -17,7 +17,38 @@ use super::{ImageRequest, PdfRequest, RenderRequest};
 /// Raw values, so that numbers in a template's data keep all their digits.
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
-pub(super) fn request_hash(request: &RenderRequest) -> Result<[u8; 32]> {
+/// A request's two hashes. Its job stores the one that suits its template.
+pub(super) struct RequestHashes {
+    plain: [u8; 32],
+    /// Over saved options, sending a field's default is not the same as leaving the field out.
+    with_sent_fields: [u8; 32],
+}
+
+impl RequestHashes {
+    pub fn of(request: &RenderRequest) -> Result<Self> {
+        let plain = request_hash(request)?;
+        let options = &request.options;
+        let sent = [&options.output_fields, &options.javascript_fields]
+            .map(|fields| BTreeSet::from_iter(fields.iter().flatten()));
+        Ok(Self {
+            plain,
+            with_sent_fields: fingerprint(&to_raw_value(&(plain, sent))?),
+        })
+    }
+
+    pub fn matches(&self, stored: &[u8]) -> bool {
+        stored == self.plain || stored == self.with_sent_fields
+    }
+
+    pub fn to_store(&self, has_saved_options: bool) -> Vec<u8> {
+        match has_saved_options {
+            true => self.with_sent_fields.into(),
+            false => self.plain.into(),
+        }
+    }
+}
+
+fn request_hash(request: &RenderRequest) -> Result<[u8; 32]> {
     let output = request.output();
     let hashed = overlay(
         &to_raw_value(request)?,

@@ -260,16 +260,20 @@ impl Service {
     ) -> Result<Created<Job>> {
         request.check()?;
         let output = request.output();
-        let hash = key.as_ref().map(|_| idempotency::request_hash(&request));
-        let hash = hash.transpose().map_err(Error::internal)?;
-        let replay =
-            |job, first_hash: Vec<u8>| match hash.is_some_and(|hash| hash[..] == first_hash) {
-                true => Ok(Created {
-                    value: job,
-                    is_replay: true,
-                }),
-                false => Err(Error::idempotency_conflict()),
-            };
+        let hashes = key
+            .as_ref()
+            .map(|_| idempotency::RequestHashes::of(&request));
+        let hashes = hashes.transpose().map_err(Error::internal)?;
+        let replay = |job, first_hash: Vec<u8>| match hashes
+            .as_ref()
+            .is_some_and(|hashes| hashes.matches(&first_hash))
+        {
+            true => Ok(Created {
+                value: job,
+                is_replay: true,
+            }),
+            false => Err(Error::idempotency_conflict()),
+        };
         // Before the template is looked at, since it may have been changed or archived since the first time.
         if let Some(key) = &key
             && let Some((job, first_hash)) =
@@ -297,6 +301,7 @@ impl Service {
         };
         check_document(&document.options, &document.html)?;
         self.require_a_renderer().await?;
+        let hash = (hashes.as_ref()).map(|hashes| hashes.to_store(document.has_saved_options));
         let salt = rand::random();
         let job_input = input::JobInput {
             options: document.options,
@@ -312,7 +317,7 @@ impl Service {
             sealed_input: input::seal(&self.master_key, salt, &job_input, &document.html),
             reference: request.reference.clone(),
             template: document.template,
-            idempotency: key.map(|key| key.0).zip(hash.map(Vec::from)),
+            idempotency: key.map(|key| key.0).zip(hash),
             max_live_jobs: self.config.render.max_live_jobs.into(),
             trace: RequestContext::trace(),
         };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use renderhook_model::{BatchFormat, JobOutput, json::object};
 use renderhook_render::{
-    AssetOptions, FileContent, ImageOptions, JavaScriptOptions, OnError, Options, Output,
-    PdfOptions, Source, Viewport,
+    AssetOptions, FileContent, ImageOptions, JavaScriptOptions, Options, Output, PdfOptions,
+    Source, Viewport,
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
@@ -31,7 +31,7 @@ pub struct RenderRequest {
     filename: Option<String>,
     #[serde(skip)]
     pub wait: bool,
-    options: RequestedOptions,
+    pub(super) options: RequestedOptions,
     pub(super) event: Option<RenderEvent>,
     /// Whether a service key or the operator key sends it for the account.
     #[serde(skip)]
@@ -232,10 +232,10 @@ impl RenderRequest {
     }
 }
 
-/// What a batch asks of its rows: a format, and whichever of its other options are not at their defaults.
+/// What a batch asks of its rows: a format, and the other options that it was sent.
 pub(crate) fn batch_options(
     format: BatchFormat,
-    javascript: JavaScriptOptions,
+    javascript: &Given<JavaScriptOptions>,
     assets: AssetOptions,
 ) -> RequestedOptions {
     let (output, output_fields) = match format {
@@ -246,23 +246,14 @@ pub(crate) fn batch_options(
             (Output::Image(image), Some(vec!["format".into()]))
         }
     };
-    let sent = [
-        ("mode", javascript.mode.is_some()),
-        ("on_error", javascript.on_error != OnError::default()),
-    ];
     RequestedOptions {
         options: Options {
-            javascript,
+            javascript: javascript.value,
             assets,
             ..output.into()
         },
         output_fields,
-        javascript_fields: Some(
-            sent.iter()
-                .filter(|field| field.1)
-                .map(|field| field.0.into())
-                .collect(),
-        ),
+        javascript_fields: javascript.fields.clone(),
     }
 }
 

@@ -251,24 +251,31 @@ impl JobRunner {
         // A canvas of an impossible size was refused when the job was accepted.
         html.push_str(input.options.fit_to_canvas(&html).unwrap_or_default());
         let library = Library::new(claim.account, input.includes_system);
-        let embedded = retry_forever(|| async {
-            match embed_assets(&self.store, library, html.clone()).await {
-                Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
-                embedded => Ok(embedded),
-            }
-        });
-        let html = embedded.await.map_err(|error| match error.kind {
-            ErrorKind::Template(code) => {
-                Failure::new(ErrorCategory::ResourceLimit, code.as_str(), error.message)
-            }
-            _ => internal("internal_error", &error.message),
-        })?;
+        let html = self.with_stored_files(library, &html).await?;
+        for (_, margin) in input.options.margin_html_mut() {
+            *margin = self.with_stored_files(library, margin).await?;
+        }
 
         let rendered = self
             .renderer
             .render(&claim.account.to_string(), &html, &input.options)
             .await?;
         Ok((rendered, input))
+    }
+
+    async fn with_stored_files(&self, library: Library, html: &str) -> Result<String, Failure> {
+        let embedded = retry_forever(|| async {
+            match embed_assets(&self.store, library, html.into()).await {
+                Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
+                embedded => Ok(embedded),
+            }
+        });
+        embedded.await.map_err(|error| match error.kind {
+            ErrorKind::Template(code) => {
+                Failure::new(ErrorCategory::ResourceLimit, code.as_str(), error.message)
+            }
+            _ => internal("internal_error", &error.message),
+        })
     }
 
     /// The file is durable when this returns.

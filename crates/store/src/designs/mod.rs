@@ -7,4 +7,5 @@ pub(crate) mod editor;
 pub(crate) mod files;
 pub(crate) mod image_assets;
 mod storage;
+mod template_deletion;
 pub(crate) mod templates;

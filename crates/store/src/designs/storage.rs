@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// What a brand kit or a template's version counts beside its content, so that empty ones are limited too.
-const ROW_BYTES: usize = 1024;
+pub(super) const ROW_BYTES: usize = 1024;
 
 #[derive(Deserialize)]
 struct StorageUse {
@@ -35,7 +35,7 @@ impl Tx<'_> {
         }
     }
 
-    /// The same for a row that is never deleted, with these texts in it.
+    /// The same for a new row with these texts in it.
     pub(super) async fn use_storage_for_row(
         &mut self,
         account: AccountSeq,

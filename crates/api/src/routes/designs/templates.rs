@@ -22,8 +22,8 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create, list))
         .routes(routes!(read, update, archive))
-        .routes(routes!(add_version, list_versions))
-        .routes(routes!(read_version))
+        .routes(routes!(add_version, list_versions, erase))
+        .routes(routes!(read_version, delete_version))
         .routes(routes!(read_schemas))
         .routes(routes!(preview))
         .routes(routes!(list_gallery))
@@ -165,6 +165,40 @@ async fn read_version(
             .template_version(&caller.account()?, &id, &version)
             .await?,
     ))
+}
+
+/// Delete a version
+///
+/// This frees its storage. Jobs and batches that use it are not affected, but new renders cannot name it.
+#[utoipa::path(delete, path = "/v1/templates/{template_id}/versions/{version}", operation_id = "deleteTemplateVersion", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path), ("version" = u32, Path)),
+    responses((status = 204, description = "The version is deleted."),
+        (status = 409, description = "It is the latest version.")))]
+async fn delete_version(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path((id, version)): Path<(String, String)>,
+) -> ApiResult<StatusCode> {
+    service
+        .delete_template_version(&caller.account()?, &id, &version)
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Erase an archived template
+///
+/// Deletes every version, and the template with them. This frees its storage and its slug, and cannot be undone.
+#[utoipa::path(delete, path = "/v1/templates/{template_id}/versions", operation_id = "eraseTemplate", tag = "Templates",
+    security(("api_key" = []), ("session" = [])), params(("template_id" = inline(TemplateId), Path)),
+    responses((status = 204, description = "The template is erased."),
+        (status = 409, description = "It is not archived.")))]
+async fn erase(
+    State(service): State<Service>,
+    caller: SignedIn,
+    Path(id): Path,
+) -> ApiResult<StatusCode> {
+    service.erase_template(&caller.account()?, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Read several templates' schemas

@@ -69,6 +69,14 @@ async fn templates_and_images_are_managed_from_the_command_line() {
         assert_eq!(saved["options"], json!({"pdf": {"format": "A5"}}));
     }
 
+    for command in ["delete-version bill 1", "archive bill", "erase bill"] {
+        shell.run(&format!("templates {command}")).await.ok();
+    }
+    shell
+        .run("templates show bill")
+        .await
+        .fails("there is no template");
+
     shell.write("logo.png", files::logo([0; 3]));
     let reference = text(&shell.json("images upload logo.png").await["reference"]);
     shell.run("images list").await.says(&[&reference, "120"]);

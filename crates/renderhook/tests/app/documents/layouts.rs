@@ -174,3 +174,93 @@ async fn a_requests_own_fields_win_over_saved_options() {
         );
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_is_not_reused_for_a_request_that_turns_a_saved_option_off() {
+    let app = TestApp::start().await;
+    let options = json!({"pdf": {"title": "Saved", "tagged": true}, "javascript": {"mode": "enabled", "on_error": "ignore"}});
+    let template = json!({"slug": "t", "source": "<script>throw 1</script>", "options": options});
+    save(&app, template).await.expect(201);
+    for (group, fields, status) in [
+        ("pdf", json!({}), 200),
+        ("pdf", json!({"title": null}), 409),
+        ("pdf", json!({"tagged": false}), 409),
+        ("javascript", json!({"mode": "disabled"}), 409),
+        ("javascript", json!({}), 200),
+    ] {
+        let request = app
+            .request(Method::POST, "/v1/pdf")
+            .header("idempotency-key", "k");
+        let body = json!({"template_id": "t", "data": {}, group: fields});
+        send(request.json(&body)).await.expect(status);
+    }
+    let batch = json!({"template_id": "t", "format": "pdf", "rows": [{}], "javascript": {"on_error": "fail"}});
+    let batch = app.post("/v1/batches", batch).await.expect(201);
+    let batch = crate::batches::ended(&app, &format!("/v1/batches/{}", text(&batch["id"]))).await;
+    assert_eq!(batch["state"], "failed");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_footer_gets_the_data_and_the_templates_default_brand_kit() {
+    let app = TestApp::start().await;
+    let mut kits = Vec::new();
+    for name in ["Acme", "Other"] {
+        let kit = text(
+            &app.post("/v1/brand-kits", json!({"name": name}))
+                .await
+                .expect(201)["id"],
+        );
+        let upload = app.request(Method::POST, &format!("/v1/brand-kits/{kit}/assets"));
+        let logo = crate::designs::files::logo([0; 3]);
+        send(upload.header("content-type", "image/png").body(logo))
+            .await
+            .expect(201);
+        kits.push(kit);
+    }
+    let source = format!(
+        "<meta name=thirds-brand-kit content={}>{{{{ brand.name }}}}",
+        kits[0]
+    );
+    let options = json!({"pdf": {
+        "header_template": "<style>@media print{#header{color:red}}</style>",
+        "footer_template": "<img src='{{ brand.logo }}'>{% include 'number' %}",
+    }});
+    save(
+        &app,
+        json!({"slug": "number", "source": "No. {{ number }}"}),
+    )
+    .await
+    .expect(201);
+    save(
+        &app,
+        json!({"slug": "t", "source": source, "options": options}),
+    )
+    .await
+    .expect(201);
+
+    let data = json!({"number": "<7>"});
+    for (kit, words) in [(None, "Acme No. <7>"), (Some(&kits[1]), "Other No. <7>")] {
+        let file = Pdf::render(
+            &app,
+            json!({"template_id": "t", "data": data, "brand_kit_id": kit}),
+        )
+        .await;
+        assert_eq!(file.words(), words);
+        assert!(run("pdfimages", &["-list", file.path()]).contains(" image "));
+    }
+    let batch = |row: &Value| json!({"template_id": "t", "format": "pdf", "rows": [row]});
+    app.post("/v1/batches", batch(&json!({})))
+        .await
+        .expect_error(400, "template_missing_data");
+    app.post("/v1/batches", batch(&data)).await.expect(201);
+    let newest = app.get("/v1/pdf").await.expect(200)["items"][0].take();
+    let job = crate::renders::ended(&app, &newest).await;
+    assert_eq!(
+        Pdf::new(&crate::renders::download(&app, &job).await.bytes).words(),
+        "Acme No. <7>"
+    );
+
+    let foreign = json!({"html": source, "data": {}});
+    let refused = app.new_account().await.post("/v1/pdf", foreign).await;
+    assert!(text(&refused.expect_error(400, "invalid_request")["message"]).contains("meta tag"));
+}

@@ -88,6 +88,35 @@ async fn templates_and_assets_share_an_account_s_storage_and_deleting_makes_room
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_account_full_of_templates_can_free_all_of_its_storage() {
+    let app = TestApp::with(&["--account-storage=3"]).await;
+    let mut content = json!({"source": "é".repeat(350 << 10), "schema": {"title": "é"}, "options": {"pdf": {"title": "é"}}});
+    let versions = "/v1/templates/big/versions";
+    let version = content.clone();
+    let add_version = async || app.post(versions, version.clone()).await;
+    content["slug"] = "big".into();
+    app.post("/v1/templates", content.clone()).await.expect(201);
+    for status in [201, 201, 201, 409] {
+        add_version().await.expect(status);
+    }
+    for path in [&format!("{versions}/4"), versions] {
+        app.delete(path).await.expect_error(409, "in_use");
+    }
+    for status in [204, 404] {
+        app.delete(&format!("{versions}/2")).await.expect(status);
+    }
+    add_version().await.expect(201);
+    let left = app.get(versions).await.expect(200);
+    assert_eq!(column(&left["items"], "version"), json!([5, 4, 3, 1]));
+
+    app.delete("/v1/templates/big").await.expect(200);
+    app.delete(versions).await.expect(204);
+    let sql = "SELECT sum(bytes) FROM storage_use";
+    assert_eq!(app.site.sql().await.run(sql).await, ["0"]);
+    app.post("/v1/templates", content).await.expect(201);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_file_that_left_its_kit_is_erased_once_no_batch_can_be_retried_with_it() {
     let mut app = TestApp::start().await;
     let idle = app.new_account().await;

@@ -122,6 +122,15 @@ impl Route {
             };
             path = format!("{path}/{value}");
         }
+        let template = path.split("/versions").next().unwrap();
+        match self.name() {
+            "eraseTemplate" => drop(owner.delete(template).await),
+            "deleteTemplateVersion" => {
+                let newer = json!({"source": "Newer"});
+                owner.post(&format!("{template}/versions"), newer).await;
+            }
+            _ => {}
+        }
         if matches!(
             self.name(),
             "listTemplateSchemas" | "createBatch" | "uploadBatch"

@@ -24,5 +24,8 @@ test("the audit log leads from a change to its actor, and an account sees only i
   await operator.locator(`a[href$="${account.id}"]`).first().click();
   await operator.waitForURL(/q=acct_/);
   assert.deepEqual(await changes(operator), own);
+  await operator.setViewportSize({ width: 390, height: 700 });
+  const labels = (cells) => cells.map((cell) => getComputedStyle(cell, "::before").content);
+  assert.deepEqual(await operator.locator("tbody tr").first().locator("td").evaluateAll(labels), ["none", '"Account "', '"By "', "none"]);
   await see((await site.open(t, `/audit-log?q=${account.id}`)).page, "No entries");
 });

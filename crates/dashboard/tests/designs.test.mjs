@@ -67,12 +67,14 @@ test("each design is in order, in its own words and on its page in Hebrew, Arabi
   }
 });
 
-test("Japanese of any length that the schema allows fits the certificate and the card", async (t) => {
+test("Japanese or Chinese of any length that the schema allows fits the certificate and the card", async (t) => {
   const { page, designs, show } = await openGallery(t);
   for (const design of designs.filter(({ slug }) => ["certificate", "link-card"].includes(slug))) {
     for (let tenths = 1; tenths <= 10; tenths++) {
-      await show(design, filled(design.schema, sampleOf(design, LANGUAGES.Japanese), tenths / 10));
-      assert.deepEqual(await page.evaluate(overflowing), [], `${design.slug} at ${tenths}0%`);
+      for (const [locale, text] of [["ja-JP", "請求書と修了証の見本"], ["zh-CN", "数据分析课程，结业证书"]]) {
+        await show(design, { ...filled(design.schema, sampleOf(design, LANGUAGES.Japanese), tenths / 10, text), locale });
+        assert.deepEqual(await page.evaluate(overflowing), [], `${design.slug} in ${locale} at ${tenths}0%`);
+      }
     }
   }
 });

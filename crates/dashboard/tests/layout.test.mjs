@@ -28,9 +28,15 @@ test("every page fits a phone, a small window and a laptop, however long its tex
   const event = await site.operator("POST", "/v1/events", { account_id: account.id, type, reference, data: { text: "x".repeat(2000) } });
   await eventually("it has failed", async () => (await account.api("GET", `/v1/webhooks/${id}`)).failure_count);
 
+  const client = await site.operator("POST", "/oauth/register", { client_name: name.slice(0, 100), redirect_uris: [receiver.url] });
+  const consent = new URLSearchParams({
+    ...{ response_type: "code", client_id: client.client_id, redirect_uri: receiver.url },
+    ...{ code_challenge: "c".repeat(43), code_challenge_method: "S256" },
+  });
+
   const widths = [1280, 920, 360];
   const details = [`webhooks/${id}`, `events/${event.id}`];
-  const own = [...details, `webhooks/${id}/settings`, `templates/${template.id}`, `renders/${job.id}`, `batches/${batch.id}`];
+  const own = [...details, `webhooks/${id}/settings`, `templates/${template.id}`, `renders/${job.id}`, `batches/${batch.id}`, `oauth/authorize?${consent}`];
   const support = [`event-search?q=${reference}`, `accounts/${account.id}`, ...["events", ...details].map((path) => `accounts/${account.id}/${path}`)];
   for (const [key, paths] of [[account.key, own], [site.operatorKey, support]]) {
     const page = await site.signIn(t, key, "/", { viewport: { width: 360, height: 700 } });

@@ -24,7 +24,12 @@ test("the operator creates, meters, opens, suspends and erases an account", asyn
   await seeFieldError(page.getByLabel("Credits a month"), /it is now “8”/);
   await press(page, "Save");
   await see(page, "Of 50 this month");
-  await see(await site.signIn(t, key, "/keys"), "50 of 50 credits left");
+  const owner = await site.signIn(t, key, "/keys");
+  await see(owner, "50 of 50 credits left");
+  await owner.request.post("/v1/pdf", { headers: { authorization: `Bearer ${key}` }, data: { html: "Hello" } });
+  await page.reload();
+  assert.deepEqual(await page.locator(".figure").allTextContents(), ["1", "1", "1"]);
+  await see(page.locator("#keys"), key.slice(0, 16));
 
   await press(page, "Create sign-in link");
   await press(page, "Create");
@@ -89,4 +94,6 @@ test("the backlog puts a live outage before dead destinations, has pages, and le
   assert.deepEqual(await names(), ["Lïve"]);
   await follow(`${receiver.url}/live`, /wh_/);
   await see(page, "503 Server error");
+  await follow("Failed", /outcome=failed/);
+  assert.equal(await page.locator(".tabs [aria-current]").textContent(), "Failed");
 });

@@ -20,7 +20,11 @@ test("the reference shows every route and its whole schema, and its command and 
   const body = operation.locator(".opblock-section-request-body");
   await body.getByRole("tab", { name: "Schema" }).click();
   await body.getByRole("button", { name: "Expand all" }).first().click();
-  for (const text of ["[320, 7680]", "For JPEG and WebP", "One of", 'Default: "fail"']) await see(body, text);
+  for (const text of ["[320, 7680]", "For JPEG and WebP", "Up to 5 MiB", "One of", 'Default: "fail"']) await see(body, text);
+  const options = body.locator(".json-schema-2020-12-keyword--oneOf").first().locator("> ul > li");
+  assert.match(await options.nth(1).innerText(), /null/);
+  await options.first().getByRole("button", { name: "Expand all" }).click();
+  assert.match(await options.locator(".json-schema-2020-12-property--required").innerText(), /^type/);
   await body.getByRole("tab", { name: "Example Value" }).click();
 
   await operation.getByRole("button", { name: "Copy the command" }).click();

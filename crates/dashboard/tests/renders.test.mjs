@@ -40,6 +40,11 @@ test("an image is found by the name that the list shows, and previewed", async (
   await page.getByRole("link", { name: "Card" }).click();
   const width = (image) => image.decode().then(() => image.naturalWidth);
   assert.equal(await page.getByAltText("The image").evaluate(width), 400);
+
+  const { id } = await account.api("POST", "/v1/templates", { name: "Müller", source: "Hi" });
+  await account.api("POST", "/v1/image", { template_id: id, data: {}, image: { format: "png" } });
+  await page.goto("/renders?q=MÜLLER");
+  assert.deepEqual(await page.locator("tbody a.whole").allTextContents(), ["Müller"]);
 });
 
 test("a failed render names the asset that it lacked", async (t) => {

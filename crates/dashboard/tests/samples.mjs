@@ -34,10 +34,10 @@ export function sampleOf({ slug, schema }, words) {
   return { ...data, locale, labels };
 }
 
-/** Fills each text and list of the data to this share of its limit, in Japanese. */
-export function filled(schema, data, share) {
-  if (schema.items) return Array.from({ length: schema.maxItems }, () => filled(schema.items, data[0], share));
-  if (schema.maxLength) return "請求書と修了証の見本".repeat(50).slice(0, Math.ceil(schema.maxLength * share));
+/** Fills each text and list of the data to this share of its limit, by repeating `text`. */
+export function filled(schema, data, share, text) {
+  if (schema.items) return Array.from({ length: schema.maxItems }, () => filled(schema.items, data[0], share, text));
+  if (schema.maxLength) return text.repeat(50).slice(0, Math.ceil(schema.maxLength * share));
   if (!schema.properties) return data;
-  return Object.fromEntries(Object.entries(schema.properties).map(([key, inner]) => [key, key === "labels" ? data[key] : filled(inner, data[key], share)]));
+  return Object.fromEntries(Object.entries(schema.properties).map(([key, inner]) => [key, key === "labels" ? data[key] : filled(inner, data[key], share, text)]));
 }

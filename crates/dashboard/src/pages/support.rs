@@ -114,6 +114,7 @@ struct Attempts {
     account: Account,
     health: WebhookHealth,
     attempts: Paged<Attempt>,
+    is_filtered: bool,
 }
 
 async fn webhook(
@@ -123,6 +124,7 @@ async fn webhook(
 ) -> ApiResult<Page> {
     let account = frame.service.account(&id).await?;
     let health = frame.service.webhook_health(&account, &webhook).await?;
+    let is_filtered = query.outcome.is_some();
     let attempts = frame.service.attempts(&health.webhook, query).await?;
     Ok(frame
         .page(
@@ -131,6 +133,7 @@ async fn webhook(
                 account,
                 health,
                 attempts,
+                is_filtered,
             },
         )?
         .live())

@@ -9,7 +9,7 @@ test: tools lint rust-test script-test
 
 ## Renders an invoice, delivers its signed event and collects the PDF.
 demo:
-	@scripts/install-tools.sh browser fonts
+	@scripts/install-tools.sh browser fonts npm
 	cargo run --locked --bin renderhook -- demo
 	@printf "\nThe program is target/debug/renderhook. For a fast one on your PATH: cargo install --locked --path crates/renderhook\n"
 

@@ -7,7 +7,7 @@ GENERATED = sdk/tests/generated
 DASHBOARD = crates/dashboard/tests
 BROWSER_TESTS = node --test --test-concurrency=2
 # These are about what is drawn, so they are not run again on PostgreSQL.
-SAME_ON_ANY_STORE = $(DASHBOARD)/designs.test.mjs $(DASHBOARD)/layout.test.mjs $(DASHBOARD)/reference.test.mjs
+SAME_ON_ANY_STORE = $(DASHBOARD)/code-box.test.mjs $(DASHBOARD)/designs.test.mjs $(DASHBOARD)/layout.test.mjs $(DASHBOARD)/reference.test.mjs
 
 script-deps: node_modules/.package-lock.json $(GENERATED)/node_modules/.package-lock.json .venv/installed
 

@@ -2,6 +2,7 @@
 # To use a binary that is already built, add --build-context build=DIR, where DIR holds it as renderhook.
 
 FROM docker.io/library/rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends npm
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

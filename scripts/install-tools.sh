@@ -27,6 +27,7 @@ is_installed() {
     curl) has curl && has shasum ;;
     deb-tools) has dpkg-shlibdeps ;;
     python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
+    npm) has npm ;;
     openssl) has openssl ;;
     shellcheck) has shellcheck ;;
     *) echo "unknown tool: $1" >&2 && exit 2 ;;
@@ -50,6 +51,8 @@ packages_of() {
     dnf:postgres) echo postgresql-server ;;
     brew:postgres) echo postgresql@17 ;;
     *:pgbouncer) echo pgbouncer ;;
+    brew:npm) echo node ;;
+    *:npm) echo npm ;;
     *:openssl) echo openssl ;;
     brew:pdf-tools) echo qpdf poppler ;;
     *:pdf-tools) echo qpdf poppler-utils ;;

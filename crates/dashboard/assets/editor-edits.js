@@ -1,6 +1,6 @@
 /** What the editor holds, how it differs from what is saved, and the draft that keeps the difference through a reload. */
 
-import { makeCodeBox } from "./code-box.js";
+import "./code-box.js";
 import { changedNames, pick } from "./forms.js";
 import { jsonProblem, parseJson } from "./json.js";
 import { Refusal, post, savingInOrder } from "./request.js";
@@ -10,6 +10,7 @@ import { find, toast } from "./widgets.js";
 /** They make a version, and so are saved together. */
 const CONTENT = ["source", "schema", "options"];
 const FIELDS = /** @type {const} */ (["name", "slug", "source", "schema", "options", "brand_kit_id", "width", "height"]);
+const DRAFT_DELAY_MILLISECONDS = 1000;
 
 /** @typedef {Record<typeof FIELDS[number], string> & {data: unknown}} Edits As typed. */
 
@@ -18,6 +19,7 @@ export const field = (id) => find(`#${id}`);
 const { template, settings } = parseJson(find("#editor").dataset.state ?? "");
 export const templateId = template.id;
 const draftKey = `edits ${templateId}`;
+let draftTimer = 0;
 
 export let form = schemaForm(null, {});
 /** The version of the saved content that the editor shows, which need not be the latest. */
@@ -37,9 +39,7 @@ export function asTyped({ source, schema, options }) {
 /** @param {Partial<Edits>} edits */
 export function show(edits) {
   for (const id of FIELDS) {
-    if (edits[id] === undefined) continue;
-    field(id).value = edits[id];
-    field(id).dispatchEvent(new Event("input"));
+    if (edits[id] !== undefined) field(id).value = edits[id];
   }
   const schema = field("schema").value;
   form = schemaForm(jsonProblem(schema) ? null : parseOptional(schema), edits.data ?? form.read());
@@ -71,8 +71,16 @@ function difference(edits) {
   return hasNewContent(edits) ? { names: [...names, ...CONTENT], baseNames: [...names, "version"] } : { names, baseNames: names };
 }
 
-/** @returns {boolean} Whether anything is unsaved. */
-export function keepDraft() {
+/** @param {Edits} edits */
+export const hasChanges = (edits) => difference(edits).names.length > 0;
+
+function dropPendingDraft() {
+  clearTimeout(draftTimer);
+  draftTimer = 0;
+}
+
+function keepDraft() {
+  dropPendingDraft();
   const edits = read();
   const { names, baseNames } = difference(edits);
   try {
@@ -81,10 +89,17 @@ export function keepDraft() {
   } catch {
     // A draft too large for the browser's storage still has the warning on leaving.
   }
-  return names.length > 0;
 }
 
-export const dropDraft = () => sessionStorage.removeItem(draftKey);
+/** Storing a long source at every key would slow typing down. Leaving the page stores it at once. */
+export function keepDraftSoon() {
+  draftTimer ||= window.setTimeout(keepDraft, DRAFT_DELAY_MILLISECONDS);
+}
+
+export function dropDraft() {
+  dropPendingDraft();
+  sessionStorage.removeItem(draftKey);
+}
 
 /** Sends only what has changed. */
 export const save = savingInOrder(async (/** @type {Edits} */ edits) => {
@@ -115,16 +130,16 @@ export const save = savingInOrder(async (/** @type {Edits} */ edits) => {
   }
 });
 
-for (const id of CONTENT) makeCodeBox(find(`#${id}`));
 show({ ...asTyped(template), ...settings, name: template.name ?? "", slug: template.slug ?? "", brand_kit_id: settings.brand_kit_id ?? "" });
-/** As the fields hold it, which is with their line breaks and their order of keys. */
+/** As the fields hold it, which is with their order of keys. */
 export let saved = read();
 const draft = parseJson(sessionStorage.getItem(draftKey) ?? "null");
 if (draft) {
   show(draft.edits);
   // What has been saved meanwhile needs no older base.
   Object.assign(base, pick(draft.base, difference(read()).baseNames.filter((name) => name in draft.base)));
-  if (keepDraft()) toast("Your unsaved changes are back.");
+  if (hasChanges(read())) toast("Your unsaved changes are back.");
 }
+addEventListener("pagehide", () => draftTimer && keepDraft());
 /** A template that has never had data would open with every field marked as wrong. */
 export const hasData = Boolean(draft) || Object.keys(settings.data ?? {}).length > 0;

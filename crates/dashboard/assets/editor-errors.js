@@ -1,6 +1,5 @@
 /** Shows the editor's errors where they can be corrected. */
 
-import { selectLine } from "./code-box.js";
 import { field, form } from "./editor-edits.js";
 import { clearErrors, markField } from "./forms.js";
 import { Refusal } from "./request.js";
@@ -81,6 +80,6 @@ export function showError(error) {
     first.scrollIntoView({ block: "center" });
   } else if (line && path === "source" && error.code !== "template_missing_data") {
     openTab("code");
-    selectLine(find("#source"), line);
+    /** @type {import("./code-box.js").CodeBox} */ (find("#source")).selectLine(line);
   }
 }

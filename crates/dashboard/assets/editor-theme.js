@@ -7,7 +7,7 @@ const COLOURS = ["primary", "accent"];
 
 /** @type {(name: string) => HTMLInputElement} */
 const control = (name) => find(`#theme [name=${name}]`);
-/** @type {HTMLTextAreaElement} */
+/** @type {import("./code-box.js").CodeBox} */
 const source = find("#source");
 
 /** @returns {Record<string, string> | null} */

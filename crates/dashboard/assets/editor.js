@@ -1,6 +1,6 @@
 /** The template editor: its preview, and what its buttons do. */
 
-import { dropDraft, field, hasData, keepDraft, parseOptional, read, requireReadable, save, show, templateId, version } from "./editor-edits.js";
+import { dropDraft, field, hasChanges, hasData, keepDraftSoon, parseOptional, read, requireReadable, save, show, templateId, version } from "./editor-edits.js";
 import { clearError, openTab, showError, showErrorQuietly } from "./editor-errors.js";
 import { checkSize, offerExport } from "./editor-export.js";
 import { offerHistory } from "./editor-history.js";
@@ -67,7 +67,8 @@ async function preview(isExplicit) {
 /** Updates the saved state, the draft, the API example and the sheet from the fields. */
 function updateDerivedState() {
   const edits = read();
-  isUnsaved = keepDraft();
+  isUnsaved = hasChanges(edits);
+  keepDraftSoon();
   find("#saved").textContent = isUnsaved ? "Unsaved changes" : `Saved, version ${version}`;
   find("#saved").classList.toggle("warn", isUnsaved);
   find("#discard").hidden = !isUnsaved;

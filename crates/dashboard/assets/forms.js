@@ -58,7 +58,9 @@ export function baseOf(form) {
  * @param {Fields} fields
  */
 export function changedNames(base, fields) {
-  return Object.keys(fields).filter((name) => JSON.stringify(fields[name]) !== JSON.stringify(base[name]));
+  /** @type {(a: unknown, b: unknown) => boolean} */
+  const differ = (a, b) => (typeof a === "string" ? a !== b : JSON.stringify(a) !== JSON.stringify(b));
+  return Object.keys(fields).filter((name) => differ(fields[name], base[name]));
 }
 
 /** @type {(fields: Fields, names: string[]) => Fields} */
@@ -90,7 +92,7 @@ export function clearErrors(within) {
  */
 export function markField(field, message) {
   const note = make("small", { className: "field-error" }, message);
-  (field.closest("label") ?? field.closest(".code-box") ?? field).after(note);
+  (field.closest("label") ?? field).after(note);
   field.ariaInvalid = "true";
   Object.assign(field, { ariaDescribedByElements: [note] });
   field.closest("details")?.setAttribute("open", "");

@@ -1,5 +1,6 @@
 /** The fields for single values. What was typed is used as it is or marked as wrong, and never guessed at. */
 
+import { CodeBox } from "./code-box.js";
 import { jsonProblem, parseJson, parseNumber } from "./json.js";
 import { make } from "./widgets.js";
 
@@ -59,7 +60,7 @@ export const isUnread = (value) => typeof value === "object" && value !== null &
 /**
  * @param {Schema} schema
  * @param {Context} context
- * @param {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} control
+ * @param {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement | CodeBox} control
  * @param {() => unknown} read Is called only if there is no `problem`.
  * @param {() => string | undefined} [problem]
  * @returns {Field}
@@ -150,7 +151,10 @@ export function choiceField(schema, choices, value, context) {
 /** @type {(schema: Schema, value: unknown, context: Context) => Field} */
 export function jsonField(schema, value, context) {
   const text = isUnread(value) ? value[UNREAD] : (JSON.stringify(value, null, 2) ?? "");
-  const control = make("textarea", { className: "source", spellcheck: false, value: text, rows: context.depth ? 4 : 18 });
+  // A long list can have hundreds of inner fields, which is too many for an editor each.
+  const control = context.depth ? make("textarea", { className: "source", spellcheck: false, rows: 4 }) : new CodeBox();
+  control.dataset.language = "json";
+  control.value = text;
   const read = () => (control.value.trim() ? parseJson(control.value) : undefined);
   return labelled(schema, { ...context, label: `${context.label} (JSON)` }, control, read, () => jsonProblem(control.value));
 }

@@ -11,6 +11,7 @@ use axum::{
     response::IntoResponse,
 };
 use renderhook_api::{ApiResult, extract::Path};
+use renderhook_codemirror::MODULES;
 use renderhook_service::Error;
 use utoipa_swagger_ui_vendored::SWAGGER_UI_VENDORED;
 
@@ -24,7 +25,6 @@ const ASSETS: &[(&str, &str)] = embed![
     "base.css",
     "batches.js",
     "brand-kits.js",
-    "code-box.css",
     "code-box.js",
     "controls.css",
     "designs.css",
@@ -74,7 +74,7 @@ fn unpack(path_end: &str) -> Option<String> {
 /// Part of every asset's URL, so that browsers may keep them for good and still never mix two releases.
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
-    (ASSETS, SWAGGER_UI_VENDORED).hash(&mut hasher);
+    (ASSETS, MODULES, SWAGGER_UI_VENDORED).hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 });
 
@@ -86,8 +86,9 @@ pub async fn serve(Path((version, name)): Path<(String, String)>) -> ApiResult<i
     let text = match SWAGGER_UI_NAMES.iter().position(|known| *known == name) {
         Some(index) => SWAGGER_UI[index].as_str(),
         None => {
-            ASSETS
-                .iter()
+            let modules = MODULES.iter().map(|module| (module.file_name, module.text));
+            modules
+                .chain(ASSETS.iter().copied())
                 .find(|(known, _)| *known == name)
                 .ok_or_else(Error::not_found)?
                 .1

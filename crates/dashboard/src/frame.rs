@@ -15,6 +15,7 @@ use renderhook_service::{Caller, Error, ErrorKind, Service, input::IdempotencyKe
 
 use crate::{
     filters,
+    import_map::{IMPORT_MAP, ImportMap},
     once::Once,
     portal::{Branding, Frameable},
 };
@@ -174,6 +175,7 @@ impl Frame {
             is_read_only: self.access.read_only,
             path: self.path.clone(),
             assets: Vec::new(),
+            import_map: None,
             is_live: false,
         })
     }
@@ -246,6 +248,7 @@ pub struct Page {
     is_read_only: bool,
     path: String,
     assets: Vec<&'static str>,
+    import_map: Option<&'static ImportMap>,
     is_live: bool,
 }
 
@@ -254,6 +257,14 @@ impl Page {
     pub fn with(mut self, asset: &'static str) -> Self {
         self.assets.push(asset);
         self
+    }
+
+    /// Lets the page's scripts import CodeMirror.
+    pub fn with_import_map(self) -> Self {
+        Self {
+            import_map: Some(&IMPORT_MAP),
+            ..self
+        }
     }
 
     /// Makes the page bring itself up to date every few seconds.
@@ -268,6 +279,7 @@ impl Page {
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
         let frameable = self.branding.is_some().then_some(Extension(Frameable));
-        (frameable, Html(self.to_string())).into_response()
+        let import_map = self.import_map.map(Extension);
+        (frameable, import_map, Html(self.to_string())).into_response()
     }
 }

@@ -14,9 +14,12 @@ use axum::{
 use renderhook_api::{ApiError, auth::session_token, status_and_code};
 use renderhook_service::{Error, ErrorKind, PORTAL_TOKEN_PREFIX, Service};
 
-use crate::portal::{Branding, Frameable};
+use crate::{
+    import_map::ImportMap,
+    portal::{Branding, Frameable},
+};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'";
 
 #[derive(Template)]
@@ -56,7 +59,11 @@ pub async fn around_every_page(
         Some(_) if !origins.is_empty() => origins.join(" "),
         _ => "'none'".into(),
     };
-    let policy = format!("{POLICY}; frame-ancestors {ancestors}");
+    let scripts = match response.extensions().get::<&ImportMap>() {
+        Some(map) => format!("'self' '{}'", map.hash),
+        None => "'self'".into(),
+    };
+    let policy = format!("{POLICY}; script-src {scripts}; frame-ancestors {ancestors}");
     // A response that is shown in a frame brings a policy of its own.
     response
         .headers_mut()

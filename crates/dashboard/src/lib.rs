@@ -9,6 +9,7 @@ mod done;
 mod filters;
 mod frame;
 mod guard;
+mod import_map;
 mod manual;
 mod once;
 mod pages;

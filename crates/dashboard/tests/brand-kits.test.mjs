@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { download, eventually, openTab, press, previewOf, see, seeFieldError, useDashboard } from "./harness.mjs";
+import { download, eventually, openTab, press, previewOf, repository, see, seeFieldError, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
 
@@ -47,7 +47,7 @@ test("a brand kit is made, given a logo and changed, and a design uses it", asyn
   await see(page, "No brand kits yet");
 });
 
-test("a kit takes TTF and SVG but no damaged file, and its archiving unbrands nothing silently", async (t) => {
+test("a kit takes TTF, OTF and SVG but no damaged file, and its archiving unbrands nothing silently", async (t) => {
   const account = await site.newAccount();
   const { id } = await account.api("POST", "/v1/brand-kits", { name: "Acme" });
   const page = await site.signIn(t, account.key, "/brand-kits#content");
@@ -56,7 +56,10 @@ test("a kit takes TTF and SVG but no damaged file, and its archiving unbrands no
   await upload("Add font", "damaged.ttf", Buffer.from(font).fill(7, 90_000, 90_100));
   await see(page, "cut short or damaged");
   await upload("Add font", "mono.ttf", font);
-  await page.waitForFunction(() => [...document.fonts].some(({ status }) => status === "loaded"));
+  const fontsLoad = (count) => page.waitForFunction((n) => [...document.fonts].filter(({ status }) => status === "loaded").length === n, count);
+  await fontsLoad(1);
+  await upload("Add font", "icons.otf", readFileSync(repository("node_modules/font-awesome/fonts/FontAwesome.otf")));
+  await fontsLoad(2);
   const svg = '<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"><script>localStorage.ran = 1</script><rect width="30" height="20"/></svg>';
   await upload("Add logo", "logo.svg", Buffer.from(svg));
   const logo = page.getByAltText("Logo 1");

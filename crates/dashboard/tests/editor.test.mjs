@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { loseResponse, openTab, press, previewOf, see, seeFieldError, startReceiver, useDashboard } from "./harness.mjs";
+import { codeIn, loseResponse, openTab, press, previewOf, retype, see, seeFieldError, startReceiver, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
 
@@ -22,7 +22,7 @@ test("bad data is marked at its field, and an error in the source at its line", 
   assert.deepEqual(await page.locator("label:has([aria-invalid])").allInnerTexts(), ["Invoice number", "Quantity"]);
 
   await openTab(page, "Source");
-  await page.getByLabel("HTML with Jinja").fill("<p>\n{% if %}\n</p>");
+  await retype(page.getByLabel("HTML with Jinja"), "<p>\n{% if %}\n</p>");
   await press(page, "Save");
   await see(page, "Line 2, column 7");
   assert.equal(await page.evaluate(() => getSelection().toString()), "{% if %}");
@@ -43,7 +43,7 @@ test("the form gives each kind of value back as it was, and keeps what the schem
   await see(previewOf(page), /^\["L", ?false, ?\["a"\], ?\{"b": ?1\}\]$/);
 
   await openTab(page, "Source");
-  await page.getByLabel("JSON Schema").fill('{"properties": {"size": {"type": "string"}}}');
+  await retype(page.getByLabel("JSON Schema"), '{"properties": {"size": {"type": "string"}}}');
   await openTab(page, "Data");
   assert.equal(await page.getByLabel("Paid (JSON)").inputValue(), "false");
 });
@@ -64,7 +64,7 @@ test("a long number keeps its digits through the form, a save and a reload", asy
 test("unsaved edits are warned of, survive a reload, and never overwrite a newer version", async (t) => {
   const { page, account, path } = await openEditor(t, { source: "one" });
   await openTab(page, "Source");
-  await page.getByLabel("HTML with Jinja").fill("mine");
+  await retype(page.getByLabel("HTML with Jinja"), "mine");
   const warnings = [];
   page.on("dialog", (dialog) => warnings.push(dialog.type()) && dialog.accept());
   await account.api("POST", `${path}/versions`, { source: "theirs" });
@@ -125,16 +125,16 @@ test("an older tab saves only what it changed, is told of a real conflict, and n
   const [name, data] = [page.getByLabel("Template name"), page.getByLabel("Data (JSON)")];
   const other = await site.signIn(t, account.key, page.url());
   await other.getByLabel("Template name").fill("Theirs");
-  await other.getByLabel("Data (JSON)").fill('{"n": "theirs"}');
+  await retype(other.getByLabel("Data (JSON)"), '{"n": "theirs"}');
   await press(other, "Save");
   await see(other, "Saved, version 1");
 
   await openTab(page, "Source");
   await loseResponse(page, page.url());
-  await page.getByLabel("HTML with Jinja").fill("two {{ n | default }}");
+  await retype(page.getByLabel("HTML with Jinja"), "two {{ n | default }}");
   await press(page, "Save");
   await see(page, "Check your connection");
-  await page.getByLabel("HTML with Jinja").fill("three {{ n | default }}");
+  await retype(page.getByLabel("HTML with Jinja"), "three {{ n | default }}");
   await press(page, "Save");
   await see(page, "Saved, version 3");
   await other.reload();
@@ -143,7 +143,7 @@ test("an older tab saves only what it changed, is told of a real conflict, and n
 
   await name.fill("Mine");
   await openTab(page, "Data");
-  await data.fill('{"n": "mine"}');
+  await retype(data, '{"n": "mine"}');
   await press(page, "Save");
   await see(page, "Someone else changed this template's data and name");
   assert.equal((await account.api("GET", path)).name, "Theirs");
@@ -152,25 +152,24 @@ test("an older tab saves only what it changed, is told of a real conflict, and n
   assert.equal((await account.api("GET", path)).name, "Mine");
 });
 
-test("the source has line numbers, survives a reload beside invalid data, and has versions to restore", async (t) => {
+test("the source survives a reload beside invalid data, and has versions to restore", async (t) => {
   const options = { pdf: { title: "Kept" } };
   const { page, account, path } = await openEditor(t, { source: "one", options });
   page.on("dialog", (dialog) => dialog.accept());
-  await page.getByLabel("Data (JSON)").fill('{"half');
+  await retype(page.getByLabel("Data (JSON)"), '{"half');
   await openTab(page, "Source");
   const source = page.getByLabel("HTML with Jinja");
-  await source.fill("<p>\n  {{ 2 | nonsense }}");
+  await retype(source, "<p>\n  {{ 2 | nonsense }}");
   await page.keyboard.press("Enter");
   await page.keyboard.type("x");
-  assert.equal(await page.locator(".line-numbers").first().textContent(), "1\n2\n3");
   await page.reload();
   await seeFieldError(page.getByLabel("Data (JSON)"), /not valid JSON/);
-  assert.deepEqual([await page.getByLabel("Data (JSON)").inputValue(), await source.inputValue()], ['{"half', "<p>\n  {{ 2 | nonsense }}\n  x"]);
+  assert.deepEqual([await codeIn(page.getByLabel("Data (JSON)")), await codeIn(source)], ['{"half', "<p>\n  {{ 2 | nonsense }}\n  x"]);
 
-  await page.getByLabel("Data (JSON)").fill("{}");
+  await retype(page.getByLabel("Data (JSON)"), "{}");
   await press(page, "Save");
   await see(page, /Line 2, column \d+: .*nonsense/);
-  await source.fill("two");
+  await retype(source, "two");
   await page.getByLabel("Slug").fill("Not a slug");
   await press(page, "Save");
   await seeFieldError(page.getByLabel("Slug"), /lower-case letters/);

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 
-import { PROGRAM, download, eventually, loseResponse, openTab, press, previewOf, see, seeFieldError, useDashboard } from "./harness.mjs";
+import { PROGRAM, download, eventually, loseResponse, openTab, press, previewOf, retype, see, seeFieldError, useDashboard } from "./harness.mjs";
 
 const site = useDashboard();
 
@@ -66,7 +66,7 @@ test("an unsaved design exports as an image without being saved, and a failure i
   await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
   await openTab(page, "Source");
   const exportSource = async (source) => {
-    await page.getByLabel("HTML with Jinja").fill(source);
+    await retype(page.getByLabel("HTML with Jinja"), source);
     await press(page, "Export");
     await press(page, "Export image");
   };
@@ -101,7 +101,7 @@ test("exporting a design with a script asks whether to run it", async (t) => {
   const { page } = await site.open(t, "/gallery");
   await page.locator("#link-card").getByRole("button", { name: "Use this template" }).click();
   await openTab(page, "Source");
-  await page.getByLabel("HTML with Jinja").fill("<body><script>document.write(6 * 7)</script>");
+  await retype(page.getByLabel("HTML with Jinja"), "<body><script>document.write(6 * 7)</script>");
   await press(page, "Export");
   await press(page, "Export PDF");
   await see(page.getByRole("dialog").getByRole("alert"), /Choose whether to run/);
@@ -143,6 +143,9 @@ test("a number or a date is used as it was typed, or else is marked and blocks t
     await isRefused(label, reason);
     await field(label).fill(valid);
   }
+  await field("Due date").pressSequentially("02");
+  await isRefused("Due date", /incomplete/);
+  await field("Due date").blur();
   await field("Due date").pressSequentially("02302027");
   await isRefused("Due date", /does not exist/);
   await page.reload();
@@ -156,9 +159,9 @@ test("a long invoice keeps its place as rows are moved, removed and edited, with
   const { id } = await account.api("POST", "/v1/templates", { source });
   const page = await site.signIn(t, account.key, `/templates/${id}`);
   const items = Array.from({ length: 60 }, (_, index) => ({ description: `Item ${index + 1}`, quantity: 1, unit_price: 1 }));
-  await page.getByLabel("Data (JSON)").fill(JSON.stringify({ ...sample, items }));
+  await retype(page.getByLabel("Data (JSON)"), JSON.stringify({ ...sample, items }));
   await openTab(page, "Source");
-  await page.getByLabel("JSON Schema").fill(JSON.stringify(schema));
+  await retype(page.getByLabel("JSON Schema"), JSON.stringify(schema));
   await openTab(page, "Data");
   await previewOf(page).getByText("Item 60").scrollIntoViewIfNeeded();
   const previewPlace = () => previewOf(page).locator("html").evaluate(() => scrollY);

@@ -187,6 +187,14 @@ export function seeFieldError(field, text) {
 }
 
 export const previewOf = (page) => page.frameLocator(".canvas iframe").frameLocator("iframe:only-child");
+/** Types over all of a code box. `fill` selects behind the editor's back. */
+export async function retype(box, text) {
+  await box.press("ControlOrMeta+a");
+  await box.page().keyboard.insertText(text);
+}
+
+/** The whole text of the code box that a label leads into. */
+export const codeIn = (box) => box.evaluate((content) => content.getRootNode().host.value);
 export const openTab = (page, name) => page.getByRole("tab", { name }).click();
 
 /** Clicks the page's Download link, and gives the download. */

@@ -109,7 +109,7 @@ async fn edit(visit: Visit, Path(id): Path) -> ApiResult<Page> {
     Ok(visit
         .page(title, &editor)?
         .with("designs.css")
-        .with("code-box.css")
+        .with_import_map()
         .with("editor.js"))
 }
 

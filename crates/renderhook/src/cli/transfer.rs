@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use renderhook::server::DataFolder;
+use renderhook::server::{DataFolder, secrets::parse_master_keys};
 use renderhook_service::Files;
+use renderhook_store::EmbeddedStore;
 use rustix::{fs::Mode, process::umask};
 
 pub struct Source {
@@ -36,6 +37,17 @@ impl Source {
 
     pub fn cannot_read(&self) -> String {
         format!("cannot read {}", self.database.display())
+    }
+
+    /// Whether the folder's master key files open `store`. After a rotation by variables, they hold retired keys.
+    pub fn has_master_keys_of(&self, store: &EmbeddedStore) -> Result<bool> {
+        let Some(current) = self.folder.read_secret(DataFolder::MASTER_KEY)? else {
+            return Ok(false);
+        };
+        let previous = self.folder.read_secret(DataFolder::PREVIOUS_MASTER_KEY)?;
+        let needed = store.needed_master_keys()?;
+        let keys = parse_master_keys(&current, previous.as_ref());
+        Ok(keys.is_ok_and(|keys| needed.iter().all(|id| keys.has(id))))
     }
 
     /// Returns the names that it could not find.

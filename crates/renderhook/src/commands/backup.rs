@@ -107,13 +107,15 @@ async fn copy_store(
         .into_iter()
         .partition(|name| still_retained.contains(name));
     EmbeddedStore::note_deleted_files(&database, &deleted_since)?;
-    for name in [
-        DataFolder::MASTER_KEY,
-        DataFolder::PREVIOUS_MASTER_KEY,
+    let mut key_files = vec![
         DataFolder::OPERATOR_KEY,
         DataFolder::PUBLISH_KEY,
         DataFolder::API_KEY,
-    ] {
+    ];
+    if source.has_master_keys_of(&EmbeddedStore::open(&database)?)? {
+        key_files.extend([DataFolder::MASTER_KEY, DataFolder::PREVIOUS_MASTER_KEY]);
+    }
+    for name in key_files {
         if let Some(key) = source.folder.read_secret(name)? {
             copy.write_line(name, key.expose_secret())?;
         }

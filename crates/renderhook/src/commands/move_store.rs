@@ -60,6 +60,7 @@ pub async fn run(
         .map_err(with_advice)
         .context("cannot move to that database")?;
 
+    let has_master_keys = source.has_master_keys_of(&store)?;
     let files = Files::at_url(&files_url)?;
     let names = store.retained_files()?;
     let file_count = names.len();
@@ -93,11 +94,11 @@ pub async fn run(
         counted(rows, "row"),
         counted((file_count - missing) as u64, "file")
     ))?;
-    explain_next_steps(&source.folder);
+    explain_next_steps(&source.folder, has_master_keys);
     Ok(())
 }
 
-fn explain_next_steps(folder: &DataFolder) {
+fn explain_next_steps(folder: &DataFolder, has_master_keys: bool) {
     eprintln!(
         "\nStart each node with this database URL, this --files-url, and the keys that the server had:"
     );
@@ -106,13 +107,16 @@ fn explain_next_steps(folder: &DataFolder) {
         (secrets::OPERATOR_KEY, DataFolder::OPERATOR_KEY),
         (secrets::PUBLISH_KEY, DataFolder::PUBLISH_KEY),
     ] {
+        let is_current = has_master_keys || name != DataFolder::MASTER_KEY;
         match folder.path(name) {
-            file if file.exists() => eprintln!("  {variable}_FILE={}", file.display()),
+            file if is_current && file.exists() => {
+                eprintln!("  {variable}_FILE={}", file.display())
+            }
             _ => eprintln!("  {variable}"),
         }
     }
     let previous = folder.path(DataFolder::PREVIOUS_MASTER_KEY);
-    if previous.exists() {
+    if has_master_keys && previous.exists() {
         eprintln!(
             "  {}_FILE={}",
             secrets::PREVIOUS_MASTER_KEY,

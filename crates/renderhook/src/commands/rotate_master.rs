@@ -70,6 +70,11 @@ async fn rotate_in_folder(store: &Store, folder: &DataFolder) -> Result<()> {
     let keys = parse_master_keys(&current, previous.as_ref())?;
     let mut rotation = KeyRotation::prepare(store, &keys).await?;
     if !rotation.is_unfinished() {
+        ensure!(
+            previous.is_none_or(|previous| previous.expose_secret() == current.expose_secret()),
+            "the master key has already been replaced; to replace it again, first delete {}, which ends the links that the old key signed",
+            folder.path(DataFolder::PREVIOUS_MASTER_KEY).display()
+        );
         let new = random_secret("");
         // In this order, the folder has the key that opens the store at every moment.
         folder

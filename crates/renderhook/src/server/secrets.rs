@@ -40,12 +40,21 @@ impl GivenSecrets {
                 .with_context(|| format!("cannot write {}", folder.path(file).display()))?;
             Ok(Some(key.into()))
         };
+        let master_key = fill(self.master_key, DataFolder::MASTER_KEY, "")?;
+        // The folder's previous key goes with the folder's key. Under any other, it is retired.
+        let is_folder_s_key = || -> Result<bool> {
+            let in_folder = folder.read_secret(DataFolder::MASTER_KEY)?;
+            let both = in_folder.as_ref().zip(master_key.as_ref());
+            Ok(both.is_some_and(|(a, b)| a.expose_secret() == b.expose_secret()))
+        };
         Ok(Self {
-            master_key: fill(self.master_key, DataFolder::MASTER_KEY, "")?,
             previous_master_key: match self.previous_master_key {
-                None => folder.read_secret(DataFolder::PREVIOUS_MASTER_KEY)?,
+                None if is_folder_s_key()? => {
+                    folder.read_secret(DataFolder::PREVIOUS_MASTER_KEY)?
+                }
                 given => given,
             },
+            master_key,
             operator_key: fill(
                 self.operator_key,
                 DataFolder::OPERATOR_KEY,

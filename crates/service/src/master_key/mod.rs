@@ -52,6 +52,11 @@ impl MasterKey {
         }
     }
 
+    /// Whether either key has this id.
+    pub fn has(&self, id: &[u8]) -> bool {
+        self.reading_keys().any(|key| key.id() == id)
+    }
+
     /// A tag that is valid for this purpose alone.
     pub(crate) fn sign(&self, purpose: &str, message: &[u8]) -> [u8; 32] {
         self.writing_key().sign(purpose, message)

@@ -2,7 +2,7 @@
 //!
 //! 1. Nodes write with the old key until every one of them has the new one.
 //! 2. Each switches, and says so once its requests that used the old key have ended.
-//! 3. The leader re-encrypts, until it finds nothing more.
+//! 3. Each node that has the old key re-encrypts, until it finds nothing more. The leader may no longer have it.
 
 use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
@@ -85,7 +85,7 @@ impl KeyRotation {
                 self.keys.switch_to_current().await;
                 self.store.stop_using_previous_key(lease).await?;
             }
-            (RotationState::Reencrypting, Some(previous)) if lease.is_leader() => {
+            (RotationState::Reencrypting, Some(previous)) => {
                 while self.reencrypt_all(previous).await? {}
                 self.store.finish_rotation(current).await?;
             }

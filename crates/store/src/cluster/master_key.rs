@@ -15,9 +15,9 @@ use crate::{
 };
 
 /// The id of the key that nodes write with.
-const ACTIVE: &str = "master_key_id";
+pub(crate) const ACTIVE: &str = "master_key_id";
 /// The id of the one before it, for as long as something may be encrypted with that.
-const RETIRING: &str = "previous_master_key_id";
+pub(crate) const RETIRING: &str = "previous_master_key_id";
 
 /// The keys that a node was given.
 #[derive(Clone, Copy, Default)]

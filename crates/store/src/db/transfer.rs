@@ -14,7 +14,10 @@ use super::{
     postgres::connect::PostgresSettings,
     value::{Params, Value, params},
 };
-use crate::error::{Error, Result};
+use crate::{
+    cluster::master_key::{ACTIVE, RETIRING},
+    error::{Error, Result},
+};
 
 const BATCH_ROWS: usize = 5000;
 const BATCH_BYTES: usize = 4 << 20;
@@ -57,6 +60,14 @@ impl EmbeddedStore {
             [path.as_os_str().as_encoded_bytes()],
         )?;
         Ok(File::open(path)?.sync_all()?)
+    }
+
+    /// The ids of the master keys that it does not open without.
+    pub fn needed_master_keys(&self) -> Result<Vec<Vec<u8>>> {
+        let sql = "SELECT value FROM settings WHERE name IN (?1, ?2)";
+        let mut select = self.connection.prepare(sql)?;
+        let ids = select.query_map([ACTIVE, RETIRING], |row| row.get(0))?;
+        Ok(ids.collect::<rusqlite::Result<_>>()?)
     }
 
     /// The names of the files that jobs offer for download.

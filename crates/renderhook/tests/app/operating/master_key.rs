@@ -199,6 +199,16 @@ async fn the_command_rotates_a_stopped_server_s_folder_and_resumes_where_it_was_
     let database = fs::read(site.data().join("renderhook.db")).unwrap();
     assert!(!hex::encode(database).contains(&first_id));
 
+    // Run again after it has finished, it keeps the key that links are signed with.
+    finish(&mut command(), b"")
+        .await
+        .fails("first delete data/previous-master-key");
+    assert_eq!(read(&previous), first_key);
+    let mut server = serve_with_own_keys(&site, &[]).await;
+    let job = backup::render(&account.at(&server.url), "Second key").await;
+    let link = text(&job["download"]["url"]);
+    server.kill().await;
+
     // Cut off after writing both: it finishes with that key, and makes no other.
     fs::copy(&current, &previous).unwrap();
     fs::write(&current, MASTER_KEY).unwrap();
@@ -214,8 +224,16 @@ async fn the_command_rotates_a_stopped_server_s_folder_and_resumes_where_it_was_
         .await
         .ok();
 
-    fs::remove_file(&previous).unwrap();
+    // Both files in the folder are now retired.
+    let backed_up = finish(
+        &mut backup::command(&site, &["backup", "copy", "--data=data"]),
+        b"",
+    )
+    .await;
+    assert!(backed_up.stderr.contains("you need RENDERHOOK_MASTER_KEY"));
+    assert!(!site.folder.path().join("copy/master-key").exists());
     let server = start(with_new_key(&site, false, &[NO_RENDERS])).await;
+    server.operator.with_key(None).get(&link).await.expect(404);
     account.at(&server.url).publish(json!({})).await;
     receiver.wait_for(1).await[0].assert_signed_by(&[&webhook.secret]);
 }

@@ -208,6 +208,18 @@ async fn a_code_or_a_refresh_token_works_once_for_its_own_client() {
     }
     flow.refresh(&json!(returned["code"])).await.expect(400);
     let tokens = flow.redeem(&returned["code"], &[]).await.expect(200);
+    // Whoever finds the spent code lacks its verifier, and can end nothing.
+    let code = &returned["code"];
+    flow.redeem(code, &[("code_verifier", "another")])
+        .await
+        .expect(400);
+    flow.refresh(&json!(code.replace("_code_", "_rt_")))
+        .await
+        .expect(400);
+    flow.post_form("/oauth/revoke", &[("token", code)])
+        .await
+        .expect(200);
+    assert!(opens_mcp(&app, &tokens).await);
     flow.redeem(&returned["code"], &[]).await.expect(400);
     assert!(!opens_mcp(&app, &tokens).await);
 
@@ -277,6 +289,20 @@ async fn a_grant_ends_when_it_or_its_key_or_the_account_s_sessions_do() {
         .delete(&format!("/v1/accounts/{}/sessions", app.id))
         .await;
     assert!(!opens_mcp(&app, &tokens).await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn abandoned_approvals_push_out_each_other_and_the_audit_log_says_so() {
+    let app = TestApp::start().await;
+    let flow = Flow::of(&app).await;
+    let tokens = flow.connect().await;
+    for _ in 0..100 {
+        flow.returned("allow").await;
+    }
+    assert!(opens_mcp(&app, &tokens).await);
+    assert_eq!(app.site.count("oauth_grants").await, 100);
+    let log = app.get("/v1/audit-log?action=assistant.disconnected").await;
+    assert_eq!(log.expect(200)["data"].as_array().unwrap().len(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

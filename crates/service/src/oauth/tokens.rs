@@ -1,6 +1,7 @@
 //! Exchanges a code or a refresh token for new tokens. Each works once, and a second use ends the whole grant.
 //!
-//! A refresh token starts with its grant's code. So a spent one is recognised however old it is, with no list of them.
+//! A grant's refresh tokens all start with its family, a hash of its code and verifier. So a spent one is recognised
+//! however old it is, with no list of them. A spent code alone, as in a browser's history, can end nothing.
 
 use std::time::Duration;
 
@@ -17,8 +18,7 @@ use crate::{
 pub const ACCESS_TOKEN_PREFIX: &str = "renderhook_at_";
 const REFRESH_TOKEN_PREFIX: &str = "renderhook_rt_";
 pub(super) const CODE_PREFIX: &str = "renderhook_code_";
-/// After its prefix.
-const CODE_LENGTH: usize = 64;
+const FAMILY_LENGTH: usize = 64;
 const ACCESS_LIFETIME: Duration = Duration::from_secs(3600);
 const REFRESH_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -101,13 +101,11 @@ impl TokenRequest {
     }
 }
 
-/// The code that a refresh token descends from. Any other secret stands for itself.
-fn origin_of(secret: &str) -> String {
-    let rest = secret.strip_prefix(REFRESH_TOKEN_PREFIX);
-    match rest.and_then(|rest| rest.get(..CODE_LENGTH)) {
-        Some(code) => format!("{CODE_PREFIX}{code}"),
-        None => secret.into(),
-    }
+/// `None` if it is no refresh token.
+fn family_of(secret: &str) -> Option<&str> {
+    secret
+        .strip_prefix(REFRESH_TOKEN_PREFIX)?
+        .get(..FAMILY_LENGTH)
 }
 
 fn invalid_grant() -> OAuthError {
@@ -123,8 +121,8 @@ impl Service {
         &self,
         request: TokenRequest,
     ) -> Result<std::result::Result<Tokens, OAuthError>> {
-        let (secret_hash, code) = match request.secret() {
-            Ok(secret) => (hash(secret), origin_of(secret)),
+        let secret = match request.secret() {
+            Ok(secret) => secret,
             Err(refusal) => return Ok(Err(refusal)),
         };
         if !request
@@ -137,7 +135,17 @@ impl Service {
                 "Tokens are for this server's /mcp alone.",
             )));
         }
-        let grant = self.store.grant_with_secret(&hash(&code)).await?;
+        let verifier = request.code_verifier.as_deref().unwrap_or_default();
+        let family = match family_of(secret) {
+            Some(family) => family.into(),
+            None => hex::encode(hash(&format!("{secret} {verifier}"))),
+        };
+        let secret_hash = hash(secret);
+        // In this order, a code that is exchanged meanwhile is found by one or the other.
+        let grant = match self.store.grant_with_secret(&secret_hash).await? {
+            None => self.store.grant_with_secret(&hash(&family)).await?,
+            unspent => unspent,
+        };
         let Some(grant) =
             grant.filter(|grant| request.matches(grant) && grant.resource == self.mcp_url())
         else {
@@ -147,9 +155,10 @@ impl Service {
             access_token: random_secret(ACCESS_TOKEN_PREFIX),
             token_type: "Bearer",
             expires_in: ACCESS_LIFETIME.as_secs(),
-            refresh_token: random_secret(&code.replacen(CODE_PREFIX, REFRESH_TOKEN_PREFIX, 1)),
+            refresh_token: random_secret(&format!("{REFRESH_TOKEN_PREFIX}{family}")),
         };
         let stored = NewTokens {
+            family_hash: hash(&family),
             access_hash: hash(&tokens.access_token),
             access_expires_at: self.now() + ACCESS_LIFETIME,
             refresh_hash: hash(&tokens.refresh_token),
@@ -166,7 +175,7 @@ impl Service {
     pub async fn revoke_token(&self, token: &str) -> Result<()> {
         if let Some(grant) = self
             .store
-            .grant_with_secret(&hash(&origin_of(token)))
+            .grant_with_secret(&hash(family_of(token).unwrap_or(token)))
             .await?
         {
             RequestContext::set_credential(Credential::Assistant(grant.id));

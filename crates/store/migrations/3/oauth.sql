@@ -14,7 +14,7 @@ CREATE TABLE oauth_grants (
     resource TEXT NOT NULL,
     -- What can be exchanged for tokens, once: first the authorization code, then each refresh token.
     secret_hash BLOB NOT NULL,
-    -- Every refresh token repeats the code, so this finds the grant of a spent one too.
+    -- Of the code, and once that is spent, of the part that all of its refresh tokens share.
     code_hash BLOB NOT NULL UNIQUE,
     -- Set until the code has been exchanged.
     code_challenge TEXT,

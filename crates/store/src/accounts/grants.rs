@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::row::SELECT_ACCOUNT;
 use crate::{db::params, error::Result, store::Store, tx::Tx};
 
-/// A new one ends the oldest.
+/// A new one ends the oldest whose code was never exchanged, or else the oldest.
 const MAX_GRANTS: i64 = 100;
 /// True of a grant `g` that has not expired by `$2`, and whose API key or service key, if it has one, is active.
 const IS_LIVE: &str = "g.expires_at > $2
@@ -46,6 +46,8 @@ pub struct TokenUse {
 }
 
 pub struct NewTokens {
+    /// Of what all of the grant's refresh tokens share. It takes the place of the code's hash.
+    pub family_hash: [u8; 32],
     pub access_hash: [u8; 32],
     pub access_expires_at: Time,
     pub refresh_hash: [u8; 32],
@@ -71,13 +73,16 @@ impl Store {
             tx.audit(AuditAction::AssistantConnected, Some(new.account), id)
                 .await?;
         }
-        let sql = "DELETE FROM oauth_grants WHERE account = $1
-                   AND seq NOT IN (SELECT seq FROM oauth_grants WHERE account = $1 ORDER BY seq DESC LIMIT $2)";
-        tx.defer(sql, &params![new.account, MAX_GRANTS])?;
+        let sql = "SELECT id FROM oauth_grants WHERE account = $1 AND seq <> $2
+                   ORDER BY code_challenge IS NULL DESC, seq DESC LIMIT 1 OFFSET $3";
+        let values = params![new.account, seq, MAX_GRANTS - 1];
+        if let Some(surplus) = tx.find(sql, &values).await? {
+            tx.delete_grant(new.account, surplus).await?;
+        }
         tx.commit().await
     }
 
-    /// By its code, even a spent one, or its access token. A read, so that guesses start no write.
+    /// By its unspent code, the family of its refresh tokens, or its access token. A read, so that guesses start no write.
     pub async fn grant_with_secret(&self, hash: &[u8]) -> Result<Option<PresentedGrant>> {
         let sql = format!(
             "SELECT g.* FROM oauth_grants g WHERE (code_hash = $1 OR access_hash = $1) AND {IS_LIVE}"
@@ -96,11 +101,12 @@ impl Store {
         tokens: NewTokens,
     ) -> Result<bool> {
         let mut tx = self.begin(grant.account).await?;
-        let sql = "UPDATE oauth_grants SET secret_hash = $3, code_challenge = NULL,
+        let sql = "UPDATE oauth_grants SET secret_hash = $3, code_challenge = NULL, code_hash = $7,
                        access_hash = $4, access_expires_at = $5, expires_at = $6 WHERE id = $1 AND secret_hash = $2";
         #[rustfmt::skip]
         let values = params![
             grant.id, hash, &tokens.refresh_hash[..], &tokens.access_hash[..], tokens.access_expires_at, tokens.expires_at,
+            &tokens.family_hash[..],
         ];
         let is_exchanged = tx.execute(sql, &values).await? == 1;
         if !is_exchanged {

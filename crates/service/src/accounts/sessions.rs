@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use renderhook_model::{
-    Account, Credential, KeyId, OpenSession, RequestContext, Scope, ServiceKey, SessionAccess,
-    SessionId, SessionScope, SignInLinkId, Time,
+    Account, AccountSeq, Credential, KeyId, OpenSession, RequestContext, Scope, ServiceKey,
+    SessionAccess, SessionId, SessionScope, SignInLinkId, Time,
 };
 use renderhook_store::{NewSignInLink, Session};
 use serde::{Deserialize, Serialize};
@@ -107,15 +107,19 @@ impl Service {
         })
     }
 
-    /// Returns the token for the session's cookie.
-    pub async fn sign_in(&self, request: SignIn) -> Result<String> {
+    /// Returns the token for the session's cookie. `check_rate` is asked before an account's own key opens one.
+    pub async fn sign_in(
+        &self,
+        request: SignIn,
+        check_rate: impl FnOnce(AccountSeq) -> Result<()>,
+    ) -> Result<String> {
         let (session, advice) = match (request.token, request.api_key) {
             (Some(token), None) => (
                 self.sign_in_with_link(&token).await,
                 "This link has expired or was used already. Ask for a new one.",
             ),
             (None, Some(key)) => (
-                self.sign_in_with_key(key.trim()).await,
+                self.sign_in_with_key(key.trim(), check_rate).await,
                 "This key is not valid. Check it, or use another.",
             ),
             (None, None) => {
@@ -150,7 +154,11 @@ impl Service {
         }
     }
 
-    async fn sign_in_with_key(&self, key: &str) -> Result<String> {
+    async fn sign_in_with_key(
+        &self,
+        key: &str,
+        check_rate: impl FnOnce(AccountSeq) -> Result<()>,
+    ) -> Result<String> {
         let account = match self.authenticate(key).await? {
             Caller::Account(account) => Some(account.seq),
             Caller::Operator => None,
@@ -160,6 +168,7 @@ impl Service {
                 ));
             }
         };
+        account.map(check_rate).transpose()?;
         let token = random_secret("");
         let expires_at = self.now() + SESSION_LIFETIME;
         self.store

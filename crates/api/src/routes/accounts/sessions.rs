@@ -1,5 +1,5 @@
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::{HeaderMap, StatusCode, header::SET_COOKIE},
     response::IntoResponse,
@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::{AccountPath, Routes};
 use crate::{
-    ApiResult,
+    ApiResult, Reservation,
     auth::{Browser, Operator, SignedIn, ended_session_cookie, session_cookie, session_token},
     extract::{JsonBody, OptionalJsonBody, Path},
     routes::List,
@@ -36,11 +36,14 @@ pub(super) fn routes() -> Routes {
         (status = 403, description = "The account is suspended.")))]
 async fn sign_in(
     State(service): State<Service>,
+    Extension(reservation): Extension<Reservation>,
     headers: HeaderMap,
     JsonBody(request): JsonBody<SignIn>,
 ) -> ApiResult<impl IntoResponse> {
     let is_framed = request.framed;
-    let token = service.sign_in(request).await?;
+    let token = service
+        .sign_in(request, |account| reservation.check_rate(account))
+        .await?;
     if let Some(replaced) = session_token(&headers, &service) {
         // As the server: it may be another account's, whose audit log must not name this caller.
         RequestContext::default()

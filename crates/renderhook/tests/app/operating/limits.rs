@@ -22,6 +22,11 @@ async fn the_rate_limit_binds_an_account_s_own_keys_and_sessions_alone() {
         });
         refusal.await.expect_error(429, "rate_limited");
     }
+    let refusal = eventually("signing in is refused", async || {
+        let response = browser.post("/v1/sign-in", json!({"api_key": app.api_key}));
+        Some(response.await).filter(|response| response.status != 204)
+    });
+    refusal.await.expect_error(429, "rate_limited");
     other.get("/v1/me").await.expect(200);
     for _ in 0..10 {
         app.publish(json!({})).await;

@@ -96,7 +96,7 @@ pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Pat
     let template = shell.create("templates create page.html").await?;
     let lines = "templates list, templates show @, templates source @, templates update @ page.html, templates versions @, \
                  batch --template @ rows.csv -o out, batches list, templates archive @, templates restore @, \
-                 templates gallery, templates copy receipt";
+                 templates gallery, templates copy receipt, templates delete-version @ 1, templates archive @, templates erase @";
     shell.each(lines, &template).await?;
     std::fs::remove_dir_all(fixture.folder.join("out"))?;
     let image = shell.create("images upload page.png").await?;

@@ -31,7 +31,7 @@ pub async fn templates(mut api: Caller<'_>) -> Result<()> {
     );
     api.each("GET @", &schemas).await?;
     api.each(
-        "GET @, GET @/versions, GET @/versions/1, DELETE @",
+        "GET @, GET @/versions, GET @/versions/1, DELETE @/versions/1, DELETE @, DELETE @/versions",
         &template,
     )
     .await

@@ -15,6 +15,7 @@ use serde_json::{
     json,
     value::{RawValue, to_raw_value},
 };
+use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 use super::input::{Design, seal_row};
@@ -101,9 +102,10 @@ impl Service {
         key: Option<IdempotencyKey>,
     ) -> Result<Created<BatchSummary>> {
         check_row_count(request.rows.len())?;
+        // Megabytes of small JSON values take a second or more to hash.
         let hash = key
             .as_ref()
-            .map(|_| request.hash())
+            .map(|_| block_in_place(|| request.hash()))
             .transpose()
             .map_err(Error::internal)?;
         let replay =

@@ -262,7 +262,7 @@ impl Service {
         let output = request.output();
         let hashes = key
             .as_ref()
-            .map(|_| idempotency::RequestHashes::of(&request));
+            .map(|_| tokio::task::block_in_place(|| idempotency::RequestHashes::of(&request)));
         let hashes = hashes.transpose().map_err(Error::internal)?;
         let replay = |job, first_hash: Vec<u8>| match hashes
             .as_ref()

@@ -12,9 +12,13 @@ use serde_json::Value;
 #[error("standard output is closed")]
 pub struct ReaderLeft;
 
-/// Unlike `println!`, this does not panic on a closed pipe.
 pub fn line(text: impl Display) -> Result<()> {
-    match writeln!(stdout(), "{text}") {
+    print(format_args!("{text}\n"))
+}
+
+/// Unlike `print!`, this does not panic on a closed pipe.
+pub fn print(text: impl Display) -> Result<()> {
+    match write!(stdout(), "{text}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ReaderLeft.into()),
         written => Ok(written?),
     }

@@ -1,7 +1,4 @@
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -166,7 +163,7 @@ pub async fn run(args: Args) -> Result<()> {
         } => {
             let id = resolve(client, &template).await?;
             let version = templates::version(client, &id, template_version).await?;
-            Ok(std::io::stdout().write_all(version.source.as_bytes())?)
+            output::print(version.source)
         }
         Action::Versions { template } => {
             let route = ["templates", &resolve(client, &template).await?, "versions"];

@@ -18,7 +18,7 @@ use futures_util::FutureExt;
 use renderhook_service::{Error, ErrorKind, Service};
 
 use crate::{
-    ApiError, Reservation, error::error_response, limits::AccountLimits,
+    ApiError, Reservation, ShownError, error::error_response, limits::AccountLimits,
     observing::RequestObservation,
 };
 
@@ -79,6 +79,7 @@ pub(crate) async fn around_every_request(
         .entry(CACHE_CONTROL)
         .or_insert(const { HeaderValue::from_static("no-store") });
 
+    let error = error.or_else(|| Some(response.extensions_mut().remove::<ShownError>()?.0));
     observation.end(
         &service.http_metrics,
         request_id,

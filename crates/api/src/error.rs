@@ -18,6 +18,10 @@ pub type ApiResult<T> = Result<T, ApiError>;
 #[derive(Debug, Clone)]
 pub struct ApiError(pub Error);
 
+/// On a response that shows the error in its own way, so that the request's log line still names it.
+#[derive(Clone)]
+pub struct ShownError(pub Error);
+
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         Self(error)

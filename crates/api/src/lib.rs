@@ -14,7 +14,7 @@ mod openapi;
 mod routes;
 
 use axum::Router;
-pub use error::{ApiError, ApiResult, status_and_code};
+pub use error::{ApiError, ApiResult, ShownError, status_and_code};
 use limits::{AccountLimits, Reservation};
 pub use listener::serve;
 pub use openapi::document as openapi;

@@ -11,7 +11,7 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use renderhook_api::{ApiError, auth::session_token, status_and_code};
+use renderhook_api::{ApiError, ShownError, auth::session_token, status_and_code};
 use renderhook_service::{Error, ErrorKind, PORTAL_TOKEN_PREFIX, Service};
 
 use crate::{
@@ -53,6 +53,7 @@ pub async fn around_every_page(
     let mut response = next.run(request).await;
     if is_navigation && let Some(ApiError(error)) = response.extensions_mut().remove() {
         response = error_page(&error, &uri, is_portal.then(|| Branding::of(&service)));
+        response.extensions_mut().insert(ShownError(error));
     }
     let origins = &service.config.portal.origins;
     let ancestors = match response.extensions().get::<Frameable>() {
@@ -76,7 +77,7 @@ pub async fn around_every_page(
 }
 
 fn error_page(error: &Error, uri: &Uri, branding: Option<Branding>) -> Response {
-    let (status, code) = status_and_code(error.kind);
+    let (status, _) = status_and_code(error.kind);
     let (title, message) = match error.kind {
         ErrorKind::Unauthorized if branding.is_some() => {
             return Redirect::to("/portal").into_response();
@@ -98,13 +99,10 @@ fn error_page(error: &Error, uri: &Uri, branding: Option<Branding>) -> Response 
             "Nothing here",
             "It may have been deleted, have expired, or belong to another account.",
         ),
-        ErrorKind::Overloaded | ErrorKind::Internal => {
-            tracing::warn!(code, cause = error.cause.as_deref(), "a page failed");
-            (
-                "The server could not show this page",
-                "Try again shortly. If it goes on, tell the operator.",
-            )
-        }
+        ErrorKind::Overloaded | ErrorKind::Internal => (
+            "The server could not show this page",
+            "Try again shortly. If it goes on, tell the operator.",
+        ),
         _ => ("This address is not valid", &*error.message),
     };
 

@@ -31,9 +31,9 @@ const SVIX_HEADERS: [(&str, &str); 3] = [
 
 /// A webhook with its URL parsed and its secrets decrypted.
 pub(crate) struct PreparedWebhook {
-    id: WebhookId,
+    pub(crate) id: WebhookId,
     pub(crate) account: AccountSeq,
-    account_id: AccountId,
+    pub(crate) account_id: AccountId,
     target: Target,
     url_version: i64,
     payload: Payload,

@@ -141,7 +141,10 @@ impl LaneTask {
                 Action::Stop => return Rest::Stop,
             };
             self.input(read.unwrap_or_else(|error| {
-                tracing::warn!(%error, "a lane cannot read the store, and will try again");
+                let known = self.webhook.as_deref();
+                let account = known.map(|webhook| tracing::field::display(webhook.account_id));
+                let webhook = known.map(|webhook| tracing::field::display(webhook.id));
+                tracing::warn!(account, webhook, %error, "a lane cannot read the store, and will try again");
                 Input::ReadFailed
             }));
         }

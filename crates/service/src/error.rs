@@ -239,7 +239,7 @@ impl From<renderhook_store::Error> for Error {
                 ErrorKind::StorageLimitReached,
                 match is_temporary {
                     true => {
-                        "Files that this account deleted lately still take up its storage. Try again in a day."
+                        "Files that this account deleted lately still take up its storage. They go after a day, or later if an older batch has rows that can be retried."
                     }
                     false => {
                         "This account's storage is full. Delete images, brand kit files or old template versions, or ask the operator to raise --account-storage."

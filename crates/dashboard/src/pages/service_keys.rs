@@ -20,7 +20,7 @@ const SCOPES: [(Scope, &str); 5] = [
     (Scope::Publish, "Publish events"),
     (
         Scope::Accounts,
-        "Create and update accounts, sign-in links and event types",
+        "Create and update accounts and event types, and open any account's portal",
     ),
     (
         Scope::Act,

@@ -23,6 +23,7 @@ async fn metrics_count_events_attempts_the_backlog_and_disabled_destinations() {
         r#"attempts_total{outcome="tls"}"#,
         r#"renders_total{output="image",outcome="renderer_failure"}"#,
         r#"http_requests_total{method="POST",route="/v1/events",status="5xx"}"#,
+        "http_server_errors_total",
     ] {
         assert_eq!(metric(&app, name).await, 0.0, "{name}");
     }

@@ -72,10 +72,10 @@ impl Service {
                 .write_archive(&batch, ZipStream::new(sender, &batch))
                 .await
         });
-        let outcome = stream::once(async {
+        let outcome = stream::once(async move {
             let written = writing.await.map_err(io::Error::other).flatten();
             written
-                .inspect_err(|error| tracing::warn!(%error, "a batch's archive was cut off"))
+                .inspect_err(|error| tracing::warn!(account = %account.id, batch = %id, %error, "a batch's archive was cut off"))
                 .map(|()| Bytes::new())
         });
         let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));

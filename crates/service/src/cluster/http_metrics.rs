@@ -19,6 +19,8 @@ type Label = (&'static str, Cow<'static, str>);
 
 pub struct HttpMetrics {
     requests: Family<[Label; 3], Counter>,
+    /// Over all routes, since only the API's can be declared in advance.
+    server_errors: Counter,
     seconds: Family<[Label; 2], Histogram>,
 }
 
@@ -26,12 +28,15 @@ impl HttpMetrics {
     pub(crate) fn new(registry: &mut Registry) -> Self {
         let metrics = Self {
             requests: Family::default(),
+            server_errors: Counter::default(),
             seconds: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.001, 3.0, 10))
             }),
         };
         let help = "Requests, by method, route and class of status";
         registry.register("http_requests", help, metrics.requests.clone());
+        let help = "Responses with a 5xx status, on any route";
+        registry.register("http_server_errors", help, metrics.server_errors.clone());
         let help = "From a request's head to its response's head";
         registry.register(
             "http_request_duration_seconds",
@@ -59,6 +64,9 @@ impl HttpMetrics {
         let class = STATUS_CLASSES[usize::from(status.as_u16() / 100).min(5) - 1];
         let labels = labels(method, route, class);
         self.requests.get_or_create(&labels).inc();
+        if status.is_server_error() {
+            self.server_errors.inc();
+        }
         let [method, route, _] = labels;
         self.seconds
             .get_or_create(&[method, route])

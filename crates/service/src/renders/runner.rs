@@ -224,7 +224,7 @@ impl JobRunner {
             trace,
             public_url: self.settings.get().public_url.clone(),
         };
-        retry_forever(|| self.store.finish_job(claim.clone(), end.clone())).await;
+        retry_forever(&claim, || self.store.finish_job(claim.clone(), end.clone())).await;
         claim.id.seq
     }
 
@@ -241,7 +241,7 @@ impl JobRunner {
         }
         let input = match sealed {
             Some(sealed) => input::open(&self.master_key, claim.id.salt, &sealed),
-            None => match retry_forever(|| self.store.batch_row_input(claim.id.seq)).await {
+            None => match retry_forever(claim, || self.store.batch_row_input(claim.id.seq)).await {
                 Some(row) => compose_row(&self.master_key, &self.templates, &row).await?,
                 None => None,
             },
@@ -251,9 +251,9 @@ impl JobRunner {
         // A canvas of an impossible size was refused when the job was accepted.
         html.push_str(input.options.fit_to_canvas(&html).unwrap_or_default());
         let library = Library::new(claim.account, input.includes_system);
-        let html = self.with_stored_files(library, &html).await?;
+        let html = self.with_stored_files(claim, library, &html).await?;
         for (_, margin) in input.options.margin_html_mut() {
-            *margin = self.with_stored_files(library, margin).await?;
+            *margin = self.with_stored_files(claim, library, margin).await?;
         }
 
         let rendered = self
@@ -263,8 +263,13 @@ impl JobRunner {
         Ok((rendered, input))
     }
 
-    async fn with_stored_files(&self, library: Library, html: &str) -> Result<String, Failure> {
-        let embedded = retry_forever(|| async {
+    async fn with_stored_files(
+        &self,
+        claim: &Claim,
+        library: Library,
+        html: &str,
+    ) -> Result<String, Failure> {
+        let embedded = retry_forever(claim, || async {
             match embed_assets(&self.store, library, html.into()).await {
                 Err(error) if error.kind == ErrorKind::Overloaded => Err(error),
                 embedded => Ok(embedded),
@@ -288,7 +293,9 @@ impl JobRunner {
         let retention = input
             .retention_days
             .map_or(Duration::MAX, |days| Duration::from_hours(24) * days);
-        let storing = retry_forever(|| self.files.put(&claim.file, rendered.bytes.clone()));
+        let storing = retry_forever(claim, || {
+            self.files.put(&claim.file, rendered.bytes.clone())
+        });
         let stored = tokio::time::timeout(STORAGE_TIMEOUT, storing).await;
         stored.map_err(|_| {
             internal(
@@ -361,12 +368,15 @@ fn warnings(
 
 /// Retries until it succeeds: an outage must not turn into a job's result.
 async fn retry_forever<T, E: std::fmt::Display, Try: Future<Output = Result<T, E>>>(
+    claim: &Claim,
     attempt: impl Fn() -> Try,
 ) -> T {
     loop {
         match attempt().await {
             Ok(done) => return done,
-            Err(error) => tracing::warn!(%error, "a job is held up, and will try again"),
+            Err(error) => {
+                tracing::warn!(account = %claim.account_id, job = %claim.id, %error, "a job is held up, and will try again")
+            }
         }
         sleep(RETRY_PAUSE).await;
     }

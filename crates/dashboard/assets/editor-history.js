@@ -1,10 +1,10 @@
-/** The editor's History tab: a template's versions, each of which can be opened or restored. */
+/** The editor's History tab: a template's versions, each of which can be opened, restored or deleted. */
 
 import { asTyped, hasNewContent, read, show, templateId, version } from "./editor-edits.js";
 import { showError } from "./editor-errors.js";
 import { parseJson } from "./json.js";
 import { localise } from "./live.js";
-import { request } from "./request.js";
+import { post, request } from "./request.js";
 import { confirm, find, make, on, whileBusy } from "./widgets.js";
 
 /** @typedef {{version: number, created_at: string, source: string, schema: unknown, options: unknown}} Version */
@@ -29,6 +29,21 @@ async function open(chosen) {
 }
 
 /**
+ * @param {Version} chosen
+ * @param {HTMLButtonElement} button In the version's row, which is removed.
+ */
+async function deleteVersion(chosen, button) {
+  const question = { title: `Delete version ${chosen.version}?`, text: "Renders that name it are refused. This cannot be undone.", label: "Delete" };
+  if (!(await confirm({ ...question, isDangerous: true }))) return;
+  try {
+    await whileBusy(button, () => post(`/templates/${templateId}/versions/${chosen.version}/delete`));
+    button.closest("li")?.remove();
+  } catch (error) {
+    showError(error);
+  }
+}
+
+/**
  * @param {Version} item
  * @param {() => Promise<unknown>} save
  */
@@ -37,9 +52,11 @@ function row(item, save) {
   time.dataset.local = "";
   const view = make("button", { className: "small quiet", ariaLabel: `Open version ${item.version}` }, "Open");
   const restore = make("button", { className: "small", ariaLabel: `Restore version ${item.version}`, hidden: item.version === version }, "Restore");
+  const remove = make("button", { className: "small danger", ariaLabel: `Delete version ${item.version}`, hidden: item.version === version }, "Delete");
+  remove.addEventListener("click", () => deleteVersion(item, remove));
   view.addEventListener("click", () => open(item));
   restore.addEventListener("click", async () => (await open(item)) && whileBusy(restore, save));
-  return make("li", { className: "row" }, make("div", { className: "grow" }, make("strong", { className: "clip" }, `Version ${item.version}`), time), view, restore);
+  return make("li", { className: "row" }, make("div", { className: "grow" }, make("strong", { className: "clip" }, `Version ${item.version}`), time), view, restore, remove);
 }
 
 /**

@@ -103,7 +103,7 @@ test("a preview runs no script and makes no request, and a name stays text", asy
   assert.deepEqual(receiver.requests, []);
 });
 
-test("a template is started from scratch, found, archived and restored", async (t) => {
+test("a template is started from scratch, found, archived, restored and erased", async (t) => {
   const { page, account } = await site.open(t, "/templates");
   await press(page, "Start from scratch");
   await see(previewOf(page), "Hello, world");
@@ -118,6 +118,12 @@ test("a template is started from scratch, found, archived and restored", async (
   await page.getByRole("link", { name: "Archived" }).click();
   await press(page, "Restore");
   await see(page, "Saved, version 1");
+
+  await account.api("DELETE", `/v1${new URL(page.url()).pathname}`);
+  await page.goto("/templates?status=archived");
+  await press(page, "Erase");
+  await press(page, "Erase");
+  await see(page, "Nothing is archived");
 });
 
 test("an older tab saves only what it changed, is told of a real conflict, and never of its own save", async (t) => {
@@ -184,4 +190,9 @@ test("the source survives a reload beside invalid data, and has versions to rest
   await see(previewOf(page), "one");
   const { items } = await account.api("GET", `${path}/versions`);
   assert.deepEqual(items.map((version) => [version.source, version.options]), [["one", options], ["two", options], ["one", options]]);
+
+  await press(page, "Delete version 2");
+  await press(page, "Delete");
+  await page.getByText("Version 2", { exact: true }).waitFor({ state: "detached" });
+  assert.deepEqual((await account.api("GET", `${path}/versions`)).items.map(({ version }) => version), [3, 1]);
 });

@@ -33,6 +33,11 @@ pub fn routes() -> Routes {
         .route("/templates/{id}", get(edit).post(save))
         .route("/templates/{id}/archive", post(archive))
         .route("/templates/{id}/restore", post(restore))
+        .route("/templates/{id}/erase", post(erase))
+        .route(
+            "/templates/{id}/versions/{version}/delete",
+            post(delete_version),
+        )
 }
 
 #[derive(Template)]
@@ -144,4 +149,20 @@ async fn restore(visit: Visit, Path(id): Path) -> ApiResult<Done> {
         .update_template(&visit.account, &id, patch)
         .await?;
     Ok(Done::say("The template is restored.").then_go(format!("/templates/{id}")))
+}
+
+async fn erase(visit: Visit, Path(id): Path) -> ApiResult<Done> {
+    visit.service.erase_template(&visit.account, &id).await?;
+    Ok(Done::say("The template is erased."))
+}
+
+async fn delete_version(
+    visit: Visit,
+    Path((id, version)): Path<(String, String)>,
+) -> ApiResult<Done> {
+    visit
+        .service
+        .delete_template_version(&visit.account, &id, &version)
+        .await?;
+    Ok(Done::default())
 }

@@ -155,7 +155,6 @@ fn describe_job(service: &Service, mut job: JobWithDownload) -> Value {
 
 /// A large batch lists only its first failed rows.
 async fn describe_batch(service: &Service, summary: BatchSummary) -> Result<Value> {
-    let counts = summary.counts;
     let mut batch = service.with_rows(summary).await?;
     if batch.rows.len() > MAX_LISTED_ROWS {
         batch.rows.retain(|row| row.error.is_some());
@@ -166,6 +165,6 @@ async fn describe_batch(service: &Service, summary: BatchSummary) -> Result<Valu
         make_absolute(service, row.download_url.as_mut());
     }
     let mut described = json!(batch);
-    described["counts"] = json!(counts);
+    described["counts"] = json!(batch.counts);
     Ok(described)
 }

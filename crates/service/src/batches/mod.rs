@@ -30,6 +30,9 @@ pub struct Batch {
     pub format: BatchFormat,
     pub created_at: Time,
     pub state: BatchState,
+    /// Not sent, since thirds.ai's shape lacks it.
+    #[serde(skip)]
+    pub counts: RowCounts,
     /// The number of rows. Only those that succeed cost a credit.
     pub quoted_credits: i64,
     pub rows: Vec<BatchRow>,
@@ -148,7 +151,7 @@ impl Service {
         })
     }
 
-    /// Reads every row of a batch that the caller may see. The state is worked out from those, so that they agree.
+    /// Reads every row of a batch that the caller may see. The state and the counts come from those, so that all agree.
     pub async fn with_rows(&self, batch: BatchSummary) -> Result<Batch> {
         let stored = self
             .store
@@ -178,6 +181,7 @@ impl Service {
             format: batch.format,
             created_at: batch.created_at,
             state,
+            counts,
             quoted_credits: batch.counts.total,
             rows: stored.into_iter().map(row).collect(),
             archive_url: (counts.succeeded > 0).then(|| self.archive_link(batch.id)),

@@ -141,3 +141,25 @@ async fn waiting_rows_keep_the_layouts_and_saved_options_that_the_batch_started_
         "{words}"
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_assistant_that_follows_a_batch_gets_counts_that_agree_with_its_rows() {
+    let app = TestApp::start().await;
+    let path = start(&app, request(&app, (0..40).map(row)).await).await;
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+        "params": {"name": "get_status", "arguments": {"id": path.rsplit('/').next()}}});
+    let is_complete = async || {
+        let request = app
+            .request(Method::POST, "/mcp")
+            .header("accept", "application/json, text/event-stream");
+        let response = send(request.json(&call)).await.expect(200);
+        let batch = &response["result"]["structuredContent"];
+        let rows = batch["rows"].as_array().unwrap();
+        let succeeded = rows.iter().filter(|row| row["state"] == "succeeded");
+        assert_eq!(batch["counts"]["succeeded"], succeeded.count());
+        (batch["state"] == "complete").then_some(())
+    };
+    // Several at once, so that some read while a row ends.
+    let followers = (0..8).map(|_| eventually("the batch is complete", is_complete));
+    futures_util::future::join_all(followers).await;
+}

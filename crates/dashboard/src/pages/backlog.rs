@@ -42,7 +42,7 @@ impl Backlog<'_> {
             _ if !self.search.is_empty() => "No destination matches",
             BacklogView::Trouble | BacklogView::Failing => "No destination is failing",
             BacklogView::Disabled => "Failures have disabled no destination",
-            BacklogView::Pending => "Nothing is pending",
+            BacklogView::Pending => "Nothing is waiting",
             BacklogView::Held => "Nothing is held",
             BacklogView::Failed => "Nothing has run out of attempts",
         }

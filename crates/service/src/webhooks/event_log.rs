@@ -145,7 +145,7 @@ fn parse_body(stored: &StoredEvent) -> Result<Event> {
 }
 
 impl Service {
-    /// `authenticate` is called again after each wait, since a key may be revoked, or its account suspended, meanwhile.
+    /// A request that may wait is authenticated again, since its key may be revoked, or its account suspended, meanwhile.
     pub async fn events<Check: Future<Output = Result<Caller>>>(
         &self,
         account: &Account,
@@ -157,12 +157,15 @@ impl Service {
         let mut watcher = self.store.watch(Topic::Events(account.seq));
         loop {
             let page = self.event_page(account, &query).await?;
+            // After the read, so that the page holds nothing that was published after a revocation.
+            if !wait.is_zero() {
+                authenticate().await?;
+            }
             let left = deadline.saturating_duration_since(tokio::time::Instant::now());
             let is_final = !page.data.is_empty() || page.has_more || left.is_zero();
             if is_final || (self.workers.wait_up_to(left, watcher.changed()).await).is_none() {
                 return Ok(page);
             }
-            authenticate().await?;
             query.cursor = page.next_cursor;
         }
     }

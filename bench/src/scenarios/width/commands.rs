@@ -93,8 +93,10 @@ pub async fn run_all(watch: &mut Stopwatch, fixture: &Fixture<'_>, program: &Pat
         .await?;
 
     std::fs::write(fixture.folder.join("rows.csv"), "name\nAna\nBo\n")?;
+    // Saving the same source again adds no version.
+    std::fs::write(fixture.folder.join("edited.html"), "<h1>Hello again</h1>")?;
     let template = shell.create("templates create page.html").await?;
-    let lines = "templates list, templates show @, templates source @, templates update @ page.html, templates versions @, \
+    let lines = "templates list, templates show @, templates source @, templates update @ edited.html, templates versions @, \
                  batch --template @ rows.csv -o out, batches list, templates archive @, templates restore @, \
                  templates gallery, templates copy receipt, templates delete-version @ 1, templates archive @, templates erase @";
     shell.each(lines, &template).await?;

@@ -24,9 +24,12 @@ pub struct Args {
     /// The address that takes events, on any path
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081", value_parser = parse_address)]
     listen: SocketAddr,
-    /// The API that jobs are read from [default: that of the server in ./renderhook-data]
+    /// The API that jobs are read from [default: that of the server in --server-data]
     #[arg(long, value_name = "URL", value_parser = parse_http_url)]
     api: Option<Url>,
+    /// A local server's data folder, which holds its address and keys
+    #[arg(long, value_name = "DIR", default_value = SERVER_FOLDER)]
+    server_data: PathBuf,
     /// Read jobs for the account with this id or external id, with a service key or the operator key
     #[arg(long, value_name = "ID")]
     account: Option<String>,
@@ -89,7 +92,7 @@ async fn serve(args: Args) -> Result<()> {
     let keys = variables::signing_keys(&variables::required_webhook_secrets()?);
     let (api, _) = open_api(
         args.api.as_ref(),
-        Path::new(SERVER_FOLDER),
+        &args.server_data,
         Role::Account,
         args.account.as_deref(),
     )?;

@@ -34,6 +34,12 @@ async fn beside_a_data_folder_no_set_up_is_needed_and_its_keys_go_nowhere_else()
         .run(&format!("events list --data {}", folder.display()))
         .await
         .says(&["render.failed"]);
+    let mut receiving = Shell::new();
+    let (_receiver, url) = receiving
+        .set("WEBHOOK_SECRET", "secret")
+        .receive(&format!("--server-data {}", folder.display()))
+        .await;
+    assert!(url.starts_with("http://127.0.0.1:"), "{url}");
 
     let elsewhere = Relay::to("http://127.0.0.1:1", &[]).await;
     shell

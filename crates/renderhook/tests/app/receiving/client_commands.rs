@@ -35,8 +35,12 @@ async fn beside_a_data_folder_no_set_up_is_needed_and_its_keys_go_nowhere_else()
         .await
         .says(&["render.failed"]);
     let mut receiving = Shell::new();
+    receiving
+        .set("WEBHOOK_SECRET", SECRET)
+        .run("receive --listen 127.0.0.1:0")
+        .await
+        .fails("no server is running in ./renderhook-data");
     let (_receiver, url) = receiving
-        .set("WEBHOOK_SECRET", "secret")
         .receive(&format!("--server-data {}", folder.display()))
         .await;
     assert!(url.starts_with("http://127.0.0.1:"), "{url}");

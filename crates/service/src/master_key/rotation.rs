@@ -79,6 +79,12 @@ impl KeyRotation {
     ) -> Result<RotationState> {
         let current = self.keys.0.current.id();
         let state = self.store.advance_rotation(current).await?;
+        // The others evicted this node and went on, and it has yet to notice. Joining again reopens the rotation.
+        if matches!(state, RotationState::Reencrypting | RotationState::Done)
+            && self.keys.0.writes_with_previous.load(SeqCst)
+        {
+            return Ok(RotationState::Switching);
+        }
         report(state);
         match (state, &self.keys.0.previous) {
             (RotationState::Switching, _) => {

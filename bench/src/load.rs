@@ -81,12 +81,13 @@ pub async fn post_until_accepted(
 impl Workload {
     pub fn new(
         cluster: &Cluster,
+        key: &str,
         spec: WorkloadSpec,
         routes: Vec<Route>,
         ledger: Arc<Ledger>,
         hung: watch::Sender<bool>,
     ) -> Self {
-        let authorization = format!("authorization: Bearer {}\r\n", cluster.nodes[0].api.key);
+        let authorization = format!("authorization: Bearer {key}\r\n");
         Self {
             nodes: cluster.nodes.iter().map(|node| node.api.address).collect(),
             authorization,

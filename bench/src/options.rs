@@ -25,6 +25,8 @@ pub enum Scenario {
     Large,
     /// Flood with idempotency keys
     Idempotent,
+    /// Flood with a service key, against the publish key
+    ServiceKey,
     /// Flood in batches of 100 events
     Batch,
     /// Flood for a minute with expiry running, to accounts in random order

@@ -31,6 +31,8 @@ pub struct Sender {
     pub contender: Contender,
     /// Its first node's.
     pub api: Api,
+    /// The key that events are published with.
+    pub publishing_key: String,
     pub cluster: Cluster,
 }
 
@@ -103,6 +105,7 @@ impl Sender {
         Self {
             contender,
             api: cluster.nodes[0].api.clone(),
+            publishing_key: cluster.nodes[0].api.key.clone(),
             cluster,
         }
     }
@@ -151,6 +154,7 @@ impl Sender {
             .await?;
         Ok(Arc::new(Workload::new(
             &self.cluster,
+            &self.publishing_key,
             spec,
             routes,
             ledger,

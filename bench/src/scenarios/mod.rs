@@ -9,6 +9,7 @@ mod month_end;
 mod receive;
 mod remote;
 mod render;
+mod service_key;
 mod soak;
 mod sustained;
 mod width;
@@ -20,6 +21,7 @@ use crate::report::Report;
 
 pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     flood::run(options, report).await?;
+    service_key::run(options, report).await?;
     latency::run(options, report).await?;
     sustained::run(options, report).await?;
     remote::run(options, report).await?;
